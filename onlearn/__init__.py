@@ -1,0 +1,1 @@
+"""A daemon that learns while it serves."""

@@ -1,0 +1,48 @@
+"""The base class of extractors."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from numpy.typing import NDArray
+
+from onlearn.sdk.errors import Rejected
+from onlearn.sdk.features import Features
+from onlearn.sdk.plugin import Plugin
+
+Samples = list[Any] | NDArray[Any]
+
+
+class Extractor(Plugin, ABC):
+    """A pure function from a raw sample to features.
+
+    Saved weights depend on its output. So better features need a new `version`, and a model made
+    with an older one must go on getting the old features: `model_version` says which.
+    """
+
+    kind: ClassVar[type[Features]]
+    # Learners by name, best first. `create` takes the first that is installed and can do the task.
+    recommends: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, settings: Any, model_version: int | None = None) -> None:
+        self.settings = settings
+        self.model_version = model_version or self.version
+
+    @abstractmethod
+    def extract(self, x: Any) -> Features:
+        """The features of one sample, or `Rejected`. A packed `x` arrives as a read-only numpy array."""
+
+    def extract_many(self, xs: Samples) -> Features:
+        """The features of one or more samples. Override it where a whole batch can be done faster."""
+        parts: list[Any] = []
+        for index, x in enumerate(xs):
+            try:
+                parts.append(self.extract(x))
+            except Rejected as rejection:
+                rejection.index = index
+                raise
+        features: Features = parts[0] if len(parts) == 1 else self.kind.join(parts)
+        return features
+
+    def reduce(self, x: Any) -> Any:
+        """A smaller sample with the same features, to be stored instead. Leaves a bad one as it is."""
+        return x

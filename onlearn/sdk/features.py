@@ -1,0 +1,87 @@
+"""The three kinds of features. Each object holds the features of a run of samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onlearn.sdk.errors import Rejected
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True, slots=True)
+class Vectors:
+    """A row of numbers per sample: writable, in row order, finite or NaN for a missing value."""
+
+    values: Floats
+    # The same samples seen another way, such as ink drawn backwards.
+    second_view: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, run: slice) -> Self:
+        return type(self)(self.values[run], None if self.second_view is None else self.second_view[run])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        width = parts[0].values.shape[1]
+        for index, part in enumerate(parts):
+            if part.values.shape[1] != width:
+                raise Rejected(f"expected {width} numbers like the others, got {part.values.shape[1]}", index)
+        views = [part.second_view for part in parts if part.second_view is not None]
+        return cls(np.concatenate([part.values for part in parts]), np.concatenate(views) if views else None)
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    """Sample `i` owns the entries from `offsets[i]` to `offsets[i + 1]`, each a distinct token."""
+
+    offsets: Integers
+    hashes: NDArray[np.uint64]
+    counts: Floats
+    # Which part of the sample a token came from, such as a mail's header or its text.
+    groups: NDArray[np.uint8]
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, run: slice) -> Self:
+        start, stop, _ = run.indices(len(self))
+        entries = slice(self.offsets[start], self.offsets[stop])
+        offsets = self.offsets[start : stop + 1] - self.offsets[start]
+        return type(self)(offsets, self.hashes[entries], self.counts[entries], self.groups[entries])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        lengths = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
+        return cls(
+            np.cumsum(lengths, dtype=np.int64),
+            np.concatenate([part.hashes for part in parts]),
+            np.concatenate([part.counts for part in parts]),
+            np.concatenate([part.groups for part in parts]),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Records:
+    """Named values per sample: a finite number, or text for a category. A missing value is left out."""
+
+    rows: list[dict[str, float | str]]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, run: slice) -> Self:
+        return type(self)(self.rows[run])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls([row for part in parts for row in part.rows])
+
+
+Features = Vectors | Tokens | Records

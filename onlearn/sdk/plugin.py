@@ -1,0 +1,22 @@
+"""What extractors and learners have in common: a name, a version and typed settings."""
+
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """Subclass this with one annotated field per setting."""
+
+
+class Plugin:
+    """The first line of a plugin's docstring is its summary in `plugins`."""
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1
+    Settings: ClassVar[type[Settings]] = Settings
+
+    @classmethod
+    def upgrade_settings(cls, version: int, settings: dict[str, Any]) -> dict[str, Any]:
+        """Today's form of settings that were stored by an older `version`."""
+        return settings

@@ -1,0 +1,1 @@
+"""The daemon process: sockets, threads, signals and logs."""

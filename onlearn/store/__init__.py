@@ -1,0 +1,1 @@
+"""The data folder: journal, snapshots, held samples and the format version."""

@@ -1,0 +1,246 @@
+"""The typed form of every request."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+Name = Annotated[str, Meta(min_length=1, max_length=256, pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z")]
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Positive = Annotated[int, Meta(ge=1, le=2**63 - 1)]
+Finite = Annotated[float, Meta(ge=-1e300, le=1e300)]
+Label = str | int | bool
+PluginChoice = str | dict[str, Any]
+Task = Literal["classify", "regress"]
+Loss = tuple[Label, Label, Finite]
+# A list, or a packed array in its place.
+Column = list[Any] | dict[str, Any]
+
+
+class Retention(Struct, frozen=True, forbid_unknown_fields=True):
+    """How much to keep. A bound that is left out stays as it is; nil days is no limit."""
+
+    samples: Count | UnsetType = UNSET
+    bytes: Count | UnsetType = UNSET
+    days: Annotated[float, Meta(ge=0, le=1e6)] | UnsetType | None = UNSET
+
+
+class Request(Struct, kw_only=True, forbid_unknown_fields=True):
+    op: str
+    ref: int | str | None = None
+    once: tuple[Name, Positive] | None = None
+
+
+class Ping(Request, kw_only=True):
+    pass
+
+
+class Plugins(Request, kw_only=True):
+    pass
+
+
+class Receipts(Request, kw_only=True):
+    pass
+
+
+class Models(Request, kw_only=True):
+    prefix: str | None = None
+    after: str | None = None
+    limit: Positive = 1000
+
+
+class ModelRequest(Request, kw_only=True):
+    model: Name
+
+    # Whether `once` applies.
+    changes: ClassVar[bool] = False
+
+
+class Configure(ModelRequest, kw_only=True):
+    paused: bool | None = None
+    losses: list[Loss] | UnsetType | None = UNSET
+    history: Retention | None = None
+    hold: Retention | None = None
+
+    changes = True
+
+
+class Create(Configure, kw_only=True):
+    extractor: PluginChoice
+    learner: PluginChoice | None = None
+    task: Task | None = None
+    seed: Count | None = None
+
+
+class Describe(ModelRequest, kw_only=True):
+    pass
+
+
+class Drop(ModelRequest, kw_only=True):
+    changes = True
+
+
+class Snapshot(ModelRequest, kw_only=True):
+    pass
+
+
+class Fork(ModelRequest, kw_only=True):
+    to: Name
+    extractor: PluginChoice | None = None
+    learner: PluginChoice | None = None
+    follow: bool = False
+
+    changes = True
+
+
+class Rename(ModelRequest, kw_only=True):
+    to: Name
+    swap: bool = False
+
+    changes = True
+
+
+class Export(ModelRequest, kw_only=True):
+    transfer: Name | None = None
+    offset: Count = 0
+
+
+class Import(ModelRequest, kw_only=True):
+    transfer: Name
+    data: bytes
+    offset: Count = 0
+    last: bool = False
+
+    changes = True
+
+
+class Asking(ModelRequest, kw_only=True):
+    """A request whose reply holds predictions."""
+
+    user: Name | None = None
+    top: Count | None = None
+    losses: list[Loss] | None = None
+    among: Column | None = None
+
+
+class Predict(Asking, kw_only=True):
+    x: Any
+    id: Name | None = None
+    explain: bool = False
+
+
+class PredictMany(Asking, kw_only=True):
+    xs: Column
+    ids: list[Name | None] | None = None
+
+
+class Append(Asking, kw_only=True):
+    id: Name
+    x: Any = None
+    at: Count | None = None
+
+    changes = True
+
+
+class Learn(Asking, kw_only=True):
+    x: Any
+    y: Any
+    id: Name | None = None
+    weight: float | None = None
+
+    changes = True
+
+
+class LearnMany(Asking, kw_only=True):
+    xs: Column
+    ys: Column
+    ids: list[Name | None] | None = None
+    weights: Column | None = None
+
+    changes = True
+
+
+class Feedback(Asking, kw_only=True):
+    id: Name
+    y: Any
+    weight: float | None = None
+
+    changes = True
+
+
+class FeedbackMany(ModelRequest, kw_only=True):
+    ids: list[Name]
+    ys: Column
+    weights: Column | None = None
+    user: Name | None = None
+
+    changes = True
+
+
+class Discard(ModelRequest, kw_only=True):
+    id: Name
+    user: Name | None = None
+
+    changes = True
+
+
+class Held(ModelRequest, kw_only=True):
+    limit: Positive = 100
+    user: Name | None = None
+
+
+class Selection(ModelRequest, kw_only=True):
+    ids: list[Name] | None = None
+    user: Name | None = None
+    label: Label | float | None = None
+    key: Name | None = None
+    after: Count | None = None
+    until: Count | None = None
+    since: Finite | None = None
+    before: Finite | None = None
+
+
+class History(Selection, kw_only=True):
+    limit: Positive = 1000
+
+
+class Forget(Selection, kw_only=True):
+    dry_run: bool = False
+
+    changes = True
+
+
+class Rollback(ModelRequest, kw_only=True):
+    to: Count | None = None
+    before: Finite | None = None
+    dry_run: bool = False
+
+    changes = True
+
+
+REQUESTS: dict[str, type[Request]] = {
+    "ping": Ping,
+    "plugins": Plugins,
+    "models": Models,
+    "receipts": Receipts,
+    "create": Create,
+    "configure": Configure,
+    "describe": Describe,
+    "fork": Fork,
+    "rename": Rename,
+    "drop": Drop,
+    "learn": Learn,
+    "predict": Predict,
+    "append": Append,
+    "feedback": Feedback,
+    "learn_many": LearnMany,
+    "predict_many": PredictMany,
+    "feedback_many": FeedbackMany,
+    "discard": Discard,
+    "held": Held,
+    "history": History,
+    "forget": Forget,
+    "rollback": Rollback,
+    "snapshot": Snapshot,
+    "export": Export,
+    "import": Import,
+}

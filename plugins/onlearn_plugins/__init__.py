@@ -1,0 +1,1 @@
+"""The built-in extractors and learners: a folder per family, a file per algorithm."""
