@@ -1,0 +1,55 @@
+"""The `onlearn` command. It imports only the subcommand that runs, so that each starts quickly."""
+
+import importlib
+from typing import Any
+
+import click
+
+from onlearn.cli.failures import reported
+from onlearn.wire.errors import suggest
+from onlearn.wire.version import VERSION
+
+_SECTIONS = {
+    "Run the daemon": ["serve", "demo", "ping", "plugins"],
+    "Manage models": ["create", "models", "describe", "configure", "fork", "rename", "drop"],
+    "Learn and predict": ["learn", "predict", "append", "held", "feedback", "discard"],
+    "Undo lessons": ["history", "forget", "rollback"],
+    "Keep data safe": ["snapshot", "export", "import", "backup", "restore", "check", "rescue"],
+}
+_COMMANDS = [name for names in _SECTIONS.values() for name in names]
+_MODULES = {"import": "import_"}
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = importlib.import_module(f"onlearn.cli.{_MODULES.get(name, name)}").command
+    return command
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return _COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _COMMANDS:
+            return _load(cmd_name)
+        if ctx.resilient_parsing:
+            return None
+        raise click.UsageError(f"there is no command {cmd_name!r}; {suggest(cmd_name, _COMMANDS)}", ctx)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(width), _load(name).get_short_help_str(70)) for name in names]
+                )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with reported():
+            return super().invoke(ctx)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, prog_name="onlearn")
+def main() -> None:
+    """A daemon that learns while it serves."""
