@@ -1,0 +1,44 @@
+"""The `text` extractor."""
+
+from collections import Counter
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+
+from onlearn.sdk import Extractor, Rejected, Tokens
+from onlearn_plugins.text.words import split_words
+
+READ_CHARACTERS = 1_000_000
+
+
+class Text(Extractor):
+    """Counts the words of a text, in any script.
+
+    It reads the first million characters, and only those are stored.
+    """
+
+    name = "text"
+    kind = Tokens
+    recommends = ("naive_bayes",)
+    examples = (
+        "The parcel arrived a day early.",
+        "Le colis est arrivé cassé, remboursez-moi !",
+        "荷物はまだ届いていません",
+        "",
+    )
+
+    def extract(self, x: Any) -> Tokens:
+        if type(x) is not str:
+            raise Rejected("x must be text; decode bytes before sending them")
+        counts = Counter(split_words(x[:READ_CHARACTERS]))
+        digests = b"".join([blake2b(word.encode(), digest_size=8).digest() for word in counts])
+        return Tokens(
+            offsets=np.array([0, len(counts)], np.int64),
+            hashes=np.frombuffer(digests, "<u8").astype(np.uint64),
+            counts=np.fromiter(counts.values(), np.float64, len(counts)),
+            groups=np.zeros(len(counts), np.uint8),
+        )
+
+    def reduce(self, x: Any) -> Any:
+        return x[:READ_CHARACTERS] if type(x) is str else x
