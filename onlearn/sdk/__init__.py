@@ -2,12 +2,14 @@
 
 from onlearn.sdk.errors import BadState, Oversized, Rejected, Unsuitable
 from onlearn.sdk.extractor import Extractor, Samples
-from onlearn.sdk.features import Features, Floats, Integers, Records, Tokens, Vectors
+from onlearn.sdk.features import Features, Floats, Integers, Records, Sparse, Tokens, Vectors
 from onlearn.sdk.hooks import hookimpl
 from onlearn.sdk.kernel import kernel
 from onlearn.sdk.learner import Chunk, Context, Learner, State
 from onlearn.sdk.numbers import read_numbers
 from onlearn.sdk.plugin import Settings
+from onlearn.sdk.state import read_array
+from onlearn.sdk.table import Table
 
 __all__ = [
     "BadState",
@@ -23,11 +25,14 @@ __all__ = [
     "Rejected",
     "Samples",
     "Settings",
+    "Sparse",
     "State",
+    "Table",
     "Tokens",
     "Unsuitable",
     "Vectors",
     "hookimpl",
     "kernel",
+    "read_array",
     "read_numbers",
 ]

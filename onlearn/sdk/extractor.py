@@ -22,6 +22,8 @@ class Extractor(Plugin, ABC):
     kind: ClassVar[type[Features]]
     # Learners by name, best first. `create` takes the first that is installed and can do the task.
     recommends: ClassVar[tuple[str, ...]] = ()
+    # A few different samples that the default settings take. The conformance checks run on them.
+    examples: ClassVar[tuple[Any, ...]] = ()
 
     def __init__(self, settings: Any, model_version: int | None = None) -> None:
         self.settings = settings

@@ -1,4 +1,4 @@
-"""The three kinds of features. Each object holds the features of a run of samples."""
+"""The kinds of features. Each object holds the features of a run of samples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +20,10 @@ class Vectors:
     values: Floats
     # The same samples seen another way, such as ink drawn backwards.
     second_view: Floats | None = None
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
 
     def __len__(self) -> int:
         return len(self.values)
@@ -69,9 +73,9 @@ class Tokens:
 
 @dataclass(frozen=True, slots=True)
 class Records:
-    """Named values per sample: a finite number, or text for a category. A missing value is left out."""
+    """Named values per sample: a finite number, a category or some words. A missing value is left out."""
 
-    rows: list[dict[str, float | str]]
+    rows: list[dict[str, float | str | tuple[str, ...]]]
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -85,3 +89,36 @@ class Records:
 
 
 Features = Vectors | Tokens | Records
+
+
+@dataclass(frozen=True, slots=True)
+class Sparse:
+    """Any of the three kinds as numbered columns. The SDK makes it for learners; no extractor does.
+
+    Sample `i` owns the entries from `offsets[i]` to `offsets[i + 1]`. Columns are numbered from 0
+    in the order of their first lesson. Missing values, and columns never learned, have no entry.
+    """
+
+    offsets: Integers
+    columns: NDArray[np.int32]
+    values: Floats
+    # For a number, its own column. For a category or token, a column that stands for its field or group.
+    fields: NDArray[np.int32]
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, run: slice) -> Self:
+        start, stop, _ = run.indices(len(self))
+        return type(self)(self.offsets[start : stop + 1], self.columns, self.values, self.fields)
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """The size that features will have once they are converted: all that `Learner.memory` needs."""
+
+    samples: int
+    width: int
+
+    def __len__(self) -> int:
+        return self.samples

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
-from onlearn.sdk.features import Features, Floats, Integers
+from onlearn.sdk.features import Features, Floats, Integers, Sparse, Vectors
 from onlearn.sdk.plugin import Plugin
 
 # A tree of maps with text keys, lists, numeric numpy arrays, text, numbers, booleans and None.
@@ -47,6 +47,21 @@ class Learner(Plugin, ABC):
     """
 
     abilities: ClassVar[frozenset[Ability]] = frozenset()
+    # The kinds that it works on, best first. The SDK converts the extractor's kind to one of them.
+    takes: ClassVar[tuple[type[Features | Sparse], ...]] = (Vectors,)
+    # A ceiling on the columns that records or tokens may become, if the SDK's own is too high.
+    max_columns: ClassVar[int | None] = None
+
+    # `__init__` may set these three from the settings.
+    # Whether numbers, and regression targets, arrive standardised, with 0 for a missing value.
+    scaled: bool = False
+    # What a classifier's scores are. The SDK turns the other two into probabilities.
+    gives: Literal["probabilities", "log_probabilities", "margins"] = "probabilities"
+    # Whether it does so by the shared calibration, or by a plain softmax.
+    calibrated: bool = True
+
+    # The columns in its `Vectors` or `Sparse`. The SDK sets it before `learn` and `restore`; 0 until then.
+    width: int = 0
 
     def __init__(self, settings: Any, context: Context) -> None:
         self.settings = settings
@@ -77,7 +92,10 @@ class Learner(Plugin, ABC):
 
     @abstractmethod
     def memory(self, labels: int, features: Any = None) -> int:
-        """The bytes that it would use with this many labels, after learning `features` if given."""
+        """The bytes that it would use with this many labels, after learning `features` if given.
+
+        Of `Vectors` and `Sparse` it may ask only `len(features)` and `features.width`.
+        """
 
     def take_back(self, chunk: Chunk) -> None:
         """Undoes earlier lessons. Needs the ability `take_back`."""

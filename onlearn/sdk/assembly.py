@@ -1,0 +1,100 @@
+"""Builds a learner together with the conversion, scaling and calibration that it declares."""
+
+from typing import Any
+
+from onlearn.sdk.calibration import Calibration
+from onlearn.sdk.conversion import choose_conversion
+from onlearn.sdk.errors import BadState, Unsuitable
+from onlearn.sdk.features import Floats, Integers
+from onlearn.sdk.learner import Chunk, Context, Learner, State
+from onlearn.sdk.scale import TargetScale
+
+# The Python objects around a learner's arrays.
+_OVERHEAD = 2048
+
+
+def assemble(learner_class: type[Learner], settings: Any, context: Context) -> Learner:
+    """A learner that takes features of `context.kind` and gives probabilities or values, or `Unsuitable`."""
+    if context.task == "regress" and "regress" not in learner_class.abilities:
+        raise Unsuitable(f"{learner_class.name} cannot regress; choose another learner, or the task classify")
+    return Assembly(learner_class(settings, context), context)
+
+
+def upgrade(learner_class: type[Learner], version: int, state: State) -> State:
+    """Today's form of an assembled learner's state that was saved by an older `version` of the plugin."""
+    return {**state, "learner": learner_class.upgrade_state(version, _part(state, "learner"))}
+
+
+def _part(state: Any, name: str) -> State:
+    part = state.get(name) if isinstance(state, dict) else None
+    if not isinstance(part, dict):
+        raise BadState(f"the state has no map named {name}")
+    return part
+
+
+class Assembly(Learner):
+    def __init__(self, learner: Learner, context: Context) -> None:
+        super().__init__(learner.settings, context)
+        self.learner = learner
+        self._conversion = choose_conversion(context.kind, learner)
+        self._learner_checks = type(learner).check is not Learner.check
+        self._target_scale = TargetScale() if context.task == "regress" and learner.scaled else None
+        self._calibration = None
+        if context.task == "classify" and learner.gives != "probabilities":
+            self._calibration = Calibration(learner.gives, learner.calibrated)
+
+    def check(self, features: Any) -> None:
+        self._conversion.check(features)
+        if self._learner_checks:
+            self.learner.check(self._conversion.convert(features, learn=False))
+
+    def grow(self, labels: int) -> None:
+        self.learner.grow(labels)
+
+    def learn(self, chunk: Chunk) -> Floats:
+        features = self._conversion.convert(chunk.features, learn=True)
+        self.learner.width = self._conversion.width
+        if self._target_scale:
+            targets, means, deviations = self._target_scale.apply(chunk.targets, learn=True)
+            answers = self.learner.learn(Chunk(features, targets, chunk.weights, chunk.users))
+            values: Floats = answers * deviations[:, None] + means[:, None]
+            return values
+        scores = self.learner.learn(Chunk(features, chunk.targets, chunk.weights, chunk.users))
+        return self._calibration.apply(scores, chunk.targets) if self._calibration else scores
+
+    def score(self, features: Any, users: Integers) -> Floats:
+        scores = self.learner.score(self._conversion.convert(features, learn=False), users)
+        if self._target_scale:
+            return self._target_scale.undo(scores)
+        return self._calibration.apply(scores) if self._calibration else scores
+
+    def take_back(self, chunk: Chunk) -> None:
+        features = self._conversion.convert(chunk.features, learn=False)
+        targets = (
+            self._target_scale.apply(chunk.targets, learn=False)[0] if self._target_scale else chunk.targets
+        )
+        self.learner.take_back(Chunk(features, targets, chunk.weights, chunk.users))
+
+    def forget_user(self, user: int) -> None:
+        self.learner.forget_user(user)
+
+    def state(self) -> State:
+        state: State = {"learner": self.learner.state(), "conversion": self._conversion.state()}
+        if self._target_scale:
+            state["target_scale"] = self._target_scale.state()
+        if self._calibration:
+            state["calibration"] = self._calibration.state()
+        return state
+
+    def restore(self, state: State, labels: int) -> None:
+        self._conversion.restore(_part(state, "conversion"))
+        self.learner.width = self._conversion.width
+        self.learner.restore(_part(state, "learner"), labels)
+        if self._target_scale:
+            self._target_scale.restore(state, "target_scale")
+        if self._calibration:
+            self._calibration.restore(state, "calibration")
+
+    def memory(self, labels: int, features: Any = None) -> int:
+        size, outline = self._conversion.foresee(features)
+        return _OVERHEAD + size + self.learner.memory(labels, outline)

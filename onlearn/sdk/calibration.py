@@ -1,0 +1,94 @@
+"""Turns margins into honest probabilities, learning from predictions that were made before their lesson.
+
+A label whose margin lies `gap` below the best gets the logit `-(a·gap + b·√gap)`. The root tames
+learners whose large margins overstate their case. Labels keep their order whatever `a` and `b` are.
+Both are learned as logarithms, by normalised gradient steps on the log loss, so the margins' unit
+does not matter.
+"""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+
+from onlearn.sdk.features import Floats
+from onlearn.sdk.kernel import kernel
+from onlearn.sdk.state import read_array
+
+_LOG_A, _LOG_B, _POWER, _STEPS, _LESSONS = range(5)
+# A gap this wide means that the label is ruled out, or has had no lesson yet.
+_RULED_OUT = 1e200
+_LOG_LIMIT = 30.0
+# A single confident mistake may pull this many nats, and no more.
+_PULL = 8.0
+_FIRST_RATE, _LAST_RATE = 0.3, 0.015
+# Log probabilities are taken at their word until there are enough lessons to overrule them.
+_TRUSTED_LESSONS = 100.0
+
+
+@kernel
+def _calibrate(fit: Floats, margins: Floats, targets: Floats, trusted: float, scores: Floats) -> None:
+    """Learns from as many rows as there are `targets`. The first `trusted` lessons get a plain softmax."""
+    labels = margins.shape[1]
+    for sample in range(len(margins)):
+        best = -_RULED_OUT
+        for label in range(labels):
+            if margins[sample, label] > best:
+                best = min(margins[sample, label], _RULED_OUT)
+        plain = fit[_LESSONS] < trusted
+        a, b = (1.0, 0.0) if plain else (math.exp(fit[_LOG_A]), math.exp(fit[_LOG_B]))
+
+        total = mean_gap = mean_root = 0.0
+        for label in range(labels):
+            gap = best - margins[sample, label]
+            gap = max(gap, 0.0) if gap < _RULED_OUT else _RULED_OUT
+            root = math.sqrt(gap)
+            odds = math.exp(-a * gap - b * root)
+            scores[sample, label] = odds
+            total += odds
+            mean_gap += odds * gap
+            mean_root += odds * root
+        for label in range(labels):
+            scores[sample, label] = scores[sample, label] / total if total > 0 else 1 / labels
+
+        if sample < len(targets):
+            fit[_LESSONS] += 1
+            gap = best - margins[sample, int(targets[sample])]
+            if not plain and labels > 1 and total > 0 and 0 <= gap < _RULED_OUT:
+                _step(fit, a * (gap - mean_gap / total), b * (math.sqrt(gap) - mean_root / total))
+
+
+@kernel
+def _step(fit: Floats, slope_a: float, slope_b: float) -> None:
+    size = abs(slope_a) + abs(slope_b)
+    shrink = _PULL / max(size, _PULL)
+    fit[_STEPS] += 1
+    fit[_POWER] += ((size * shrink) ** 2 - fit[_POWER]) * max(1 / fit[_STEPS], 0.01)
+    rate = max(_FIRST_RATE / math.sqrt(1 + fit[_STEPS] / 10), _LAST_RATE)
+    rate *= shrink / (math.sqrt(fit[_POWER]) + 0.1)
+    fit[_LOG_A] = min(max(fit[_LOG_A] - rate * slope_a, -_LOG_LIMIT), _LOG_LIMIT)
+    fit[_LOG_B] = min(max(fit[_LOG_B] - rate * slope_b, -_LOG_LIMIT), _LOG_LIMIT)
+
+
+_NO_TARGETS = np.zeros(0)
+
+
+class Calibration:
+    def __init__(self, gives: Literal["log_probabilities", "margins"], learned: bool) -> None:
+        self._trusted = math.inf if not learned else _TRUSTED_LESSONS if gives == "log_probabilities" else 0.0
+        self._fit = np.array([0.0, -1.5, 0.0, 0.0, 0.0])
+
+    def apply(self, margins: Floats, targets: Floats = _NO_TARGETS) -> Floats:
+        """Probabilities for each row. With `targets`, it learns from each row after answering it."""
+        scores = np.empty(margins.shape)
+        _calibrate(self._fit, margins, targets, self._trusted, scores)
+        return scores
+
+    def state(self) -> Floats:
+        return self._fit
+
+    def restore(self, state: Any, name: str) -> None:
+        fit = read_array(state, name, (5,))
+        read_array({name: fit[:_POWER]}, name, (2,), low=-_LOG_LIMIT, high=_LOG_LIMIT)
+        read_array({name: fit[_POWER:]}, name, (3,), low=0)
+        self._fit = fit

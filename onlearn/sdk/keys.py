@@ -1,0 +1,97 @@
+"""Hashes records and tokens into one form, so that a model's state holds none of their text."""
+
+import math
+from collections import Counter
+from functools import lru_cache
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onlearn.sdk.features import Floats, Integers, Records, Tokens
+
+NUMBER, CATEGORY, WORD = range(3)
+
+
+class Keyed(NamedTuple):
+    """Per entry: its hash, its field's hash, its value or count, and whether number, category or word."""
+
+    offsets: Integers
+    keys: NDArray[np.uint64]
+    fields: NDArray[np.uint64]
+    values: Floats
+    roles: NDArray[np.uint8]
+
+
+def _hash(text: str, salt: bytes = b"") -> bytes:
+    return blake2b(salt + text.encode(errors="surrogatepass"), digest_size=8).digest()
+
+
+# Names repeat in every record. The cache takes only short ones, to stay small.
+_SHORT_NAME = 64
+_hash_short = lru_cache(maxsize=4096)(_hash)
+
+
+def keyed(features: Records | Tokens) -> Keyed:
+    if isinstance(features, Tokens):
+        roles = np.full(len(features.hashes), WORD, np.uint8)
+        return Keyed(
+            features.offsets, features.hashes, features.groups.astype(np.uint64), features.counts, roles
+        )
+    return _key_records(features)
+
+
+def _key_records(records: Records) -> Keyed:
+    offsets, values = [0], []
+    keys, fields, roles = bytearray(), bytearray(), bytearray()
+    for row in records.rows:
+        # Sorted, so that the order in which a client wrote the fields changes nothing.
+        for name in sorted(row):
+            value = row[name]
+            field = _hash_short(name) if len(name) <= _SHORT_NAME else _hash(name)
+            if isinstance(value, tuple):
+                for word, count in Counter(value).items():
+                    keys += _hash(word, field)
+                    fields += field
+                    values.append(float(count))
+                    roles.append(WORD)
+            elif isinstance(value, str):
+                keys += _hash(value, field)
+                fields += field
+                values.append(1.0)
+                roles.append(CATEGORY)
+            else:
+                keys += field
+                fields += field
+                values.append(value)
+                roles.append(NUMBER)
+        offsets.append(len(values))
+    return Keyed(
+        np.array(offsets, np.int64),
+        np.frombuffer(keys, "<u8"),
+        np.frombuffer(fields, "<u8"),
+        np.array(values, np.float64),
+        np.frombuffer(roles, np.uint8),
+    )
+
+
+def records_as_tokens(records: Records) -> Tokens:
+    """A token per category and word. A number becomes a category: its sign and rough size."""
+    entries = _key_records(
+        Records(
+            [
+                {
+                    name: value if isinstance(value, str | tuple) else _size(value)
+                    for name, value in row.items()
+                }
+                for row in records.rows
+            ]
+        )
+    )
+    return Tokens(entries.offsets, entries.keys, entries.values, np.zeros(len(entries.keys), np.uint8))
+
+
+def _size(number: float) -> str:
+    fraction, exponent = math.frexp(number)
+    return f"{int(fraction * 8)} {exponent}"

@@ -1,0 +1,146 @@
+"""A running mean and deviation per column that a wild value cannot ruin.
+
+Two guards work together. The lowest and the highest value so far wait outside the sums, which
+protects the first rows, when nothing is known yet. Later, a value enters the sums from no further
+than `_REACH` deviations away, so that only a lasting change moves the scale.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onlearn.sdk.features import Floats, Integers, Sparse
+from onlearn.sdk.kernel import kernel
+from onlearn.sdk.state import read_array
+from onlearn.sdk.table import Table
+
+# Numbers are cut to this size, so that sums of their products stay finite.
+LARGEST = 1e50
+
+_SEEN, _LOW, _HIGH, _MEAN, _SQUARES, _DEVIATION = range(6)
+_CLIP = 6.0
+_REACH = 12.0
+# Fewer values than this say too little about the deviation to hold the next one back.
+_SETTLED = 8
+
+
+@kernel
+def _standard(stats: Floats, column: int, value: float) -> float:
+    distance, deviation = value - stats[column, _MEAN], stats[column, _DEVIATION]
+    seen = stats[column, _SEEN]
+    if seen == 0 or distance == 0:
+        return 0.0
+    if deviation == 0:
+        return math.copysign(1.0, distance)
+    # Among n values, none lies more than √n deviations from their mean.
+    limit = _CLIP if seen >= _CLIP**2 else math.sqrt(seen)
+    return float(min(max(distance / deviation, -limit), limit))
+
+
+@kernel
+def _observe(stats: Floats, column: int, value: float) -> None:
+    stats[column, _SEEN] += 1
+    count = stats[column, _SEEN] - 2
+    low, high, mean = stats[column, _LOW], stats[column, _HIGH], stats[column, _MEAN]
+    if count < 0:
+        stats[column, _LOW] = stats[column, _HIGH] = stats[column, _MEAN] = value
+        return
+    stats[column, _LOW], stats[column, _HIGH] = min(low, value), max(high, value)
+    if count == 0:
+        stats[column, _MEAN] = value if abs(value) < abs(mean) else mean
+        return
+    distance = min(max(value, low), high) - mean
+    reach = _REACH * stats[column, _DEVIATION]
+    if count > _SETTLED and reach > 0:
+        distance = min(max(distance, -reach), reach)
+    share = 1 / count
+    stats[column, _MEAN] = mean + distance * share
+    stats[column, _SQUARES] += distance * distance * (1 - share)
+    stats[column, _DEVIATION] = math.sqrt(stats[column, _SQUARES] * share)
+
+
+@kernel
+def _standardise(
+    stats: Floats,
+    offsets: Integers,
+    columns: NDArray[np.int32],
+    values: Floats,
+    fields: NDArray[np.int32],
+    learn: bool,
+    scaled: Floats,
+) -> None:
+    for sample in range(len(offsets) - 1):
+        for entry in range(offsets[sample], offsets[sample + 1]):
+            is_number = columns[entry] == fields[entry]
+            scaled[entry] = _standard(stats, columns[entry], values[entry]) if is_number else values[entry]
+        if learn:
+            for entry in range(offsets[sample], offsets[sample + 1]):
+                if columns[entry] == fields[entry]:
+                    _observe(stats, columns[entry], values[entry])
+
+
+@kernel
+def _standardise_targets(stats: Floats, targets: Floats, learn: bool, out: Floats) -> None:
+    for sample in range(len(targets)):
+        target = min(max(targets[sample], -LARGEST), LARGEST)
+        out[0, sample] = _standard(stats, 0, target)
+        out[1, sample], out[2, sample] = stats[0, _MEAN], stats[0, _DEVIATION]
+        if learn:
+            _observe(stats, 0, target)
+
+
+def _check(state: Any, name: str, width: int) -> None:
+    stats = read_array(state, name, (width, 6), low=-(LARGEST**3), high=LARGEST**3)
+    read_array({name: stats[:, [_SEEN, _SQUARES, _DEVIATION]]}, name, (width, 3), low=0)
+
+
+class Scale:
+    """Standardises each number by the samples before it."""
+
+    def __init__(self) -> None:
+        self._stats = Table()
+
+    def apply(self, features: Sparse, width: int, *, learn: bool) -> Sparse:
+        stats = self._stats.fit(width, 6)
+        scaled = np.empty(len(features.values))
+        _standardise(
+            stats, features.offsets, features.columns, features.values, features.fields, learn, scaled
+        )
+        return Sparse(features.offsets, features.columns, scaled, features.fields)
+
+    def state(self, width: int) -> Floats:
+        return self._stats.state() if width else np.zeros((0, 6))
+
+    def restore(self, state: Any, name: str, width: int) -> None:
+        _check(state, name, width)
+        self._stats.restore(state, name, width, 6)
+
+    @staticmethod
+    def memory(width: int) -> int:
+        return Table.memory(width, 6)
+
+
+class TargetScale:
+    """The same for regression targets, with the way back from a learner's answers."""
+
+    def __init__(self) -> None:
+        self._stats = np.zeros((1, 6))
+
+    def apply(self, targets: Floats, *, learn: bool) -> Floats:
+        """Three rows: the standardised targets, and the mean and the deviation that each one met."""
+        out = np.empty((3, len(targets)))
+        _standardise_targets(self._stats, targets, learn, out)
+        return out
+
+    def undo(self, answers: Floats) -> Floats:
+        values: Floats = answers * self._stats[0, _DEVIATION] + self._stats[0, _MEAN]
+        return values
+
+    def state(self) -> Floats:
+        return self._stats
+
+    def restore(self, state: Any, name: str) -> None:
+        _check(state, name, 1)
+        self._stats = read_array(state, name, (1, 6))
