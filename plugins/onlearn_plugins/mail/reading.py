@@ -1,0 +1,64 @@
+"""The two texts of a message: its header, and what a person would read."""
+
+import re
+from contextlib import suppress
+from email import policy
+from email.utils import collapse_rfc2231_value
+
+from selectolax.lexbor import LexborHTMLParser
+
+from onlearn_plugins.mail.parts import Part, header_at, leaves
+
+# A filter's verdict, or a spammer's forgery of one, says nothing about the message itself.
+_VERDICT = re.compile(rb"\nx-(?:spam(?:-[^:\s]*)?|bogosity)[ \t]*:.*(?:\n[ \t].*)*+", re.IGNORECASE)
+_MBOX_LINE = re.compile(rb"\A\nFrom .*")
+_SUBJECT = re.compile(rb"\nsubject[ \t]*:(.*(?:\n[ \t].*){0,50})", re.IGNORECASE)
+_MAX_SUBJECT = 2_000
+# What `email` raises for some malformed fields. The rest of the message is still worth reading.
+_MALFORMED = (ValueError, TypeError)
+
+
+def read_message(message: bytes, enough: int) -> tuple[bytes, bytes]:
+    """The header and the readable text of a `normalised` message. Stops at `enough` bytes of text."""
+    header = _MBOX_LINE.sub(b"", _VERDICT.sub(b"", header_at(message, 1)[0]))
+    pieces = []
+    with suppress(*_MALFORMED):
+        pieces.append(_collapsed(_subject(header)))
+    for part in leaves(message):
+        with suppress(*_MALFORMED):
+            pieces.append(_collapsed(_text(message, part) if part.is_text else _attachment(part)))
+            enough -= len(pieces[-1])
+        if enough <= 0:
+            break
+    return header.strip(), b" ".join(filter(None, pieces))
+
+
+def _subject(header: bytes) -> str:
+    found = _SUBJECT.search(header)
+    subject = found[1][:_MAX_SUBJECT].replace(b"\n", b"").decode(errors="replace") if found else ""
+    # Parsing a field costs more than the rest of a short message, and only encoded words need it.
+    return str(policy.default.header_factory("subject", subject)) if "=?" in subject else subject
+
+
+def _text(message: bytes, part: Part) -> str:
+    part.fields.set_payload(message[part.start : part.read])
+    body = part.fields.get_payload(decode=True)
+    assert isinstance(body, bytes)
+    # The one public decoder in `email` that takes any charset name. It wants bytes as Latin-1 text.
+    text = collapse_rfc2231_value((part.fields.get_content_charset("utf-8"), None, body.decode("latin-1")))
+    return _visible(text) if part.fields.get_content_subtype() == "html" else text
+
+
+def _visible(html: str) -> str:
+    page = LexborHTMLParser(html.encode(errors="replace"))
+    links = [node.attrs.get(name) or "" for node in page.css("[href], [src]") for name in ("href", "src")]
+    page.strip_tags(["script", "style"])
+    return " ".join([page.root.text(separator=" ") if page.root else "", *links])
+
+
+def _attachment(part: Part) -> str:
+    return f"{part.fields.get_content_type()} {part.fields.get_filename('')}"
+
+
+def _collapsed(text: str) -> bytes:
+    return " ".join(text.split()).encode(errors="replace")

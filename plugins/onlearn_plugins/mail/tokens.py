@@ -1,0 +1,130 @@
+"""Cuts a message's two texts into hashed tokens.
+
+Saved weights depend on every constant here.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onlearn.sdk import Floats, Integers, Tokens, kernel
+
+# The groups. A word is a run of bytes above 32, a pair is two neighbouring words, a gram is four bytes.
+HEADER_WORDS, HEADER_PAIRS, HEADER_GRAMS, TEXT_WORDS, TEXT_PAIRS, TEXT_GRAMS = range(6)
+
+HEADER_BYTES = 8_000
+TEXT_BYTES = 20_000
+_GRAM_BYTES = 3_000
+_WORD_BYTES = 40
+
+Bytes = NDArray[np.uint8]
+Hashes = NDArray[np.uint64]
+
+
+def tokenise(header: bytes, text: bytes, words: bool, pairs: bool, grams: bool) -> Tokens:
+    hashes, counts, groups = _distinct_tokens(
+        np.frombuffer(header[:HEADER_BYTES], np.uint8),
+        np.frombuffer(text[:TEXT_BYTES], np.uint8),
+        words,
+        pairs,
+        grams,
+    )
+    return Tokens(np.array([0, len(hashes)], np.int64), hashes, counts, groups)
+
+
+@kernel
+def _distinct_tokens(
+    header: Bytes, text: Bytes, words: bool, pairs: bool, grams: bool
+) -> tuple[Hashes, Floats, Bytes]:
+    # A word takes two bytes with its space, and makes two tokens.
+    most = len(header) + len(text) + 2 + 2 * _GRAM_BYTES
+    hashes = np.empty(most, np.uint64)
+    groups = np.empty(most, np.uint8)
+    found = 0
+    for source, first_group in ((header, HEADER_WORDS), (text, TEXT_WORDS)):
+        word_hashes = _hash_words(source)
+        for group, wanted in enumerate((words, pairs, grams), first_group):
+            if wanted:
+                start = found
+                if group == first_group:
+                    found += _put_words(word_hashes, hashes[found:])
+                elif group == first_group + 1:
+                    found += _put_pairs(word_hashes, hashes[found:])
+                else:
+                    found += _put_grams(source[:_GRAM_BYTES], hashes[found:])
+                salt = _mix(np.uint64(group + 1))
+                for at in range(start, found):
+                    hashes[at] = _mix(hashes[at] ^ salt)
+                    groups[at] = group
+    return _count(hashes[:found], groups)
+
+
+@kernel
+def _hash_words(source: Bytes) -> Hashes:
+    """FNV-1a of each word."""
+    hashes = np.empty(len(source) // 2 + 1, np.uint64)
+    words = length = 0
+    for byte in source:
+        if byte <= 32:
+            length = 0
+            continue
+        if length == 0:
+            hashes[words] = np.uint64(0xCBF29CE484222325)
+            words += 1
+        if length < _WORD_BYTES:
+            hashes[words - 1] = (hashes[words - 1] ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+        length += 1
+    return hashes[:words]
+
+
+@kernel
+def _put_words(words: Hashes, out: Hashes) -> int:
+    for at in range(len(words)):
+        out[at] = words[at]
+    return len(words)
+
+
+@kernel
+def _put_pairs(words: Hashes, out: Hashes) -> int:
+    for at in range(len(words) - 1):
+        out[at] = _mix(words[at]) + words[at + 1]
+    return max(len(words) - 1, 0)
+
+
+@kernel
+def _put_grams(source: Bytes, out: Hashes) -> int:
+    gram = 0
+    for at in range(len(source)):
+        gram = (gram << 8 | int(source[at])) & 0xFFFFFFFF
+        if at >= 3:
+            out[at - 3] = gram
+    return max(len(source) - 3, 0)
+
+
+@kernel
+def _mix(value: np.uint64) -> np.uint64:
+    """SplitMix64's finaliser, after which a learner may take its slot from any of the bits."""
+    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return value ^ (value >> np.uint64(31))
+
+
+@kernel
+def _count(hashes: Hashes, groups: Bytes) -> tuple[Hashes, Floats, Bytes]:
+    """Each hash once, in order of first appearance, with how often it came."""
+    size = 16
+    while size < 2 * len(hashes):
+        size *= 2
+    places: Integers = np.full(size, -1, np.int64)
+    counts = np.zeros(len(hashes))
+    distinct = 0
+    for at in range(len(hashes)):
+        slot = np.int64(hashes[at] & np.uint64(size - 1))
+        while places[slot] >= 0 and hashes[places[slot]] != hashes[at]:
+            slot = (slot + 1) & (size - 1)
+        if places[slot] < 0:
+            places[slot] = distinct
+            hashes[distinct] = hashes[at]
+            groups[distinct] = groups[at]
+            distinct += 1
+        counts[places[slot]] += 1
+    return hashes[:distinct].copy(), counts[:distinct].copy(), groups[:distinct].copy()
