@@ -99,7 +99,9 @@ def _moments(points: Floats, ends: Integers, axis: int) -> tuple[float, float]:
     start = 0
     for end in ends:
         for point in range(start + 1, end):
-            length = math.hypot(points[point, 0] - points[point - 1, 0], points[point, 1] - points[point - 1, 1])
+            length = math.hypot(
+                points[point, 0] - points[point - 1, 0], points[point, 1] - points[point - 1, 1]
+            )
             extent = points[point, axis] - points[point - 1, axis]
             middle = points[point, axis] - extent / 2
             total += length

@@ -86,4 +86,6 @@ def _check_count(points: int) -> None:
     if points == 0:
         raise Rejected(f"the drawing is empty; {_DRAWING}")
     if points > MAX_POINTS:
-        raise Oversized(f"the drawing has more than {MAX_POINTS:,} points; send fewer, or one symbol at a time")
+        raise Oversized(
+            f"the drawing has more than {MAX_POINTS:,} points; send fewer, or one symbol at a time"
+        )

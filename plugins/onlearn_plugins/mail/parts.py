@@ -15,6 +15,7 @@ _TEXT_BUDGET = 256 * 1024
 _MAX_PARTS = 2_000
 _MAX_DASH_LINES = 10_000
 _MAX_FIELD = 2_000
+_MAX_PARAMETERS = 20
 
 _HEADER_END = re.compile(rb"\n(?:\n|(?=--))")
 _DASH_LINE = re.compile(rb"\n--(.{0,250})")
@@ -57,7 +58,7 @@ def leaves(message: bytes) -> list[Part]:
         header, start = header_at(message, start)
         fields = _content_fields(header)
         kind = fields.get_content_type()
-        if kind == "message/rfc822" and start < len(message) and not message.startswith(b"--", start):
+        if kind == "message/rfc822":
             continue
         own = _boundary(fields) if kind.startswith("multipart/") else None
         if own:
@@ -118,7 +119,9 @@ def _delimiters(
 def _content_fields(header: bytes) -> Message:
     fields = Message()
     for field in islice(_CONTENT_FIELD.finditer(header), 10):
-        fields[field[1].decode()] = b" ".join(field[2][:_MAX_FIELD].split(b"\n")).strip().decode("latin-1")
+        value = field[2][:_MAX_FIELD].replace(b"\n", b"").strip().decode("latin-1")
+        # `email` takes quadratic time in the number of parameters.
+        fields[field[1].decode()] = ";".join(value.split(";", _MAX_PARAMETERS)[:_MAX_PARAMETERS])
     return fields
 
 

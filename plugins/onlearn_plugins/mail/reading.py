@@ -14,6 +14,7 @@ _VERDICT = re.compile(rb"\nx-(?:spam(?:-[^:\s]*)?|bogosity)[ \t]*:.*(?:\n[ \t].*
 _MBOX_LINE = re.compile(rb"\A\nFrom .*")
 _SUBJECT = re.compile(rb"\nsubject[ \t]*:(.*(?:\n[ \t].*){0,50})", re.IGNORECASE)
 _MAX_SUBJECT = 2_000
+_TAG = re.compile(rb"</?(?!(?:script|style)[ \t\n\f\r/>])[a-z][^ \t\n\f\r/>]*", re.IGNORECASE)
 # What `email` raises for some malformed fields. The rest of the message is still worth reading.
 _MALFORMED = (ValueError, TypeError)
 
@@ -50,7 +51,8 @@ def _text(message: bytes, part: Part) -> str:
 
 
 def _visible(html: str) -> str:
-    page = LexborHTMLParser(html.encode(errors="replace"))
+    # Tags become line breaks, which cannot nest: repairing bad nesting takes quadratic time and memory.
+    page = LexborHTMLParser(_TAG.sub(b"<br", html.encode(errors="replace")))
     links = [node.attrs.get(name) or "" for node in page.css("[href], [src]") for name in ("href", "src")]
     page.strip_tags(["script", "style"])
     return " ".join([page.root.text(separator=" ") if page.root else "", *links])
