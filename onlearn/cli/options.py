@@ -8,6 +8,7 @@ import click
 
 from onlearn.cli.output import Output
 from onlearn.client.blocking import Client
+from onlearn.wire.errors import Invalid
 
 connect_option = click.option(
     "--connect",
@@ -38,7 +39,11 @@ def connected(function: Callable[..., None]) -> Callable[..., None]:
     @json_option
     @functools.wraps(function)
     def run(connect: str | None, wait: float, as_json: bool, **arguments: Any) -> None:
-        with Client(connect, wait=wait) as client:
+        try:
+            client = Client(connect, wait=wait)
+        except Invalid as error:
+            raise click.BadParameter(error.message, param_hint="--connect") from error
+        with client:
             function(client, Output(as_json), **arguments)
 
     return run

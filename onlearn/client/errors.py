@@ -1,6 +1,43 @@
-"""The errors that arise in the client itself. The daemon's are in `onlearn.wire.errors`."""
+"""Every exception that a client raises: one per error code, and one for a daemon that does not answer."""
 
-from onlearn.wire.errors import OnlearnError
+from onlearn.wire.errors import (
+    Busy,
+    Conflict,
+    Forbidden,
+    Internal,
+    Invalid,
+    OnlearnError,
+    Paused,
+    PluginFailed,
+    StorageFailed,
+    TooLarge,
+    Unavailable,
+    UnknownId,
+    UnknownModel,
+    UnknownOp,
+    UnknownPlugin,
+    Unsupported,
+)
+
+__all__ = [
+    "Busy",
+    "Conflict",
+    "Forbidden",
+    "Internal",
+    "Invalid",
+    "OnlearnError",
+    "Paused",
+    "PluginFailed",
+    "StorageFailed",
+    "TooLarge",
+    "Unavailable",
+    "UnknownId",
+    "UnknownModel",
+    "UnknownOp",
+    "UnknownPlugin",
+    "Unreachable",
+    "Unsupported",
+]
 
 
 class Unreachable(OnlearnError):

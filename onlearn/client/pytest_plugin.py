@@ -1,1 +1,36 @@
-"""A pytest fixture that gives a running daemon."""
+"""Fixtures that give any project's tests a running daemon.
+
+pytest loads this module wherever onlearn is installed, so it imports the client only when a test asks.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from onlearn.client.blocking import Client
+    from onlearn.client.private import PrivateDaemon
+
+
+@pytest.fixture(scope="session")
+def onlearn_daemon(tmp_path_factory: pytest.TempPathFactory) -> Iterator["PrivateDaemon"]:
+    """A daemon on a temporary folder, shared by the session. It has `endpoint`, `kill()` and `start()`."""
+    from onlearn.client.private import PrivateDaemon
+
+    with PrivateDaemon(tmp_path_factory.mktemp("onlearn") / "data") as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def onlearn_client(onlearn_daemon: "PrivateDaemon") -> Iterator["Client"]:
+    """A client of `onlearn_daemon`, which has no models when the test begins."""
+    from onlearn.client.blocking import Client
+
+    if not onlearn_daemon.running:
+        onlearn_daemon.start()
+    with Client(onlearn_daemon.endpoint) as client:
+        while models := client.models()["models"]:
+            for entry in models:
+                client.drop(entry["model"])
+        yield client

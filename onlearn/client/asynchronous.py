@@ -1,0 +1,137 @@
+"""The asyncio client."""
+
+import asyncio
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable
+from typing import Any, Self, Unpack
+
+from onlearn.client.batches import BATCH_SAMPLES
+from onlearn.client.exchange import Call, Exchange, Reply
+from onlearn.client.line import TICK, Line
+from onlearn.client.operations import Asking, Operations
+from onlearn.client.plans import Plan, carry_out_async
+from onlearn.client.streams import LearnStream, PredictStream, Stream
+
+Items = Iterable[Any] | AsyncIterable[Any]
+
+
+class AsyncClient(Operations[Coroutine[Any, Any, Reply]]):
+    """Talks to a daemon from one event loop at a time, and not from other threads.
+
+    Concurrent calls share a connection, and are sent in the order in which they start.
+    """
+
+    def _open(self) -> None:
+        self._exchange = Exchange(self._settings)
+        self._waiting: dict[Call, asyncio.Future[None]] = {}
+        self._watch: _Watch | None = None
+
+    async def request(self, op: str, **fields: Any) -> Reply:
+        if self._closed:
+            raise RuntimeError("this client is closed")
+        call = self._exchange.submit({"op": op, **fields})
+        ended = self._waiting[call] = asyncio.get_running_loop().create_future()
+        try:
+            self._advance()
+            await ended
+        finally:
+            self._exchange.withdraw(call)
+            del self._waiting[call]
+            if not self._waiting:
+                self._unwatch()
+        return call.result()
+
+    async def learn_stream(
+        self,
+        model: str,
+        samples: Items,
+        *,
+        user: str | None = None,
+        batch_size: int = BATCH_SAMPLES,
+        on_batch: Callable[[int, Reply], object] | None = None,
+    ) -> Reply:
+        """As `Client.learn_stream`, and takes an asynchronous iterable too."""
+        stream = LearnStream(model, user, self.limits, batch_size, on_batch)
+        async for _ in self._pour(samples, stream):
+            pass
+        return stream.totals
+
+    async def predict_stream(
+        self, model: str, xs: Items, *, batch_size: int = BATCH_SAMPLES, **asking: Unpack[Asking]
+    ) -> AsyncIterator[Reply]:
+        """As `Client.predict_stream`, and takes an asynchronous iterable too."""
+        stream = PredictStream(model, asking, self.limits, batch_size)
+        try:
+            async for _ in self._pour(xs, stream):
+                for prediction in stream.take():
+                    yield prediction
+        except Exception:
+            for prediction in stream.take():
+                yield prediction
+            raise
+
+    def close(self) -> None:
+        """Closes the connection. Calls in progress raise `Unreachable`."""
+        self._closed = True
+        self._unwatch()
+        self._wake(self._exchange.close())
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.close()
+
+    def _advance(self) -> None:
+        self._wake(self._exchange.advance(block=False))
+        if self._watch is None or self._watch.line is not self._exchange.line:
+            self._unwatch()
+            self._watch = _Watch(self._exchange.line, self._advance)
+
+    def _wake(self, calls: list[Call]) -> None:
+        for call in calls:
+            if (ended := self._waiting.get(call)) and not ended.done():
+                ended.set_result(None)
+
+    def _unwatch(self) -> None:
+        if self._watch:
+            self._watch.stop()
+            self._watch = None
+
+    async def _carry_out(self, plan: Plan) -> Reply:
+        return await carry_out_async(plan, self.request)
+
+    async def _pour(self, items: Items, stream: Stream) -> AsyncIterator[Reply]:
+        """Yields after each batch. If `items` fails, what it gave until then is still sent."""
+        try:
+            async for item in items if isinstance(items, AsyncIterable) else _asynchronously(items):
+                if stream.add(item):
+                    yield await self._carry_out(stream.send())
+        except Exception:
+            await self._carry_out(stream.flush())
+            raise
+        yield await self._carry_out(stream.flush())
+
+
+async def _asynchronously(items: Iterable[Any]) -> AsyncIterator[Any]:
+    for item in items:
+        yield item
+
+
+class _Watch:
+    """Calls `advance` when something happens on `line`, and at every tick, with no task to cancel."""
+
+    def __init__(self, line: Line, advance: Callable[[], None]) -> None:
+        self.line = line
+        self._advance = advance
+        self._descriptor = line.fileno()
+        self._loop = asyncio.get_running_loop()
+        self._loop.add_reader(self._descriptor, advance)
+        self._timer = self._loop.call_later(TICK, self._tick)
+
+    def _tick(self) -> None:
+        self._timer = self._loop.call_later(TICK, self._tick)
+        self._advance()
+
+    def stop(self) -> None:
+        self._timer.cancel()
+        self._loop.remove_reader(self._descriptor)

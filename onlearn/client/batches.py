@@ -1,0 +1,114 @@
+"""Gathers samples into batches that fit the daemon's limits."""
+
+import struct
+from typing import Any, NamedTuple
+
+from onlearn.client.encoding import EncodedList, count_values, encode, to_plain
+from onlearn.wire.limits import MIB, Limits
+
+# Well under the limits: a larger batch is no faster, and keeps the model from other clients for longer.
+BATCH_SAMPLES = 4096
+_BATCH_BYTES = 4 * MIB
+
+_NIL = encode(None)
+_ONE = encode(1.0)
+_FORMATS = {float: ("float64", "d"), int: ("int64", "q")}
+
+
+class Sample(NamedTuple):
+    """One item of a stream."""
+
+    x: Any
+    y: Any = None
+    id: str | None = None
+    weight: float | None = None
+    user: str | None = None
+
+
+class Entry(NamedTuple):
+    """A sample, encoded as it arrived, since its source may reuse the list or array for the next one."""
+
+    x: bytes
+    y: bytes
+    id: bytes
+    weight: bytes
+    user: str | None
+    values: int
+    # If `x` is a flat row of numbers of one type: its dtype and width, and its packed bytes.
+    layout: tuple[str, int] | None
+    packed: bytes
+
+
+def to_entry(sample: Sample, user: str | None) -> Entry:
+    x = to_plain(sample.x) if hasattr(sample.x, "__array__") else sample.x
+    encoded = encode(x)
+    layout, packed = _as_row(x, was_array=x is not sample.x)
+    return Entry(
+        encoded,
+        encode(sample.y),
+        _NIL if sample.id is None else encode(sample.id),
+        _ONE if sample.weight is None else encode(sample.weight),
+        user if sample.user is None else sample.user,
+        1 + len(x) if layout and type(x) is not dict else count_values(encoded),
+        layout,
+        packed,
+    )
+
+
+def _as_row(x: Any, was_array: bool) -> tuple[tuple[str, int] | None, bytes]:
+    if was_array and type(x) is dict and len(x["shape"]) == 1:
+        return (x["dtype"], x["shape"][0]), x["data"]
+    # A mixture stays a list, so that the extractor sees exactly what was given.
+    if type(x) in (list, tuple) and len(kinds := set(map(type, x))) == 1 and kinds <= _FORMATS.keys():
+        dtype, code = _FORMATS[kinds.pop()]
+        if code == "d" or max(x) < 1 << 63:
+            return (dtype, len(x)), struct.pack(f"<{len(x)}{code}", *x)
+    return None, b""
+
+
+class Batch:
+    """Entries of one user that fit in one request. `other` is the encoded rest of that request."""
+
+    def __init__(self, limits: Limits, samples: int, other: bytes) -> None:
+        self.entries: list[Entry] = []
+        self._samples = min(samples, limits.batch_samples)
+        # The margins leave room for the field names, `user` and `once`.
+        self._bytes_left = min(_BATCH_BYTES, limits.request_bytes - len(other) - 1300)
+        self._values_left = limits.request_values - count_values(other) - 32
+        self._x_values = 0
+        self._packs = True
+
+    @property
+    def full(self) -> bool:
+        return len(self.entries) >= self._samples
+
+    def add(self, entry: Entry) -> bool:
+        """False if `entry` must go in the next batch. An empty batch takes anything."""
+        first = self.entries[0] if self.entries else entry
+        packs = self._packs and entry.layout is not None and entry.layout == first.layout
+        size = max(len(entry.x), len(entry.packed)) + len(entry.y) + len(entry.id) + len(entry.weight)
+        values = 3 * (len(self.entries) + 1) + (0 if packs else self._x_values + entry.values)
+        fits = size <= self._bytes_left and values <= self._values_left and entry.user == first.user
+        if self.entries and not fits:
+            return False
+        self.entries.append(entry)
+        self._bytes_left -= size
+        self._x_values += entry.values
+        self._packs = packs
+        return True
+
+
+def columns(entries: list[Entry], labelled: bool) -> dict[str, Any]:
+    """The request fields that carry `entries`."""
+    xs, ys, ids, weights, users, _, layouts, rows = map(list, zip(*entries, strict=True))
+    fields: dict[str, Any] = {"xs": EncodedList(xs), "user": users[0]}
+    if layouts[0] and len(set(layouts)) == 1:
+        dtype, width = layouts[0]
+        fields["xs"] = {"dtype": dtype, "shape": [len(rows), width], "data": b"".join(rows)}
+    if set(ids) != {_NIL}:
+        fields["ids"] = EncodedList(ids)
+    if labelled:
+        fields["ys"] = EncodedList(ys)
+        if set(weights) != {_ONE}:
+            fields["weights"] = EncodedList(weights)
+    return fields

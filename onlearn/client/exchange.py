@@ -1,0 +1,222 @@
+"""Gets each request answered once: when to send it, when to send it again, and when to give up.
+
+Both clients drive this. It waits for one tick at most, so it knows nothing of threads or event loops.
+"""
+
+import heapq
+import os
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import msgpack
+
+from onlearn.client.encoding import encode_request
+from onlearn.client.errors import Unreachable
+from onlearn.client.line import TICK, Line
+from onlearn.client.settings import Settings
+from onlearn.wire.errors import Busy, OnlearnError, StorageFailed, TooLarge, error_from_wire
+from onlearn.wire.requests import REQUESTS
+
+Reply = dict[str, Any]
+
+_IN_FLIGHT = 128
+_MAX_BREAKS = 10
+_MAX_PAUSE = 1.0
+# Half of the numbers that the daemon remembers for one client.
+_HALF_WINDOW = 5_000
+_CHANGES = {op for op, kind in REQUESTS.items() if getattr(kind, "changes", False)}
+
+
+def needs_once(request: dict[str, Any]) -> bool:
+    """Whether a repeat could do harm. Others go without, since `once` makes them wait for the disk."""
+    op = request["op"]
+    if op == "append":
+        return request.get("at") is None
+    if op == "import":
+        return bool(request.get("last"))
+    return op in _CHANGES and not request.get("dry_run")
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """One request, until `outcome` holds its reply or its error."""
+
+    number: int
+    frame: bytes
+    once: Any
+    started: float
+    outcome: Reply | OnlearnError | None = None
+    # Some copy may have been applied without our hearing of it.
+    in_doubt: bool = False
+    repeated: bool = False
+    breaks: int = 0
+    refusals: int = 0
+    first_refused: float = 0.0
+
+    def result(self) -> Reply:
+        if isinstance(self.outcome, OnlearnError):
+            raise self.outcome
+        assert self.outcome is not None
+        return self.outcome
+
+
+class Exchange:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.line = Line(settings.endpoint, settings.wait)
+        self._calls: dict[int, Call] = {}
+        self._unsent: list[int] = []
+        self._sent: set[int] = set()
+        self._ended: list[Call] = []
+        self._count = 0
+        self._client, self._changes = os.urandom(12).hex(), 0
+        self._absent_since: float | None = None
+        self._paused_until = 0.0
+        self._next_review = 0.0
+
+    def submit(self, request: dict[str, Any]) -> Call:
+        if request.get("once") is None and needs_once(request):
+            request = {**request, "once": self._next_once()}
+        frame = encode_request(request)
+        if len(frame) > (limit := self._settings.limits.request_bytes):
+            # Far enough past its limit, the daemon would hang up without a word.
+            raise TooLarge(
+                f"the request has {len(frame):,} bytes and the limit is {limit:,}; send less at once"
+            )
+        self._count += 1
+        call = self._calls[self._count] = Call(self._count, frame, request.get("once"), time.monotonic())
+        heapq.heappush(self._unsent, call.number)
+        return call
+
+    def withdraw(self, call: Call) -> None:
+        """Stops sending `call`, and ignores any reply to it."""
+        self._calls.pop(call.number, None)
+        self._sent.discard(call.number)
+
+    def advance(self, block: bool) -> list[Call]:
+        """Does what is due, and returns the calls that ended. With `block`, waits a tick for a reply."""
+        now = time.monotonic()
+        if now >= self._next_review:
+            self._next_review = now + TICK
+            self._review(now)
+        self._send(now, block)
+        while self._calls and (message := self.line.receive(block)):
+            self._accept(*message)
+            self._send(now, block=False)
+        ended, self._ended = self._ended, []
+        return ended
+
+    def close(self) -> list[Call]:
+        self.line.close()
+        for call in list(self._calls.values()):
+            self._give_up(call, Unreachable("the client was closed before the daemon answered"))
+        return self._ended
+
+    def _next_once(self) -> tuple[str, int]:
+        # A slow change must stay among the numbers that the daemon remembers, however many overtake it.
+        if self._changes % _HALF_WINDOW == 0 and any(
+            call.once and call.once[0] == self._client and call.once[1] <= self._changes - _HALF_WINDOW
+            for call in self._calls.values()
+        ):
+            self._client, self._changes = os.urandom(12).hex(), 0
+        self._changes += 1
+        return self._client, self._changes
+
+    def _send(self, now: float, block: bool) -> None:
+        while self._unsent and len(self._sent) < _IN_FLIGHT and now >= self._paused_until:
+            if call := self._calls.get(self._unsent[0]):
+                if not self.line.send(call.number.to_bytes(8), call.frame, block):
+                    self._absent_since = self._absent_since or now
+                    return
+                self._absent_since = None
+                self._sent.add(call.number)
+            heapq.heappop(self._unsent)
+
+    def _accept(self, tag: bytes, frame: bytes) -> None:
+        call = self._calls.get(int.from_bytes(tag))
+        if call is None:
+            return
+        try:
+            reply = msgpack.unpackb(frame, strict_map_key=False)
+            outcome = reply if reply.pop("ok") else error_from_wire(reply["error"])
+        except (ValueError, TypeError, KeyError, AttributeError):
+            outcome = Unreachable(f"what answers at {self._settings.endpoint} is not an onlearn daemon")
+        if isinstance(outcome, Busy) or (isinstance(outcome, StorageFailed) and call.once):
+            self._back_off(call, outcome)
+        else:
+            self._end(call, outcome)
+
+    def _back_off(self, call: Call, error: OnlearnError) -> None:
+        now = time.monotonic()
+        if not call.refusals:
+            call.first_refused = now
+        call.refusals += 1
+        call.in_doubt |= isinstance(error, StorageFailed)
+        if call.number in self._sent:
+            self._sent.remove(call.number)
+            heapq.heappush(self._unsent, call.number)
+        if now - call.first_refused >= self._settings.wait or now - call.started >= self._settings.timeout:
+            self._give_up(call, error)
+            return
+        # Everything pauses, so that later calls stay behind this one; the jitter keeps clients out of step.
+        pause = min(TICK * 2 ** min(call.refusals - 1, 10), _MAX_PAUSE)
+        self._paused_until = now + pause * (1 - os.urandom(1)[0] / 512)
+
+    def _review(self, now: float) -> None:
+        endpoint, wait, timeout = self._settings.endpoint, self._settings.wait, self._settings.timeout
+        if self.line.broken():
+            self._reconnect()
+        elif self._absent_since is not None:
+            # The program may have been held up for longer than the daemon was away.
+            self._send(now, block=False)
+        for call in list(self._calls.values()):
+            age = now - call.started
+            if self._absent_since is not None and min(age, now - self._absent_since) >= min(wait, timeout):
+                problem = (
+                    f"no daemon answers at {endpoint}; start one with `onlearn serve`, or check the endpoint"
+                )
+            elif age >= timeout:
+                problem = f"the daemon at {endpoint} gave no reply within the time-out of {timeout:g} s"
+            elif call.breaks >= _MAX_BREAKS:
+                problem = (
+                    f"the daemon at {endpoint} keeps hanging up on this request; see its log and its limits"
+                )
+            else:
+                if age >= timeout / 2 and call.number in self._sent and not call.repeated:
+                    self._repeat()
+                continue
+            self._give_up(call, Unreachable(problem))
+
+    def _reconnect(self) -> None:
+        # A new socket, because the old one may still accept a request into the connection that died.
+        self.line.close()
+        self.line = Line(self._settings.endpoint, self._settings.wait)
+        for number in self._sent:
+            self._calls[number].breaks += 1
+        for call in self._calls.values():
+            call.refusals = 0
+        self._requeue()
+
+    def _repeat(self) -> None:
+        """A live connection loses nothing unless a proxy does, so a slow request is repeated only once."""
+        for number in self._sent:
+            self._calls[number].repeated = True
+        self._requeue()
+
+    def _requeue(self) -> None:
+        for number in self._sent:
+            self._calls[number].in_doubt = True
+            heapq.heappush(self._unsent, number)
+        self._sent.clear()
+
+    def _give_up(self, call: Call, error: OnlearnError) -> None:
+        if call.once and (call.in_doubt or call.number in self._sent):
+            message = f"{error.message} (the change may or may not have been made)"
+            error = type(error)(message, **error.details, once=call.once)
+        self._end(call, error)
+
+    def _end(self, call: Call, outcome: Reply | OnlearnError) -> None:
+        call.outcome = outcome
+        self.withdraw(call)
+        self._ended.append(call)

@@ -1,0 +1,249 @@
+"""A method per operation, shared by both clients: `R` is a reply, or a coroutine that gives one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
+
+from onlearn.client.plans import Plan
+from onlearn.client.settings import TIMEOUT, WAIT, Settings, find_endpoint
+from onlearn.client.transfers import File, export_plan, import_plan
+from onlearn.wire.limits import Limits
+
+R = TypeVar("R")
+
+PluginChoice = str | Mapping[str, Any]
+Time = float | datetime
+Losses = Sequence[Sequence[Any]]
+
+
+class Asking(TypedDict, total=False):
+    """What any request for predictions may add."""
+
+    user: str | None
+    top: int | None
+    losses: Losses | None
+    among: Collection[Any] | None
+
+
+class Retention(TypedDict, total=False):
+    samples: int
+    bytes: int
+    days: float | None
+
+
+class Options(TypedDict, total=False):
+    """A model's options. Those left out stay as they are; `losses=None` and `days=None` clear."""
+
+    paused: bool
+    losses: Losses | None
+    history: Retention
+    hold: Retention
+
+
+class Selection(TypedDict, total=False):
+    """Picks samples from a model's history. All that are given must match."""
+
+    ids: Collection[str] | None
+    user: str | None
+    label: Any
+    key: str | None
+    after: int | None
+    until: int | None
+    since: Time | None
+    before: Time | None
+
+
+def _unix_times(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: value.timestamp() if isinstance(value, datetime) else value for name, value in fields.items()
+    }
+
+
+class Operations(ABC, Generic[R]):
+    def __init__(
+        self,
+        endpoint: str | None = None,
+        *,
+        timeout: float = TIMEOUT,
+        wait: float = WAIT,
+        limits: Limits | None = None,
+    ) -> None:
+        """Without `endpoint`, uses `ONLEARN_ENDPOINT` or else the socket of a plain `onlearn serve`.
+
+        `timeout` bounds one request, and `wait` the time spent on a daemon that is absent or busy, both in
+        seconds. `limits` is for a daemon that allows larger requests than usual.
+        """
+        self.endpoint = find_endpoint(endpoint)
+        self.limits = limits or Limits()
+        self._settings = Settings(self.endpoint, timeout, wait, self.limits)
+        self._closed = False
+        self._open()
+
+    @abstractmethod
+    def _open(self) -> None: ...
+
+    @abstractmethod
+    def _carry_out(self, plan: Plan) -> R: ...
+
+    @abstractmethod
+    def request(self, op: str, **fields: Any) -> R:
+        """Sends any operation, adding `once` where a repeat could do harm."""
+
+    def ping(self) -> R:
+        """The daemon's `version` and `protocol`."""
+        return self.request("ping")
+
+    def plugins(self) -> R:
+        """The installed `extractors` and `learners`, with their settings."""
+        return self.request("plugins")
+
+    def models(self, *, prefix: str | None = None, after: str | None = None, limit: int = 1000) -> R:
+        """One page of `models`, by name. While `more`, ask again with `after` set to the last name."""
+        return self.request("models", prefix=prefix, after=after, limit=limit)
+
+    def create(
+        self,
+        model: str,
+        extractor: PluginChoice,
+        learner: PluginChoice | None = None,
+        *,
+        task: Literal["classify", "regress"] | None = None,
+        seed: int | None = None,
+        **options: Unpack[Options],
+    ) -> R:
+        """Makes a model. `created` is false if one like it exists, so a program may always call this."""
+        return self.request(
+            "create", model=model, extractor=extractor, learner=learner, task=task, seed=seed, **options
+        )
+
+    def configure(self, model: str, **options: Unpack[Options]) -> R:
+        """Changes a model's options."""
+        return self.request("configure", model=model, **options)
+
+    def describe(self, model: str) -> R:
+        """A model's plugins, options, labels, counts and metrics."""
+        return self.request("describe", model=model)
+
+    def fork(
+        self,
+        model: str,
+        to: str,
+        *,
+        extractor: PluginChoice | None = None,
+        learner: PluginChoice | None = None,
+        follow: bool = False,
+    ) -> R:
+        """Copies a model, or trains other plugins on its history. With `follow`, the copy keeps up."""
+        return self.request("fork", model=model, to=to, extractor=extractor, learner=learner, follow=follow)
+
+    def rename(self, model: str, to: str, *, swap: bool = False) -> R:
+        """Renames a model or, with `swap`, exchanges the names of two."""
+        return self.request("rename", model=model, to=to, swap=swap)
+
+    def drop(self, model: str) -> R:
+        """Removes a model for good."""
+        return self.request("drop", model=model)
+
+    def learn(
+        self,
+        model: str,
+        x: Any,
+        y: Any,
+        *,
+        id: str | None = None,
+        weight: float | None = None,
+        **asking: Unpack[Asking],
+    ) -> R:
+        """Learns one sample, durably. Gives the prediction made beforehand, and `seq`."""
+        return self.request("learn", model=model, x=x, y=y, id=id, weight=weight, **asking)
+
+    def predict(
+        self, model: str, x: Any, *, id: str | None = None, explain: bool = False, **asking: Unpack[Asking]
+    ) -> R:
+        """Gives `label` and `scores`, or `value`. With `id`, the sample is held for `feedback`."""
+        return self.request("predict", model=model, x=x, id=id, explain=explain, **asking)
+
+    def append(
+        self, model: str, id: str, x: Any = None, *, at: int | None = None, **asking: Unpack[Asking]
+    ) -> R:
+        """Adds a piece to a held sample, after its first `at` pieces, and predicts. Faster with `at`."""
+        return self.request("append", model=model, id=id, x=x, at=at, **asking)
+
+    def feedback(
+        self, model: str, id: str, y: Any, *, weight: float | None = None, **asking: Unpack[Asking]
+    ) -> R:
+        """Labels a held sample or corrects a learned one. `y=None` takes the lesson back."""
+        return self.request("feedback", model=model, id=id, y=y, weight=weight, **asking)
+
+    def learn_many(
+        self,
+        model: str,
+        xs: Collection[Any],
+        ys: Collection[Any],
+        *,
+        ids: Collection[str | None] | None = None,
+        weights: Collection[Any] | None = None,
+        **asking: Unpack[Asking],
+    ) -> R:
+        """Learns one batch, whole or not at all. For more than fits in a request, use `learn_stream`."""
+        return self.request("learn_many", model=model, xs=xs, ys=ys, ids=ids, weights=weights, **asking)
+
+    def predict_many(
+        self,
+        model: str,
+        xs: Collection[Any],
+        *,
+        ids: Collection[str | None] | None = None,
+        **asking: Unpack[Asking],
+    ) -> R:
+        """Gives `labels` or `values` for one batch, and with `top` also `scores`."""
+        return self.request("predict_many", model=model, xs=xs, ids=ids, **asking)
+
+    def feedback_many(
+        self,
+        model: str,
+        ids: Collection[str],
+        ys: Collection[Any],
+        *,
+        weights: Collection[Any] | None = None,
+        user: str | None = None,
+    ) -> R:
+        """Labels many samples by id. `missing` lists the ids that were not known."""
+        return self.request("feedback_many", model=model, ids=ids, ys=ys, weights=weights, user=user)
+
+    def discard(self, model: str, id: str, *, user: str | None = None) -> R:
+        """Lets go of a held sample."""
+        return self.request("discard", model=model, id=id, user=user)
+
+    def held(self, model: str, *, limit: int = 100, user: str | None = None) -> R:
+        """The `samples` that wait for a label, least certain first."""
+        return self.request("held", model=model, limit=limit, user=user)
+
+    def history(self, model: str, *, limit: int = 1000, **selection: Unpack[Selection]) -> R:
+        """One page of learned `samples`. While `more`, ask again with `after` set to the last `seq`."""
+        return self.request("history", model=model, limit=limit, **_unix_times(selection))
+
+    def forget(self, model: str, *, dry_run: bool = False, **selection: Unpack[Selection]) -> R:
+        """Erases the selected samples and all that they taught. `dry_run` only counts them."""
+        return self.request("forget", model=model, dry_run=dry_run, **_unix_times(selection))
+
+    def rollback(
+        self, model: str, *, to: int | None = None, before: Time | None = None, dry_run: bool = False
+    ) -> R:
+        """Undoes every lesson after the `seq` `to`, or from the time `before`. `dry_run` only counts."""
+        return self.request(
+            "rollback", model=model, to=to, dry_run=dry_run, **_unix_times({"before": before})
+        )
+
+    def snapshot(self, model: str) -> R:
+        """Writes a snapshot now."""
+        return self.request("snapshot", model=model)
+
+    def export_model(self, model: str, file: File) -> R:
+        """Writes a model to a binary file, or to a path (whole or not at all, and private). Gives `size`."""
+        return self._carry_out(export_plan(model, file))
+
+    def import_model(self, model: str, file: File) -> R:
+        """Makes a new model from an export, given as a path or a binary file."""
+        return self._carry_out(import_plan(model, file, self.limits))

@@ -1,0 +1,153 @@
+"""Sends any number of samples to one model, in order.
+
+One batch is in flight at a time, so a resend cannot overtake anything. When a stream fails, every sample
+before the error's `index` has been dealt with, and none after it.
+"""
+
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, ClassVar
+
+from onlearn.client.batches import Batch, Entry, Sample, columns, to_entry
+from onlearn.client.encoding import encode
+from onlearn.client.exchange import Reply
+from onlearn.client.plans import Plan
+from onlearn.wire.errors import Invalid, OnlearnError, TooLarge
+from onlearn.wire.limits import Limits
+
+# A slow source does not have to fill a batch.
+_MAX_AGE_SECONDS = 0.5
+_SINGULAR = {"labels": "label", "values": "value", "scores": "scores", "actions": "action"}
+
+
+class Stream(ABC):
+    op: ClassVar[str]
+    labelled: ClassVar[bool]
+
+    def __init__(self, model: str, options: Mapping[str, Any], limits: Limits, batch_size: int) -> None:
+        self._request = {"op": self.op, "model": model, **options}
+        self._user = options.get("user")
+        other = encode(self._request)
+        self._new_batch = partial(Batch, limits, batch_size, other)
+        self._batch = self._new_batch()
+        self._opened = 0.0
+        self._ready: deque[list[Entry]] = deque()
+        self._added = 0
+        self.done = 0
+
+    @abstractmethod
+    def _to_sample(self, item: Any) -> Sample: ...
+
+    @abstractmethod
+    def _record(self, count: int, reply: Reply) -> None: ...
+
+    def add(self, item: Any) -> bool:
+        """Takes the next sample. True if a batch is now waiting for `send`."""
+        try:
+            entry = to_entry(self._to_sample(item), self._user)
+        except Invalid as error:
+            error.details["index"] = self._added
+            raise
+        if not self._batch.add(entry):
+            self._cut()
+            self._batch.add(entry)
+        self._added += 1
+        if len(self._batch.entries) == 1:
+            self._opened = time.monotonic()
+        if self._batch.full or time.monotonic() - self._opened > _MAX_AGE_SECONDS:
+            self._cut()
+        return bool(self._ready)
+
+    def send(self) -> Plan:
+        try:
+            while self._ready:
+                yield from self._send(self._ready.popleft())
+        except BaseException:
+            # Whatever follows a failure must not be sent by a later `flush`.
+            self._ready.clear()
+            self._batch = self._new_batch()
+            raise
+        self._opened = time.monotonic()
+        return {}
+
+    def flush(self) -> Plan:
+        """Sends the unfinished batch too."""
+        self._cut()
+        return self.send()
+
+    def _cut(self) -> None:
+        if self._batch.entries:
+            self._ready.append(self._batch.entries)
+            self._batch = self._new_batch()
+
+    def _send(self, entries: list[Entry]) -> Plan:
+        try:
+            reply = yield {**self._request, **columns(entries, self.labelled)}
+        except OnlearnError as error:
+            if index := error.details.get("index"):
+                yield from self._send(entries[:index])
+            elif index is None and isinstance(error, TooLarge) and len(entries) > 1:
+                # This daemon's limits are lower than ours, or one sample is past them.
+                yield from self._send(entries[: len(entries) // 2])
+                return (yield from self._send(entries[len(entries) // 2 :]))
+            error.details["index"] = self.done
+            raise
+        self.done += len(entries)
+        self._record(len(entries), reply)
+        return reply
+
+
+class LearnStream(Stream):
+    op = "learn_many"
+    labelled = True
+
+    def __init__(
+        self,
+        model: str,
+        user: str | None,
+        limits: Limits,
+        batch_size: int,
+        on_batch: Callable[[int, Reply], object] | None = None,
+    ) -> None:
+        super().__init__(model, {"user": user}, limits, batch_size)
+        self._on_batch = on_batch
+        self.totals: Reply = {"samples": 0, "duplicates": 0, "corrections": 0, "seq": None}
+
+    def _to_sample(self, item: Any) -> Sample:
+        if isinstance(item, Sample):
+            return item
+        if isinstance(item, tuple | list) and len(item) == 2:
+            return Sample(*item)
+        raise Invalid("each item of the stream must be a pair (x, y) or an onlearn.Sample")
+
+    def _record(self, count: int, reply: Reply) -> None:
+        self.totals["samples"] += count
+        self.totals["duplicates"] += reply.get("duplicates", 0)
+        self.totals["corrections"] += reply.get("corrections", 0)
+        self.totals["seq"] = reply.get("seq")
+        if self._on_batch:
+            self._on_batch(count, reply)
+
+
+class PredictStream(Stream):
+    op = "predict_many"
+    labelled = False
+
+    def __init__(self, model: str, options: Mapping[str, Any], limits: Limits, batch_size: int) -> None:
+        super().__init__(model, options, limits, batch_size)
+        self._predictions: deque[Reply] = deque()
+
+    def take(self) -> Iterator[Reply]:
+        """The predictions that have arrived since the last call, one per sample."""
+        while self._predictions:
+            yield self._predictions.popleft()
+
+    def _to_sample(self, item: Any) -> Sample:
+        return item if isinstance(item, Sample) else Sample(item)
+
+    def _record(self, count: int, reply: Reply) -> None:
+        fields = {one: reply[many] for many, one in _SINGULAR.items() if many in reply}
+        self._predictions.extend({name: column[i] for name, column in fields.items()} for i in range(count))
