@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from onlearn.client.batches import Sample
     from onlearn.client.blocking import Client
     from onlearn.wire.errors import OnlearnError
+    from onlearn.wire.limits import Limits
 
-__all__ = ["AsyncClient", "Client", "OnlearnError", "Sample", "errors"]
+__all__ = ["AsyncClient", "Client", "Limits", "OnlearnError", "Sample", "errors"]
 
 _HOMES = {
     "AsyncClient": "onlearn.client.asynchronous",
     "Client": "onlearn.client.blocking",
+    "Limits": "onlearn.wire.limits",
     "OnlearnError": "onlearn.wire.errors",
     "Sample": "onlearn.client.batches",
 }

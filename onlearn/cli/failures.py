@@ -9,21 +9,21 @@ from onlearn.cli.output import plain
 from onlearn.client.errors import Unreachable
 from onlearn.wire.errors import Busy, OnlearnError
 
-FAILED = 1
-# EX_TEMPFAIL, which makes mail servers and other callers try again later.
-TRY_LATER = 75
-
 
 class Failure(click.ClickException):
-    """Ends the command with `message`."""
+    """Ends the command with `message` and status 1."""
 
-    def __init__(self, message: str, status: int = FAILED) -> None:
+    def __init__(self, message: str) -> None:
         super().__init__(plain(message))
-        self.exit_code = status
 
 
-def exit_status(error: Exception) -> int:
-    return TRY_LATER if isinstance(error, Unreachable | Busy) else FAILED
+class _TryLater(Failure):
+    # EX_TEMPFAIL, which makes mail servers and other callers try again.
+    exit_code = 75
+
+
+def failure(cause: Exception, message: str) -> Failure:
+    return _TryLater(message) if isinstance(cause, Unreachable | Busy) else Failure(message)
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def reported() -> Iterator[None]:
     try:
         yield
     except OnlearnError as error:
-        raise Failure(error.message, exit_status(error)) from error
+        raise failure(error, error.message) from error
     except BrokenPipeError:
         # click ends quietly when the reader of our output has left.
         raise

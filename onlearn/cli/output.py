@@ -68,7 +68,7 @@ class Output:
         self.as_json = as_json
 
     def result(self, reply: Mapping[str, Any], sentence: str) -> None:
-        print(to_json(dict(reply)) if self.as_json else plain(sentence))
+        print(to_json(dict(reply)) if self.as_json else plain(sentence), flush=True)
 
     def table(self, items: Iterable[Any], heads: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """Prints `items` as JSON, or else `rows` under `heads`. Only one of the two is read."""

@@ -1,0 +1,74 @@
+"""Asks before a change that cannot be undone."""
+
+import os
+import select
+import sys
+from itertools import count
+
+import click
+
+from onlearn.cli.failures import Failure
+from onlearn.cli.output import note
+from onlearn.cli.values import together
+from onlearn.client.blocking import Client
+
+# An answer that is piped in is there almost at once; a script's idle input never brings one.
+_PIPE_SECONDS = 2.0
+
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+undo_options = together(
+    click.option("--dry-run", is_flag=True, help="Only count."),
+    click.option("--fork", metavar="NAME", help="First keep a copy of the model under this name."),
+    yes_option,
+)
+
+
+def confirm(warning: str) -> None:
+    """Returns only if the answer is yes."""
+    _ask(warning, "Go on? [y]es, [N]o: ", {"y", "yes"})
+
+
+def confirm_undo(client: Client, model: str, warning: str, yes: bool, fork: str | None) -> None:
+    """Returns only if the answer is yes, and after keeping a copy if one was wanted."""
+    if fork is not None:
+        if not yes:
+            confirm(warning)
+        client.fork(model, fork)
+    elif not yes:
+        answer = _ask(warning, "Go on? [y]es, [f]ork a copy first, [N]o: ", {"y", "yes", "f", "fork"})
+        fork = _fork_under_free_name(client, model) if answer.startswith("f") else None
+    if fork is not None:
+        note(f"Kept a copy as {fork}. It holds these samples until you drop it.")
+
+
+def _fork_under_free_name(client: Client, model: str) -> str:
+    stem = f"{model[:240]}-copy-"
+    taken = {entry["model"] for entry in client.models(prefix=stem)["models"]}
+    name = next(name for number in count(1) if (name := f"{stem}{number}") not in taken)
+    client.fork(model, name)
+    return name
+
+
+def _ask(warning: str, question: str, consent: set[str]) -> str:
+    note(f"{warning} It cannot be undone.")
+    print(question, end="", file=sys.stderr, flush=True)
+    answer = _read_answer()
+    if answer is None or not os.isatty(0):
+        print(file=sys.stderr)
+    if answer is None:
+        raise Failure("there was no answer, so nothing was changed; pass --yes to go on without asking")
+    if answer not in consent:
+        raise Failure("nothing was changed")
+    return answer
+
+
+def _read_answer() -> str | None:
+    if sys.stdin is None:
+        return None
+    line = b""
+    # A byte at a time, to leave the rest of a script's input to its next command.
+    while len(line) < 100 and select.select([0], [], [], None if os.isatty(0) else _PIPE_SECONDS)[0]:
+        line += (byte := os.read(0, 1))
+        if byte in (b"", b"\n"):
+            break
+    return line.decode(errors="replace").strip().lower() if line else None

@@ -1,0 +1,42 @@
+"""A progress bar on standard error, if a person is watching it."""
+
+import stat
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from onlearn.cli.output import counted
+
+# Takes the bytes read and the samples done, both so far.
+Update = Callable[[int, int], None]
+
+
+@contextmanager
+def progress_bar(paths: Sequence[str], wanted: bool) -> Iterator[Update]:
+    typing = "-" in paths and sys.stdin.isatty()
+    if typing or not (wanted and sys.stderr.isatty()):
+        yield lambda read, samples: None
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TextColumn("{task.description}"),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task("", total=_total_bytes(paths))
+        yield lambda read, samples: bar.update(task, completed=read, description=counted(samples, "sample"))
+
+
+def _total_bytes(paths: Sequence[str]) -> int | None:
+    if "-" in paths:
+        return None
+    files = [Path(path).stat() for path in paths]
+    return sum(file.st_size for file in files) if all(stat.S_ISREG(file.st_mode) for file in files) else None

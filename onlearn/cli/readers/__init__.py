@@ -1,0 +1,1 @@
+"""Reads samples from files, a line at a time."""

@@ -1,0 +1,28 @@
+"""The options that pick samples from a model's history."""
+
+from typing import Any
+
+import click
+
+from onlearn.cli.target import Target
+from onlearn.cli.values import SEQ, together, unix_time
+
+selection_options = together(
+    click.option(
+        "--id", "ids", metavar="ID", multiple=True, help="The sample with this id; may be repeated."
+    ),
+    click.option("--user", metavar="USER", help="This user's samples."),
+    click.option("--label", metavar="LABEL", help="Samples with this label."),
+    click.option("--key", metavar="NAME", help="Samples sent with this key."),
+    click.option("--after", type=SEQ, metavar="SEQ", help="Samples after this seq."),
+    click.option("--until", type=SEQ, metavar="SEQ", help="Samples up to and including this seq."),
+    click.option("--since", type=unix_time, metavar="TIME", help="Samples from this ISO 8601 time on."),
+    click.option("--before", type=unix_time, metavar="TIME", help="Samples before this ISO 8601 time."),
+)
+
+
+def given_selection(target: Target, options: dict[str, Any]) -> dict[str, Any]:
+    selection = {name: value for name, value in options.items() if value not in (None, ())}
+    if "label" in selection:
+        selection["label"] = target.label(selection["label"])
+    return selection
