@@ -1,0 +1,163 @@
+"""One model as one file: a line that names the format, then frames, each with a checksum."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from typing import IO, TypeVar
+from zlib import crc32
+
+import msgspec
+
+from onlearn.store.disk import Bytes
+from onlearn.store.draft import Contents, Summary
+from onlearn.store.errors import Damaged
+from onlearn.store.held import HeldEntry, HeldSample, decode_held
+from onlearn.store.lessons import encode
+from onlearn.store.rows import OVERHEAD, Row
+from onlearn.wire.errors import Invalid
+from onlearn.wire.limits import Limits
+from onlearn.wire.measuring import measure
+
+T = TypeVar("T")
+
+_MAGIC = b"onlearn model 1\n"
+# A frame's kind, length and checksum.
+_FRAME = struct.Struct("<cQI")
+_SUMMARY, _SNAPSHOT, _ROW, _HELD, _END = b"M", b"S", b"R", b"H", b"E"
+_MAX_SEQ = 1 << 53
+
+
+def write_archive(file: IO[bytes], contents: Contents) -> None:
+    frames = 0
+
+    def frame(kind: bytes, *pieces: Bytes) -> None:
+        nonlocal frames
+        checksum = crc32(kind)
+        for piece in pieces:
+            checksum = crc32(piece, checksum)
+        file.writelines([_FRAME.pack(kind, sum(map(len, pieces)), checksum), *pieces])
+        frames += 1
+
+    file.write(_MAGIC)
+    frame(_SUMMARY, encode(contents.summary))
+    for seq, pieces in contents.snapshots:
+        frame(_SNAPSHOT, seq.to_bytes(8, "little"), *pieces)
+    for row in contents.rows:
+        frame(_ROW, encode(row))
+    for held in contents.held:
+        frame(_HELD, encode(held))
+    frame(_END, encode(frames))
+
+
+def open_archive(file: IO[bytes], size: int, limits: Limits) -> Contents:
+    """Trusts nothing in the file. The streams raise `Damaged`, the last one also for a bad ending."""
+    return _Reader(file, size, limits).contents()
+
+
+class _Reader:
+    def __init__(self, file: IO[bytes], size: int, limits: Limits) -> None:
+        self._file = file
+        self._left = size
+        self._limits = limits
+        self._snapshot_seqs: list[int] = []
+        self._frames = 0
+        if self._left < len(_MAGIC) or self._read(len(_MAGIC)) != _MAGIC:
+            raise Damaged("it is not a model exported by onlearn, or it is from a newer onlearn")
+        self._advance()
+        if self._kind != _SUMMARY:
+            raise Damaged("its summary is missing")
+        self._summary = self._decode(Summary)
+        if not self._summary.base <= self._summary.seq < _MAX_SEQ:
+            raise Damaged("its summary is malformed")
+        self._advance()
+
+    def contents(self) -> Contents:
+        return Contents(self._summary, self._snapshots(), self._rows(), self._held())
+
+    def _snapshots(self) -> Iterator[tuple[int, Sequence[Bytes]]]:
+        summary = self._summary
+        seqs = self._snapshot_seqs
+        while self._kind == _SNAPSHOT:
+            seq = int.from_bytes(self._payload[:8], "little")
+            if not summary.base <= seq <= summary.seq or len(seqs) == 2 or (seqs and seq <= seqs[0]):
+                raise Damaged("a snapshot is out of place")
+            seqs.append(seq)
+            yield seq, [memoryview(self._payload)[8:]]
+            self._advance()
+        if summary.base and summary.base not in seqs:
+            raise Damaged("its base snapshot is missing")
+
+    def _rows(self) -> Iterator[Row]:
+        seq = self._summary.base
+        while self._kind == _ROW:
+            row = self._decode(Row)
+            if not seq == row.after < row.seq <= self._summary.seq or not 0 < row.time < 1e12:
+                raise Damaged(f"the row after seq {seq} is out of place")
+            if row.samples or row.body:
+                self._measure(row.body)
+                lessons = row.lessons()
+                lessons.verify(row.seq - row.after)
+                if (
+                    len(lessons) != row.samples
+                    or bool(lessons.labels) != (self._summary.spec.task == "classify")
+                    or any(row.after < snapshot < row.seq for snapshot in self._snapshot_seqs)
+                ):
+                    raise Damaged(f"the row after seq {seq} does not fit the model")
+            seq = row.seq
+            yield row
+            self._advance()
+        if seq != self._summary.seq:
+            raise Damaged(f"the rows after seq {seq} are missing")
+
+    def _held(self) -> Iterator[tuple[HeldEntry, bytes]]:
+        number = 0
+        ids: set[bytes] = set()
+        while self._kind == _HELD:
+            entry, body = self._decode(tuple[HeldEntry, bytes])
+            self._measure(body)
+            if not _is_well_formed(decode_held(body)):
+                raise Damaged("a held sample is malformed")
+            if entry.id_digest in ids:
+                raise Damaged("two held samples have one id")
+            ids.add(entry.id_digest)
+            if not number < entry.number < _MAX_SEQ or entry.size != OVERHEAD + len(body):
+                raise Damaged("a held sample is out of place")
+            number = entry.number
+            yield entry, body
+            self._advance()
+        if self._kind != _END or self._decode(int) != self._frames - 1 or self._left:
+            raise Damaged("it does not end as an exported model does")
+
+    def _read(self, size: int) -> bytes:
+        data = self._file.read(size) if size <= self._left else b""
+        if len(data) != size:
+            raise Damaged("it is cut short")
+        self._left -= size
+        return data
+
+    def _advance(self) -> None:
+        kind, size, checksum = _FRAME.unpack(self._read(_FRAME.size))
+        if size > self._limits.model_bytes + 2 * self._limits.request_bytes:
+            raise Damaged("a part of it is larger than a model may be")
+        self._kind: bytes = kind
+        self._payload = self._read(size)
+        self._frames += 1
+        if crc32(self._payload, crc32(kind)) != checksum:
+            raise Damaged("a part of it fails its checksum")
+
+    def _decode(self, kind: type[T]) -> T:
+        self._measure(self._payload)
+        try:
+            return msgspec.msgpack.decode(self._payload, type=kind)
+        except (ValueError, TypeError):
+            raise Damaged("a part of it is malformed") from None
+
+    def _measure(self, data: bytes) -> None:
+        try:
+            measure(data, self._limits.stored_values, self._limits.request_depth + 8)
+        except Invalid:
+            raise Damaged("a part of it is malformed") from None
+
+
+def _is_well_formed(sample: HeldSample) -> bool:
+    kinds = set(map(type, sample.pieces))
+    return len(sample.pieces) == 1 or (len(kinds) == 1 and kinds <= {list, bytes, str})

@@ -1,0 +1,134 @@
+"""Copies a model into the store in slices. It has no name until the last, so it is whole or absent."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from msgspec import Struct
+
+from onlearn.store.committer import Write
+from onlearn.store.disk import Bytes
+from onlearn.store.errors import Damaged
+from onlearn.store.held import HeldEntry
+from onlearn.store.receipts import Once
+from onlearn.store.records import Options, Record, SnapshotFile, Spec
+from onlearn.store.rows import Row
+from onlearn.store.store import Store
+from onlearn.store.transaction import SLICE_BYTES, SLICE_ROWS, Transaction
+from onlearn.wire.requests import Count, Finite
+
+
+class Summary(Struct, frozen=True, array_like=True):
+    """What a copy of a model needs of its record."""
+
+    id: Count
+    spec: Spec
+    options: Options
+    seq: Count
+    learned: Count
+    base: Count
+    base_time: Finite
+    leader: Count | None
+    cursor: Count
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        return cls(*(getattr(record, field) for field in cls.__struct_fields__))
+
+
+@dataclass
+class Contents:
+    """A whole model on its way somewhere. Read the three streams once each, in this order."""
+
+    summary: Summary
+    snapshots: Iterable[tuple[int, Sequence[Bytes]]]
+    rows: Iterable[Row]
+    held: Iterable[tuple[HeldEntry, bytes]]
+
+
+def contents_of(store: Store, model: int) -> Contents:
+    """Nothing else may change the model's journal until this is read. Held samples may come and go."""
+    record = store.catalog.records[model]
+
+    def snapshots() -> Iterator[tuple[int, Sequence[Bytes]]]:
+        files = record.snapshots
+        if files and files[0].seq == record.base:
+            yield record.base, [store.snapshots.read(model, files[0])]
+        for file in reversed([file for file in files if file.seq > record.base]):
+            try:
+                data = store.snapshots.read(model, file)
+            except Damaged:
+                continue
+            yield file.seq, [data]
+            return
+
+    def held() -> Iterator[tuple[HeldEntry, bytes]]:
+        for entry in store.reader.held_entries(model):
+            if (body := store.reader.held_body(record.held.pool, entry.number)) is not None:
+                yield entry, body
+
+    return Contents(Summary.of(record), snapshots(), store.reader.rows(record, record.base), held())
+
+
+class Draft:
+    def __init__(self, store: Store, summary: Summary) -> None:
+        self._store = store
+        self._summary = summary
+        self._snapshots: list[SnapshotFile] = []
+        self._writes: list[Write] = []
+        self._size = 0
+        self.model = 0
+
+    def __enter__(self) -> Self:
+        def begin(transaction: Transaction) -> None:
+            summary, base = self._summary, self._summary.base
+            self.model = transaction.add_model(None, summary.spec, summary.options)
+            self._store.drafts.add(self.model)
+            transaction.update(self.model, seq=base, base=base, cleared=base, base_time=summary.base_time)
+
+        try:
+            self._store.commit(begin)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._store.drafts.discard(self.model)
+
+    def fill(self, contents: Contents) -> None:
+        for seq, pieces in contents.snapshots:
+            self.add_snapshot(seq, pieces)
+        for row in contents.rows:
+            self._add(partial(Transaction.append, model=self.model, row=row), row.size)
+        for entry, body in contents.held:
+            self._add(partial(Transaction.hold, model=self.model, entry=entry, body=body), entry.size)
+        self._add(lambda transaction: transaction.update(self.model, snapshots=tuple(self._snapshots)), 0)
+        self._flush()
+
+    def add_snapshot(self, seq: int, pieces: Sequence[Bytes]) -> None:
+        if all(file.seq != seq for file in self._snapshots):
+            self._snapshots.append(self._store.snapshots.write(self.model, seq, pieces))
+
+    def publish(self, name: str, once: Once | None = None, also: Write | None = None, **fields: Any) -> None:
+        def write(transaction: Transaction) -> None:
+            given = {"learned": self._summary.learned, **fields}
+            transaction.update(self.model, name=name, snapshots=tuple(self._snapshots), **given)
+            transaction.note(once)
+            if also is not None:
+                also(transaction)
+
+        self._store.commit(write)
+
+    def _add(self, write: Callable[[Transaction], None], size: int) -> None:
+        self._writes.append(write)
+        self._size += size
+        if self._size >= SLICE_BYTES or len(self._writes) >= SLICE_ROWS:
+            self._flush()
+
+    def _flush(self) -> None:
+        writes, size = self._writes, self._size
+        self._writes, self._size = [], 0
+        if writes:
+            self._store.commit(lambda transaction: [write(transaction) for write in writes], size)

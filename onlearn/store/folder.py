@@ -1,0 +1,85 @@
+"""The data folder's files, its lock and its format version."""
+
+import fcntl
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from onlearn.store.disk import Disk
+from onlearn.store.errors import Damaged, FolderRefused
+from onlearn.store.sealing import seal, unseal
+
+FORMAT = 1
+_FORMAT_LINE = re.compile(rb"onlearn data folder, format (\d{1,9})\n")
+
+
+class Folder:
+    def __init__(self, path: Path, disk: Disk) -> None:
+        self.path = path
+        self.disk = disk
+        self.database = path / "journal.db"
+        self.snapshots = path / "snapshots"
+        self.reserve = path / "reserve"
+        self._format = path / "format"
+        self._witness = path / "commits"
+        self._lock: int | None = None
+
+    def lock(self) -> None:
+        descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            raise FolderRefused(
+                f"the data folder {self.path} is locked: it is already in use by another onlearn process; "
+                "stop that one, or choose another folder with --data"
+            ) from None
+        self._lock = descriptor
+
+    def unlock(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def is_new(self) -> bool:
+        return not (self.database.exists() or self._witness.exists() or self.snapshots.exists())
+
+    def write_format(self) -> None:
+        self.disk.write(self._format, [b"onlearn data folder, format %d\n" % FORMAT])
+        self.disk.sync(self._format)
+        self.disk.sync(self.path)
+
+    def check_format(self) -> None:
+        found = _FORMAT_LINE.fullmatch(self.disk.read(self._format) if self._format.exists() else b"")
+        if found is None or int(found[1]) == 0:
+            raise Damaged("the file named format is missing or unreadable")
+        if int(found[1]) > FORMAT:
+            raise FolderRefused(
+                f"the data folder {self.path} has format {int(found[1])}, which is newer than this "
+                f"onlearn's {FORMAT}; upgrade onlearn"
+            )
+
+    def check_database(self) -> None:
+        # SQLite would take an empty file for a new database, and delete its log.
+        if not self.database.exists() or self.database.stat().st_size == 0:
+            raise Damaged(f"{self.database.name} is missing or empty")
+
+    def witness(self, commits: int) -> None:
+        """Notes a commit outside the database.
+
+        SQLite takes a damaged write-ahead log for a short one, and silently drops the commits after the
+        damage. This count reveals that. It needs no sync: it may lag behind the truth, but never leads.
+        """
+        with suppress(OSError):
+            self.disk.overwrite(self._witness, seal(commits.to_bytes(8, "little")))
+
+    def witnessed(self) -> int | None:
+        try:
+            return int.from_bytes(unseal(self.disk.read(self._witness), bytes, "the commit count"), "little")
+        except (FileNotFoundError, Damaged):
+            return None
+
+    def reset_witness(self, commits: int) -> None:
+        self.disk.remove(self._witness)
+        self.witness(commits)

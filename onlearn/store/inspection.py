@@ -1,0 +1,63 @@
+"""Reads a data folder without changing it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from onlearn.store.catalog import Catalog, read_catalog
+from onlearn.store.disk import Disk
+from onlearn.store.errors import Damaged, FolderRefused
+from onlearn.store.folder import Folder
+from onlearn.store.reader import Reader
+from onlearn.store.salvage import Salvage
+from onlearn.store.snapshots import Snapshots
+
+
+class Inspection:
+    """Holds the folder's lock, since a daemon's changes would look like damage."""
+
+    def __init__(self, path: Path) -> None:
+        self._folder = Folder(path, Disk())
+        self._reader = Reader(self._folder, lenient=True)
+        self._opened = ExitStack()
+        self.catalog = Catalog()
+        # What is wrong with the folder as a whole.
+        self.problems: list[str] = []
+
+    def __enter__(self) -> Self:
+        folder = self._folder
+        if folder.is_new():
+            raise FolderRefused(f"{folder.path} is not an onlearn data folder; name one with --data")
+        folder.lock()
+        with ExitStack() as opened:
+            opened.callback(folder.unlock)
+            opened.callback(self._reader.close)
+            try:
+                folder.check_format()
+            except Damaged as damage:
+                self.problems.append(str(damage))
+            try:
+                folder.check_database()
+                with self._reader.view() as database:
+                    self.catalog, problems = read_catalog(database, folder.witnessed())
+                    self.problems += problems
+                self._check_structure()
+            except Damaged as damage:
+                self.problems.append(str(damage))
+            self._opened = opened.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    def models(self) -> Iterator[Salvage]:
+        snapshots = Snapshots(self._folder)
+        for _, model in sorted(self.catalog.names.items()):
+            yield Salvage(self.catalog.records[model], self._reader, snapshots)
+
+    def _check_structure(self) -> None:
+        with self._reader.view() as database:
+            (verdict,) = database.execute("PRAGMA integrity_check(1)").fetchone()
+        if verdict != "ok":
+            raise Damaged(f"the database's structure is faulty: {' '.join(verdict.split())}")

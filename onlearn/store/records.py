@@ -1,0 +1,94 @@
+"""What the database knows about each model. A field's position is part of the storage format."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from onlearn.wire.limits import GIB
+from onlearn.wire.requests import Count, Loss, Name, Positive, Task
+
+
+class PluginSpec(Struct, frozen=True, array_like=True):
+    name: Name
+    version: Positive
+    settings: dict[str, Any]
+
+
+class Spec(Struct, frozen=True, array_like=True):
+    """What never changes about a model."""
+
+    extractor: PluginSpec
+    learner: PluginSpec
+    task: Task
+    seed: Count
+
+
+class Bounds(Struct, frozen=True, array_like=True):
+    samples: Count = 1_000_000
+    bytes: Count = GIB
+    days: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+
+
+class Options(Struct, frozen=True, array_like=True):
+    paused: bool = False
+    losses: list[Loss] | None = None
+    history: Bounds = Bounds()
+    hold: Bounds = Bounds(days=30.0)
+
+
+class SnapshotFile(Struct, frozen=True, array_like=True):
+    seq: int
+    name: str
+    size: int
+    checksum: int
+
+
+class HeldTotals(Struct, frozen=True, array_like=True):
+    # Held samples belong to a pool, not a model, so that they can stay with a name in a swap.
+    pool: int
+    samples: int = 0
+    bytes: int = 0
+    oldest_time: float | None = None
+    expired: int = 0
+    last_number: int = 0
+
+
+class Erasure(Struct, frozen=True, array_like=True):
+    """Lessons and held samples that count as gone, but whose bytes may still be in the folder."""
+
+    seqs: bytes
+    held_numbers: bytes
+
+
+class Record(Struct, frozen=True, array_like=True):
+    id: int
+    # None while the model is being copied into place, and after it is dropped.
+    name: str | None
+    spec: Spec
+    options: Options
+    held: HeldTotals
+    seq: int = 0
+    learned: int = 0
+    # History is the rows after `base`. Without a snapshot at `base`, which is then 0, it starts from nothing.
+    base: int = 0
+    base_time: float = 0.0
+    # The rows up to here are really deleted. It trails `base` while a trim is under way.
+    cleared: int = 0
+    samples: int = 0
+    bytes: int = 0
+    oldest_time: float | None = None
+    snapshots: tuple[SnapshotFile, ...] = ()
+    # A follower has taken its leader's rows up to `cursor`.
+    leader: int | None = None
+    cursor: int = 0
+    erasure: Erasure | None = None
+
+
+class Totals(Struct, array_like=True):
+    """The folder's counters. The two counts reveal a missing row."""
+
+    commits: int = 0
+    last_model: int = 0
+    last_part: int = 0
+    models: int = 0
+    receipts: int = 0

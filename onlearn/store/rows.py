@@ -1,0 +1,71 @@
+"""Journal rows. Each covers the changes after `after` up to `seq`, so a missing row leaves a gap."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from msgspec import Struct
+
+from onlearn.store.lessons import Array, Lessons, decode_lessons, encode
+from onlearn.store.shelves import Location
+
+# Roughly what the database spends on a row or a held sample beside its body.
+OVERHEAD = 64
+
+
+class Row(Struct, frozen=True, array_like=True):
+    """A row without samples stands for a change that was no lesson, or for erased lessons."""
+
+    after: int
+    seq: int
+    # Unique in the daemon and kept by copies, so it identifies a row across followers.
+    time: float
+    samples: int = 0
+    body: bytes = b""
+
+    @classmethod
+    def of(cls, after: int, seq: int, time: float, lessons: Lessons | None) -> "Row":
+        return cls(after, seq, time, len(lessons), encode(lessons)) if lessons else cls(after, seq, time)
+
+    @property
+    def size(self) -> int:
+        return OVERHEAD + len(self.body)
+
+    def lessons(self, samples: bool = True) -> Lessons:
+        return decode_lessons(self.body, samples)
+
+    def without(self, seqs: Array) -> "Row":
+        """This row less the lessons at `seqs`, which is sorted."""
+        start, stop = seqs.searchsorted((self.after + 1, self.seq + 1))
+        if start == stop or not self.samples:
+            return self
+        lessons = self.lessons()
+        kept = np.flatnonzero(~np.isin(self.after + 1 + lessons.all_places(), seqs[start:stop]))
+        if len(kept) == self.samples:
+            return self
+        return Row.of(self.after, self.seq, self.time, lessons.take(kept))
+
+
+class RowHead(Struct, frozen=True, array_like=True):
+    """What the journal table holds of a row. The body is on the shelves."""
+
+    model: int
+    after: int
+    seq: int
+    time: float
+    samples: int
+    size: int
+    body: Location | None
+
+
+def rows_without(rows: Iterable[Row], seqs: Array) -> Iterator[Row]:
+    return (row.without(seqs) for row in rows) if len(seqs) else iter(rows)
+
+
+def pack_numbers(numbers: Array) -> bytes:
+    """A sorted set of numbers, in little space."""
+    return zlib.compress(np.diff(numbers, prepend=0).astype("<i8").tobytes())
+
+
+def unpack_numbers(packed: bytes) -> Array:
+    return np.cumsum(np.frombuffer(zlib.decompress(packed), "<i8"))

@@ -1,0 +1,200 @@
+"""Every write to the database. Methods run on the commit thread, inside one SQLite transaction."""
+
+import sqlite3
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+from zlib import crc32
+
+from msgspec.structs import replace
+
+from onlearn.store.catalog import Catalog
+from onlearn.store.errors import Damaged
+from onlearn.store.held import HeldEntry, HeldHead
+from onlearn.store.receipts import MAX_CLIENTS, Once, Receipt
+from onlearn.store.records import HeldTotals, Options, Record, Spec
+from onlearn.store.rows import Row, RowHead
+from onlearn.store.sealing import seal, unseal
+from onlearn.store.shelves import MODELS_SHELF, PART_BYTES, Location, Shelves, Use
+
+# The most that one transaction of a long job does, so that other models' lessons get their turn.
+SLICE_BYTES = 1 << 20
+SLICE_ROWS = 500
+
+
+class Transaction:
+    def __init__(self, database: sqlite3.Connection, shelves: Shelves, catalog: Catalog) -> None:
+        self._database = database
+        self._shelves = shelves
+        self._catalog = catalog
+        self._totals = replace(catalog.totals, commits=catalog.totals.commits + 1)
+        self._records: dict[int, Record | None] = {}
+        self._receipts: dict[int, Receipt] = {}
+        self._dropped_receipts: list[int] = []
+
+    def record(self, model: int) -> Record:
+        return self._records.get(model) or self._catalog.records[model]
+
+    def update(self, model: int, **fields: Any) -> None:
+        self._records[model] = replace(self.record(model), **fields)
+
+    def add_model(self, name: str | None, spec: Spec, options: Options) -> int:
+        self._totals.last_model += 1
+        self._totals.models += 1
+        model = self._totals.last_model
+        self._records[model] = Record(model, name, spec, options, HeldTotals(pool=model))
+        return model
+
+    def remove_model(self, model: int) -> None:
+        self._shelves.remove(MODELS_SHELF, model)
+        self._totals.models -= 1
+        self._records[model] = None
+
+    def append(self, model: int, row: Row, learned: int | None = None) -> None:
+        record = self.record(model)
+        if row.after != record.seq:
+            raise AssertionError(f"a row after {row.after} cannot follow {record.seq}")
+        self._insert_row(model, row)
+        self._records[model] = replace(
+            record,
+            seq=row.seq,
+            learned=record.learned if learned is None else learned,
+            samples=record.samples + row.samples,
+            bytes=record.bytes + row.size,
+            oldest_time=record.oldest_time or row.time,
+        )
+
+    def replace_rows(self, model: int, old: list[RowHead], new: list[Row]) -> None:
+        for head in old:
+            self._delete("journal", model, head.seq, head.body)
+        for row in new:
+            self._insert_row(model, row)
+        record = self.record(model)
+        self.update(
+            model,
+            samples=record.samples + sum(row.samples for row in new) - sum(head.samples for head in old),
+            bytes=record.bytes + sum(row.size for row in new) - sum(head.size for head in old),
+        )
+
+    def hold(self, model: int, entry: HeldEntry, body: bytes) -> None:
+        held = self.record(model).held
+        head = HeldHead(held.pool, entry, self._shelve("held", body))
+        self._database.execute("INSERT INTO held VALUES (?, ?, ?)", (held.pool, entry.number, seal(head)))
+        self.update_held(
+            model,
+            samples=held.samples + 1,
+            bytes=held.bytes + entry.size,
+            oldest_time=held.oldest_time or entry.time,
+            last_number=max(held.last_number, entry.number),
+        )
+
+    def release(self, model: int, numbers: Iterable[int]) -> None:
+        """Deletes the held samples that are still there."""
+        for number in numbers:
+            held = self.record(model).held
+            query = "SELECT value FROM held WHERE owner = ? AND number = ?"
+            if found := self._database.execute(query, (held.pool, number)).fetchone():
+                head = unseal(found[0], HeldHead, "a held sample")
+                self._delete("held", held.pool, number, head.body)
+                self.update_held(model, samples=held.samples - 1, bytes=held.bytes - head.entry.size)
+
+    def update_held(self, model: int, **fields: Any) -> None:
+        self.update(model, held=replace(self.record(model).held, **fields))
+
+    def clear_slice(self, table: Use, owner: int, until: int) -> bool:
+        """Deletes some of the rows up to `until`, which nothing reads any more. True when none is left."""
+        query = f"SELECT number, value FROM {table} WHERE owner = ? AND number <= ? ORDER BY number LIMIT ?"
+        rows = self._database.execute(query, (owner, until, SLICE_ROWS)).fetchall()
+        room = SLICE_BYTES
+        for number, sealed in rows:
+            # Damage must not keep a model from being dropped.
+            with suppress(Damaged):
+                head: RowHead | HeldHead = (
+                    unseal(sealed, RowHead, "") if table == "journal" else unseal(sealed, HeldHead, "")
+                )
+                size = head.size if isinstance(head, RowHead) else head.entry.size
+                for shelf, part in head.body.parts if head.body else ():
+                    if room <= 0:
+                        return False
+                    if self._shelves.remove(shelf, part):
+                        room -= min(size, PART_BYTES)
+            if not self._delete(table, owner, number, None):
+                raise Damaged(f"the table {table} is out of order")
+        return len(rows) < SLICE_ROWS
+
+    def scrub(self, shelf: int) -> None:
+        self._shelves.scrub(shelf)
+
+    def shrink_slice(self, spare_pages: int) -> bool:
+        """Gives some free pages back to the file system. True when no more than the spare ones are left."""
+        (free,) = self._database.execute("PRAGMA freelist_count").fetchone()
+        # Python steps a statement without columns only once, and each step frees one page.
+        for _ in range(min(free - spare_pages, SLICE_ROWS // 2)):
+            self._database.execute("PRAGMA incremental_vacuum(1)").close()
+        return bool(free - spare_pages <= SLICE_ROWS // 2)
+
+    def note(self, once: Once | None) -> None:
+        if once is not None:
+            client = once.client
+            receipt = self._receipts.get(client) or self._catalog.receipts.get(client) or Receipt(client)
+            self._receipts[client] = receipt.including(once.number, self._totals.commits)
+
+    def add_receipts(self, receipts: Iterable[Receipt]) -> None:
+        for receipt in receipts:
+            self._receipts[receipt.client] = replace(receipt, used=self._totals.commits)
+
+    def commit(self) -> None:
+        """Writes what the changes share, commits, and only then shows the result to other threads."""
+        for model, record in self._records.items():
+            if record is not None:
+                self._put("models", model, record)
+        self._write_receipts()
+        self._put("totals", 0, self._totals)
+        self._database.execute("COMMIT")
+
+        self._catalog.totals = self._totals
+        for model, record in self._records.items():
+            self._catalog.set_record(model, record)
+        for client, receipt in self._receipts.items():
+            self._catalog.receipts[client] = receipt
+            self._catalog.receipts.move_to_end(client)
+        for client in self._dropped_receipts:
+            del self._catalog.receipts[client]
+
+    def _write_receipts(self) -> None:
+        known = self._catalog.receipts
+        for client, receipt in self._receipts.items():
+            self._put("receipts", client, receipt)
+            self._totals.receipts += client not in known
+        for client in known if self._totals.receipts > MAX_CLIENTS else ():
+            if client not in self._receipts:
+                self._database.execute("DELETE FROM receipts WHERE id = ?", (client,))
+                self._dropped_receipts.append(client)
+                self._totals.receipts -= 1
+                if self._totals.receipts == MAX_CLIENTS:
+                    break
+
+    def _put(self, table: str, number: int, value: object) -> None:
+        self._database.execute(
+            f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET value = excluded.value",
+            (number, seal(value)),
+        )
+
+    def _insert_row(self, model: int, row: Row) -> None:
+        body = self._shelve("journal", row.body) if row.body else None
+        head = RowHead(model, row.after, row.seq, row.time, row.samples, row.size, body)
+        self._database.execute("INSERT INTO journal VALUES (?, ?, ?)", (model, row.seq, seal(head)))
+
+    def _shelve(self, use: Use, body: bytes) -> Location:
+        parts = []
+        for start in range(0, len(body), PART_BYTES):
+            self._totals.last_part += 1
+            part = self._totals.last_part
+            parts.append((self._shelves.put(use, part, memoryview(body)[start : start + PART_BYTES]), part))
+        return Location(crc32(body), parts)
+
+    def _delete(self, table: Use, owner: int, number: int, body: Location | None) -> bool:
+        for shelf, part in body.parts if body else ():
+            self._shelves.remove(shelf, part)
+        query = f"DELETE FROM {table} WHERE owner = ? AND number = ?"
+        return self._database.execute(query, (owner, number)).rowcount > 0
