@@ -14,7 +14,7 @@ _SECTIONS = {
     "Manage models": ["create", "models", "describe", "configure", "fork", "rename", "drop"],
     "Learn and predict": ["learn", "predict", "append", "held", "feedback", "discard"],
     "Undo lessons": ["history", "forget", "rollback"],
-    "Keep data safe": ["snapshot", "export", "import", "backup", "restore", "check", "rescue"],
+    "Keep data safe": ["snapshot", "export", "import", "backup", "restore", "check", "rescue", "salvage"],
 }
 _COMMANDS = [name for names in _SECTIONS.values() for name in names]
 _MODULES = {"import": "import_"}

@@ -16,7 +16,7 @@ _PIECE_BYTES = 4 * MIB
 
 
 def export_plan(model: str, file: File) -> Plan:
-    with _written_whole(Path(file)) if isinstance(file, str | os.PathLike) else nullcontext(file) as target:
+    with written_whole(Path(file)) if isinstance(file, str | os.PathLike) else nullcontext(file) as target:
         request = {"op": "export", "model": model}
         reply = yield request
         received = 0
@@ -43,7 +43,7 @@ def import_plan(model: str, file: File, limits: Limits) -> Plan:
 
 
 @contextmanager
-def _written_whole(path: Path) -> Iterator[IO[bytes]]:
+def written_whole(path: Path) -> Iterator[IO[bytes]]:
     """A private file that appears at `path` only once it is complete and on disk."""
     if path.exists() and not path.is_file():
         # A pipe or a device must be written to, not replaced.

@@ -14,4 +14,6 @@ class Limits(Struct, frozen=True):
     models: int = 100_000
     labels: int = 20_000
     model_bytes: int = GIB
+    # In one stored row, which may gather the held samples of many requests.
+    stored_values: int = 16_000_000
     import_bytes: int = 4 * GIB

@@ -83,6 +83,12 @@ class Snapshot(ModelRequest, kw_only=True):
     pass
 
 
+class Rescue(ModelRequest, kw_only=True):
+    dry_run: bool = False
+
+    changes = True
+
+
 class Fork(ModelRequest, kw_only=True):
     to: Name
     extractor: PluginChoice | None = None
@@ -241,6 +247,7 @@ REQUESTS: dict[str, type[Request]] = {
     "forget": Forget,
     "rollback": Rollback,
     "snapshot": Snapshot,
+    "rescue": Rescue,
     "export": Export,
     "import": Import,
 }

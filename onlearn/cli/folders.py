@@ -1,0 +1,44 @@
+"""What the commands that open a data folder, or mend one, have in common."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from onlearn.cli.failures import Failure
+from onlearn.cli.output import counted
+from onlearn.wire.places import default_data_folder
+
+data_option = click.option(
+    "--data",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=default_data_folder,
+    help="The data folder, if not this user's own.",
+)
+
+
+@contextmanager
+def folder_errors() -> Iterator[None]:
+    from onlearn.store.errors import Damaged, FolderRefused
+
+    try:
+        yield
+    except (FolderRefused, Damaged) as error:
+        raise Failure(str(error)) from None
+
+
+def describe_damage(model: str, report: Mapping[str, Any]) -> str:
+    """`report` is a reply to `rescue`, or of the same form."""
+    if not report["problems"]:
+        return f"{model}: sound"
+    problems = "; ".join(report["problems"])
+    if report["last_good"] is None:
+        return f"{model}: {problems}. Nothing of it can be saved."
+    return (
+        f"{model}: {problems}. It is good up to seq {report['last_good']}, with history from seq "
+        f"{report['oldest']} and {counted(report['held'], 'held sample')}; "
+        f"{counted(report['lost'], 'later change')} cannot be saved."
+    )

@@ -1,0 +1,126 @@
+"""Turns scores into what a client asked for: labels, the best scores, and actions."""
+
+from typing import Any
+
+import numpy as np
+
+from onlearn.engine.columns import column
+from onlearn.engine.labels import KINDS
+from onlearn.engine.model import Model
+from onlearn.sdk import Floats
+from onlearn.store.held import Served
+from onlearn.store.lessons import Array
+from onlearn.wire.errors import Invalid, TooLarge, Unsupported
+from onlearn.wire.requests import Asking, Label, Loss
+
+DEFAULT_TOP = 5
+_MAX_ACTIONS, _MAX_LOSSES = 1000, 10_000
+_MAX_SCORES = 1 << 22
+# A held sample keeps the probabilities of this many labels.
+_SERVED_LABELS = 32
+
+
+def check_losses(losses: list[Loss], regresses: bool) -> None:
+    if regresses and losses:
+        raise Unsupported("`losses` need labels, and this model regresses; leave them out")
+    if len(losses) > _MAX_LOSSES or len({action for action, _, _ in losses}) > _MAX_ACTIONS:
+        raise TooLarge(f"`losses` may have {_MAX_LOSSES} entries and {_MAX_ACTIONS} actions")
+
+
+class Answers:
+    """A listener that collects the answers to one request, a run of samples at a time."""
+
+    def __init__(
+        self,
+        model: Model,
+        asked: Asking,
+        losses: list[Loss] | None,
+        batch: int | None = None,
+        holds: bool = False,
+    ) -> None:
+        """`losses` are the model's own. `batch` is the number of samples, if the request is a batch."""
+        self._model = model
+        self._batch = batch is not None
+        self._top = DEFAULT_TOP if asked.top is None and not self._batch else asked.top
+        self._losses = losses if asked.losses is None else asked.losses
+        self._among = None if asked.among is None else _read_among(asked.among, model)
+        if asked.losses:
+            check_losses(asked.losses, model.regresses)
+            model.labels.check_kind((label for _, label, _ in asked.losses), "losses")
+        if batch and self._top and batch * min(self._top, model.outputs + 1) > _MAX_SCORES:
+            raise TooLarge(f"a reply may hold {_MAX_SCORES} scores; lower `top` or send a smaller batch")
+        self._best: list[Any] = []
+        self._scores: list[list[tuple[Label, float]]] = []
+        self._actions: list[Label | None] = []
+        self.served: list[Served] | None = [] if holds else None
+
+    def __call__(self, scores: Floats) -> None:
+        if self._model.regresses:
+            values = scores[:, 0].tolist() if scores.size else [None] * len(scores)
+            self._best += values
+            if self.served is not None:
+                self.served += [Served(value=value) for value in values]
+            return
+        labels = self._model.labels
+        numbers = np.arange(scores.shape[1])
+        if self._among is not None:
+            numbers = np.array(sorted({labels.number(label) for label in self._among} - {None}), np.intp)  # type: ignore[type-var]
+            scores = scores[:, numbers] + 1e-300
+            scores /= scores.sum(axis=1, keepdims=True)
+        self._best += labels.names_at(numbers[scores.argmax(axis=1)]) if scores.size else [None] * len(scores)
+        if self._top is not None:
+            self._scores += [
+                [(labels.names[number], probability) for number, probability in zip(*row, strict=True)]
+                for row in zip(*(part.tolist() for part in _best(scores, numbers, self._top)), strict=True)
+            ]
+        if self._losses:
+            self._actions += self._decide(scores, numbers, self._losses)
+        if self.served is not None:
+            best, probabilities = _best(scores, numbers, _SERVED_LABELS)
+            others = self._model.outputs - best.shape[1]
+            for digests, row in zip(labels.digests[best].tolist(), probabilities.tolist(), strict=True):
+                self.served.append(Served(digests, row, max(1 - sum(row), 0) / others if others else None))
+
+    def _decide(self, scores: Floats, numbers: Array, losses: list[Loss]) -> list[Label | None]:
+        if not scores.size:
+            return [None] * len(scores)
+        column_of = {number: place for place, number in enumerate(numbers.tolist())}
+        costs: dict[tuple[type, Label], dict[int, float]] = {}
+        for action, label, cost in losses:
+            of_action = costs.setdefault((type(action), action), {})
+            if (place := column_of.get(self._model.labels.number(label))) is not None:
+                of_action[place] = cost
+        expected = [(scores[:, list(own)] * list(own.values())).sum(axis=1) for own in costs.values()]
+        actions = [action for _, action in costs]
+        return [actions[cheapest] for cheapest in np.argmin(expected, axis=0).tolist()]
+
+    def reply(self) -> dict[str, Any]:
+        if self._model.regresses:
+            return {"values": self._best} if self._batch else {"value": self._best[0]}
+        if self._batch:
+            reply: dict[str, Any] = {"labels": self._best}
+            if self._top is not None:
+                reply["scores"] = self._scores
+            if self._losses:
+                reply["actions"] = self._actions
+            return reply
+        reply = {"label": self._best[0], "scores": self._scores[0]}
+        if self._losses:
+            reply["action"] = self._actions[0]
+        return reply
+
+
+def _best(scores: Floats, numbers: Array, top: int) -> tuple[Array, Floats]:
+    order = (-scores).argsort(axis=1, kind="stable")[:, :top]
+    return numbers[order], scores[np.arange(len(scores))[:, None], order]
+
+
+def _read_among(given: Any, model: Model) -> list[Any]:
+    if model.regresses:
+        raise Unsupported("`among` needs labels, and this model regresses; leave it out")
+    among = column(given, "among")
+    labels = among.tolist() if isinstance(among, np.ndarray) else among
+    if not labels or any(type(label) not in KINDS for label in labels):
+        raise Invalid("`among` must be a list of one or more labels")
+    model.labels.check_kind(labels, "among")
+    return list(labels)

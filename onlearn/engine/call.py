@@ -1,0 +1,29 @@
+"""One request on its way through the engine."""
+
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+
+from onlearn.store.receipts import Once
+
+Reply = dict[str, Any]
+
+
+class NeedsWorker(Exception):
+    """The request would hold up the serving thread. Nothing has changed: run it again on a worker."""
+
+
+@dataclass(slots=True)
+class Call:
+    size: int = 0
+    once: Once | None = None
+    # The name of the sender's key, where there are keys.
+    key: str | None = None
+    on_serving_thread: bool = False
+    # The commit that the reply must wait for.
+    durable: Future[Any] | None = None
+
+    def will_take_long(self) -> None:
+        """Call it before anything slow, and before anything has changed."""
+        if self.on_serving_thread:
+            raise NeedsWorker

@@ -1,0 +1,235 @@
+"""The work that nobody asks for: saving held samples, snapshots, trimming, following, freeing space."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import structlog
+
+from onlearn.engine.engine import Engine
+from onlearn.engine.following import is_behind
+from onlearn.engine.serving import bring_to_rest, finish_cleaning
+from onlearn.engine.slot import Slot
+from onlearn.engine.snapshotting import is_unsaved, snapshot_due, take_snapshot
+from onlearn.engine.trimming import excess_bytes, held_overflows, is_overdue, trim_held, trim_history
+from onlearn.store import cleaning
+from onlearn.store.errors import Damaged
+from onlearn.store.records import Record
+from onlearn.wire.errors import OnlearnError, StorageFailed
+
+log = structlog.get_logger()
+
+_RETRY_SECONDS = 5.0
+# Idle models are looked over at this rate, and at least once a second if they are few.
+_MODELS_PER_SECOND = 2000
+_SCRUB_SECONDS = 3600.0
+_SPARE_PAGES = 512
+# Of the disk budget, trimming starts at the first share and stops at the second.
+_BUDGET_HIGH, _BUDGET_LOW = 0.9, 0.8
+
+
+class Chores:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        # While the disk budget is exceeded: the bytes that each history and each pool may keep.
+        self._ceiling: int | None = None
+        self._next_round = self._next_folder_work = self._commits_seen = 0.0
+        self._next_scrub = engine.clock.elapsed() + _SCRUB_SECONDS / 60
+        self._unpurgeable: set[int] = set()
+        self._over_budget = False
+
+    def save_held(self) -> None:
+        """Quick. Call it several times a second."""
+        engine = self._engine
+        for slot in list(engine.touched):
+            if slot.pool is not None and slot.lock.acquire(blocking=False):
+                try:
+                    pool = slot.pool
+                    if (
+                        pool
+                        and pool.changed
+                        and not (slot.dropped or slot.problem or engine.store.committer.failing)
+                    ):
+                        slot.submit()
+                finally:
+                    slot.lock.release()
+
+    def due(self) -> Iterator[Slot]:
+        """The models that need `maintain`."""
+        engine = self._engine
+        now = engine.clock.elapsed()
+        models = {slot.id for slot in self._recently_used()}
+        models.update(
+            follower for model in list(models) for follower in engine.catalog.followers.get(model, ())
+        )
+        over_budget = self._check_budget()
+        if over_budget or now >= self._next_round:
+            models.update(list(engine.catalog.records))
+            self._next_round = now + max(1.0, len(models) / _MODELS_PER_SECOND)
+        for model in models:
+            record = engine.catalog.records.get(model)
+            if record is not None and record.name is not None and self._has_chores(record):
+                slot = engine.residence.slot(model)
+                if not (slot.chore_queued or slot.problem) and now >= slot.rest_until:
+                    yield slot
+
+    def is_urgent(self, slot: Slot) -> bool:
+        """Whether lessons come so fast that `maintain` should not wait for the next look."""
+        record = self._engine.catalog.records.get(slot.id)
+        if record is None or slot.chore_queued or self._engine.clock.elapsed() < slot.rest_until:
+            return False
+        saving = record.snapshots[-1].size if record.snapshots else 0
+        return snapshot_due(slot, record) or excess_bytes(record) > max(saving, 64 << 10)
+
+    def maintain(self, slot: Slot) -> None:
+        engine, ceiling = self._engine, self._ceiling
+        try:
+            with slot.writer:
+                if slot.dropped:
+                    return
+                bring_to_rest(engine, slot)
+                finish_cleaning(engine, slot)
+                record, now = slot.record, engine.clock.now()
+                if held_overflows(record, now) or (ceiling is not None and record.held.bytes > ceiling):
+                    trim_held(engine, slot, ceiling)
+                if snapshot_due(slot, slot.record):
+                    take_snapshot(engine, slot)
+                if self._history_overflows(record, now):
+                    trim_history(engine, slot, ceiling)
+                    if slot.record.base == record.base:
+                        slot.rest_until = engine.clock.elapsed() + 0.5
+        except Exception as error:
+            self._failed(slot, error)
+
+    def tend_folder(self) -> None:
+        """Removes dropped models and gives space back. It may take long, so give it a thread of its own."""
+        engine, store = self._engine, self._engine.store
+        now = engine.clock.elapsed()
+        engine.transfers.end_idle()
+        commits = engine.catalog.totals.commits
+        failing = store.committer.failing
+        if now < self._next_folder_work or (
+            commits == self._commits_seen and now < self._next_scrub and not failing
+        ):
+            return
+        try:
+            purged = self._purge_dropped()
+            if purged or now >= self._next_scrub:
+                cleaning.scrub(store)
+                self._next_scrub = now + _SCRUB_SECONDS
+            pages, free = store.reader.pages()
+            if purged or (failing and free):
+                cleaning.shrink(store)
+            elif free > _SPARE_PAGES + pages // 8:
+                cleaning.shrink(store, _SPARE_PAGES)
+            self._commits_seen = commits
+            if failing and any(slot.pool and slot.pool.changed for slot in list(engine.touched)):
+                self._next_folder_work = now + 1.0
+                # Held samples are waiting, and no lesson may come to show that the disk is back.
+                with suppress(StorageFailed):
+                    store.commit(lambda _: None)
+        except (StorageFailed, Damaged) as error:
+            self._next_folder_work = now + (
+                _RETRY_SECONDS if isinstance(error, StorageFailed) else _SCRUB_SECONDS
+            )
+            if not store.committer.finished:
+                log.error("chore_failed", cause=str(error))
+
+    def finish_erasures(self) -> None:
+        """At start-up, so that no lesson is seen to be forgotten while its bytes are still there."""
+        for record in list(self._engine.catalog.records.values()):
+            if record.name is not None and record.erasure is not None:
+                self.maintain(self._engine.residence.slot(record.id))
+
+    def save_for_stop(self, slot: Slot) -> None:
+        try:
+            with slot.writer:
+                if not (slot.dropped or slot.problem):
+                    with slot.lock:
+                        slot.submit()
+                    slot.await_commits()
+                    if is_unsaved(slot.record):
+                        take_snapshot(self._engine, slot)
+        except Exception as error:
+            self._failed(slot, error)
+
+    def _failed(self, slot: Slot, error: Exception) -> None:
+        slot.rest_until = self._engine.clock.elapsed() + _RETRY_SECONDS
+        bug = None if isinstance(error, OnlearnError) else error
+        log.warning("chore_failed", model=slot.name, cause=str(error), exc_info=bug)
+
+    def _recently_used(self) -> list[Slot]:
+        """A slot stays in `touched` until its held samples are on disk."""
+        slots = list(self._engine.touched)
+        for slot in slots:
+            if slot.lock.acquire(blocking=False):
+                saved = slot.last_commit is None or slot.last_commit.done()
+                if (
+                    slot.dropped
+                    or slot.problem
+                    or (saved and (slot.pool is None or slot.pool.forget_saved()))
+                ):
+                    self._engine.touched.discard(slot)
+                slot.lock.release()
+        return slots
+
+    def _has_chores(self, record: Record) -> bool:
+        engine, now = self._engine, self._engine.clock.now()
+        slot = engine.residence.known(record.id)
+        return (
+            self._history_overflows(record, now)
+            or held_overflows(record, now)
+            or (self._ceiling is not None and record.held.bytes > self._ceiling)
+            or cleaning.needs_tidying(record)
+            or is_behind(engine, record)
+            or (slot is not None and snapshot_due(slot, record))
+        )
+
+    def _history_overflows(self, record: Record, now: float) -> bool:
+        return (
+            excess_bytes(record) > 0
+            or is_overdue(record.oldest_time, record.options.history, now)
+            or (self._ceiling is not None and record.bytes > self._ceiling)
+        )
+
+    def _check_budget(self) -> bool:
+        """Sets one ceiling for all, so that the largest histories and pools give way first."""
+        budget = self._engine.budgets.disk
+        if budget is None:
+            return False
+        records = [
+            record for record in list(self._engine.catalog.records.values()) if record.name is not None
+        ]
+        fixed = sum(file.size for record in records for file in record.snapshots)
+        sizes = sorted(size for record in records for size in (record.bytes, record.held.bytes))
+        self._ceiling = None
+        if fixed + sum(sizes) > budget * _BUDGET_HIGH:
+            room = max(budget * _BUDGET_LOW - fixed, 0.0)
+            for smaller, size in enumerate(sizes):
+                if size * (len(sizes) - smaller) > room:
+                    self._ceiling = int(room / (len(sizes) - smaller))
+                    break
+                room -= size
+        if fixed > budget and not self._over_budget:
+            log.error("disk_budget_exceeded", budget=budget, snapshot_bytes=fixed)
+        self._over_budget = fixed > budget
+        return self._ceiling is not None
+
+    def _purge_dropped(self) -> bool:
+        store, catalog = self._engine.store, self._engine.catalog
+        if len(catalog.records) == len(catalog.names):
+            return False
+        purged = False
+        for model in [record.id for record in list(catalog.records.values()) if record.name is None]:
+            # In this order: a draft gets its name before it stops being a draft.
+            if model in store.drafts or catalog.records[model].name is not None or model in self._unpurgeable:
+                continue
+            try:
+                cleaning.purge(store, model)
+                purged = True
+            except Damaged as damage:
+                self._unpurgeable.add(model)
+                log.error(
+                    "chore_failed",
+                    cause=f"a dropped model cannot be removed: {damage}; `onlearn salvage` does it",
+                )
+        return purged

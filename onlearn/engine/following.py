@@ -1,0 +1,140 @@
+"""Teaches a model from another's journal: a challenger from its history, a follower from its live stream.
+
+A follower pulls the leader's committed rows and keeps its place on disk with its own. So the leader
+never waits for it, and a crash on either side loses nothing.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+import structlog
+
+from onlearn.engine.digests import id_digest
+from onlearn.engine.engine import Engine
+from onlearn.engine.model import Model
+from onlearn.engine.resolving import Sources, resolve
+from onlearn.engine.slot import Slot
+from onlearn.sdk import Samples
+from onlearn.store.committer import Lineage
+from onlearn.store.errors import Damaged
+from onlearn.store.lessons import Lessons
+from onlearn.store.records import Record
+from onlearn.store.rows import Row
+from onlearn.store.transaction import SLICE_BYTES, Transaction
+from onlearn.wire.errors import Invalid, PluginFailed, StorageFailed, TooLarge
+from onlearn.wire.limits import Limits
+
+log = structlog.get_logger()
+
+
+def adopt(model: Model, row: Row, base: int, limits: Limits, keep_served: bool) -> tuple[Row, Lessons | None]:
+    """Learns what this model can take of another's row, and returns its own row for that.
+
+    The row keeps its time and each lesson its place, by which a `forget` finds them again.
+    """
+    after, model.seq = model.seq, model.seq + row.seq - row.after
+    lessons = _acceptable(model, row.lessons()) if row.samples else None
+    if lessons:
+        lessons.old_ys = lessons.old_weights = None
+        if not keep_served:
+            lessons.served = None
+        duplicates = resolve(model, lessons, Sources(base, held=lambda _: None)).duplicates
+        lessons = lessons.take(np.setdiff1d(np.arange(len(lessons)), duplicates))
+    if lessons:
+        features = model.features(lessons.xs)
+        model.admit(lessons, features, limits)
+        lessons.predicted = model.apply(lessons, features, after + 1 + lessons.all_places())
+        if len(lessons) == row.seq - row.after:
+            lessons.places = None
+    return Row.of(after, model.seq, row.time, lessons), lessons
+
+
+def _acceptable(model: Model, lessons: Lessons) -> Lessons:
+    lessons.xs = model.reduced(lessons.xs)
+    if _takes(model, lessons.xs):
+        return lessons.take(np.arange(len(lessons)))
+    kept: list[int] = []
+    for index in range(len(lessons)):
+        # Beside the first one kept, because samples may have to agree with each other, as in width.
+        if _takes(model, [lessons.xs[other] for other in (*kept[:1], index)]):
+            kept.append(index)
+    return lessons.take(np.array(kept, np.intp))
+
+
+def _takes(model: Model, xs: Samples) -> bool:
+    try:
+        model.features(xs)
+    except (Invalid, TooLarge):
+        return False
+    return True
+
+
+def is_behind(engine: Engine, record: Record) -> bool:
+    leader = None if record.leader is None else engine.catalog.records.get(record.leader)
+    return (
+        leader is not None
+        and record.cursor < leader.seq
+        and not record.options.paused
+        and not engine.store.committer.failing
+        and not engine.residence.problem(record.id)
+        and not engine.residence.problem(leader.id)
+    )
+
+
+def catch_up(engine: Engine, slot: Slot) -> None:
+    """Needs `slot.writer`. It stops early rather than fail, and goes on next time."""
+    if slot.dropped or not is_behind(engine, slot.record):
+        return
+    engine.settled(slot)
+    record = slot.record
+    leader = engine.catalog.records[record.leader or 0]
+    if record.cursor < leader.base:
+        log.warning(
+            "follower_skipped", model=record.name, changes=leader.base - record.cursor, cause="trimmed"
+        )
+    lineage, size = slot.lineage, 0
+    try:
+        with suppress(StorageFailed):
+            for row in engine.store.reader.rows(leader, max(record.cursor, leader.base)):
+                if not _follow(engine, slot, row, lineage, keep_served=leader.spec == record.spec):
+                    break
+                if (size := size + row.size) > SLICE_BYTES:
+                    slot.await_commits()
+                    size = 0
+    except Damaged as damage:
+        # Unless a trim overtook this follower, the damage is the leader's.
+        if engine.catalog.records[leader.id].base == leader.base:
+            engine.residence.put_out_of_service(engine.residence.slot(leader.id), str(damage))
+    slot.await_commits()
+    if slot.record.cursor < leader.base and not lineage.failed:
+        with suppress(StorageFailed):
+            engine.store.commit(lambda transaction: transaction.update(slot.id, cursor=leader.base))
+
+
+def _follow(engine: Engine, slot: Slot, row: Row, lineage: Lineage, keep_served: bool) -> bool:
+    """False if a commit has failed, so that the follower's place has moved back."""
+    with engine.instance(slot) as (model, pool):
+        if slot.lineage is not lineage:
+            return False
+        own, lessons = None, None
+        started = engine.clock.elapsed()
+        try:
+            if row.samples:
+                own, lessons = adopt(model, row, slot.record.base, engine.limits, keep_served)
+        except (PluginFailed, Invalid, TooLarge) as error:
+            slot.model = None
+            log.warning("follower_skipped", model=slot.name, changes=row.samples, cause=error.code)
+        slot.unsaved_work += engine.clock.elapsed() - started
+        for id in (lessons.ids or ()) if lessons else ():
+            if lessons and id is not None:
+                pool.release(id_digest(lessons.user, id))
+        learned = model.learned
+
+        def write(transaction: Transaction) -> None:
+            if own is not None:
+                transaction.append(slot.id, own, learned)
+            transaction.update(slot.id, cursor=row.seq)
+
+        slot.submit(write, row.size)
+        engine.residence.weigh(slot)
+    return True

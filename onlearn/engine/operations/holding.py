@@ -1,0 +1,162 @@
+"""Predictions, and the samples that they hold for a later label."""
+
+import heapq
+from typing import Any
+
+import numpy as np
+
+from onlearn.engine.answers import DEFAULT_TOP, Answers
+from onlearn.engine.call import Call, Reply
+from onlearn.engine.columns import check_lengths, column
+from onlearn.engine.digests import digest, id_digest
+from onlearn.engine.engine import Engine
+from onlearn.engine.model import Model
+from onlearn.engine.pool import Pool
+from onlearn.engine.resolving import joined
+from onlearn.engine.serving import serving
+from onlearn.engine.slot import Slot
+from onlearn.engine.teaching import check_stored_size
+from onlearn.engine.trimming import cutoff
+from onlearn.sdk import Samples
+from onlearn.store.held import HeldSample
+from onlearn.store.lessons import encode
+from onlearn.wire import requests
+from onlearn.wire.errors import Conflict, Invalid, UnknownId, Unsupported
+from onlearn.wire.packed import is_packed, unpack_array
+
+# While the disk fails, this much of a model's held samples waits in memory.
+_UNSAVED_BYTES = 64 << 20
+
+
+def predict(engine: Engine, request: requests.Predict, call: Call) -> Reply:
+    with serving(engine, request, call) as (slot, model, pool):
+        if request.explain:
+            raise Unsupported("this model's learner cannot explain its answers; leave out `explain`")
+        ids = None if request.id is None else [request.id]
+        return _predict(engine, slot, model, pool, request, call, [request.x], ids, None)
+
+
+def predict_many(engine: Engine, request: requests.PredictMany, call: Call) -> Reply:
+    xs = column(request.xs, "xs")
+    check_lengths(engine.limits, xs=xs, ids=request.ids)
+    with serving(engine, request, call) as (slot, model, pool):
+        return _predict(engine, slot, model, pool, request, call, xs, request.ids, len(xs))
+
+
+def append(engine: Engine, request: requests.Append, call: Call) -> Reply:
+    with serving(engine, request, call) as (slot, model, pool):
+        hashed = id_digest(request.user, request.id)
+        if model.ids.find(hashed, slot.record.base):
+            raise Conflict(
+                "the sample under this id is learned already; give a new sample a new id", pieces=0
+            )
+        entry = pool.entries.get(hashed)
+        if entry is not None and entry.size > 64 << 10:
+            call.will_take_long()
+        pieces = _with_piece(pool.read(entry).pieces if entry else [], request)
+        answers = Answers(model, request, slot.record.options.losses, holds=True)
+        if any(piece not in ([], "", b"") for piece in pieces):
+            model.score(model.features([joined(pieces)]), request.user, answers)
+        else:
+            answers(np.zeros((1, 0)))
+        if pieces:
+            assert answers.served is not None
+            sample = HeldSample(request.id, request.user, pieces, answers.served[0])
+            body = encode(sample)
+            check_stored_size(body, engine.limits)
+            pool.hold(sample, body, call.key, engine.clock.now())
+            _keep_in_bounds(engine, slot, pool, 1)
+        else:
+            pool.release(hashed)
+        if call.once:
+            call.durable = slot.submit(once=call.once)
+        return {**answers.reply(), "pieces": len(pieces)}
+
+
+def discard(engine: Engine, request: requests.Discard, call: Call) -> Reply:
+    with serving(engine, request, call) as (slot, _, pool):
+        hashed = id_digest(request.user, request.id)
+        if hashed not in pool.entries:
+            raise UnknownId("no sample is held under this id and user; `forget` removes one that was learned")
+        pool.release(hashed)
+        call.durable = slot.submit(once=call.once)
+        return {}
+
+
+def held(engine: Engine, request: requests.Held, call: Call) -> Reply:
+    call.will_take_long()
+    with serving(engine, request, call) as (_, model, pool):
+        user = digest("user", request.user)
+        entries = [entry for entry in pool.entries.values() if user in (0, entry.user_digest)]
+        samples, room = [], engine.limits.request_bytes // 4
+        for entry in heapq.nsmallest(request.limit, entries, key=lambda entry: entry.certainty):
+            samples.append({**_held_reply(model, pool.read(entry)), "time": entry.time})
+            if (room := room - entry.size) < 0:
+                break
+        return {"samples": samples, "more": len(samples) < len(entries)}
+
+
+def _predict(
+    engine: Engine,
+    slot: Slot,
+    model: Model,
+    pool: Pool,
+    request: requests.Asking,
+    call: Call,
+    xs: Samples,
+    ids: list[Any] | None,
+    batch: int | None,
+) -> Reply:
+    record = slot.record
+    answers = Answers(model, request, record.options.losses, batch, holds=ids is not None)
+    if ids is not None:
+        xs = model.reduced(xs)
+    if len(xs):
+        model.score(model.features(xs), request.user, answers)
+    if ids is not None and answers.served is not None:
+        now = engine.clock.now()
+        for id, x, served in zip(ids, xs, answers.served, strict=True):
+            if id is not None and not model.ids.find(id_digest(request.user, id), record.base):
+                sample = HeldSample(id, request.user, [x], served)
+                pool.hold(sample, encode(sample), call.key, now)
+        _keep_in_bounds(engine, slot, pool, len(ids))
+    return answers.reply()
+
+
+def _keep_in_bounds(engine: Engine, slot: Slot, pool: Pool, added: int) -> None:
+    """Does work in proportion to the request. A chore does the rest."""
+    bounds = slot.record.options.hold
+    pool.expire(bounds.samples, bounds.bytes, cutoff(bounds, engine.clock.now()), added + 100)
+    pool.forget_saved()
+    if engine.store.committer.failing:
+        pool.shed_unsaved(_UNSAVED_BYTES)
+
+
+def _with_piece(pieces: list[Any], request: requests.Append) -> list[Any]:
+    if request.at is not None and request.at > len(pieces):
+        raise Conflict(
+            f"`at` is {request.at}, but the sample has {len(pieces)} pieces; send the missing ones first",
+            pieces=len(pieces),
+        )
+    pieces = pieces[: request.at]
+    if request.x is None:
+        return pieces
+    pieces = [unpack_array(piece).tolist() if is_packed(piece) else piece for piece in (*pieces, request.x)]
+    if type(pieces[-1]) not in (list, bytes, str) or type(pieces[-1]) is not type(pieces[0]):
+        raise Invalid(
+            "`append` joins lists, bytes or text: `x` must be one of those, and like the earlier pieces"
+        )
+    return pieces
+
+
+def _held_reply(model: Model, sample: HeldSample) -> Reply:
+    reply = {"id": sample.id, "user": sample.user, "x": joined(sample.pieces)}
+    if model.regresses:
+        return {**reply, "value": sample.served.value}
+    numbers = map(model.labels.number_of_digest, sample.served.digests)
+    scores = [
+        (model.labels.names[number], probability)
+        for number, probability in zip(numbers, sample.served.probabilities, strict=False)
+        if number >= 0
+    ]
+    return {**reply, "label": scores[0][0] if scores else None, "scores": scores[:DEFAULT_TOP]}

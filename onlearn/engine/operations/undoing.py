@@ -1,0 +1,150 @@
+"""`history`, `forget` and `rollback`."""
+
+from functools import partial
+
+import numpy as np
+import structlog
+
+from onlearn.engine.call import Call, Reply
+from onlearn.engine.digests import id_digest
+from onlearn.engine.engine import Engine
+from onlearn.engine.erasing import erase, plan
+from onlearn.engine.model import Model
+from onlearn.engine.selection import CRITERIA, Selector
+from onlearn.engine.serving import bring_to_rest, finish_cleaning
+from onlearn.engine.slot import Slot
+from onlearn.store.lessons import Lessons
+from onlearn.store.rows import Row
+from onlearn.wire import requests
+from onlearn.wire.errors import Conflict, Invalid
+
+log = structlog.get_logger()
+
+
+def history(engine: Engine, request: requests.History, call: Call) -> Reply:
+    call.will_take_long()
+    slot, selector = engine.slot(request.model), Selector(request)
+    samples: list[Reply] = []
+    room = engine.limits.request_bytes // 4
+    with slot.writer, engine.watching(slot):
+        bring_to_rest(engine, slot)
+        model, record = engine.settled(slot), slot.record
+        for row in selector.rows(partial(engine.store.reader.rows, record), record):
+            if request.until is not None and row.after >= request.until:
+                break
+            matching = np.flatnonzero(selector.matches(row, row.lessons(samples=False))).tolist()
+            lessons = row.lessons() if matching else None
+            for index in matching:
+                if len(samples) == request.limit or room < 0:
+                    return {"samples": samples, "more": True}
+                assert lessons is not None
+                samples.append(_entry(model, row, lessons, index))
+                room -= row.size // row.samples + 100
+    return {"samples": samples, "more": False}
+
+
+def forget(engine: Engine, request: requests.Forget, call: Call) -> Reply:
+    call.will_take_long()
+    slot, selector = engine.slot(request.model), Selector(request)
+    if not selector.given or request.ids == []:
+        raise Invalid(
+            f"`forget` needs a selection: any of {', '.join(CRITERIA)}; `drop` removes a whole model"
+        )
+    with engine.families(slot) as family:
+        plans, complete = plan(engine, family, selector)
+        found = plans[0].found
+        with engine.instance(slot) as (model, pool):
+            if request.label is not None:
+                model.labels.check_kind([request.label], "label")
+            held = {entry.id_digest for entry in selector.held(pool)}
+        missing = [
+            id
+            for id in dict.fromkeys(request.ids or ())
+            if (request.user, id) not in found.ids and id_digest(request.user, id) not in held
+        ]
+        if not request.dry_run:
+            erase(engine, plans, call)
+            log.info(
+                "samples_forgotten",
+                model=request.model,
+                samples=found.samples,
+                held=len(held),
+                complete=complete,
+            )
+        seq = slot.record.seq
+    return {
+        "forgotten": found.samples,
+        "held": len(held),
+        "missing": missing,
+        "complete": complete,
+        "seq": seq,
+    }
+
+
+def rollback(engine: Engine, request: requests.Rollback, call: Call) -> Reply:
+    call.will_take_long()
+    slot = engine.slot(request.model)
+    if (request.to is None) == (request.before is None):
+        raise Invalid("`rollback` needs either `to`, a seq, or `before`, a Unix time")
+    with engine.families(slot) as family:
+        bring_to_rest(engine, slot)
+        to = _point(engine, slot, request)
+        plans, _ = plan(
+            engine, family, Selector(requests.Selection(op=request.op, model=request.model, after=to))
+        )
+        undone = len(plans[0].found.seqs)
+        if not request.dry_run:
+            erase(engine, plans, call)
+            log.info("model_rolled_back", model=request.model, to=to, undone=undone)
+        return {"undone": undone, "seq": slot.record.seq}
+
+
+def finish_interrupted(engine: Engine, request: requests.Forget | requests.Rollback, call: Call) -> Reply:
+    """For one that is sent again: it took effect, but its bytes may not have left yet."""
+    call.will_take_long()
+    if request.model in engine.catalog.names:
+        with engine.families(engine.slot(request.model)) as family:
+            for member in family:
+                if not member.problem:
+                    finish_cleaning(engine, member)
+    return {"duplicate": True}
+
+
+def _point(engine: Engine, slot: Slot, request: requests.Rollback) -> int:
+    record = slot.record
+    if request.before is None:
+        assert request.to is not None
+        if request.to > record.seq:
+            raise Conflict(f"the model has only reached seq {record.seq}; choose an earlier point")
+        if request.to >= record.base:
+            return request.to
+    elif not record.base or request.before > record.base_time:
+        with engine.watching(slot):
+            heads = engine.store.reader.heads(record, record.base)
+            return next((head.after for head in heads if head.time >= request.before), record.seq)
+    raise Conflict(
+        f"the history reaches back only to seq {record.base}; choose a later point, or restore a backup",
+        oldest=record.base,
+    )
+
+
+def _entry(model: Model, row: Row, lessons: Lessons, index: int) -> Reply:
+    x = lessons.xs[index]
+    assert lessons.predicted is not None
+    predicted = lessons.predicted[index].item()
+    if not model.regresses:
+        predicted = model.labels.name(model.labels.number_of_digest(predicted))
+    entry = {
+        "seq": row.after + 1 + (index if lessons.places is None else int(lessons.places[index])),
+        "time": row.time,
+        "id": lessons.ids[index] if lessons.ids else None,
+        "user": lessons.user,
+        "key": lessons.key,
+        "x": x.tolist() if isinstance(x, np.ndarray | np.generic) else x,
+        "y": lessons.label_at(lessons.ys[index]),
+        "weight": 1.0 if lessons.weights is None else float(lessons.weights[index]),
+        "predicted": predicted if predicted == predicted else None,
+    }
+    if lessons.old_ys is not None and not np.isnan(lessons.old_ys[index]):
+        entry["corrected"] = True
+    return entry

@@ -1,0 +1,125 @@
+"""Decides what each lesson with an id is: a first lesson, a correction, or a repeat that changes nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from onlearn.engine.digests import digest, id_digest
+from onlearn.engine.ids import Known
+from onlearn.engine.model import Model
+from onlearn.store.held import HeldSample, Served
+from onlearn.store.lessons import UNSEEN, Lessons
+
+# Stands in `xs` for the sample that is held or was learned under the id.
+BY_ID: Any = object()
+
+
+@dataclass(slots=True)
+class Sources:
+    """Where the samples behind ids are found."""
+
+    base: int
+    held: Callable[[bytes], HeldSample | None]
+    # The sample of the lesson at a seq. Without it, a correction is taken to bring the right sample along.
+    learned: Callable[[int], Any] | None = None
+
+
+@dataclass(slots=True)
+class Resolution:
+    """Indices into the lessons, and the digests of the held samples that now have their label."""
+
+    duplicates: list[int] = field(default_factory=list)
+    corrections: list[int] = field(default_factory=list)
+    labelled: list[bytes] = field(default_factory=list)
+    fetched: bool = False
+
+
+def resolve(model: Model, lessons: Lessons, sources: Sources) -> Resolution:
+    """Completes `lessons` in place. A duplicate is left with neither an old nor a new label."""
+    resolution = Resolution()
+    # An id's state after its earlier lessons in this batch: the label, the weight and the sample's index.
+    in_batch: dict[bytes, tuple[Any, float, int]] = {}
+    for index, id in enumerate(lessons.ids or ()):
+        if id is None:
+            continue
+        hashed = id_digest(lessons.user, id)
+        label = lessons.label_at(lessons.ys[index])
+        earlier, known = in_batch.get(hashed), model.ids.find(hashed, sources.base)
+        old_label, old_weight = (
+            earlier[:2] if earlier else (_label_of(model, known), known.weight if known else 1.0)
+        )
+        needs_sample = label != old_label or lessons.xs[index] is BY_ID
+        if earlier:
+            if needs_sample:
+                _set_sample(lessons, index, lessons.xs[earlier[2]])
+        elif known:
+            if needs_sample and sources.learned:
+                _set_sample(lessons, index, sources.learned(int(known.seq)))
+                resolution.fetched = True
+        elif held := sources.held(hashed):
+            if lessons.xs[index] is BY_ID:
+                _set_sample(lessons, index, joined(held.pieces))
+                resolution.fetched = True
+            if label is not None:
+                _set_served(model, lessons, index, held.served, label)
+                resolution.labelled.append(hashed)
+
+        if label == old_label:
+            _set_old(lessons, index, None, 1.0)
+            lessons.ys[index] = np.nan
+            resolution.duplicates.append(index)
+            continue
+        if old_label is not None:
+            _set_old(lessons, index, old_label, old_weight)
+            resolution.corrections.append(index)
+        in_batch[hashed] = label, 1.0 if lessons.weights is None else float(lessons.weights[index]), index
+    return resolution
+
+
+def joined(pieces: list[Any]) -> Any:
+    if len(pieces) == 1:
+        return pieces[0]
+    if isinstance(pieces[0], list):
+        return [item for piece in pieces for item in piece]
+    return type(pieces[0])().join(pieces)
+
+
+def _label_of(model: Model, known: Known | None) -> Any:
+    if known is None or known.target != known.target:
+        return None
+    return known.target if model.regresses else model.labels.names[int(known.target)]
+
+
+def _set_sample(lessons: Lessons, index: int, x: Any) -> None:
+    if not isinstance(lessons.xs, list):
+        lessons.xs = list(lessons.xs)
+    lessons.xs[index] = x
+
+
+def _set_old(lessons: Lessons, index: int, label: Any, weight: float) -> None:
+    if lessons.old_ys is None or lessons.old_weights is None:
+        lessons.old_ys, lessons.old_weights = np.full(len(lessons), np.nan), np.ones(len(lessons))
+    lessons.old_weights[index] = weight
+    if isinstance(label, float):
+        lessons.old_ys[index] = label
+    elif label is not None:
+        if label not in lessons.labels:
+            lessons.labels.append(label)
+        lessons.old_ys[index] = lessons.labels.index(label)
+
+
+def _set_served(model: Model, lessons: Lessons, index: int, served: Served, label: Any) -> None:
+    if lessons.served is None or lessons.predicted is None:
+        lessons.served = np.full(len(lessons), np.nan)
+        lessons.predicted = np.zeros(len(lessons), np.float64 if model.regresses else np.int64)
+    if model.regresses:
+        lessons.served[index] = 0.0
+        lessons.predicted[index] = np.nan if served.value is None else served.value
+    else:
+        probabilities = dict(zip(served.digests, served.probabilities, strict=False))
+        lessons.served[index] = probabilities.get(
+            digest("label", label), UNSEEN if served.rest is None else served.rest
+        )
+        lessons.predicted[index] = served.digests[0] if served.digests else 0

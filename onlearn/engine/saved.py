@@ -1,0 +1,26 @@
+"""Checks the engine's own parts of a snapshot, which may come from a stranger's file."""
+
+from typing import Any
+
+import numpy as np
+
+from onlearn.store.errors import Damaged
+from onlearn.store.lessons import Array
+
+
+def saved_array(state: Any, name: str, dtype: type, *shape: int | None) -> Array:
+    """A side of None may have any length."""
+    array = state.get(name) if isinstance(state, dict) else None
+    if not (
+        isinstance(array, np.ndarray)
+        and array.dtype == dtype
+        and array.ndim == len(shape)
+        and all(wanted in (None, side) for wanted, side in zip(shape, array.shape, strict=True))
+    ):
+        raise Damaged(f"a snapshot's {name} are malformed")
+    return array
+
+
+def require(condition: object, what: str) -> None:
+    if not condition:
+        raise Damaged(f"a snapshot's {what} are malformed")

@@ -1,0 +1,162 @@
+"""Finds the lessons and held samples that a selection means."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from onlearn.engine.digests import digest, id_digest
+from onlearn.engine.model import Model
+from onlearn.engine.pool import Pool
+from onlearn.store.held import HeldEntry
+from onlearn.store.lessons import Array, Lessons
+from onlearn.store.records import Record
+from onlearn.store.rows import Row
+from onlearn.wire.requests import Selection
+
+CRITERIA = ("ids", "user", "label", "key", "after", "until", "since", "before")
+
+# Lessons by their row's time and their places in it, which are the same in a model and its followers.
+Stamps = dict[float, Array]
+
+
+class Selector:
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        self.given = {name for name in CRITERIA if getattr(selection, name) is not None}
+        self._ids = None if selection.ids is None else set(selection.ids)
+
+    def rows(self, read: Callable[[int], Iterable[Row]], record: Record) -> Iterator[Row]:
+        """The rows with lessons, from the first that may match."""
+        after = min(max(record.base, self.selection.after or 0), record.seq)
+        return (row for row in read(after) if row.samples)
+
+    def matches(self, row: Row, lessons: Lessons, by_label: bool = True) -> Array:
+        chosen = self.selection
+        if (
+            ((chosen.user is not None or self._ids is not None) and lessons.user != chosen.user)
+            or (chosen.key is not None and lessons.key != chosen.key)
+            or not self._in_time(row.time)
+        ):
+            return np.zeros(len(lessons), bool)
+        mask = np.ones(len(lessons), bool)
+        if chosen.after is not None:
+            mask &= row.after + 1 + lessons.all_places() > chosen.after
+        if chosen.until is not None:
+            mask &= row.after + 1 + lessons.all_places() <= chosen.until
+        if self._ids is not None:
+            mask &= [id in self._ids for id in lessons.ids] if lessons.ids else False
+        if by_label and chosen.label is not None:
+            mask &= lessons.ys == self._y_in(lessons)
+        return mask
+
+    def held(self, pool: Pool) -> list[HeldEntry]:
+        """A held sample has neither a label nor a seq, so a selection by those matches none."""
+        chosen = self.selection
+        if self.given & {"label", "after", "until"}:
+            return []
+        entries: Iterable[HeldEntry] = pool.entries.values()
+        if self._ids is not None:
+            entries = filter(None, (pool.entries.get(id_digest(chosen.user, id)) for id in self._ids))
+        user = digest("user", chosen.user)
+        return [
+            entry
+            for entry in entries
+            if user in (0, entry.user_digest)
+            and chosen.key in (None, entry.key)
+            and self._in_time(entry.time)
+        ]
+
+    def may_match_trimmed(self, record: Record, base: Callable[[], Model]) -> bool:
+        chosen = self.selection
+        if record.base <= (chosen.after or 0) or (
+            chosen.since is not None and chosen.since > record.base_time
+        ):
+            return False
+        model = base()
+        traces = model.traces
+        return (
+            model.outputs > 0
+            and (chosen.label is None or model.regresses or model.labels.number(chosen.label) is not None)
+            and (chosen.user is None or traces.may_hold(digest("user", chosen.user)))
+            and (chosen.key is None or traces.may_hold(digest("key", chosen.key)))
+            and (
+                self._ids is None
+                or any(
+                    traces.may_hold(int.from_bytes(id_digest(chosen.user, id), "little")) for id in self._ids
+                )
+            )
+        )
+
+    def _in_time(self, time: float) -> bool:
+        since, before = self.selection.since, self.selection.before
+        return (since is None or time >= since) and (before is None or time < before)
+
+    def _y_in(self, lessons: Lessons) -> float:
+        wanted = self.selection.label
+        if not lessons.labels:
+            return float(wanted) if isinstance(wanted, int | float) and type(wanted) is not bool else np.nan
+        same = (
+            place
+            for place, label in enumerate(lessons.labels)
+            if type(label) is type(wanted) and label == wanted
+        )
+        return next(same, np.nan)
+
+
+@dataclass
+class Found:
+    """The lessons to erase from one model."""
+
+    stamps: Stamps = field(default_factory=dict)
+    seq_runs: list[Array] = field(default_factory=list)
+    ids: set[tuple[str | None, str]] = field(default_factory=set)
+    without_id: int = 0
+
+    @property
+    def seqs(self) -> Array:
+        return np.concatenate([np.zeros(0, np.int64), *self.seq_runs])
+
+    @property
+    def samples(self) -> int:
+        """A sample counts once, however often it was corrected."""
+        return self.without_id + len(self.ids)
+
+
+def find_lessons(rows: Callable[[], Iterable[Row]], selector: Selector | None, stamps: Stamps) -> Found:
+    """The lessons that match or are stamped, with all their later corrections."""
+    found = _search(rows(), selector, stamps, set())
+    if selector is not None and "label" in selector.given and found.ids:
+        # A sample that was corrected to this label goes whole, with its earlier lessons under others.
+        return _search(rows(), selector, stamps, found.ids)
+    return found
+
+
+def _search(
+    rows: Iterable[Row], selector: Selector | None, stamps: Stamps, whole: set[tuple[str | None, str]]
+) -> Found:
+    found = Found()
+    for row in rows:
+        lessons = row.lessons(samples=False)
+        places = lessons.all_places()
+        mask = selector.matches(row, lessons) if selector else np.zeros(len(lessons), bool)
+        if row.time in stamps:
+            mask |= np.isin(places, stamps[row.time])
+        if lessons.ids is None:
+            found.without_id += int(mask.sum())
+        elif found.ids or whole or mask.any():
+            otherwise = selector.matches(row, lessons, by_label=False) if selector and whole else mask
+            for index, id in enumerate(lessons.ids):
+                if id is None:
+                    found.without_id += int(mask[index])
+                elif (
+                    mask[index]
+                    or (lessons.user, id) in found.ids
+                    or (otherwise[index] and (lessons.user, id) in whole)
+                ):
+                    mask[index] = True
+                    found.ids.add((lessons.user, id))
+        if mask.any():
+            found.stamps[row.time] = places[mask]
+            found.seq_runs.append(row.after + 1 + places[mask])
+    return found

@@ -1,0 +1,122 @@
+"""The path of a lesson: resolve its id, check it, learn it, and queue its row for the disk."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from onlearn.engine.call import Call
+from onlearn.engine.engine import Engine
+from onlearn.engine.model import Listener, Model
+from onlearn.engine.pool import Pool
+from onlearn.engine.resolving import Resolution, Sources, resolve
+from onlearn.engine.slot import Slot
+from onlearn.store.errors import Damaged, storage_failed
+from onlearn.store.held import HeldSample
+from onlearn.store.lessons import Array, Lessons, encode
+from onlearn.store.rows import Row
+from onlearn.store.transaction import Transaction
+from onlearn.wire.errors import Paused, TooLarge
+from onlearn.wire.limits import Limits
+from onlearn.wire.measuring import measure
+
+
+def teach(
+    engine: Engine,
+    slot: Slot,
+    model: Model,
+    pool: Pool,
+    lessons: Lessons,
+    call: Call,
+    listener: Listener | None,
+) -> Resolution:
+    """Needs both of the slot's locks. The reply must wait for `call.durable`."""
+    record = slot.record
+    if record.options.paused:
+        raise Paused(f"learning is paused for the model {record.name!r}; resume it with `configure`")
+    lessons.key = call.key
+    resolution = Resolution()
+    if lessons.ids is not None:
+        lookup = _Lookup(engine, slot, pool, call)
+        resolution = resolve(model, lessons, Sources(record.base, lookup.held, lookup.learned))
+    if not lessons:
+        call.durable = slot.submit(once=call.once)
+        return resolution
+    # Corrections and new labels use kernels that may not be compiled yet.
+    if lessons.old_ys is not None or any(model.labels.number(label) is None for label in lessons.labels):
+        call.will_take_long()
+    lessons.xs = model.reduced(lessons.xs)
+    if resolution.fetched:
+        check_stored_size(encode(lessons.xs), engine.limits)
+    features = model.features(lessons.xs)
+    model.admit(lessons, features, engine.limits)
+
+    # From here on the instance is ahead of the journal, so it must go unless the row is queued.
+    slot.model = None
+    after = model.seq
+    fresh = np.ones(len(lessons), bool)
+    fresh[resolution.duplicates] = False
+    lessons.predicted = model.apply(lessons, features, after + fresh.cumsum(), listener)
+    if resolution.duplicates:
+        lessons = lessons.take(np.flatnonzero(fresh))
+        lessons.places = None
+    model.seq += len(lessons)
+    row = Row.of(after, model.seq, engine.clock.stamp(), lessons)
+    for hashed in resolution.labelled:
+        pool.release(hashed)
+    # Even duplicates wait, since their first lesson may still be on its way to the disk.
+    write = partial(Transaction.append, model=slot.id, row=row, learned=model.learned) if lessons else None
+    call.durable = slot.submit(write, row.size, call.once)
+    slot.model = model
+    return resolution
+
+
+def check_stored_size(encoded: bytes, limits: Limits) -> None:
+    """For samples that did not arrive in one request, so that its limits have not seen them together."""
+    if len(encoded) > limits.request_bytes:
+        raise TooLarge(
+            f"these samples have over {limits.request_bytes} bytes together; send fewer or smaller ones"
+        )
+    measure(encoded, limits.stored_values // 2, limits.request_depth + 4)
+
+
+class _Lookup:
+    """Reads the samples that are held or were learned under ids."""
+
+    def __init__(self, engine: Engine, slot: Slot, pool: Pool, call: Call) -> None:
+        self._engine, self._slot, self._pool, self._call = engine, slot, pool, call
+        self._bytes = 0
+        self._row: tuple[Row, Lessons, Array] | None = None
+
+    def held(self, hashed: bytes) -> HeldSample | None:
+        entry = self._pool.entries.get(hashed)
+        if entry is None:
+            return None
+        self._count(entry.size)
+        return self._pool.read(entry)
+
+    def learned(self, seq: int) -> Any:
+        self._call.will_take_long()
+        if self._row is None or not self._row[0].after < seq <= self._row[0].seq:
+            if seq > self._slot.record.seq:
+                self._slot.await_commits()
+                if self._slot.lineage.failed:
+                    raise storage_failed("an earlier change to this model was not saved")
+            row = next(self._engine.store.reader.rows(self._slot.record, seq - 1, seq))
+            lessons = row.lessons()
+            self._row = row, lessons, row.after + 1 + lessons.all_places()
+        row, lessons, seqs = self._row
+        index = int(seqs.searchsorted(seq))
+        if index == len(seqs) or seqs[index] != seq:
+            raise Damaged(f"the lesson at seq {seq} is missing")
+        self._count(row.size // row.samples)
+        x = lessons.xs[index]
+        # A view would keep its whole row in memory.
+        return x.copy() if isinstance(x, np.ndarray) else x
+
+    def _count(self, size: int) -> None:
+        self._bytes += size
+        if self._bytes > 16 << 10:
+            self._call.will_take_long()
+        if self._bytes > 2 * self._engine.limits.request_bytes:
+            raise TooLarge("the samples under these ids are too large for one batch; send fewer ids")

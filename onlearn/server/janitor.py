@@ -1,0 +1,44 @@
+"""The two threads that look for chores."""
+
+import threading
+from collections.abc import Callable
+
+import structlog
+
+from onlearn.engine.chores import Chores
+from onlearn.engine.slot import Slot
+
+log = structlog.get_logger()
+
+_TICK_SECONDS = 0.2
+
+
+class Janitor:
+    def __init__(self, chores: Chores, maintain: Callable[[Slot], None]) -> None:
+        def tend_models() -> None:
+            chores.save_held()
+            for slot in chores.due():
+                maintain(slot)
+
+        self._stop = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._repeat, args=(work,), name=name, daemon=True)
+            for name, work in (("model-chores", tend_models), ("folder-chores", chores.tend_folder))
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        for thread in self._threads:
+            thread.join()
+
+    def _repeat(self, work: Callable[[], None]) -> None:
+        pause = _TICK_SECONDS
+        while not self._stop.wait(pause):
+            try:
+                work()
+                pause = _TICK_SECONDS
+            except Exception:
+                log.exception("chore_failed")
+                pause = 25 * _TICK_SECONDS
