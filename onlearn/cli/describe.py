@@ -20,7 +20,7 @@ def command(client: Client, output: Output, model: str) -> None:
         return
     labels, metrics = reply.pop("labels"), reply.pop("metrics")
     figures = {name: _rounded(value) for name, value in metrics.items() if not isinstance(value, list | dict)}
-    print_table(["model", model], {**reply, **figures}.items())
+    print_table(["model", reply.pop("model", model)], {**reply, **figures}.items())
     if labels:
         print()
         print_table(["label", "count"], labels)

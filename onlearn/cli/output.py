@@ -50,7 +50,7 @@ def note(message: str) -> None:
 
 
 def print_table(heads: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    lines = [list(heads), *(["-" if cell is None else plain(cell) for cell in row] for row in rows)]
+    lines = [["-" if cell is None else plain(cell) for cell in row] for row in (heads, *rows)]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         cells = (cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True))

@@ -89,8 +89,8 @@ class Stream(ABC):
         except OnlearnError as error:
             if index := error.details.get("index"):
                 yield from self._send(entries[:index])
-            elif index is None and isinstance(error, TooLarge) and len(entries) > 1:
-                # This daemon's limits are lower than ours, or one sample is past them.
+            elif index is None and isinstance(error, Invalid | TooLarge) and len(entries) > 1:
+                # Halving finds a fault that has no index, and the size for a daemon with lower limits.
                 yield from self._send(entries[: len(entries) // 2])
                 return (yield from self._send(entries[len(entries) // 2 :]))
             error.details["index"] = self.done
