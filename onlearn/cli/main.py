@@ -1,6 +1,8 @@
 """The `onlearn` command. It imports only the subcommand that runs, so that each starts quickly."""
 
 import importlib
+import io
+import sys
 from typing import Any
 
 import click
@@ -45,6 +47,9 @@ class _LazyGroup(click.Group):
                 )
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Results are UTF-8 like the files that we read, also where the locale could not spell a label.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
         with reported():
             return super().invoke(ctx)
 

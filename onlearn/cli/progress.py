@@ -1,5 +1,6 @@
 """A progress bar on standard error, if a person is watching it."""
 
+import os
 import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +15,7 @@ Update = Callable[[int, int], None]
 
 @contextmanager
 def progress_bar(paths: Sequence[str], wanted: bool) -> Iterator[Update]:
-    typing = "-" in paths and sys.stdin.isatty()
+    typing = "-" in paths and os.isatty(0)
     if typing or not (wanted and sys.stderr.isatty()):
         yield lambda read, samples: None
         return

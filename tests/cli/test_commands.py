@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import tempfile
 from datetime import datetime
 
 import numpy as np
@@ -165,6 +166,26 @@ def test_names_labels_and_samples_cannot_steer_the_terminal(onlearn, client, tmp
             assert not set(shown) & set("\x1b\x9b\x07\u202e")
     assert r"[red]模型\u202e" in onlearn("models").stdout
     assert onlearn.json("predict", name, "x.jsonl")[0]["label"] == label
+
+
+def test_results_are_utf_8_in_any_locale(onlearn, client, monkeypatch):
+    client.create("模型", "vector")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    with onlearn.start("models") as process:
+        assert "模型" in process.stdout.read().decode()
+
+
+def test_a_command_finds_a_daemon_that_was_started_with_no_flags(onlearn, monkeypatch):
+    monkeypatch.delenv("ONLEARN_ENDPOINT")
+    with tempfile.TemporaryDirectory(dir="/tmp") as home:
+        monkeypatch.setenv("HOME", home)
+        monkeypatch.setenv("XDG_STATE_HOME", home)
+        with onlearn.start("serve") as daemon:
+            try:
+                assert home in onlearn("ping", "--wait", "120").stdout
+            finally:
+                daemon.terminate()
+                daemon.communicate()
 
 
 def test_the_demo_improves_and_survives_its_crash(onlearn):

@@ -38,7 +38,7 @@ def lessons(onlearn):
         CLEAN.rstrip(),
         "\n" + CLEAN.replace("\n", "\n \n,,,\n"),
         CLEAN.replace("\n", ",\n"),
-        ' size , town,open ,Label \n 1.5 , "Oslo, N",true , a\n , Lima\t,FALSE,b \n',
+        ' size , town,open ,Label \n 1.5 ,\t"Oslo, N" ,true , a\n , Lima\t,FALSE,b \n',
         'size,town,open,label\n1.5,"Oslo, N",true,a\n\ufeffsize,town,open,label\n,Lima,FALSE,b\n',
     ],
 )
@@ -82,6 +82,11 @@ def test_what_is_not_plain_csv_is_refused_with_its_line_and_reason(
     assert reason in error
     assert f"({learned} sample" in error
     assert len(lessons()) == learned
+
+
+def test_spaces_commas_and_quotes_inside_a_quoted_cell_are_kept(learn, lessons):
+    learn('body,label\n"say ""hi"" , ""ho"" \n, ""ha"" ,x",a\n', extractor="text")
+    assert lessons() == [('say "hi" , "ho" \n, "ha" ,x', "a")]
 
 
 def test_options_settle_what_a_table_leaves_open(learn, onlearn):

@@ -2,6 +2,7 @@
 
 import io
 import select
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -47,6 +48,8 @@ class Lines:
         self._in_row = False
 
     def __iter__(self) -> Iterator[str]:
+        if self._path == "-" and sys.stdin is None:
+            raise BadRow("standard input is closed; pipe samples in, or name a file")
         with io.FileIO(0, closefd=False) if self._path == "-" else io.FileIO(self._path) as file:
             reader = io.BufferedReader(_Watched(file, self._on_read, self._on_idle), 1 << 16)
             for number, raw in enumerate(iter(lambda: reader.readline(_LONGEST_LINE), b""), 1):

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ from onlearn.wire.limits import Limits
 _USUAL_LABELS = ("label", "class", "target")
 _OTHER_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 _HEADER_FIRST = "the first line must name the columns, with no title or comment above it"
+_QUOTED_CELL = re.compile(r'(^|,)[ \t]*("(?:[^"]|"")*+"?)[ \t]*')
 # What a row becomes, by extractor.
 _SHAPES: dict[str, type] = {"record": dict, "vector": list, "text": str}
 
@@ -144,7 +146,7 @@ class TableReader:
 def _rows(lines: Lines, text: Iterable[str]) -> Iterator[list[str]]:
     csv.field_size_limit(Limits().request_bytes)
     try:
-        for row in csv.reader(text, skipinitialspace=True, strict=True):
+        for row in csv.reader(_tidied(lines, text), skipinitialspace=True, strict=True):
             if any(cells := [cell.strip() for cell in row]):
                 yield cells
             lines.end_row()
@@ -157,6 +159,15 @@ def _rows(lines: Lines, text: Iterable[str]) -> Iterator[list[str]]:
             "a quoted cell is not closed, or is not followed at once by a comma; "
             'separate cells with commas, and write a quote inside a cell as ""'
         ) from None
+
+
+def _tidied(lines: Lines, text: Iterable[str]) -> Iterator[str]:
+    """Removes spaces around quoted cells, which the csv module would keep or refuse."""
+    row_start = 0
+    for line in text:
+        # A row's later lines begin inside a cell.
+        first, row_start = lines.start != row_start, lines.start
+        yield _QUOTED_CELL.sub(r"\1\2", line) if first and '"' in line else line
 
 
 def _find(header: list[str], name: str) -> int | None:
