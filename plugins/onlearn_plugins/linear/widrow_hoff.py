@@ -1,4 +1,7 @@
-"""The delta rule (Widrow and Hoff, 1960): `w += rate · (t − w·x) · x`, with targets of ±1."""
+"""The delta rule (Widrow and Hoff, 1960): `w += rate · (t − w·x) · x`, with targets of ±1.
+
+Normalised, the step is divided by `x·x`, and `rate` is the share of the error that one lesson removes.
+"""
 
 from typing import Annotated, Any
 
@@ -7,34 +10,39 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from onlearn import sdk
-from onlearn.sdk import Chunk, Context, Floats, Integers, Learner, Sparse, State, Table, kernel
+from onlearn.sdk import Chunk, Context, Floats, Integers, Learner, Sparse, State, Table, kernel, read_array
 
+_LESSONS, _COLUMNS, _AGREEMENT, _POWER = range(4)
+# The pace halves after this many lessons per column and label, and never falls below the least.
+_PATIENCE, _LEAST_PACE = 8.0, 0.06
+# How fast the agreement of successive errors is tracked, and how much pace it buys.
+_TRACKING, _URGENCY = 0.005, 3.0
 # Keeps the weights finite when a plain step is too long and the rule diverges.
 _LARGEST_ERROR = 1e50
 
 
 @kernel
-def _respond(
-    w: Floats, offsets: Integers, columns: NDArray[np.int32], x: Floats, sample: int, responses: Floats
-) -> None:
-    """Row 0 of `w` holds the biases, and row `c + 1` the weights of column `c`."""
-    for label in range(responses.shape[1]):
-        responses[sample, label] = w[0, label]
-    for entry in range(offsets[sample], offsets[sample + 1]):
-        row, value = columns[entry] + 1, x[entry]
-        for label in range(responses.shape[1]):
-            responses[sample, label] += w[row, label] * value
+def _pace(trend: Floats, last_errors: Floats, errors: Floats) -> float:
+    """The share of the rate to use: less with experience, more while each error resembles the last."""
+    agreement = power = 0.0
+    for label in range(len(errors)):
+        error = min(max(errors[label], -2.0), 2.0)
+        agreement += error * last_errors[label]
+        power += error * error
+        last_errors[label] = error
+    trend[_LESSONS] += 1
+    trend[_AGREEMENT] += (agreement - trend[_AGREEMENT]) * _TRACKING
+    trend[_POWER] += (power - trend[_POWER]) * _TRACKING
+    drift = _URGENCY * trend[_AGREEMENT] / (trend[_POWER] + 1e-12)
+    experience = trend[_LESSONS] * len(errors) / (_PATIENCE * (trend[_COLUMNS] + 1))
+    return float(min(max(1 / (1 + experience), drift, _LEAST_PACE), 1.0))
 
 
 @kernel
-def _score(w: Floats, offsets: Integers, columns: NDArray[np.int32], x: Floats, responses: Floats) -> None:
-    for sample in range(len(responses)):
-        _respond(w, offsets, columns, x, sample, responses)
-
-
-@kernel
-def _learn(
+def _run(
     w: Floats,
+    trend: Floats,
+    last_errors: Floats,
     offsets: Integers,
     columns: NDArray[np.int32],
     x: Floats,
@@ -45,23 +53,44 @@ def _learn(
     regress: bool,
     responses: Floats,
 ) -> None:
-    steps = np.empty(responses.shape[1])
+    """Answers every sample, and learns from as many as there are `targets`.
+
+    Row 0 of `w` holds the biases, and row `c + 1` the weights of column `c`.
+    """
+    labels = responses.shape[1]
+    errors = np.empty(labels)
     for sample in range(len(responses)):
-        _respond(w, offsets, columns, x, sample, responses)
-        step = rate * weights[sample]
-        if normalise:
-            square = 1.0
-            for entry in range(offsets[sample], offsets[sample + 1]):
-                square += x[entry] ** 2
-            step = (1 - (1 - rate) ** weights[sample]) / square
-        for label in range(len(steps)):
-            target = targets[sample] if regress else 1.0 if label == targets[sample] else -1.0
-            steps[label] = step * min(max(target - responses[sample, label], -_LARGEST_ERROR), _LARGEST_ERROR)
-            w[0, label] += steps[label]
+        square = 1.0
+        for label in range(labels):
+            responses[sample, label] = w[0, label]
         for entry in range(offsets[sample], offsets[sample + 1]):
             row, value = columns[entry] + 1, x[entry]
-            for label in range(len(steps)):
-                w[row, label] += steps[label] * value
+            square += value * value
+            for label in range(labels):
+                responses[sample, label] += w[row, label] * value
+        if sample >= len(targets):
+            continue
+
+        for label in range(labels):
+            target = targets[sample] if regress else 1.0 if label == targets[sample] else -1.0
+            errors[label] = min(max(target - responses[sample, label], -_LARGEST_ERROR), _LARGEST_ERROR)
+        step = rate * weights[sample]
+        if normalise:
+            for entry in range(offsets[sample], offsets[sample + 1]):
+                trend[_COLUMNS] = max(trend[_COLUMNS], columns[entry] + 1)
+            share = rate * _pace(trend, last_errors, errors)
+            # As far as that many repeats of the lesson would go, which is never past the target.
+            step = (share if weights[sample] == 1 else 1 - (1 - share) ** weights[sample]) / square
+        for label in range(labels):
+            errors[label] *= step
+            w[0, label] += errors[label]
+        for entry in range(offsets[sample], offsets[sample + 1]):
+            row, value = columns[entry] + 1, x[entry]
+            for label in range(labels):
+                w[row, label] += errors[label] * value
+
+
+_NO_LESSONS = np.zeros(0)
 
 
 class WidrowHoff(Learner):
@@ -73,9 +102,17 @@ class WidrowHoff(Learner):
     gives = "margins"
 
     class Settings(sdk.Settings, frozen=True):
-        rate: Annotated[float, Meta(gt=0, le=1, description="The length of a step.")] = 0.2
-        normalise: Annotated[bool, Meta(description="Divides the step by x·x, so it cannot diverge.")] = True
-        scale: Annotated[bool, Meta(description="Standardises numbers and regression targets.")] = True
+        rate: Annotated[float, Meta(gt=0, le=1, description="The length of a step.")] = 0.5
+        normalise: Annotated[
+            bool,
+            Meta(
+                description="Divides the step by x·x, so that it cannot diverge, and shortens it while the data holds still."
+            ),
+        ] = True
+        scale: Annotated[
+            bool,
+            Meta(description="Standardises numbers and regression targets, and levels the length of texts."),
+        ] = True
 
     settings: Settings
 
@@ -83,31 +120,39 @@ class WidrowHoff(Learner):
         super().__init__(settings, context)
         self.scaled = settings.scale
         self._labels = 0
-        self._w = Table()
-        self.grow(0)
+        self._w, self._last_errors = Table(), Table(1)
+        self._trend = np.zeros(4)
+        self._w.fit(1, 0)
 
     def grow(self, labels: int) -> None:
-        self._labels = labels
+        self._last_errors.fit(labels)
         self._w.fit(self.width + 1, labels)
+        self._labels = labels
 
     def learn(self, chunk: Chunk) -> Floats:
-        x, responses = chunk.features, np.empty((len(chunk), self._labels))
-        w = self._w.fit(self.width + 1, self._labels)
-        rule = self.settings.rate, self.settings.normalise, self.context.task == "regress"
-        _learn(w, x.offsets, x.columns, x.values, chunk.targets, chunk.weights, *rule, responses)
-        return responses
+        self._w.fit(self.width + 1, self._labels)
+        return self._run(chunk.features, chunk.targets, chunk.weights)
 
     def score(self, features: Sparse, users: Integers) -> Floats:
-        responses = np.empty((len(features), self._labels))
-        _score(self._w.array, features.offsets, features.columns, features.values, responses)
+        return self._run(features, _NO_LESSONS, _NO_LESSONS)
+
+    def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
+        responses = np.empty((len(x), self._labels))
+        learned = self._w.array, self._trend, self._last_errors.array
+        rule = self.settings.rate, self.settings.normalise, self.context.task == "regress"
+        _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, responses)
         return responses
 
     def state(self) -> State:
-        return {"weights": self._w.state()}
+        return {"weights": self._w.state(), "trend": self._trend, "last_errors": self._last_errors.state()}
 
     def restore(self, state: State, labels: int) -> None:
         self._labels = labels
         self._w.restore(state, "weights", self.width + 1, labels)
+        self._last_errors.restore(state, "last_errors", labels)
+        self._trend = read_array(state, "trend", (4,))
 
     def memory(self, labels: int, features: Any = None) -> int:
-        return Table.memory(1 + (self.width if features is None else features.width), labels)
+        return Table.memory(1 + (self.width if features is None else features.width), labels) + Table.memory(
+            labels
+        )

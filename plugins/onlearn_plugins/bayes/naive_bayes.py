@@ -1,0 +1,278 @@
+"""Naive Bayes: `P(label | x) ∝ P(label) · Π P(xᵢ | label)`.
+
+A token or category has `P = (count + smoothing) / (its field's count + smoothing · the field's
+distinct values)`, and a number has a Gaussian per label. All of it is sums, so a lesson is taken
+back by adding it again with its weight negated.
+
+One absurd number would ruin a Gaussian, and clipping it could not be undone. So each column's few
+largest numbers wait beside the sums, and join them for an answer only if they are plausible.
+"""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import NDArray
+
+from onlearn import sdk
+from onlearn.sdk import (
+    Chunk,
+    Context,
+    Floats,
+    Integers,
+    Learner,
+    Sparse,
+    State,
+    Table,
+    Tokens,
+    Vectors,
+    kernel,
+)
+
+Columns = NDArray[np.int32]
+# A Gaussian's sums: weight, mean, and squared distances from the mean.
+Sums = tuple[float, float, float]
+
+_TOTAL, _DISTINCT = range(2)
+_VALUE, _LABEL, _WEIGHT = range(3)
+_WAITING = 4
+# In deviations: how far out a waiting number may lie, and how far a sample's number is believed to.
+_PLAUSIBLE, _FARTHEST = 30.0, 30.0
+# Less weight than this in a column's sums is too little to call a number implausible.
+_SETTLED = 8.0
+# Stands in for no smoothing, and for the logarithm of zero.
+_TINY, _IMPOSSIBLE = 1e-100, -1e300
+
+
+@kernel
+def _plus(count: float, change: float) -> float:
+    """What rounding leaves of a count that was taken back must not pass for a lesson."""
+    return count + change if count + change > -change * 1e-9 else 0.0
+
+
+@kernel
+def _merge(a: Sums, b: Sums) -> Sums:
+    weight = _plus(a[0], b[0])
+    if weight <= 0:
+        return 0.0, 0.0, 0.0
+    distance, share = b[1] - a[1], b[0] / weight
+    return weight, a[1] + distance * share, max(a[2] + b[2] + distance * distance * a[0] * share, 0.0)
+
+
+@kernel
+def _get(sums: Floats, label: int) -> Sums:
+    return sums[label, 0], sums[label, 1], sums[label, 2]
+
+
+@kernel
+def _put(sums: Floats, label: int, value: Sums) -> None:
+    sums[label, 0], sums[label, 1], sums[label, 2] = value
+
+
+@kernel
+def _weigh_number(
+    sums: Floats, waiting: Floats, value: float, smoothing: float, floor: float, full: Floats, logs: Floats
+) -> None:
+    pooled = (0.0, 0.0, 0.0)
+    for label in range(len(logs)):
+        _put(full, label, _get(sums, label))
+        pooled = _merge(pooled, _get(sums, label))
+    weight, centre, squares = pooled
+    spread = math.sqrt(squares / weight) if squares > 0 else max(abs(centre), 1.0)
+    for slot in range(_WAITING):
+        lesson = (waiting[slot, _WEIGHT], waiting[slot, _VALUE], 0.0)
+        if lesson[0] > 0 and (weight < _SETTLED or abs(lesson[1] - centre) <= _PLAUSIBLE * spread):
+            label = int(waiting[slot, _LABEL])
+            _put(full, label, _merge(_get(full, label), lesson))
+            pooled = _merge(pooled, lesson)
+
+    weight, centre, squares = pooled
+    if not squares > weight * (1e-12 * centre) ** 2 + _TINY:
+        return
+    overall = squares / weight
+    reach = _FARTHEST * math.sqrt(overall)
+    value = min(max(value, centre - reach), centre + reach)
+    for label in range(len(logs)):
+        count, mean, squares = _get(full, label) if full[label, 0] > 0 else pooled
+        variance = (squares + smoothing * overall) / (count + smoothing) + floor * overall
+        logs[label] -= (math.log(variance / overall) + (value - mean) ** 2 / variance) / 2
+
+
+@kernel
+def _count_number(sums: Floats, waiting: Floats, value: float, label: int, weight: float) -> None:
+    smallest, size = 0, math.inf
+    for slot in range(_WAITING):
+        held, held_label, held_weight = _get(waiting, slot)
+        if weight < 0 and held == value and held_label == label and held_weight == -weight:
+            _put(waiting, slot, (0.0, 0.0, 0.0))
+            return
+        if (abs(held) if held_weight > 0 else -1.0) < size:
+            smallest, size = slot, abs(held) if held_weight > 0 else -1.0
+    if weight > 0 and abs(value) > size:
+        held, held_label, held_weight = _get(waiting, smallest)
+        _put(waiting, smallest, (value, float(label), weight))
+        value, label, weight = held, int(held_label), held_weight
+    if weight != 0:
+        _put(sums, label, _merge(_get(sums, label), (weight, value, 0.0)))
+
+
+@kernel
+def _count_token(counts: Floats, totals: Floats, column: int, field: int, label: int, amount: float) -> None:
+    known = totals[column, _TOTAL] > 0
+    counts[column, label] = _plus(counts[column, label], amount)
+    counts[field, label] = _plus(counts[field, label], amount)
+    totals[column, _TOTAL] = _plus(totals[column, _TOTAL], amount)
+    totals[field, _DISTINCT] = max(
+        totals[field, _DISTINCT] + int(totals[column, _TOTAL] > 0) - int(known), 0.0
+    )
+
+
+@kernel
+def _run(
+    priors: Floats,
+    counts: Floats,
+    totals: Floats,
+    sums: Floats,
+    waiting: Floats,
+    offsets: Integers,
+    columns: Columns,
+    values: Floats,
+    fields: Columns,
+    targets: Floats,
+    weights: Floats,
+    smoothing: float,
+    floor: float,
+    answers: Floats,
+) -> None:
+    """Answers every sample, and learns from as many as there are `targets`."""
+    labels = answers.shape[1]
+    full, log_sizes = np.empty((labels, 3)), np.empty(labels)
+    for sample in range(len(answers)):
+        logs, field = answers[sample], -1
+        for label in range(labels):
+            logs[label] = math.log(priors[label]) if priors[label] > 0 else _IMPOSSIBLE
+        for entry in range(offsets[sample], offsets[sample + 1]):
+            column = columns[entry]
+            if column == fields[entry]:
+                _weigh_number(sums[column], waiting[column], values[entry], smoothing, floor, full, logs)
+            elif totals[column, _TOTAL] > 0:
+                if field != fields[entry]:
+                    field = fields[entry]
+                    for label in range(labels):
+                        log_sizes[label] = math.log(
+                            counts[field, label] + smoothing * max(totals[field, _DISTINCT], 1.0)
+                        )
+                for label in range(labels):
+                    logs[label] += values[entry] * (
+                        math.log(counts[column, label] + smoothing) - log_sizes[label]
+                    )
+        if sample >= len(targets):
+            continue
+
+        label, weight = int(targets[sample]), weights[sample]
+        priors[label] = _plus(priors[label], weight)
+        for entry in range(offsets[sample], offsets[sample + 1]):
+            column = columns[entry]
+            if column == fields[entry]:
+                _count_number(sums[column], waiting[column], values[entry], label, weight)
+            else:
+                _count_token(counts, totals, column, fields[entry], label, weight * values[entry])
+
+
+_NO_LESSONS = np.zeros(0)
+_TABLES = {"priors": 1, "counts": 2, "totals": 2, "gaussians": 3, "waiting": 3}
+
+
+class NaiveBayes(Learner):
+    """Counts of tokens and categories, and a Gaussian per number, taken to be independent."""
+
+    name = "naive_bayes"
+    abilities = frozenset({"take_back"})
+    takes = (Sparse,)
+    gives = "log_probabilities"
+
+    class Settings(sdk.Settings, frozen=True):
+        smoothing: Annotated[
+            float,
+            Meta(
+                ge=0,
+                le=1e6,
+                description="Added to every count. Also draws a label's variance towards its column's.",
+            ),
+        ] = 0.1
+        variance_floor: Annotated[
+            float,
+            Meta(
+                ge=1e-12,
+                le=1e6,
+                description="The share of a column's variance that is added to each label's.",
+            ),
+        ] = 0.02
+        calibrate: Annotated[
+            bool, Meta(description="After the first 100 lessons, corrects the rule's overconfidence.")
+        ] = True
+
+    settings: Settings
+
+    def __init__(self, settings: Settings, context: Context) -> None:
+        super().__init__(settings, context)
+        self.calibrated = settings.calibrate
+        self._tables = {name: Table(dimensions) for name, dimensions in _TABLES.items()}
+        self.grow(0)
+
+    def grow(self, labels: int) -> None:
+        self._labels, self._fitted_width = labels, self.width
+        for table, shape in zip(self._tables.values(), self._shapes(self.width, labels), strict=True):
+            table.fit(*shape)
+
+    def learn(self, chunk: Chunk) -> Floats:
+        if self._fitted_width != self.width:
+            self.grow(self._labels)
+        return self._run(chunk.features, chunk.targets, chunk.weights)
+
+    def take_back(self, chunk: Chunk) -> None:
+        self._run(chunk.features, chunk.targets, -chunk.weights)
+
+    def score(self, features: Sparse, users: Integers) -> Floats:
+        return self._run(features, _NO_LESSONS, _NO_LESSONS)
+
+    def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
+        answers = np.empty((len(x), self._labels))
+        priors, counts, totals, sums, waiting = (table.array for table in self._tables.values())
+        rule = max(self.settings.smoothing, _TINY), self.settings.variance_floor
+        _run(
+            priors,
+            counts,
+            totals,
+            sums,
+            waiting,
+            x.offsets,
+            x.columns,
+            x.values,
+            x.fields,
+            targets,
+            weights,
+            *rule,
+            answers,
+        )
+        return answers
+
+    def state(self) -> State:
+        return {name: table.state() for name, table in self._tables.items()}
+
+    def restore(self, state: State, labels: int) -> None:
+        self._labels, self._fitted_width = labels, self.width
+        for (name, table), shape in zip(self._tables.items(), self._shapes(self.width, labels), strict=True):
+            table.restore(state, name, *shape, low=None if name in ("gaussians", "waiting") else 0)
+        waiting = {"a waiting label": state["waiting"][:, :, _LABEL]}
+        sdk.read_array(waiting, "a waiting label", (None, None), low=0, high=labels - 1)
+
+    def memory(self, labels: int, features: Any = None) -> int:
+        width = self.width if features is None else features.width
+        return sum([Table.memory(*shape) for shape in self._shapes(width, labels)])
+
+    def _shapes(self, width: int, labels: int) -> list[tuple[int, ...]]:
+        tokens = 0 if self.context.kind is Vectors else width
+        numbers = 0 if self.context.kind is Tokens else width
+        return [(labels,), (tokens, labels), (tokens, 2), (numbers, labels, 3), (numbers, _WAITING, 3)]

@@ -1,0 +1,142 @@
+"""Rosenblatt's perceptron (1958), for many labels by Kesler's construction.
+
+On a mistake, `x` is added to the true label's weights and taken from those of its strongest rival.
+The answers come from an average of all the weights so far, in which the n-th lesson counts n times.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import NDArray
+
+from onlearn import sdk
+from onlearn.sdk import Chunk, Context, Floats, Integers, Learner, Sparse, State, Table, kernel, read_array
+
+Columns = NDArray[np.int32]
+
+
+@kernel
+def _respond(w: Floats, columns: Columns, x: Floats, start: int, stop: int, responses: Floats) -> None:
+    """Row 0 of `w` holds the biases, and row `c + 1` the weights of column `c`."""
+    for label in range(len(responses)):
+        responses[label] = w[0, label]
+    for entry in range(start, stop):
+        row, value = columns[entry] + 1, x[entry]
+        for label in range(len(responses)):
+            responses[label] += w[row, label] * value
+
+
+@kernel
+def _add(w: Floats, columns: Columns, x: Floats, start: int, stop: int, label: int, step: float) -> None:
+    w[0, label] += step
+    for entry in range(start, stop):
+        w[columns[entry] + 1, label] += step * x[entry]
+
+
+@kernel
+def _run(
+    w: Floats,
+    lag: Floats,
+    lessons: Floats,
+    offsets: Integers,
+    columns: Columns,
+    x: Floats,
+    targets: Floats,
+    weights: Floats,
+    margin: float,
+    average: bool,
+    answers: Floats,
+) -> None:
+    """Answers every sample, and learns from as many as there are `targets`.
+
+    The average is `w − lag / clock`: `lag` holds each change times the clock at which it was made.
+    """
+    labels = answers.shape[1]
+    responses, lagging = np.empty(labels), np.zeros(labels)
+    for sample in range(len(answers)):
+        start, stop = offsets[sample], offsets[sample + 1]
+        clock = lessons[0] * (lessons[0] + 1) / 2
+        _respond(w, columns, x, start, stop, responses)
+        if average:
+            _respond(lag, columns, x, start, stop, lagging)
+        for label in range(labels):
+            answers[sample, label] = responses[label] - lagging[label] / max(clock, 1.0)
+        if sample >= len(targets):
+            continue
+
+        lessons[0] += 1
+        true, rival = int(targets[sample]), -1
+        for label in range(labels):
+            if label != true and (rival < 0 or responses[label] > responses[rival]):
+                rival = label
+        square = 1.0
+        for entry in range(start, stop):
+            square += x[entry] * x[entry]
+        if rival >= 0 and responses[true] - responses[rival] <= margin * square:
+            for label, step in ((true, weights[sample]), (rival, -weights[sample])):
+                _add(w, columns, x, start, stop, label, step)
+                if average:
+                    _add(lag, columns, x, start, stop, label, step * clock)
+
+
+_NO_LESSONS = np.zeros(0)
+
+
+class Perceptron(Learner):
+    """The perceptron: linear weights that change only after a mistake, averaged over time."""
+
+    name = "perceptron"
+    takes = (Sparse,)
+    gives = "margins"
+
+    class Settings(sdk.Settings, frozen=True):
+        average: Annotated[bool, Meta(description="Answers with the average of the weights so far.")] = True
+        margin: Annotated[
+            float,
+            Meta(ge=0, le=1000, description="A lead of at most this times x·x counts as a mistake too."),
+        ] = 0.3
+        scale: Annotated[bool, Meta(description="Standardises numbers, and levels the length of texts.")] = (
+            True
+        )
+
+    settings: Settings
+
+    def __init__(self, settings: Settings, context: Context) -> None:
+        super().__init__(settings, context)
+        self.scaled = settings.scale
+        self._w, self._lag = Table(), Table()
+        self._lessons = np.zeros(1)
+        self.grow(0)
+
+    def grow(self, labels: int) -> None:
+        self._labels = labels
+        self._w.fit(self.width + 1, labels)
+        self._lag.fit(self.width + 1, labels * self.settings.average)
+
+    def learn(self, chunk: Chunk) -> Floats:
+        self.grow(self._labels)
+        return self._run(chunk.features, chunk.targets, chunk.weights)
+
+    def score(self, features: Sparse, users: Integers) -> Floats:
+        return self._run(features, _NO_LESSONS, _NO_LESSONS)
+
+    def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
+        answers = np.empty((len(x), self._labels))
+        learned = self._w.array, self._lag.array, self._lessons
+        rule = self.settings.margin, self.settings.average
+        _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, answers)
+        return answers
+
+    def state(self) -> State:
+        return {"weights": self._w.state(), "lag": self._lag.state(), "lessons": self._lessons}
+
+    def restore(self, state: State, labels: int) -> None:
+        self._labels = labels
+        self._w.restore(state, "weights", self.width + 1, labels)
+        self._lag.restore(state, "lag", self.width + 1, labels * self.settings.average)
+        self._lessons = read_array(state, "lessons", (1,), low=0, high=2.0**53)
+
+    def memory(self, labels: int, features: Any = None) -> int:
+        width = self.width if features is None else features.width
+        return Table.memory(width + 1, labels) * (1 + self.settings.average)
