@@ -8,6 +8,7 @@ from onlearn.sdk.kernel import kernel
 from onlearn.sdk.learner import Chunk, Context, Learner, State
 from onlearn.sdk.numbers import read_numbers
 from onlearn.sdk.plugin import Settings
+from onlearn.sdk.sample_learner import SampleLearner
 from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Table
 
@@ -23,6 +24,7 @@ __all__ = [
     "Oversized",
     "Records",
     "Rejected",
+    "SampleLearner",
     "Samples",
     "Settings",
     "Sparse",

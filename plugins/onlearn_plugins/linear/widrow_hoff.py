@@ -126,7 +126,10 @@ class WidrowHoff(Learner):
 
     def grow(self, labels: int) -> None:
         self._last_errors.fit(labels)
-        self._w.fit(self.width + 1, labels)
+        w = self._w.fit(self.width + 1, labels)
+        if self.settings.normalise and self.context.task == "classify":
+            # A new label's target was -1 in every earlier lesson, and wide data would teach that slowly.
+            w[0, self._labels : labels] = -1.0
         self._labels = labels
 
     def learn(self, chunk: Chunk) -> Floats:

@@ -39,17 +39,20 @@ _LARGEST_SUM, _LARGEST_ERROR = 1e50, 1e6
 _LONGEST_STEP = 8.0
 # Squared error has no ceiling on its gradient, so it gets a shorter step.
 _REGRESSION_PACE = 0.25
+# Most tokens come only a few times, so their weights take longer steps.
+_TOKEN_PACE = 8.0
+# The size of the random weights that a network starts with.
 _GAIN = 1.5
 
 
 @kernel
-def _randomise(w: Floats, row: int, units: int, inputs: int, seed: int, gain: float) -> None:
-    """Uniform weights of variance gain² / inputs, from a hash of their place, so chunks do not matter."""
+def _randomise(w: Floats, row: int, units: int, inputs: int, seed: int) -> None:
+    """Uniform weights of variance _GAIN² / inputs, from a hash of their place, so chunks do not matter."""
     for unit in range(units):
         bits = np.uint64(seed) + np.uint64((row << 20) + unit + 1) * np.uint64(0x9E3779B97F4A7C15)
         for _ in range(2):
             bits = (bits ^ bits >> np.uint64(31)) * np.uint64(0xD6E8FEB86659FD93)
-        w[0, row, unit] += gain * (float(bits >> np.uint64(11)) / 2.0**52 - 1) * math.sqrt(3 / inputs)
+        w[0, row, unit] += _GAIN * (float(bits >> np.uint64(11)) / 2.0**52 - 1) * math.sqrt(3 / inputs)
 
 
 @kernel
@@ -157,7 +160,7 @@ def _run(
     momentum: float,
     adapt: bool,
     seed: int,
-    gain: float,
+    first_pace: float,
     answers: Floats,
 ) -> None:
     """Answers every sample, and learns from as many as there are `targets`."""
@@ -194,13 +197,13 @@ def _run(
             # The errors go down through the weights as they were, before those move.
             _hidden_errors(layers[layer], above, activation, below, errors[layer - 1])
             _descend(layers[layer], every, below, above, step, momentum, adapt, longest)
-        _descend(layers[0], places, x, errors[0, : units[0]], step, momentum, adapt, longest)
+        _descend(layers[0], places, x, errors[0, : units[0]], step * first_pace, momentum, adapt, longest)
 
         # A new column gets its random weights after its first lesson, so that it did not sway the answer.
         for column in places:
             while last > 0 and started[0] <= column:
                 started[0] += 1
-                _randomise(layers[0], started[0], units[0], len(x) + 1, seed, gain)
+                _randomise(layers[0], started[0], units[0], len(x) + 1, seed)
 
 
 _NO_LESSONS = np.zeros(0)
@@ -257,9 +260,8 @@ class Backprop(Learner):
             outputs = _SOFTMAX if settings.hidden else _SIGMOID_ENTROPY
         activation = get_args(Activation).index(settings.activation)
         rate = settings.rate * (_REGRESSION_PACE if settings.adapt and context.task == "regress" else 1)
-        # Most tokens are rare, and their random weights would stay as noise. The biases break the symmetry.
-        gain = 0.0 if context.kind is Tokens else _GAIN
-        self._rule = activation, outputs, rate, settings.momentum, settings.adapt, self._seed, gain
+        first_pace = _TOKEN_PACE if settings.adapt and context.kind is Tokens else 1.0
+        self._rule = activation, outputs, rate, settings.momentum, settings.adapt, self._seed, first_pace
 
     def grow(self, labels: int) -> None:
         first = self._units[-1] == 0
@@ -275,7 +277,7 @@ class Backprop(Learner):
         for index, units in enumerate(hidden):
             inputs = hidden[index - 1] if index else 0
             for row in range(inputs + 1):
-                _randomise(self._layers[index].array, row, units, max(inputs, 4), self._seed + index, _GAIN)
+                _randomise(self._layers[index].array, row, units, max(inputs, 4), self._seed + index)
 
     def learn(self, chunk: Chunk) -> Floats:
         planes, _, units = self._layers[0].shape

@@ -1,0 +1,51 @@
+"""The promises that every plugin keeps, as checks that any test runner can call.
+
+for check in checks_for(MyLearner):
+    check()
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from onlearn.sdk.conformance import extractors, learners
+from onlearn.sdk.conformance.comparing import Nonconforming
+from onlearn.sdk.conformance.problems import trials
+from onlearn.sdk.extractor import Extractor
+from onlearn.sdk.learner import Learner
+
+__all__ = ["Check", "Nonconforming", "checks_for"]
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """Call it: it raises if the plugin breaks the promise. Its `str` suits a test's id."""
+
+    promise: str
+    subject: str
+    run: Callable[[], None]
+
+    def __call__(self) -> None:
+        self.run()
+
+    def __str__(self) -> str:
+        return f"{self.subject}-{self.promise}"
+
+
+def checks_for(
+    plugin: type[Extractor] | type[Learner], settings: dict[str, Any] | None = None
+) -> list[Check]:
+    """Every check that applies to what the plugin declares, with its defaults or these settings."""
+    chosen = msgspec.convert(settings or {}, plugin.Settings)
+    if issubclass(plugin, Extractor):
+        return [
+            Check(check.__name__, plugin.name, partial(check, plugin, chosen)) for check in extractors.CHECKS
+        ]
+    return [
+        Check(check.__name__, str(trial), partial(check, trial))
+        for trial in trials(plugin, chosen)
+        for check in learners.applicable(trial)
+    ]

@@ -1,0 +1,197 @@
+"""The checks on learners. Each is named after its promise."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from onlearn.sdk.conformance.comparing import Nonconforming, arrays_in, identical, require, stored
+from onlearn.sdk.conformance.problems import LATE, SAMPLES, Trial
+from onlearn.sdk.errors import BadState, Rejected
+from onlearn.sdk.features import Floats, Vectors
+from onlearn.sdk.learner import Chunk, Learner
+
+_HALF = SAMPLES // 2
+
+
+def _score(learner: Learner, lessons: Chunk) -> Floats:
+    return learner.score(lessons.features, lessons.users)
+
+
+def learns_an_easy_problem(trial: Trial) -> None:
+    lessons = trial.lessons()
+    scores, targets = _score(trial.taught(lessons[:-50]), lessons[-50:]), lessons.targets[-50:]
+    if trial.regresses:
+        require(
+            np.abs(scores[:, 0] - targets).mean() < targets.std() / 2, "it is hardly better than the mean"
+        )
+    else:
+        require((scores.argmax(axis=1) == targets).mean() >= 0.9, "it cannot tell three distant groups apart")
+
+
+def takes_a_new_label_mid_stream(trial: Trial) -> None:
+    lessons = trial.lessons()
+    learner = trial.taught(lessons[:LATE])
+    require(_score(learner, lessons[:1]).shape == (1, 2), "score must return a score per sample and label")
+    trial.teach(learner, lessons[LATE:], labels=2)
+    answers = _score(learner, lessons).argmax(axis=1)
+    require((answers[lessons.targets == 2] == 2).mean() >= 0.8, "it did not learn a label that came late")
+
+
+def cutting_into_chunks_changes_nothing(trial: Trial) -> None:
+    lessons, whole = trial.lessons(), trial.build()
+    expected = trial.teach(whole, lessons)
+    for cuts in (range(SAMPLES), (7, 8, 64, 65, 201)):
+        cut = trial.build()
+        scores = trial.teach(cut, lessons, cuts)
+        require(identical(stored(cut.state()), stored(whole.state())), "other chunks gave another state")
+        require(all(map(np.allclose, scores, expected)), "other chunks gave other scores")
+
+
+def learn_returns_the_scores_from_before(trial: Trial) -> None:
+    lessons = trial.lessons()
+    learner = trial.taught(lessons[: LATE + 1])
+    for sample in range(LATE + 1, SAMPLES):
+        lesson = lessons[sample : sample + 1]
+        require(np.allclose(_score(learner, lesson), learner.learn(lesson)), "learn and score disagree")
+
+
+def restored_state_continues_identically(trial: Trial) -> None:
+    lessons = trial.lessons()
+    for stop, labels in ((0, 0), (1, 1), (_HALF, trial.labels)):
+        original, restored = trial.taught(lessons[:stop]) if stop else trial.build(), trial.build()
+        restored.restore(stored(original.state()), labels)
+        if stop:
+            require(
+                identical(_score(original, lessons), _score(restored, lessons)),
+                "restored, it scores otherwise",
+            )
+        scores = [trial.teach(learner, lessons[stop:], labels=labels) for learner in (original, restored)]
+        require(identical(*scores), "restored, it learns otherwise")
+        require(
+            identical(stored(original.state()), stored(restored.state())),
+            "restored, it ends in another state",
+        )
+
+
+def _damaged(array: Any) -> list[Any]:
+    damaged = [None, array[None]]
+    if array.dtype.kind == "f" and array.size:
+        damaged.append(np.full_like(array, np.nan))
+    return damaged
+
+
+def damaged_state_is_refused(trial: Trial) -> None:
+    saved = trial.taught(trial.lessons()).state()
+    state = stored(saved)
+    for place, (holder, key) in enumerate(arrays_in(state)):
+        for damage in _damaged(holder[key]):
+            broken = stored(saved)
+            arrays_in(broken)[place][0][key] = damage
+            try:
+                trial.build().restore(broken, trial.labels)
+            except BadState:
+                continue
+            raise Nonconforming(f"restore took a state with a damaged {key!r}")
+
+
+def predicting_changes_nothing(trial: Trial) -> None:
+    lessons = trial.lessons()
+    learner = trial.taught(lessons[:_HALF])
+    before = stored(learner.state())
+    learner.check(lessons.features)
+    learner.memory(trial.labels + 1, lessons.features)
+    scores = _score(learner, lessons).copy()
+    require(identical(scores, _score(learner, lessons)), "the same samples got other scores")
+    require(identical(before, stored(learner.state())), "check, memory or score changed the state")
+    require(identical(lessons, trial.lessons()), "it wrote to the features that it was given")
+
+
+def a_rejected_sample_changes_nothing(trial: Trial) -> None:
+    learner = trial.taught(trial.lessons())
+    before = stored(learner.state())
+    suspects = [trial.lessons(extreme=True).features]
+    if trial.context.kind is Vectors:
+        suspects.append(Vectors(np.zeros((1, 99))))
+    for features in suspects:
+        try:
+            learner.check(features)
+        except Rejected as rejection:
+            require(0 <= rejection.index < len(features), "a rejection must point at a sample")
+        require(identical(before, stored(learner.state())), "check changed the state")
+
+
+def extreme_values_leave_scores_finite(trial: Trial) -> None:
+    lessons, learner = trial.lessons(extreme=True), trial.build()
+    for scores in (*trial.teach(learner, lessons), *_score(learner, lessons)):
+        require(np.isfinite(scores).all(), "a score is not finite")
+    trial.build().restore(stored(learner.state()), trial.labels)
+
+
+def scores_are_probabilities(trial: Trial) -> None:
+    for lessons in (trial.lessons(), trial.lessons(extreme=True)):
+        learner = trial.build()
+        for scores in (*trial.teach(learner, lessons), *_score(learner, lessons)):
+            require(
+                scores.min() >= 0 and abs(scores.sum() - 1) < 1e-6,
+                "scores must be at least 0 and add up to 1",
+            )
+
+
+def memory_is_foreseen(trial: Trial) -> None:
+    lessons, learner = trial.lessons(), trial.build()
+    foreseen = learner.memory(trial.labels, lessons.features)
+    trial.teach(learner, lessons)
+    used = sum(holder[key].nbytes for holder, key in arrays_in(stored(learner.state())))
+    require(
+        min(foreseen, learner.memory(trial.labels)) >= used,
+        f"memory says less than the {used} bytes of state",
+    )
+
+
+def a_lesson_is_taken_back(trial: Trial) -> None:
+    # Few lessons, since a learned calibration is not undone with them.
+    lessons = trial.lessons()[: LATE + 5]
+    learner = trial.taught(lessons)
+    before = _score(learner, lessons).copy()
+    lesson = lessons[2:3]
+    wrong = replace(lesson, targets=1 - lesson.targets, weights=np.array([20.0]))
+    learner.learn(wrong)
+    taught = np.abs(_score(learner, lessons) - before).max()
+    learner.take_back(wrong)
+    left = np.abs(_score(learner, lessons) - before).max()
+    require(left <= taught / 4, "most of a wrong lesson's effect was left after it was taken back")
+
+
+def a_forgotten_user_is_like_a_new_one(trial: Trial) -> None:
+    lessons = trial.lessons()
+    learner = trial.taught(lessons)
+    own = replace(lessons[:LATE], targets=1 - lessons.targets[:LATE], users=np.full(LATE, 7))
+    learner.learn(own)
+    learner.forget_user(7)
+    stranger = replace(own, users=np.full(LATE, 8))
+    require(
+        np.allclose(_score(learner, own), _score(learner, stranger)), "a forgotten user is still told apart"
+    )
+
+
+def applicable(trial: Trial) -> list[Callable[[Trial], None]]:
+    checks: list[Callable[[Trial], None]] = [
+        learns_an_easy_problem,
+        cutting_into_chunks_changes_nothing,
+        learn_returns_the_scores_from_before,
+        restored_state_continues_identically,
+        damaged_state_is_refused,
+        predicting_changes_nothing,
+        a_rejected_sample_changes_nothing,
+        extreme_values_leave_scores_finite,
+        memory_is_foreseen,
+    ]
+    if not trial.regresses:
+        checks += [takes_a_new_label_mid_stream, scores_are_probabilities]
+    if "take_back" in trial.plugin.abilities:
+        checks.append(a_lesson_is_taken_back)
+    if "personalise" in trial.plugin.abilities:
+        checks.append(a_forgotten_user_is_like_a_new_one)
+    return checks

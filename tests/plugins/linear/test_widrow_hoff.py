@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from onlearn_plugins.linear import WidrowHoff
+from tests.sdk.teaching import Model, learns_gate, vectors
+
+TEXTBOOK = {"normalise": False, "scale": False, "rate": 0.1}
+
+
+@pytest.mark.parametrize("settings", [{}, TEXTBOOK])
+@pytest.mark.parametrize("gate", ["and", "or", "nand"])
+def test_learns_the_separable_gates(gate, settings):
+    assert learns_gate(Model(WidrowHoff, **settings), gate, epochs=30)
+
+
+def test_the_plain_rule_is_the_delta_rule_with_targets_of_plus_and_minus_one():
+    random = np.random.default_rng(0)
+    rows, labels = random.normal(size=(50, 2)), [2, *random.integers(3, size=49)]
+    expected = np.zeros((3, 3))
+    for x, label in zip(np.column_stack([np.ones(50), rows]), labels, strict=True):
+        expected += 0.1 * np.outer(x, 2 * np.eye(3)[label] - 1 - x @ expected)
+    model = Model(WidrowHoff, **TEXTBOOK)
+    model.learn(vectors(rows), labels)
+    assert model.own_state["weights"] == pytest.approx(expected)
+
+
+def test_the_normalised_step_does_not_diverge_on_large_inputs():
+    rows = np.random.default_rng(0).normal(scale=1e6, size=(2000, 2))
+    model = Model(WidrowHoff, task="regress", scale=False, rate=1)
+    model.learn(vectors(rows), rows @ [2, -3], weights=1e6)
+    assert model.own_state["weights"][1:, 0] == pytest.approx([2, -3])
+
+
+def test_regresses_in_the_targets_own_unit():
+    rows = np.random.default_rng(0).uniform(0, 100, size=(3000, 2))
+    model = Model(WidrowHoff, task="regress")
+    model.learn(vectors(rows), rows @ [200, -30] + 1e6)
+    assert model.score(vectors([[10, 50]]))[0, 0] == pytest.approx(1e6 + 500, abs=100)
+
+
+def test_catches_up_when_the_labels_swap_after_a_long_calm():
+    rows = np.random.default_rng(0).normal(size=(5300, 3))
+    labels = (rows[:, 0] > 0) ^ (np.arange(5300) >= 5000)
+    scores = Model(WidrowHoff).learn(vectors(rows), labels)
+    assert (scores.argmax(axis=1) == labels)[-100:].mean() > 0.85

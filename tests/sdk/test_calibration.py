@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from onlearn.sdk.calibration import Calibration
+from tests.sdk.teaching import calibration_error
+
+
+def noisy_margins():
+    random = np.random.default_rng(0)
+    labels = random.integers(4, size=6000)
+    return 2 * np.eye(4)[labels] + random.normal(size=(6000, 4)), labels.astype(np.float64)
+
+
+@pytest.mark.parametrize("unit", [1e-2, 1, 1e4])
+def test_margins_of_any_unit_become_honest_and_keep_their_order(unit):
+    margins, labels = noisy_margins()
+    scores = Calibration("margins", learned=True).apply(margins * unit, labels)
+    assert calibration_error(scores[1000:], labels[1000:]) < 0.03
+    assert (scores.argmax(axis=1) == margins.argmax(axis=1)).all()
+
+
+def test_log_probabilities_are_trusted_at_first_and_for_good_if_asked():
+    margins, labels = noisy_margins()
+    softmax = np.exp(margins) / np.exp(margins).sum(axis=1, keepdims=True)
+    learned = Calibration("log_probabilities", learned=True).apply(margins, labels)
+    assert learned[:100] == pytest.approx(softmax[:100])
+    assert np.abs(learned[-100:] - softmax[-100:]).max() > 0.1
+    assert Calibration("log_probabilities", learned=False).apply(margins, labels) == pytest.approx(softmax)
+
+
+def test_margins_that_are_not_finite_still_give_probabilities():
+    margins = np.array([[np.nan, np.nan], [np.inf, 0], [-np.inf, 0], [-np.inf, -np.inf], [0, 0]])
+    scores = Calibration("margins", learned=True).apply(margins, np.zeros(5))
+    assert scores.tolist() == [[0.5, 0.5], [1, 0], [0, 1], [0.5, 0.5], [0.5, 0.5]]
