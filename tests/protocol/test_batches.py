@@ -132,7 +132,7 @@ def test_the_index_points_into_a_packed_batch_too(client):
         ("learn_many", {"xs": ["a"], "ys": ["a"], "ids": ["1", "2"]}, "ids"),
         ("learn_many", {"xs": ["a"], "ys": ["a"], "weights": []}, "weights"),
         ("learn_many", {"xs": {"a": 1}, "ys": ["a"]}, "xs"),
-        ("learn_many", {"xs": ["a"], "ys": packed("int32", [[1, 2]])}, "labels must be a flat"),
+        ("learn_many", {"xs": ["a"], "ys": packed("int32", [[1, 2]])}, "ys"),
         ("predict_many", {"xs": ["a", "b"], "ids": ["1"]}, "ids"),
         ("feedback_many", {"ids": ["1"], "ys": ["a", "b"]}, "ys"),
     ],
