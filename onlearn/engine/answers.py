@@ -65,7 +65,8 @@ class Answers:
         numbers = np.arange(scores.shape[1])
         if self._among is not None:
             numbers = np.array(sorted({labels.number(label) for label in self._among} - {None}), np.intp)  # type: ignore[type-var]
-            scores = scores[:, numbers] + 1e-300
+            scores = scores[:, numbers]
+            scores[~scores.any(axis=1)] = 1.0
             scores /= scores.sum(axis=1, keepdims=True)
         self._best += labels.names_at(numbers[scores.argmax(axis=1)]) if scores.size else [None] * len(scores)
         if self._top is not None:

@@ -122,9 +122,9 @@ class Chores:
             elif free > _SPARE_PAGES + pages // 8:
                 cleaning.shrink(store, _SPARE_PAGES)
             self._commits_seen = commits
-            if failing and any(slot.pool and slot.pool.changed for slot in list(engine.touched)):
+            if failing:
                 self._next_folder_work = now + 1.0
-                # Held samples are waiting, and no lesson may come to show that the disk is back.
+                # Held samples and followers wait, and no lesson may come to show that the disk is back.
                 with suppress(StorageFailed):
                     store.commit(lambda _: None)
         except (StorageFailed, Damaged) as error:

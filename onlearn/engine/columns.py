@@ -47,7 +47,7 @@ def read_labels(ys: Samples, known: Labels, nil: bool) -> tuple[list[Label], Flo
     """The distinct labels, and each sample's place among them."""
     if isinstance(ys, np.ndarray):
         if ys.ndim != 1 or ys.dtype.kind == "f":
-            raise Invalid("packed labels must be a flat array of integers; for values, use task 'regress'")
+            raise Invalid("packed `ys` must be a flat array of integers; for values, use task 'regress'")
         distinct, places = np.unique(ys, return_inverse=True)
         known.check_kind(distinct[:1].tolist(), "y", index=0)
         return distinct.tolist(), places.astype(np.float64)

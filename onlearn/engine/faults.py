@@ -33,7 +33,7 @@ class plugin_code:
                 f"{name} cannot take the sample: {error}", index=self._first + int(error.index)
             ) from None
         if isinstance(error, Unsuitable):
-            raise Invalid(f"{name} cannot be used here: {error}") from None
+            raise Invalid(str(error) if str(error).startswith(name) else f"{name}: {error}") from None
         if isinstance(error, BadState):
             raise Unavailable(f"its saved state does not fit {name}: {error}") from None
         log.error("plugin_failed", plugin=name, exc_info=error)

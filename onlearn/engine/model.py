@@ -195,6 +195,8 @@ class Model:
         if old_ys is None:
             return numbers[ys.astype(np.intp)], None, sorted(singles)
         targets, old_targets = (numbers[np.nan_to_num(some, nan=-1).astype(np.intp)] for some in (ys, old_ys))
+        if (np.isnan(old_targets) != np.isnan(old_ys)).any():
+            raise Damaged("a row corrects a lesson that was never given")
         return targets, old_targets, sorted(singles)
 
     def _predicted_before(self, lessons: Lessons) -> Array:

@@ -1,7 +1,7 @@
 """Reads a data folder without changing it."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
@@ -33,18 +33,12 @@ class Inspection:
         with ExitStack() as opened:
             opened.callback(folder.unlock)
             opened.callback(self._reader.close)
-            try:
-                folder.check_format()
-            except Damaged as damage:
-                self.problems.append(str(damage))
-            try:
-                folder.check_database()
-                with self._reader.view() as database:
-                    self.catalog, problems = read_catalog(database, folder.witnessed())
-                    self.problems += problems
-                self._check_structure()
-            except Damaged as damage:
-                self.problems.append(str(damage))
+            for check in (folder.check_format, self._read_catalog, self._check_structure):
+                try:
+                    check()
+                except Damaged as damage:
+                    if str(damage) not in self.problems:
+                        self.problems.append(str(damage))
             self._opened = opened.pop_all()
         return self
 
@@ -56,8 +50,16 @@ class Inspection:
         for _, model in sorted(self.catalog.names.items()):
             yield Salvage(self.catalog.records[model], self._reader, snapshots)
 
-    def _check_structure(self) -> None:
+    def _read_catalog(self) -> None:
+        self._folder.check_database()
         with self._reader.view() as database:
+            self.catalog, problems = read_catalog(database, self._folder.witnessed())
+            self.problems += problems
+
+    def _check_structure(self) -> None:
+        """As strictly as a daemon reads it."""
+        self._folder.check_database()
+        with closing(Reader(self._folder)) as reader, reader.view() as database:
             (verdict,) = database.execute("PRAGMA integrity_check(1)").fetchone()
         if verdict != "ok":
             raise Damaged(f"the database's structure is faulty: {' '.join(verdict.split())}")

@@ -101,7 +101,10 @@ class Lessons(Struct, array_like=True):
         targets = self.ys if self.old_ys is None else np.append(self.ys, self.old_ys)
         targets = targets[~np.isnan(targets)]
         if not (
-            ((places >= 0) & (places < span)).all()
+            len(set(self.labels)) == len(self.labels)
+            and len(set(map(type, self.labels))) <= 1
+            and not np.isnan(self.ys if self.old_ys is None else np.fmax(self.ys, self.old_ys)).any()
+            and ((places >= 0) & (places < span)).all()
             and (np.diff(places) > 0).all()
             and (np.isin(targets, np.arange(len(self.labels))) if self.labels else np.isfinite(targets)).all()
             and all(

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+from onlearn.engine.clock import DAY
+from onlearn.engine.engine import Budgets
+from onlearn.wire.errors import UnknownId
+from tests.support.rig import Rig, files_holding, folder_bytes
+
+
+def feed(rig, models, rounds, seed=0, size=100, width=64):
+    rng = np.random.default_rng(seed)
+    for number in range(rounds):
+        xs, ys = rng.random((size, width)), rng.integers(0, 2, size)
+        for model in models:
+            rig("learn_many", model, xs=xs, ys=ys, ids=[f"{seed}-{number}-{index}" for index in range(size)])
+        rig.chores()
+
+
+@pytest.mark.parametrize("bound", [{"samples": 1000}, {"bytes": 550_000}])
+def test_trimming_bounds_the_history_and_changes_no_answer(rig, bound):
+    rig("create", "m", extractor="vector", learner="widrow_hoff", history=bound)
+    rig("create", "twin", extractor="vector", learner="widrow_hoff")
+    feed(rig, ["m", "twin"], 40)
+    rig.restart()
+    oldest = rig("describe", "m")["oldest"]
+    assert 1000 <= 4000 - oldest <= 1300
+    assert rig("history", "m", limit=1)["samples"][0]["seq"] == oldest + 1
+    with pytest.raises(UnknownId):
+        rig("feedback", "m", id="0-0-0", y=1)
+    for name in ("m", "twin"):
+        rig("rollback", name, to=oldest + 50)
+    assert rig("predict", "m", x=[0.5] * 64) == rig("predict", "twin", x=[0.5] * 64)
+
+
+def test_the_folder_stops_growing(rig):
+    rig("create", "m", extractor="vector", learner="widrow_hoff", history={"samples": 1000})
+    sizes = []
+    for seed in range(3):
+        feed(rig, ["m"], 50, seed)
+        rig.restart(crash=False)
+        sizes.append(folder_bytes(rig.folder) - (rig.folder / "reserve").stat().st_size)
+    assert sizes[2] < 1.2 * sizes[0] < 1_500_000
+    assert len(list((rig.folder / "snapshots").glob("*/*"))) <= 4
+
+
+def test_old_snapshots_are_removed(rig):
+    rig("create", "m", extractor="vector", learner="ledger")
+    for _ in range(6):
+        rig("learn", "m", x=[1], y="a")
+        rig("snapshot", "m")
+    assert sorted(path.name[0] for path in (rig.folder / "snapshots").glob("*/*")) == ["5", "6"]
+
+
+def test_days_are_a_ceiling_on_a_model_that_nobody_uses(rig):
+    rig("create", "m", extractor="text", learner="naive_bayes", history={"days": 10}, hold={"days": 3})
+    rig("learn", "m", x="oldlesson", y="a")
+    rig("predict", "m", x="oldheld", id="waiting")
+    rig.skipped += 5 * DAY
+    rig("learn", "m", x="newlesson", y="b")
+    rig.restart(crash=False)
+    rig.chores(0)
+    assert [sample["x"] for sample in rig("history", "m")["samples"]] == ["oldlesson", "newlesson"]
+    rig.restart(crash=False)
+    rig.chores(5.9 * DAY)
+    assert files_holding(rig.folder, "oldlesson", "oldheld") == []
+    described = rig("describe", "m")
+    assert (described["oldest"], described["learned"], described["held"], described["held_expired"]) == (
+        1,
+        2,
+        0,
+        1,
+    )
+
+
+@pytest.mark.parametrize("bound", [{"samples": 3}, {"bytes": 3500}])
+def test_the_oldest_held_samples_go_first_and_are_counted(rig, bound):
+    rig("create", "m", extractor="text", learner="naive_bayes", hold=bound)
+    for number in range(8):
+        rig("predict", "m", x="x" * 1000, id=str(number))
+    rig.chores()
+    rig.restart()
+    assert [sample["id"] for sample in rig("held", "m")["samples"]] == ["5", "6", "7"]
+    assert rig("describe", "m")["held_expired"] == 5
+
+
+def test_lowering_a_bound_takes_effect_at_once(rig):
+    rig("create", "m", extractor="vector", learner="ledger")
+    rig("predict_many", "m", xs=np.ones((900, 1)), ids=[str(number) for number in range(900)])
+    rig("learn", "m", x=[1], y="a")
+    rig("configure", "m", hold={"samples": 10}, history={"samples": 0})
+    described = rig("describe", "m")
+    assert (described["held"], described["oldest"], described["learned"]) == (10, 2, 1)
+
+
+def test_one_disk_budget_takes_from_the_largest_histories(tmp_path):
+    with Rig(tmp_path / "data", budgets=Budgets(disk=2_000_000)) as rig:
+        for name in ("big", "bigger", "small"):
+            rig("create", name, extractor="vector", learner="widrow_hoff")
+        feed(rig, ["small"], 2)
+        feed(rig, ["big", "bigger", "bigger"], 60, seed=1)
+        assert rig("describe", "small")["oldest"] == 0
+        assert all(1000 < 6000 - rig("describe", name)["oldest"] < 2000 for name in ("big", "bigger"))
+        rig.stop()
+        assert folder_bytes(rig.folder) - (rig.folder / "reserve").stat().st_size < 2_600_000

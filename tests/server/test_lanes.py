@@ -1,0 +1,44 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from onlearn.engine.operations.table import Turn
+from onlearn.server.lanes import Job, Lanes
+
+NAMES = st.sampled_from("abc")
+ARRIVALS = st.tuples(NAMES, NAMES, st.sampled_from([b"1", b"2", b"3"]), st.sampled_from(Turn), st.booleans())
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(ARRIVALS | st.integers(0, 5), max_size=40))
+def test_every_job_runs_once_in_its_connections_order_and_only_predictions_overtake(steps):
+    lanes, unfinished, running = Lanes(), [], []
+
+    def start(job, instant):
+        for other in unfinished[: unfinished.index(job)]:
+            if set(other.names) & set(job.names):
+                assert other.connection != job.connection
+                assert job.turn is Turn.PASSING or (job.turn, other.turn) == (Turn.LONG, Turn.PASSING)
+        for other in running:
+            assert not set(other.names) & set(job.names) or {job.turn, other.turn} == {
+                Turn.LONG,
+                Turn.PASSING,
+            }
+        unfinished.remove(job) if instant else running.append(job)
+        return instant
+
+    def finish(index):
+        job = running.pop(index % len(running))
+        unfinished.remove(job)
+        lanes.finish(job)
+
+    for step in steps:
+        if isinstance(step, tuple):
+            name, other, connection, turn, instant = step
+            names = (name,) if turn is Turn.PASSING or name == other else (name, other)
+            unfinished.append(Job(names, connection, turn, lambda job, instant=instant: start(job, instant)))
+            lanes.add(unfinished[-1])
+        elif running:
+            finish(step)
+    while running:
+        finish(0)
+    assert not unfinished and not lanes

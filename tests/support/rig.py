@@ -1,0 +1,153 @@
+"""The daemon without its socket and its janitor, so that a test controls the disk, the time and the chores."""
+
+import itertools
+import select
+import shutil
+import time
+from functools import cache
+
+import msgpack
+
+from onlearn.engine.chores import Chores
+from onlearn.engine.clock import Clock
+from onlearn.engine.engine import Budgets, Engine
+from onlearn.engine.registry import Registry
+from onlearn.server.dispatcher import Dispatcher
+from onlearn.server.mailbox import Mailbox
+from onlearn.store.lessons import encode
+from onlearn.store.store import Store
+from onlearn.wire.errors import error_from_wire
+from onlearn.wire.limits import Limits
+from tests.support import plugins
+
+
+@cache
+def registry():
+    found = Registry()
+    found.register(plugins, "tests")
+    return found
+
+
+class Rig:
+    def __init__(self, folder, disk=None, budgets=None, limits=None):
+        self.folder, self.disk = folder, disk
+        self.budgets, self.limits = budgets or Budgets(), limits or Limits()
+        self.registry = registry()
+        self.skipped = 0.0
+        self.running = False
+        self._refs = itertools.count()
+        self.start()
+
+    def start(self):
+        self.store = Store(self.folder, self.disk)
+        clock = Clock(self.now, lambda: time.monotonic() + self.skipped)
+        self.engine = Engine(self.store, self.registry, clock, self.limits, self.budgets)
+        self._chores = Chores(self.engine)
+        self._chores.finish_erasures()
+        self.replies = {}
+        self._mailbox = Mailbox()
+        self._dispatcher = Dispatcher(self.engine, self._chores, self._mailbox, self._on_reply)
+        self.running = True
+
+    def now(self):
+        return time.time() + self.skipped
+
+    def send(self, op, connection=b"one", **fields):
+        ref = next(self._refs)
+        self._dispatcher.receive([connection], encode({"op": op, "ref": ref, **fields}))
+        return ref
+
+    def reply(self, ref):
+        self.run_until(lambda: ref in self.replies)
+        return self.replies.pop(ref)
+
+    def __call__(self, op, model=None, **fields):
+        reply = self.reply(self.send(op, **fields, **({} if model is None else {"model": model})))
+        if not reply.pop("ok"):
+            raise error_from_wire(reply["error"])
+        return reply
+
+    def run_until(self, condition):
+        while not condition():
+            assert select.select([self._mailbox.readable], [], [], 120)[0], "nothing happens"
+            self._mailbox.deliver()
+
+    def chores(self, seconds_later=10.0):
+        """What the janitor would do."""
+        self.skipped += seconds_later
+        self.run_until(lambda: self._dispatcher.is_idle)
+        self._chores.save_held()
+        self._await_commits()
+        for slot in self._chores.due():
+            self._dispatcher.maintain(slot)
+        self.run_until(lambda: self._dispatcher.is_idle)
+        self._chores.tend_folder()
+
+    def stop(self, snapshots=True):
+        self.run_until(lambda: self._dispatcher.is_idle)
+        for slot in self.engine.residence.loaded() if snapshots else ():
+            self._chores.save_for_stop(slot)
+        self._close()
+
+    def crash(self):
+        """Leaves the folder as a kill would: nothing more is written, and the log is not folded in."""
+        self.run_until(lambda: self._dispatcher.is_idle)
+        self._await_commits()
+        frozen = shutil.copytree(self.folder, self.folder.with_name(f"{self.folder.name}-frozen"))
+        self._close()
+        shutil.rmtree(self.folder)
+        frozen.rename(self.folder)
+
+    def restart(self, crash=True):
+        self.crash() if crash else self.stop()
+        self.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.running:
+            self._close()
+
+    def _await_commits(self):
+        for slot in self.engine.residence.loaded():
+            slot.await_commits()
+
+    def _close(self):
+        self._dispatcher.workers.shutdown()
+        self.engine.transfers.end_idle(0)
+        self.store.close()
+        self._mailbox.close()
+        self.running = False
+
+    def _on_reply(self, envelope, data):
+        reply = msgpack.unpackb(data, strict_map_key=False)
+        self.replies[reply.pop("ref")] = reply
+
+
+def export(ask, model):
+    reply = ask("export", model)
+    data = reply["data"]
+    while reply["more"]:
+        reply = ask("export", model, transfer=reply["transfer"], offset=len(data))
+        data += reply["data"]
+    return data
+
+
+def import_(ask, model, data, **fields):
+    return ask("import", model, transfer=f"to {model}", data=data, last=True, **fields)
+
+
+def files_holding(folder, *texts):
+    return [
+        (path.name, text)
+        for path in folder.rglob("*")
+        if path.is_file()
+        for content in [path.read_bytes()]
+        for text in texts
+        if text.encode() in content
+    ]
+
+
+def folder_bytes(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
