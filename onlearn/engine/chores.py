@@ -34,6 +34,8 @@ class Chores:
         self._ceiling: int | None = None
         self._next_round = self._next_folder_work = self._commits_seen = 0.0
         self._next_scrub = engine.clock.elapsed() + _SCRUB_SECONDS / 60
+        # Models whose chores failed or found nothing to do, and when to try them again.
+        self._resting: dict[int, float] = {}
         self._unpurgeable: set[int] = set()
         self._over_budget = False
 
@@ -57,6 +59,9 @@ class Chores:
         """The models that need `maintain`."""
         engine = self._engine
         now = engine.clock.elapsed()
+        for model, until in list(self._resting.items()):
+            if now >= until:
+                del self._resting[model]
         models = {slot.id for slot in self._recently_used()}
         models.update(
             follower for model in list(models) for follower in engine.catalog.followers.get(model, ())
@@ -69,13 +74,13 @@ class Chores:
             record = engine.catalog.records.get(model)
             if record is not None and record.name is not None and self._has_chores(record):
                 slot = engine.residence.slot(model)
-                if not (slot.chore_queued or slot.problem) and now >= slot.rest_until:
+                if not (slot.chore_queued or slot.problem) and model not in self._resting:
                     yield slot
 
     def is_urgent(self, slot: Slot) -> bool:
         """Whether lessons come so fast that `maintain` should not wait for the next look."""
         record = self._engine.catalog.records.get(slot.id)
-        if record is None or slot.chore_queued or self._engine.clock.elapsed() < slot.rest_until:
+        if record is None or slot.chore_queued or slot.id in self._resting:
             return False
         saving = record.snapshots[-1].size if record.snapshots else 0
         return snapshot_due(slot, record) or excess_bytes(record) > max(saving, 64 << 10)
@@ -96,7 +101,7 @@ class Chores:
                 if self._history_overflows(record, now):
                     trim_history(engine, slot, ceiling)
                     if slot.record.base == record.base:
-                        slot.rest_until = engine.clock.elapsed() + 0.5
+                        self._resting[slot.id] = engine.clock.elapsed() + 0.5
         except Exception as error:
             self._failed(slot, error)
 
@@ -153,7 +158,7 @@ class Chores:
             self._failed(slot, error)
 
     def _failed(self, slot: Slot, error: Exception) -> None:
-        slot.rest_until = self._engine.clock.elapsed() + _RETRY_SECONDS
+        self._resting[slot.id] = self._engine.clock.elapsed() + _RETRY_SECONDS
         bug = None if isinstance(error, OnlearnError) else error
         log.warning("chore_failed", model=slot.name, cause=str(error), exc_info=bug)
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from weakref import WeakValueDictionary
 
 import structlog
 
@@ -18,7 +19,9 @@ from onlearn.wire.errors import Invalid, PluginFailed, Unavailable
 log = structlog.get_logger()
 
 # The Python objects of a loaded model, beside the arrays that it reports.
-_MODEL_OVERHEAD = 12 << 10
+_MODEL_OVERHEAD = 20 << 10
+# What the catalog keeps of every model, loaded or not.
+_RECORD_MEMORY = 900
 
 
 class Residence:
@@ -27,16 +30,21 @@ class Residence:
         self._registry = registry
         self._clock = clock
         self._budget = budget
-        self._slots: dict[int, Slot] = {}
+        # A slot lasts while its model is loaded or out of service, or a job or commit is using it.
+        self._slots: WeakValueDictionary[int, Slot] = WeakValueDictionary()
+        self._out_of_service: set[Slot] = set()
         self._sizes: OrderedDict[Slot, int] = OrderedDict()
         self._lock = threading.Lock()
         self.used = 0
 
     def slot(self, model: int) -> Slot:
-        return self._slots.get(model) or self._slots.setdefault(model, Slot(self._store, model))
+        if slot := self._slots.get(model):
+            return slot
+        with self._lock:
+            return self._slots.setdefault(model, Slot(self._store, model))
 
     def known(self, model: int) -> Slot | None:
-        """The model's slot if it was ever used. Looking over idle models makes none."""
+        """The model's slot if it has one. Looking over idle models makes none."""
         return self._slots.get(model)
 
     def problem(self, model: int) -> str | None:
@@ -76,7 +84,7 @@ class Residence:
         with self._lock:
             self.used += size - self._sizes.pop(slot, 0)
             self._sizes[slot] = size
-            excess = self.used - self._budget
+            excess = self.used + _RECORD_MEMORY * len(self._store.catalog.records) - self._budget
             leaving = []
             for other, other_size in self._sizes.items():
                 if excess <= 0:
@@ -108,9 +116,10 @@ class Residence:
     def put_out_of_service(self, slot: Slot, problem: str) -> None:
         if slot.problem is None:
             slot.problem = problem
+            self._out_of_service.add(slot)
             log.error("model_unavailable", model=slot.name, cause=problem)
 
     def remove(self, slot: Slot) -> None:
         """For a dropped model. Needs `slot.lock`."""
         self.unload(slot)
-        self._slots.pop(slot.id, None)
+        self._out_of_service.discard(slot)

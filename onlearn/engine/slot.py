@@ -16,23 +16,6 @@ from onlearn.store.transaction import Transaction
 class Slot:
     """Take `writer` before `lock`, and a leader's `writer` before its followers'."""
 
-    __slots__ = (
-        "_store",
-        "chore_queued",
-        "costs",
-        "id",
-        "last_commit",
-        "lineage",
-        "lock",
-        "model",
-        "pool",
-        "problem",
-        "rest_until",
-        "snapshot_seconds",
-        "unsaved_work",
-        "writer",
-    )
-
     def __init__(self, store: Store, model: int) -> None:
         self._store = store
         self.id = model
@@ -52,7 +35,6 @@ class Slot:
         self.unsaved_work = 0.0
         self.snapshot_seconds = 0.0
         self.chore_queued = False
-        self.rest_until = 0.0
 
     @property
     def record(self) -> Record:
@@ -70,7 +52,7 @@ class Slot:
 
     def submit(self, write: Write | None = None, size: int = 0, once: Once | None = None) -> Future[Any]:
         """Queues a change that the instance has already, with the held samples' changes. Needs `lock`."""
-        change = Change(None, size, (self.lineage,))
+        change = Change(None, size, (self.lineage,), owner=self)
         flush = None
         if self.pool is not None and self.pool.changed:
             flush, held_size = self.pool.flush(change.done)

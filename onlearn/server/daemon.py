@@ -30,7 +30,7 @@ log = structlog.get_logger()
 
 # How long the serving thread may have to wait for a worker that runs Python.
 _SWITCH_SECONDS = 0.0002
-_READS_PER_TURN = 64
+_READS_PER_TURN = 16
 _LINGER_MILLISECONDS = 3000
 
 
@@ -123,7 +123,7 @@ def _loop(router: zmq.Socket[bytes], mailbox: Mailbox, dispatcher: Dispatcher, s
             log.info("stopping")
             dispatcher.stopping = True
     # What has arrived meanwhile gets `busy`, and not silence.
-    _read(router, dispatcher, 100 * _READS_PER_TURN)
+    _read(router, dispatcher, 500 * _READS_PER_TURN)
 
 
 def _read(router: zmq.Socket[bytes], dispatcher: Dispatcher, at_most: int) -> None:

@@ -52,7 +52,7 @@ class Dispatcher:
         self._chores = chores
         self._mailbox = mailbox
         self._send = send
-        self._lanes = Lanes()
+        self._lanes = Lanes(mailbox.post)
         self.workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="worker")
         # The changes under way, each with the repeats of it that wait for its outcome.
         self._under_way: dict[Once, list[_Pending]] = {}
@@ -174,7 +174,9 @@ class Dispatcher:
         return False
 
     def _after(self, future: Future[Any], then: Callable[[], None]) -> None:
-        future.add_done_callback(lambda _: self._mailbox.post(then))
+        # A future keeps its callbacks, and must not keep the request with them.
+        waiting = [then]
+        future.add_done_callback(lambda _: self._mailbox.post(waiting.pop()))
 
 
 def _duplicate(engine: Engine, request: requests.Request, call: Call) -> Reply:

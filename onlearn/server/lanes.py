@@ -7,8 +7,12 @@ from connections with nothing else in the lane go past it, one at a time.
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from onlearn.engine.operations.table import Turn
+
+# A backlog of short jobs is worked off this many at a time, so that it does not hold up other lanes.
+_JOBS_PER_TURN = 8
 
 
 @dataclass(slots=True, eq=False)
@@ -31,7 +35,10 @@ class _Lane:
 
 
 class Lanes:
-    def __init__(self) -> None:
+    def __init__(self, later: Callable[[Callable[[], None]], None]) -> None:
+        """`later` runs its argument once the serving thread has looked for other work."""
+        self._later = later
+        self._resuming: set[str] = set()
         self._lanes: dict[str, _Lane] = {}
 
     def __bool__(self) -> bool:
@@ -56,16 +63,27 @@ class Lanes:
         self._advance(list(job.names))
 
     def _advance(self, names: list[str]) -> None:
+        done = 0
         while names:
-            lane = self._lanes.get(names[-1])
+            if done == _JOBS_PER_TURN:
+                for name in set(names) - self._resuming:
+                    self._resuming.add(name)
+                    self._later(partial(self._resume, name))
+                return
+            lane = None if names[-1] in self._resuming else self._lanes.get(names[-1])
             job = None if lane is None else self._next(lane)
             if job is None:
                 names.pop()
                 continue
             job.started = True
             if job.start(job):
+                done += 1
                 self._remove(job)
                 names += job.names[1:] if job.names[0] == names[-1] else job.names[:1]
+
+    def _resume(self, name: str) -> None:
+        self._resuming.remove(name)
+        self._advance([name])
 
     def _next(self, lane: _Lane) -> Job | None:
         if lane.passing and not lane.passing[0].started:

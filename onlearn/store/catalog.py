@@ -5,10 +5,12 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from onlearn.store.errors import Damaged, disk_errors
 from onlearn.store.receipts import Receipt
-from onlearn.store.records import Record, Totals
-from onlearn.store.sealing import unseal
+from onlearn.store.records import Options, Record, Spec, Totals
+from onlearn.store.sealing import seal, unseal
 
 T = TypeVar("T")
 
@@ -51,8 +53,11 @@ def read_catalog(database: sqlite3.Connection, witnessed: int | None) -> tuple[C
     """All that can be read, and what is wrong with the rest."""
     catalog = Catalog()
     problems: list[str] = []
+    # Models mostly have the same settings, and one copy of those halves the catalog's memory.
+    shared: dict[bytes, tuple[Spec, Options]] = {}
     for record in _read_table(database, "models", Record, lambda record: record.id, problems):
-        catalog.set_record(record.id, record)
+        spec, options = shared.setdefault(seal((record.spec, record.options)), (record.spec, record.options))
+        catalog.set_record(record.id, replace(record, spec=spec, options=options))
     receipts = _read_table(database, "receipts", Receipt, lambda receipt: receipt.client, problems)
     for receipt in sorted(receipts, key=lambda receipt: receipt.used):
         catalog.receipts[receipt.client] = receipt

@@ -43,6 +43,8 @@ class Change:
     frees: bool = False
     # Afterwards, the log is emptied into the database, so that it keeps no deleted bytes.
     empties_log: bool = False
+    # Kept alive until the change is done.
+    owner: object = None
     done: Future[Any] = field(default_factory=Future)
 
     def fail_lineages(self) -> None:

@@ -11,6 +11,7 @@ from onlearn.wire.errors import Invalid
 _DTYPES = {
     name: np.dtype(name).newbyteorder("<") for name in ("float32", "float64", "uint8", "int32", "int64")
 }
+_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _FIELDS = {"dtype", "shape", "data"}
 _MAX_DIMENSIONS = 8
 _MAX_SIDE = 1 << 31
@@ -40,7 +41,8 @@ def unpack_array(packed: dict[str, Any]) -> NDArray[Any]:
 
 def pack_array(array: NDArray[Any]) -> dict[str, Any]:
     """Packs an array of numbers, widening a dtype that the wire lacks."""
-    name = array.dtype.name
+    # Asking a dtype for its name takes longer than packing a sample.
+    name = _NAMES.get(array.dtype) or array.dtype.name
     if name not in _DTYPES:
         name = "int64" if np.can_cast(array.dtype, np.int64) else "float64"
     return {

@@ -113,7 +113,7 @@ def test_salvage_saves_a_folder_that_the_daemon_refuses(served, tmp_path):
     daemon.kill()
     log = daemon.folder / "journal.db-wal"
     log.write_bytes(log.read_bytes().replace(b"lost with the end", b"LOST WITH THE END"))
-    with pytest.raises(Exception, match="1 commits are missing.*onlearn salvage"):
+    with pytest.raises(Exception, match=r"1 commits are missing.*onlearn salvage"):
         daemon.start()
     assert "onlearn salvage" in run("check", "--data", daemon.folder, status=1).stderr
 

@@ -152,7 +152,12 @@ def with_learner(**fields):
         (with_lessons(ys=np.full(25, np.nan)), Invalid),
         (with_lessons(labels=["new", "new", "new"]), Invalid),
         (with_lessons(labels=["ant", 1, True]), Invalid),
-        (with_lessons(labels=["ant", "bee", "cat", "new"], old_ys=np.full(25, 3.0), old_weights=np.ones(25)), Invalid),
+        (
+            with_lessons(
+                labels=["ant", "bee", "cat", "new"], old_ys=np.full(25, 3.0), old_weights=np.ones(25)
+            ),
+            Invalid,
+        ),
         (with_lessons(weights=np.full(25, np.inf)), Invalid),
         (with_lessons(xs=np.zeros((25, 9))), Invalid),
         (with_lessons(xs=np.zeros((2, 4))), Invalid),
@@ -160,7 +165,7 @@ def with_learner(**fields):
         (with_learner(version=99), Invalid),
         (with_learner(settings={"path": "/etc"}), Invalid),
     ],
-)  # fmt: skip
+)
 def test_forged_contents_are_refused(rig, change, error):
     data = exported(rig)
     with pytest.raises(error):

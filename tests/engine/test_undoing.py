@@ -38,12 +38,16 @@ def behaviour(rig, model):
         ("forget", {"ids": ["1-1-3", "1-4-24"]}, lambda s: s["id"] in ("1-1-3", "1-4-24")),
         ("forget", {"user": "bob"}, lambda s: s["user"] == "bob"),
         ("forget", {"label": "bee"}, lambda s: s["y"] == "bee"),
-        ("forget", {"user": "ann", "label": "cat", "after": 9}, lambda s: (s["user"], s["y"], s["seq"] > 9) == ("ann", "cat", True)),
+        (
+            "forget",
+            {"user": "ann", "label": "cat", "after": 9},
+            lambda s: (s["user"], s["y"], s["seq"] > 9) == ("ann", "cat", True),
+        ),
         ("rollback", {"to": 87}, lambda s: s["seq"] > 87),
         ("rollback", {"to": 0}, lambda s: True),
     ],
     ids=["ids", "user", "label", "several", "mid_batch", "to_nothing"],
-)  # fmt: skip
+)
 def test_the_model_is_like_a_twin_that_never_saw_the_samples(rig, learner, op, fields, is_undone):
     for name in ("model", "twin"):
         rig("create", name, extractor="vector", learner=learner)

@@ -11,7 +11,8 @@ ARRIVALS = st.tuples(NAMES, NAMES, st.sampled_from([b"1", b"2", b"3"]), st.sampl
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.lists(ARRIVALS | st.integers(0, 5), max_size=40))
 def test_every_job_runs_once_in_its_connections_order_and_only_predictions_overtake(steps):
-    lanes, unfinished, running = Lanes(), [], []
+    unfinished, running, postponed = [], [], []
+    lanes = Lanes(postponed.append)
 
     def start(job, instant):
         for other in unfinished[: unfinished.index(job)]:
@@ -39,6 +40,23 @@ def test_every_job_runs_once_in_its_connections_order_and_only_predictions_overt
             lanes.add(unfinished[-1])
         elif running:
             finish(step)
-    while running:
-        finish(0)
+    while running or postponed:
+        finish(0) if running else postponed.pop()()
     assert not unfinished and not lanes
+
+
+def test_a_backlog_in_one_lane_lets_other_lanes_in():
+    order, postponed = [], []
+    lanes = Lanes(postponed.append)
+
+    def instant(name):
+        return Job((name,), b"1", Turn.IN_ORDER, lambda _: order.append(name) is None)
+
+    slow = Job(("busy",), b"1", Turn.IN_ORDER, lambda _: False)
+    for job in [slow, *(instant("busy") for _ in range(100))]:
+        lanes.add(job)
+    lanes.finish(slow)
+    lanes.add(instant("other"))
+    while postponed:
+        postponed.pop()()
+    assert len(order) == 101 and order.index("other") < 20

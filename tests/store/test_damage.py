@@ -186,6 +186,6 @@ def test_a_folder_of_a_newer_format_is_refused_untouched(rig):
     rig.stop()
     (rig.folder / "format").write_text("onlearn data folder, format 2\n")
     before = {file: (rig.folder / file).read_bytes() for file in files_of(rig.folder)}
-    with pytest.raises(FolderRefused, match="format 2.*upgrade"):
+    with pytest.raises(FolderRefused, match=r"format 2.*upgrade"):
         rig.start()
     assert {file: (rig.folder / file).read_bytes() for file in files_of(rig.folder)} == before

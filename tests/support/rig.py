@@ -1,4 +1,4 @@
-"""The daemon without its socket and its janitor, so that a test controls the disk, the time and the chores."""
+"""The daemon without socket or janitor, so that a test controls the disk, the time and the chores."""
 
 import itertools
 import select
