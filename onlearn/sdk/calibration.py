@@ -21,7 +21,9 @@ _RULED_OUT = 1e200
 _LOG_LIMIT = 30.0
 # A single confident mistake may pull this many nats, and no more.
 _PULL = 8.0
-_FIRST_RATE, _LAST_RATE = 0.3, 0.015
+_FIRST_RATE, _LAST_RATE = 0.3, 0.02
+# Slopes well below this take ever shorter steps, so a run without mistakes does not breed certainty.
+_CALM = 0.03
 # Log probabilities are taken at their word until there are enough lessons to overrule them.
 _TRUSTED_LESSONS = 100.0
 
@@ -65,7 +67,7 @@ def _step(fit: Floats, slope_a: float, slope_b: float) -> None:
     fit[_STEPS] += 1
     fit[_POWER] += ((size * shrink) ** 2 - fit[_POWER]) * max(1 / fit[_STEPS], 0.01)
     rate = max(_FIRST_RATE / math.sqrt(1 + fit[_STEPS] / 10), _LAST_RATE)
-    rate *= shrink / (math.sqrt(fit[_POWER]) + 0.1)
+    rate *= shrink / (math.sqrt(fit[_POWER]) + _CALM)
     fit[_LOG_A] = min(max(fit[_LOG_A] - rate * slope_a, -_LOG_LIMIT), _LOG_LIMIT)
     fit[_LOG_B] = min(max(fit[_LOG_B] - rate * slope_b, -_LOG_LIMIT), _LOG_LIMIT)
 

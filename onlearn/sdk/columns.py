@@ -16,6 +16,7 @@ from onlearn.sdk.features import Floats, Integers, Sparse
 from onlearn.sdk.kernel import kernel
 from onlearn.sdk.keys import NUMBER, WORD, Keyed
 from onlearn.sdk.learner import State
+from onlearn.sdk.scale import LARGEST
 from onlearn.sdk.state import read_array
 
 Hashes = NDArray[np.uint64]
@@ -71,6 +72,7 @@ def _place(
     count: int,
     capacity: int,
     add: bool,
+    keep: bool,
     offsets: Integers,
     hashes: Hashes,
     field_hashes: Hashes,
@@ -81,7 +83,7 @@ def _place(
     values: Floats,
     fields: Indices,
 ) -> int:
-    placed = 0
+    placed, first_new = 0, count
     for sample in range(len(offsets) - 1):
         for entry in range(offsets[sample], offsets[sample + 1]):
             tag = _OF_NUMBER if roles[entry] == NUMBER else _OF_FIELD
@@ -94,6 +96,10 @@ def _place(
                 columns[placed], values[placed], fields[placed] = column, amounts[entry], field
                 placed += 1
         new_offsets[sample + 1] = placed
+        # Newest first, which leaves every other key's search path as it was.
+        while not keep and count > first_new:
+            count -= 1
+            slots[_slot(slots, keys, keys[count])] = -1
     return count
 
 
@@ -126,10 +132,11 @@ class Columns:
         self._keys: Hashes = np.zeros(0, np.uint64)
         self._slots: Indices = np.full(1, -1, np.int32)
 
-    def place(self, entries: Keyed, *, add: bool, level: bool, largest: float) -> Sparse:
+    def place(self, entries: Keyed, *, add: bool, level: bool, keep: bool = True) -> Sparse:
+        """Unless `add`, unknown hashes are left out. Unless `keep`, new columns last for one sample."""
         if add:
             self._reserve(self.foresee(entries))
-        amounts = np.maximum(np.minimum(entries.values, largest), -largest)
+        amounts = np.maximum(np.minimum(entries.values, LARGEST), -LARGEST)
         if level:
             _level_words(entries.offsets, amounts, entries.roles)
         size = len(amounts)
@@ -137,8 +144,13 @@ class Columns:
         columns, values, fields = np.empty(size, np.int32), np.empty(size), np.empty(size, np.int32)
         table = self._slots, self._keys, self.count, self.capacity
         source = entries.offsets, entries.keys, entries.fields, amounts, entries.roles
-        self.count = _place(*table, add, *source, offsets, columns, values, fields)
+        self.count = _place(*table, add, keep, *source, offsets, columns, values, fields)
         return Sparse(offsets, columns, values, fields)
+
+    def copy(self) -> "Columns":
+        twin = Columns(self.capacity)
+        twin.count, twin._keys, twin._slots = self.count, self._keys.copy(), self._slots.copy()
+        return twin
 
     def foresee(self, entries: Keyed) -> int:
         """A ceiling on `count` after these entries are added."""

@@ -108,12 +108,16 @@ class _VectorsAsSparse(_FixedWidth):
 
 
 class _HashesAsSparse(Conversion):
-    def __init__(self, capacity: int, level: bool) -> None:
+    def __init__(self, capacity: int, level: bool, dense: bool) -> None:
         self._columns = Columns(capacity)
         self._level = level
+        self._dense = dense
 
     def convert(self, features: Records | Tokens, *, learn: bool) -> Sparse:
-        sparse = self._columns.place(keyed(features), add=learn, level=self._level, largest=LARGEST)
+        if self._dense and not learn:
+            # A dense row has room for what is new, so a question can look just as its lesson would.
+            return self._columns.copy().place(keyed(features), add=True, level=self._level, keep=False)
+        sparse = self._columns.place(keyed(features), add=learn, level=self._level)
         self.width = self._columns.count
         return sparse
 
@@ -214,7 +218,7 @@ def choose_conversion(kind: type[Features], learner: Learner) -> Conversion:
             return _FixedWidth()
         if wanted is Vectors:
             capacity = _capacity(_DENSE_COLUMNS, kind, learner)
-            return _SparseAsVectors(_to_sparse(kind, learner.scaled, capacity), capacity)
+            return _SparseAsVectors(_to_sparse(kind, learner.scaled, capacity, dense=True), capacity)
         if wanted is kind:
             return Conversion()
         if (kind, wanted) == (Records, Tokens):
@@ -233,6 +237,6 @@ def _capacity(defaults: dict[Any, int], kind: type[Features], learner: Learner) 
     return min(capacity, learner.max_columns or capacity)
 
 
-def _to_sparse(kind: type[Features], scaled: bool, capacity: int) -> Conversion:
-    source = _VectorsAsSparse() if kind is Vectors else _HashesAsSparse(capacity, level=scaled)
+def _to_sparse(kind: type[Features], scaled: bool, capacity: int, dense: bool = False) -> Conversion:
+    source = _VectorsAsSparse() if kind is Vectors else _HashesAsSparse(capacity, scaled, dense)
     return _Scaled(source) if scaled and kind is not Tokens else source

@@ -28,6 +28,8 @@ _SETTLED = 8
 
 @kernel
 def _standard(stats: Floats, column: int, value: float) -> float:
+    if column >= len(stats):
+        return 0.0
     distance, deviation = value - stats[column, _MEAN], stats[column, _DEVIATION]
     seen = stats[column, _SEEN]
     if seen == 0 or distance == 0:

@@ -1,5 +1,9 @@
+import json
+import re
 from importlib.metadata import entry_points
+from pathlib import Path
 
+import msgspec
 import pluggy
 import pytest
 
@@ -41,3 +45,15 @@ def test_every_registered_plugin_conforms(check):
 def test_plugins_conform_with_other_settings(name, settings):
     for check in checks_for(PLUGINS[name], settings):
         check()
+
+
+def test_the_catalogue_lists_every_built_in_setting_with_its_default():
+    page = (Path(__file__).parents[2] / "docs" / "catalogue.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(\w+)` \| `(\w+)` \| `(.+?)` \|", page, re.MULTILINE)
+    defaults = {
+        (name, setting): default
+        for name, plugin in PLUGINS.items()
+        if plugin.__module__.startswith("onlearn_plugins.")
+        for setting, default in json.loads(msgspec.json.encode(plugin.Settings())).items()
+    }
+    assert {(name, setting): json.loads(default) for name, setting, default in rows} == defaults

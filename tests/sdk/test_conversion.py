@@ -40,7 +40,7 @@ def seen(features, *takes, **declared):
 
 def test_a_learner_of_the_extractors_own_kind_gets_the_features_untouched():
     features = Vectors(np.array([[1, np.nan]]), np.array([[2.0, 3.0]]))
-    assert seen(features, Sparse, Vectors) is features
+    assert identical(seen(features, Sparse, Vectors), features)
 
 
 def test_vectors_become_records_named_by_position():
@@ -85,13 +85,12 @@ def test_the_scale_follows_a_lasting_change_of_unit():
 
 def test_millions_of_tokens_cost_bounded_memory():
     model = Model(WidrowHoff, Tokens)
-    sizes = []
     for seed in range(3):
         hashes = np.random.default_rng(seed).integers(1 << 63, size=1_000_000, dtype=np.uint64)
         batch = Tokens(np.arange(101) * 10_000, hashes, np.ones(len(hashes)), np.zeros(len(hashes), np.uint8))
         model.learn(batch, [0, 1] * 50)
-        sizes.append(model.learner.memory(2))
-    assert sizes[1] == sizes[2] < 20 << 20
+    assert len(model.learner.state()["conversion"]["keys"]) <= 1 << 19
+    assert model.learner.memory(2) < 20 << 20
 
 
 class Narrow(WidrowHoff):

@@ -2,6 +2,7 @@
 
 On a mistake, `x` is added to the true label's weights and taken from those of its strongest rival.
 The answers come from an average of all the weights so far, in which the n-th lesson counts n times.
+The latest weights keep a fixed share of it, or an old model would not react to a correction.
 """
 
 from typing import Annotated, Any
@@ -14,6 +15,8 @@ from onlearn import sdk
 from onlearn.sdk import Chunk, Context, Floats, Integers, Learner, Sparse, State, Table, kernel, read_array
 
 Columns = NDArray[np.int32]
+
+_LATEST_SHARE = 0.25
 
 
 @kernel
@@ -45,6 +48,7 @@ def _run(
     targets: Floats,
     weights: Floats,
     margin: float,
+    steps: int,
     average: bool,
     answers: Floats,
 ) -> None:
@@ -61,7 +65,7 @@ def _run(
         if average:
             _respond(lag, columns, x, start, stop, lagging)
         for label in range(labels):
-            answers[sample, label] = responses[label] - lagging[label] / max(clock, 1.0)
+            answers[sample, label] = responses[label] - (1 - _LATEST_SHARE) * lagging[label] / max(clock, 1.0)
         if sample >= len(targets):
             continue
 
@@ -73,7 +77,11 @@ def _run(
         square = 1.0
         for entry in range(start, stop):
             square += x[entry] * x[entry]
-        if rival >= 0 and responses[true] - responses[rival] <= margin * square:
+        lead = responses[true] - responses[rival]
+        for _ in range(steps):
+            if rival < 0 or lead > margin * square:
+                break
+            lead += 2 * weights[sample] * square
             for label, step in ((true, weights[sample]), (rival, -weights[sample])):
                 _add(w, columns, x, start, stop, label, step)
                 if average:
@@ -96,6 +104,9 @@ class Perceptron(Learner):
             float,
             Meta(ge=0, le=1000, description="A lead of at most this times x·x counts as a mistake too."),
         ] = 0.3
+        steps: Annotated[
+            int, Meta(ge=1, le=100, description="The most steps per lesson, while it is still a mistake.")
+        ] = 2
         scale: Annotated[bool, Meta(description="Standardises numbers, and levels the length of texts.")] = (
             True
         )
@@ -124,7 +135,7 @@ class Perceptron(Learner):
     def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
         answers = np.empty((len(x), self._labels))
         learned = self._w.array, self._lag.array, self._lessons
-        rule = self.settings.margin, self.settings.average
+        rule = self.settings.margin, self.settings.steps, self.settings.average
         _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, answers)
         return answers
 

@@ -24,9 +24,13 @@ _LARGEST_ERROR = 1e50
 @kernel
 def _pace(trend: Floats, last_errors: Floats, errors: Floats) -> float:
     """The share of the rate to use: less with experience, more while each error resembles the last."""
-    agreement = power = 0.0
+    agreement = power = common = 0.0
+    # An error that all labels share does not change their order, and is no sign of drift.
+    if len(errors) > 1:
+        for error in errors:
+            common += error / len(errors)
     for label in range(len(errors)):
-        error = min(max(errors[label], -2.0), 2.0)
+        error = min(max(errors[label] - common, -2.0), 2.0)
         agreement += error * last_errors[label]
         power += error * error
         last_errors[label] = error
@@ -105,9 +109,7 @@ class WidrowHoff(Learner):
         rate: Annotated[float, Meta(gt=0, le=1, description="The length of a step.")] = 0.5
         normalise: Annotated[
             bool,
-            Meta(
-                description="Divides the step by x·x, so that it cannot diverge, and shortens it while the data holds still."
-            ),
+            Meta(description="Divides the step by x·x, and shortens it while the data holds still."),
         ] = True
         scale: Annotated[
             bool,
@@ -126,10 +128,7 @@ class WidrowHoff(Learner):
 
     def grow(self, labels: int) -> None:
         self._last_errors.fit(labels)
-        w = self._w.fit(self.width + 1, labels)
-        if self.settings.normalise and self.context.task == "classify":
-            # A new label's target was -1 in every earlier lesson, and wide data would teach that slowly.
-            w[0, self._labels : labels] = -1.0
+        self._w.fit(self.width + 1, labels)
         self._labels = labels
 
     def learn(self, chunk: Chunk) -> Floats:

@@ -40,7 +40,7 @@ _LONGEST_STEP = 8.0
 # Squared error has no ceiling on its gradient, so it gets a shorter step.
 _REGRESSION_PACE = 0.25
 # Most tokens come only a few times, so their weights take longer steps.
-_TOKEN_PACE = 8.0
+_TOKEN_PACE = 20.0
 # The size of the random weights that a network starts with.
 _GAIN = 1.5
 

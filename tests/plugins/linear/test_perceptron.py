@@ -4,7 +4,7 @@ import pytest
 from onlearn_plugins.linear import Perceptron
 from tests.sdk.teaching import Model, learns_gate, vectors
 
-TEXTBOOK = {"average": False, "margin": 0, "scale": False}
+TEXTBOOK = {"average": False, "margin": 0, "steps": 1, "scale": False}
 
 
 @pytest.mark.parametrize("settings", [{}, TEXTBOOK])
