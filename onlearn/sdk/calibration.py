@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from onlearn.sdk.compiling import kernel
 from onlearn.sdk.features import Floats
-from onlearn.sdk.kernel import kernel
 from onlearn.sdk.state import read_array
 
 _LOG_A, _LOG_B, _POWER, _STEPS, _LESSONS = range(5)
@@ -78,7 +78,7 @@ _NO_TARGETS = np.zeros(0)
 class Calibration:
     def __init__(self, gives: Literal["log_probabilities", "margins"], learned: bool) -> None:
         self._trusted = math.inf if not learned else _TRUSTED_LESSONS if gives == "log_probabilities" else 0.0
-        self._fit = np.array([0.0, -1.5, 0.0, 0.0, 0.0])
+        self._fit = np.array([0.0, -3.0, 0.0, 0.0, 0.0])
 
     def apply(self, margins: Floats, targets: Floats = _NO_TARGETS) -> Floats:
         """Probabilities for each row. With `targets`, it learns from each row after answering it."""

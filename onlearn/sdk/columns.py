@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from onlearn.sdk.compiling import kernel
 from onlearn.sdk.errors import BadState
 from onlearn.sdk.features import Floats, Integers, Sparse
-from onlearn.sdk.kernel import kernel
 from onlearn.sdk.keys import NUMBER, WORD, Keyed
 from onlearn.sdk.learner import State
 from onlearn.sdk.scale import LARGEST
@@ -142,9 +142,9 @@ class Columns:
         size = len(amounts)
         offsets = np.zeros(len(entries.offsets), np.int64)
         columns, values, fields = np.empty(size, np.int32), np.empty(size), np.empty(size, np.int32)
-        table = self._slots, self._keys, self.count, self.capacity
+        table = self._slots, self._keys, self.count, self.capacity, add, keep
         source = entries.offsets, entries.keys, entries.fields, amounts, entries.roles
-        self.count = _place(*table, add, keep, *source, offsets, columns, values, fields)
+        self.count = _place(*(*table, *source, offsets, columns, values, fields))
         return Sparse(offsets, columns, values, fields)
 
     def copy(self) -> "Columns":

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onlearn.sdk.columns import FEW_ENTRIES, Columns
+from onlearn.sdk.compiling import kernel
 from onlearn.sdk.errors import BadState, Rejected, Unsuitable
 from onlearn.sdk.features import Features, Floats, Integers, Outline, Records, Sparse, Tokens, Vectors
-from onlearn.sdk.kernel import kernel
 from onlearn.sdk.keys import keyed, records_as_tokens
 from onlearn.sdk.learner import Learner, State
 from onlearn.sdk.scale import LARGEST, Scale

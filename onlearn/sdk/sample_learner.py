@@ -77,7 +77,9 @@ class SampleLearner(Learner):
     def _fit(self) -> None:
         self._refuse_replaced_arrays()
         for name, shape in self.shapes(self.labels, self.width).items():
-            self.arrays[name] = self._tables[name].fit(*shape)[(..., *map(slice, shape))]
+            # The ellipsis makes it a view even of an array with no dimensions.
+            used: tuple[Any, ...] = (..., *map(slice, shape))
+            self.arrays[name] = self._tables[name].fit(*shape)[used]
 
     def _refuse_replaced_arrays(self) -> None:
         """Assigning a new array would silently leave what was learned out of the saved state."""

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from onlearn.sdk.compiling import kernel
 from onlearn.sdk.features import Floats, Integers, Sparse
-from onlearn.sdk.kernel import kernel
 from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Table
 

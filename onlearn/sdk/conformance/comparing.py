@@ -49,7 +49,7 @@ def arrays_in(state: Any) -> list[tuple[Any, Any]]:
     """Each array of a stored state, as the map or list that holds it and its key there."""
     if not isinstance(state, dict | list):
         return []
-    found = []
+    found: list[tuple[Any, Any]] = []
     for key, value in state.items() if isinstance(state, dict) else enumerate(state):
         found += [(state, key)] if isinstance(value, np.ndarray) else arrays_in(value)
     return found

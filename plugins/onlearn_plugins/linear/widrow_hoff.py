@@ -22,18 +22,13 @@ _LARGEST_ERROR = 1e50
 
 
 @kernel
-def _pace(trend: Floats, last_errors: Floats, errors: Floats) -> float:
+def _pace(trend: Floats, last_errors: Floats, errors: Floats, true: int) -> float:
     """The share of the rate to use: less with experience, more while each error resembles the last."""
-    agreement = power = common = 0.0
-    # An error that all labels share does not change their order, and is no sign of drift.
-    if len(errors) > 1:
-        for error in errors:
-            common += error / len(errors)
+    # Only the true label's error counts: those of many other labels would agree with no drift at all.
+    error = min(max(errors[true], -2.0), 2.0)
+    agreement, power = error * last_errors[true], error * error
     for label in range(len(errors)):
-        error = min(max(errors[label] - common, -2.0), 2.0)
-        agreement += error * last_errors[label]
-        power += error * error
-        last_errors[label] = error
+        last_errors[label] = min(max(errors[label], -2.0), 2.0)
     trend[_LESSONS] += 1
     trend[_AGREEMENT] += (agreement - trend[_AGREEMENT]) * _TRACKING
     trend[_POWER] += (power - trend[_POWER]) * _TRACKING
@@ -82,7 +77,7 @@ def _run(
         if normalise:
             for entry in range(offsets[sample], offsets[sample + 1]):
                 trend[_COLUMNS] = max(trend[_COLUMNS], columns[entry] + 1)
-            share = rate * _pace(trend, last_errors, errors)
+            share = rate * _pace(trend, last_errors, errors, 0 if regress else int(targets[sample]))
             # As far as that many repeats of the lesson would go, which is never past the target.
             step = (share if weights[sample] == 1 else 1 - (1 - share) ** weights[sample]) / square
         for label in range(labels):

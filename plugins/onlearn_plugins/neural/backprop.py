@@ -290,7 +290,8 @@ class Backprop(Learner):
     def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
         answers = np.empty((len(x), self._units[-1]))
         network = tuple([layer.array for layer in self._layers]), self._units, self._started
-        _run(*network, x.offsets, x.columns, x.values, targets, weights, *self._rule, answers)
+        given = (*network, x.offsets, x.columns, x.values, targets, weights, *self._rule)
+        _run(*given, answers)
         return answers
 
     def state(self) -> State:
