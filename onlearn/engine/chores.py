@@ -117,15 +117,17 @@ class Chores:
         ):
             return
         try:
-            purged = self._purge_dropped()
-            if purged or now >= self._next_scrub:
-                cleaning.scrub(store)
-                self._next_scrub = now + _SCRUB_SECONDS
+            if self._purge_dropped():
+                self._next_scrub = now
+            # Before the scrub, which needs room.
             pages, free = store.reader.pages()
-            if purged or (failing and free):
+            if free and (failing or now >= self._next_scrub):
                 cleaning.shrink(store)
             elif free > _SPARE_PAGES + pages // 8:
                 cleaning.shrink(store, _SPARE_PAGES)
+            if now >= self._next_scrub:
+                cleaning.scrub(store)
+                self._next_scrub = now + _SCRUB_SECONDS
             self._commits_seen = commits
             if failing:
                 self._next_folder_work = now + 1.0

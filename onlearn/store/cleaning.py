@@ -62,9 +62,10 @@ def _empty_log(store: Store) -> None:
 
 
 def _clear(store: Store, table: Use, owner: int, until: int) -> None:
-    while not store.commit(
-        partial(Transaction.clear_slice, table=table, owner=owner, until=until), frees=True
-    ):
+    # Deleted pages pass through the log, zeroed, so a full disk takes only small slices.
+    room = SLICE_BYTES // 16 if store.committer.failing else SLICE_BYTES
+    clear = partial(Transaction.clear_slice, table=table, owner=owner, until=until, room=room)
+    while not store.commit(clear, frees=True):
         pass
 
 

@@ -57,7 +57,7 @@ class Committer:
         self._folder = folder
         self._catalog = catalog
         self._reserve = reserve
-        self._database = open_writer(folder.database, folder.disk)
+        self._database = open_writer(folder.database, folder.disk, reserve.log_bytes)
         self._shelves: Shelves | None = None
         self._queue: deque[Change] = deque()
         self._arrived = threading.Condition()

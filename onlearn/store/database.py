@@ -15,9 +15,7 @@ _TABLES = (
     "held (owner INTEGER, number INTEGER, value BLOB, PRIMARY KEY (owner, number)) WITHOUT ROWID",
     "unscrubbed (shelf INTEGER PRIMARY KEY)",
 )
-# The log is moved into the database at this size. The reserve must be able to take it on a full disk.
-LOG_BYTES = 2 << 20
-PAGE_BYTES = 4096
+_PAGE_BYTES = 4096
 
 
 def create_database(path: Path, disk: Disk) -> None:
@@ -25,7 +23,7 @@ def create_database(path: Path, disk: Disk) -> None:
     disk.write(draft, [])
     database = disk.connect(draft, "rw")
     try:
-        database.execute(f"PRAGMA page_size = {PAGE_BYTES}")
+        database.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
         database.execute("PRAGMA auto_vacuum = INCREMENTAL")
         database.execute("PRAGMA journal_mode = OFF")
         database.execute("BEGIN")
@@ -41,7 +39,7 @@ def create_database(path: Path, disk: Disk) -> None:
     disk.sync(path.parent)
 
 
-def open_writer(path: Path, disk: Disk) -> sqlite3.Connection:
+def open_writer(path: Path, disk: Disk, log_bytes: int) -> sqlite3.Connection:
     return _opened(
         disk.connect(path, "rw"),
         "journal_mode = WAL",
@@ -50,8 +48,8 @@ def open_writer(path: Path, disk: Disk) -> sqlite3.Connection:
         "secure_delete = ON",
         "temp_store = MEMORY",
         "cell_size_check = ON",
-        f"wal_autocheckpoint = {LOG_BYTES // PAGE_BYTES}",
-        f"journal_size_limit = {2 * LOG_BYTES}",
+        f"wal_autocheckpoint = {log_bytes // _PAGE_BYTES}",
+        f"journal_size_limit = {2 * log_bytes}",
     )
 
 

@@ -64,6 +64,9 @@ class Disk:
     def free_bytes(self, path: Path) -> int:
         return shutil.disk_usage(path).free
 
+    def total_bytes(self, path: Path) -> int:
+        return shutil.disk_usage(path).total
+
     def scratch_file(self, folder: Path) -> IO[bytes]:
         """A file with no name, which not even a crash leaves behind."""
         return tempfile.TemporaryFile(dir=folder)

@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from onlearn.store.database import LOG_BYTES
 from onlearn.store.errors import storage_failed
 from onlearn.store.folder import Folder
 
-RESERVE_BYTES = 2 * LOG_BYTES
+_LOG_BYTES = 2 << 20
+_RESERVE_BYTES = 2 * _LOG_BYTES
 _SMALL_CHANGE = 128 << 10
 
 
@@ -15,14 +15,18 @@ class Reserve:
         self._folder = folder
         self._disk = folder.disk
         self._spent = False
+        share = self._disk.total_bytes(folder.path) // 4
+        self._size = min(_RESERVE_BYTES, share)
+        # How long SQLite's log may grow. On a full disk, the reserve must let the database take it in.
+        self.log_bytes = min(_LOG_BYTES, share // 2)
 
     def fill(self) -> None:
         path = self._folder.reserve
-        if path.exists() and path.stat().st_size == RESERVE_BYTES:
+        if path.exists() and path.stat().st_size == self._size:
             return
-        if self._disk.free_bytes(self._folder.path) < RESERVE_BYTES:
+        if self._disk.free_bytes(self._folder.path) < self._size:
             raise storage_failed("no space left on the device")
-        self._disk.write(path, [bytes(RESERVE_BYTES)])
+        self._disk.write(path, [bytes(self._size)])
 
     def spend(self) -> None:
         self._spent = True

@@ -101,11 +101,10 @@ class Transaction:
     def update_held(self, model: int, **fields: Any) -> None:
         self.update(model, held=replace(self.record(model).held, **fields))
 
-    def clear_slice(self, table: Use, owner: int, until: int) -> bool:
+    def clear_slice(self, table: Use, owner: int, until: int, room: int) -> bool:
         """Deletes some of the rows up to `until`, which nothing reads any more. True when none is left."""
         query = f"SELECT number, value FROM {table} WHERE owner = ? AND number <= ? ORDER BY number LIMIT ?"
         rows = self._database.execute(query, (owner, until, SLICE_ROWS)).fetchall()
-        room = SLICE_BYTES
         for number, sealed in rows:
             # Damage must not keep a model from being dropped.
             with suppress(Damaged):

@@ -13,11 +13,11 @@ from tests.support.daemons import Bare, events, eventually
 
 
 @pytest.fixture
-def small_disk(tmp_path):
+def small_disk(tmp_path, mebibytes):
     disk = tmp_path / "disk"
     disk.mkdir()
     mount = subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk], capture_output=True, text=True
+        ["mount", "-t", "tmpfs", "-o", f"size={mebibytes}m", "tmpfs", disk], capture_output=True, text=True
     )
     if mount.returncode:
         pytest.skip(f"a small file system cannot be mounted here: {mount.stderr}")
@@ -53,13 +53,13 @@ def until_full(bare, requests):
     raise AssertionError
 
 
-@pytest.mark.parametrize("rows", [20, 2000])
+@pytest.mark.parametrize(("mebibytes", "rows"), [(4, 20), (24, 20), (24, 2000)])
 @pytest.mark.parametrize("restart", [False, True])
-def test_drop_frees_a_disk_that_the_daemon_filled(small_disk, rows, restart):
+def test_drop_frees_a_disk_that_the_daemon_filled(small_disk, mebibytes, rows, restart):
     with PrivateDaemon(small_disk / "data") as daemon, Client(daemon.endpoint) as client:
         for name in ("m", "hog"):
             client.create(name, "vector", "widrow_hoff")
-        client.learn_many("hog", np.ones((8000, 100)), np.zeros(8000, int))
+        client.learn_many("hog", np.ones((300 * mebibytes, 100)), np.zeros(300 * mebibytes, int))
         with closing(Bare(daemon.endpoint)) as bare:
             acknowledged, refused = until_full(bare, lessons(rows))
         fill(small_disk / "filler")
@@ -77,6 +77,7 @@ def test_drop_frees_a_disk_that_the_daemon_filled(small_disk, rows, restart):
         assert client.describe("m")["learned"] == (acknowledged + 1) * rows
 
 
+@pytest.mark.parametrize("mebibytes", [8])
 def test_learning_resumes_by_itself_when_another_program_makes_room(small_disk):
     with (
         PrivateDaemon(small_disk / "data") as daemon,

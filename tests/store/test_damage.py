@@ -17,7 +17,7 @@ from tests.support.scene import everything, set_scene, views
 
 @pytest.fixture(autouse=True)
 def small_reserve(monkeypatch):
-    monkeypatch.setattr("onlearn.store.reserve.RESERVE_BYTES", 4096)
+    monkeypatch.setattr("onlearn.store.reserve._RESERVE_BYTES", 4096)
 
 
 @pytest.fixture(params=["stopped", "crashed"])

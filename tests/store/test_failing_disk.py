@@ -93,7 +93,7 @@ def scene(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def small_reserve(monkeypatch):
     """The folder is copied a thousand times."""
-    monkeypatch.setattr("onlearn.store.reserve.RESERVE_BYTES", 4096)
+    monkeypatch.setattr("onlearn.store.reserve._RESERVE_BYTES", 4096)
 
 
 def copy_of(folder, tmp_path):
