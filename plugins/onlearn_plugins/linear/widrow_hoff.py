@@ -3,6 +3,7 @@
 Normalised, the step is divided by `x·x`, and `rate` is the share of the error that one lesson removes.
 """
 
+import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,8 +14,8 @@ from onlearn import sdk
 from onlearn.sdk import Chunk, Context, Floats, Integers, Learner, Sparse, State, Table, kernel, read_array
 
 _LESSONS, _COLUMNS, _AGREEMENT, _POWER = range(4)
-# The pace halves after this many lessons per column and label, and never falls below the least.
-_PATIENCE, _LEAST_PACE = 8.0, 0.06
+# The pace halves after this many lessons per column, and never falls below the least.
+_PATIENCE, _LEAST_PACE = 5.0, 0.06
 # How fast the agreement of successive errors is tracked, and how much pace it buys.
 _TRACKING, _URGENCY = 0.005, 3.0
 # Keeps the weights finite when a plain step is too long and the rule diverges.
@@ -33,8 +34,10 @@ def _pace(trend: Floats, last_errors: Floats, errors: Floats, true: int) -> floa
     trend[_AGREEMENT] += (agreement - trend[_AGREEMENT]) * _TRACKING
     trend[_POWER] += (power - trend[_POWER]) * _TRACKING
     drift = _URGENCY * trend[_AGREEMENT] / (trend[_POWER] + 1e-12)
-    experience = trend[_LESSONS] * len(errors) / (_PATIENCE * (trend[_COLUMNS] + 1))
-    return float(min(max(1 / (1 + experience), drift, _LEAST_PACE), 1.0))
+    experience = trend[_LESSONS] / (_PATIENCE * (trend[_COLUMNS] + 1))
+    # Among many labels nearly every lesson is a negative one, which wears the rare positive ones away.
+    calm = math.sqrt(2 / max(len(errors), 2)) / (1 + experience)
+    return float(min(max(calm, drift, _LEAST_PACE), 1.0))
 
 
 @kernel
@@ -78,6 +81,9 @@ def _run(
             for entry in range(offsets[sample], offsets[sample + 1]):
                 trend[_COLUMNS] = max(trend[_COLUMNS], columns[entry] + 1)
             share = rate * _pace(trend, last_errors, errors, 0 if regress else int(targets[sample]))
+            if trend[_LESSONS] == 1:
+                # Scaled, the first sample is all zeros. A full step would stay in the bias for good.
+                square = max(square, offsets[sample + 1] - offsets[sample])
             # As far as that many repeats of the lesson would go, which is never past the target.
             step = (share if weights[sample] == 1 else 1 - (1 - share) ** weights[sample]) / square
         for label in range(labels):
@@ -118,7 +124,8 @@ class WidrowHoff(Learner):
         self.scaled = settings.scale
         self._labels = 0
         self._w, self._last_errors = Table(), Table(1)
-        self._trend = np.zeros(4)
+        # Some power to start with, so that the first few errors do not pass for drift.
+        self._trend = np.array([0.0, 0.0, 0.0, 0.2])
         self._w.fit(1, 0)
 
     def grow(self, labels: int) -> None:
