@@ -18,6 +18,8 @@ from onlearn.sdk.state import read_array
 _LOG_A, _LOG_B, _POWER, _STEPS, _LESSONS = range(5)
 # A gap this wide means that the label is ruled out, or has had no lesson yet.
 _RULED_OUT = 1e200
+# Logits beyond this are squeezed together. Were they to underflow, `among` could not rank their labels.
+_FAR_BEHIND = 600.0
 _LOG_LIMIT = 30.0
 # A single confident mistake may pull this many nats, and no more.
 _PULL = 8.0
@@ -45,7 +47,10 @@ def _calibrate(fit: Floats, margins: Floats, targets: Floats, trusted: float, sc
             gap = best - margins[sample, label]
             gap = max(gap, 0.0) if gap < _RULED_OUT else _RULED_OUT
             root = math.sqrt(gap)
-            odds = math.exp(-a * gap - b * root)
+            behind = a * gap + b * root
+            odds = math.exp(
+                -(behind if behind < _FAR_BEHIND else _FAR_BEHIND + math.log1p(behind - _FAR_BEHIND))
+            )
             scores[sample, label] = odds
             total += odds
             mean_gap += odds * gap

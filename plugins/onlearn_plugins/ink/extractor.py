@@ -18,7 +18,7 @@ class Ink(Extractor):
 
     name = "ink"
     kind = Vectors
-    recommends = ("nearest_hull", "widrow_hoff", "backprop", "perceptron")
+    recommends = ("nearest_hull", "perceptron")
     examples = (
         [[[10, 10], [60, 10], [30, 90]]],
         [[[0.5, 0.1, 0], [0.5, 0.9, 80]], [[0.1, 0.5, 300], [0.9, 0.5, 390]]],
