@@ -27,6 +27,8 @@ def command(client: Client, output: Output, file: Path) -> None:
 
     It holds every change that was acknowledged before the command began.
     """
+    if file == Path("-"):
+        raise click.BadParameter("a backup goes to a file, not to standard output", param_hint="FILE")
     with written_whole(file) as target, ZipFile(target, "w") as backup:
         # First, so that after a restore no change counts as applied that the models lack.
         backup.writestr(RECEIPTS, client.request("receipts")["data"])

@@ -30,7 +30,9 @@ def command(data: Path, as_json: bool) -> None:
             name, report = str(salvage.record.name), salvage.report()
             output.result({"model": name, **report}, describe_damage(name, report))
             damaged += bool(salvage.problems)
-    if problems:
+    if problems and not inspection.catalog.names:
+        note("The folder itself is damaged, and no model can be found in it. Restore a backup.")
+    elif problems:
         note("The folder itself is damaged. `onlearn salvage` copies the models listed into a new one.")
     elif damaged:
         note(f"Damaged: {counted(damaged, 'model')}. Start the daemon, then `onlearn rescue` each.")

@@ -4,6 +4,7 @@ import os
 import select
 import sys
 from itertools import count
+from typing import Any
 
 import click
 
@@ -39,6 +40,11 @@ def confirm_undo(client: Client, model: str, warning: str, yes: bool, fork: str 
         fork = _fork_under_free_name(client, model) if answer.startswith("f") else None
     if fork is not None:
         note(f"Kept a copy as {fork}. It holds these samples until you drop it.")
+
+
+def note_detached(reply: dict[str, Any]) -> None:
+    for name in reply.get("detached", ()):
+        note(f"The follower {name} cannot give up these lessons, so it stops following.")
 
 
 def _fork_under_free_name(client: Client, model: str) -> str:

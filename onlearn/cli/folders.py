@@ -33,12 +33,14 @@ def folder_errors() -> Iterator[None]:
 def describe_damage(model: str, report: Mapping[str, Any]) -> str:
     """`report` is a reply to `rescue`, or of the same form."""
     if not report["problems"]:
-        return f"{model}: sound"
+        return f"{model}: sound up to seq {report['last_good']}"
     problems = "; ".join(report["problems"])
     if report["last_good"] is None:
         return f"{model}: {problems}. Nothing of it can be saved."
-    return (
-        f"{model}: {problems}. It is good up to seq {report['last_good']}, with history from seq "
-        f"{report['oldest']} and {counted(report['held'], 'held sample')}; "
-        f"{counted(report['lost'], 'later change')} cannot be saved."
+    sentence = (
+        f"{model}: {problems}. It is good up to seq {report['last_good']}, with "
+        f"{counted(report['held'], 'held sample')}; {counted(report['lost'], 'later change')} will be lost."
     )
+    if report["history_lost"]:
+        sentence += f" The lessons up to seq {report['oldest']} stay learned, but can no longer be undone."
+    return sentence

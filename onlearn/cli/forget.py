@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from onlearn.cli.confirmation import confirm_undo, undo_options
+from onlearn.cli.confirmation import confirm_undo, note_detached, undo_options
 from onlearn.cli.options import connected
 from onlearn.cli.output import Output, counted, note
 from onlearn.cli.selection import given_selection, selection_options
@@ -29,7 +29,7 @@ def command(
     warning = ""
     if dry_run or not yes:
         reply = client.forget(model, dry_run=True, **selection)
-        warning = f"This erases {_count(reply)} from {model}."
+        warning = f"This erases {_count(reply)} from {model}, and any that match by the time you answer."
         if dry_run:
             _report(output, reply, f"Would erase {_count(reply)} from {model}.")
             return
@@ -42,12 +42,14 @@ def _count(reply: dict[str, Any]) -> str:
     if "forgotten" not in reply:
         return "the samples"
     held = f" and {counted(reply['held'], 'held sample')}" if reply["held"] else ""
-    return counted(reply["forgotten"], "sample") + held
+    followers = f" ({reply['in_followers']:,} in its followers)" if reply.get("in_followers") else ""
+    return counted(reply["forgotten"], "sample") + held + followers
 
 
 def _report(output: Output, reply: dict[str, Any], sentence: str) -> None:
     output.result(reply, sentence)
+    note_detached(reply)
     if reply.get("missing"):
-        note(f"These ids were not found: {', '.join(reply['missing'])}")
+        note(f"These ids matched nothing: {', '.join(reply['missing'])}")
     if reply.get("complete") is False:
-        note("Older samples that have left the history may match too; what they taught stays in the model.")
+        note("It is not complete: samples beyond its reach, such as trimmed ones, may match too.")

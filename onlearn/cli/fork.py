@@ -22,6 +22,7 @@ def command(
 ) -> None:
     """Copy a model, or train a challenger on its history."""
     reply = client.fork(model, to, extractor=extractor, learner=learner, follow=follow)
-    output.result(reply, f"Forked {model} to {to}{', which follows it' if follow else ''}.")
+    learned = f" It has learned {counted(reply['learned'], 'sample')}." if "learned" in reply else ""
+    output.result(reply, f"Forked {model} to {to}{', which follows it' if follow else ''}.{learned}")
     if reply.get("skipped"):
         note(f"It passed over {counted(reply['skipped'], 'sample')} that its plugins cannot take.")

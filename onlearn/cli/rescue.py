@@ -19,11 +19,10 @@ def command(client: Client, output: Output, model: str, dry_run: bool, yes: bool
     """Put a damaged model back in service, up to its last good row."""
     report = client.request("rescue", model=model, dry_run=True)
     damage = describe_damage(model, report)
-    if dry_run or not report["problems"]:
-        output.result(report, damage)
-        return
-    if report["last_good"] is None:
-        raise Failure(f"{damage} Drop it, or restore a backup.")
-    if not yes:
-        confirm(f"{damage} This keeps only the good part.")
-    output.result(client.request("rescue", model=model), f"Rescued {model} up to seq {report['last_good']}.")
+    if not dry_run:
+        if report["last_good"] is None:
+            raise Failure(f"{damage} Drop it, or restore a backup.")
+        if report["problems"] and not yes:
+            confirm(f"{damage} This keeps only the good part.")
+        report = client.request("rescue", model=model)
+    output.result(report, f"Rescued {damage}" if report.get("rescued") else damage)

@@ -37,7 +37,9 @@ def command(file: Path, data: Path, as_json: bool) -> None:
                     with backup.open(member) as model:
                         folder.add(name, open_archive(model, backup.getinfo(member).file_size, Limits()))
         except (BadZipFile, KeyError, ValueError, EOFError, RuntimeError, Damaged) as error:
-            raise Failure(f"{file} is damaged, or is no backup that this onlearn reads: {error}") from None
+            raise Failure(
+                f"{file} is damaged or no backup ({error}); an export needs `onlearn import`"
+            ) from None
     Output(as_json).result(
         {"models": len(index.models)}, f"Restored {counted(len(index.models), 'model')} to {data}."
     )

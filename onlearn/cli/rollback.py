@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from onlearn.cli.confirmation import confirm_undo, undo_options
+from onlearn.cli.confirmation import confirm_undo, note_detached, undo_options
 from onlearn.cli.options import connected
 from onlearn.cli.output import Output, counted
 from onlearn.cli.values import SEQ, unix_time
@@ -33,13 +33,16 @@ def command(
     warning = ""
     if dry_run or not yes:
         reply = client.rollback(model, to=to, before=before, dry_run=True)
-        warning = f"This removes {_count(reply)} from {model}."
+        warning = f"This removes {_count(reply)} from {model}, and any that arrive before you answer."
+        note_detached(reply)
         if dry_run:
             output.result(reply, f"Would undo {_count(reply)} of {model}.")
             return
     confirm_undo(client, model, warning, yes, fork)
     reply = client.rollback(model, to=to, before=before)
     output.result(reply, f"Undid {_count(reply)} of {model}.")
+    if yes:
+        note_detached(reply)
 
 
 def _count(reply: dict[str, Any]) -> str:

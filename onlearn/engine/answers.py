@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from onlearn.engine.columns import column
+from onlearn.engine.columns import as_list
 from onlearn.engine.labels import KINDS
 from onlearn.engine.model import Model
 from onlearn.sdk import Floats
@@ -63,7 +63,7 @@ class Answers:
             return
         labels = self._model.labels
         numbers = np.arange(scores.shape[1])
-        if self._among is not None:
+        if self._among is not None and scores.size:
             numbers = np.array(sorted({labels.number(label) for label in self._among} - {None}), np.intp)  # type: ignore[type-var]
             scores = scores[:, numbers]
             scores[~scores.any(axis=1)] = 1.0
@@ -119,9 +119,8 @@ def _best(scores: Floats, numbers: Array, top: int) -> tuple[Array, Floats]:
 def _read_among(given: Any, model: Model) -> list[Any]:
     if model.regresses:
         raise Unsupported("`among` needs labels, and this model regresses; leave it out")
-    among = column(given, "among")
-    labels = among.tolist() if isinstance(among, np.ndarray) else among
-    if not labels or any(type(label) not in KINDS for label in labels):
+    labels = as_list(given, "among")
+    if not isinstance(labels, list) or not labels or any(type(label) not in KINDS for label in labels):
         raise Invalid("`among` must be a list of one or more labels")
     model.labels.check_kind(labels, "among")
     return list(labels)

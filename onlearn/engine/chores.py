@@ -1,7 +1,6 @@
-"""The work that nobody asks for: saving held samples, snapshots, trimming, following, freeing space."""
+"""A model's work that nobody asks for: saving held samples, snapshots, trimming and following."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import structlog
 
@@ -12,17 +11,14 @@ from onlearn.engine.slot import Slot
 from onlearn.engine.snapshotting import is_unsaved, snapshot_due, take_snapshot
 from onlearn.engine.trimming import excess_bytes, held_overflows, is_overdue, trim_held, trim_history
 from onlearn.store import cleaning
-from onlearn.store.errors import Damaged
 from onlearn.store.records import Record
-from onlearn.wire.errors import OnlearnError, StorageFailed
+from onlearn.wire.errors import OnlearnError
 
 log = structlog.get_logger()
 
 _RETRY_SECONDS = 5.0
 # Idle models are looked over at this rate, and at least once a second if they are few.
 _MODELS_PER_SECOND = 2000
-_SCRUB_SECONDS = 3600.0
-_SPARE_PAGES = 512
 # Of the disk budget, trimming starts at the first share and stops at the second.
 _BUDGET_HIGH, _BUDGET_LOW = 0.9, 0.8
 
@@ -32,11 +28,9 @@ class Chores:
         self._engine = engine
         # While the disk budget is exceeded: the bytes that each history and each pool may keep.
         self._ceiling: int | None = None
-        self._next_round = self._next_folder_work = self._commits_seen = 0.0
-        self._next_scrub = engine.clock.elapsed() + _SCRUB_SECONDS / 60
+        self._next_round = 0.0
         # Models whose chores failed or found nothing to do, and when to try them again.
         self._resting: dict[int, float] = {}
-        self._unpurgeable: set[int] = set()
         self._over_budget = False
 
     def save_held(self) -> None:
@@ -58,6 +52,7 @@ class Chores:
     def due(self) -> Iterator[Slot]:
         """The models that need `maintain`."""
         engine = self._engine
+        engine.transfers.end_idle()
         now = engine.clock.elapsed()
         for model, until in list(self._resting.items()):
             if now >= until:
@@ -104,42 +99,6 @@ class Chores:
                         self._resting[slot.id] = engine.clock.elapsed() + 0.5
         except Exception as error:
             self._failed(slot, error)
-
-    def tend_folder(self) -> None:
-        """Removes dropped models and gives space back. It may take long, so give it a thread of its own."""
-        engine, store = self._engine, self._engine.store
-        now = engine.clock.elapsed()
-        engine.transfers.end_idle()
-        commits = engine.catalog.totals.commits
-        failing = store.committer.failing
-        if now < self._next_folder_work or (
-            commits == self._commits_seen and now < self._next_scrub and not failing
-        ):
-            return
-        try:
-            if self._purge_dropped():
-                self._next_scrub = now
-            # Before the scrub, which needs room.
-            pages, free = store.reader.pages()
-            if free and (failing or now >= self._next_scrub):
-                cleaning.shrink(store)
-            elif free > _SPARE_PAGES + pages // 8:
-                cleaning.shrink(store, _SPARE_PAGES)
-            if now >= self._next_scrub:
-                cleaning.scrub(store)
-                self._next_scrub = now + _SCRUB_SECONDS
-            self._commits_seen = commits
-            if failing:
-                self._next_folder_work = now + 1.0
-                # Held samples and followers wait, and no lesson may come to show that the disk is back.
-                with suppress(StorageFailed):
-                    store.commit(lambda _: None)
-        except (StorageFailed, Damaged) as error:
-            self._next_folder_work = now + (
-                _RETRY_SECONDS if isinstance(error, StorageFailed) else _SCRUB_SECONDS
-            )
-            if not store.committer.finished:
-                log.error("chore_failed", cause=str(error))
 
     def finish_erasures(self) -> None:
         """At start-up, so that no lesson is seen to be forgotten while its bytes are still there."""
@@ -220,23 +179,3 @@ class Chores:
             log.error("disk_budget_exceeded", budget=budget, snapshot_bytes=fixed)
         self._over_budget = fixed > budget
         return self._ceiling is not None
-
-    def _purge_dropped(self) -> bool:
-        store, catalog = self._engine.store, self._engine.catalog
-        if len(catalog.records) == len(catalog.names):
-            return False
-        purged = False
-        for model in [record.id for record in list(catalog.records.values()) if record.name is None]:
-            # In this order: a draft gets its name before it stops being a draft.
-            if model in store.drafts or catalog.records[model].name is not None or model in self._unpurgeable:
-                continue
-            try:
-                cleaning.purge(store, model)
-                purged = True
-            except Damaged as damage:
-                self._unpurgeable.add(model)
-                log.error(
-                    "chore_failed",
-                    cause=f"a dropped model cannot be removed: {damage}; `onlearn salvage` does it",
-                )
-        return purged

@@ -13,6 +13,7 @@ from onlearn.wire.packed import is_packed, unpack_array
 from onlearn.wire.requests import Column, Label
 
 _MAX_LABEL_LENGTH = 1024
+_MAX_LISTED = 1_000_000
 
 
 def column(given: Column, field: str) -> Samples:
@@ -21,6 +22,16 @@ def column(given: Column, field: str) -> Samples:
     if not is_packed(given):
         raise Invalid(f"`{field}` must be a list, or a packed array: a map of dtype, shape and data")
     return unpack_array(given)
+
+
+def as_list(given: Any, field: str) -> Any:
+    """`given`, unpacked into lists if it is packed. As lists, it must fit where lists would have had to."""
+    if not is_packed(given):
+        return given
+    array = unpack_array(given)
+    if array.size * array.ndim > _MAX_LISTED:
+        raise TooLarge(f"the packed array in `{field}` is too large to stand for a list; send a smaller one")
+    return array.tolist()
 
 
 def check_lengths(limits: Limits, **columns: Samples | None) -> None:

@@ -102,12 +102,8 @@ class Engine:
     def families(self, *roots: Slot) -> Iterator[list[Slot]]:
         """Holds the `writer` of these models and of all that follow them. Leaders come first."""
         with ExitStack() as held:
-            if len(roots) > 1 or roots[0].id in self.catalog.followers:
+            if len(roots) > 1 or roots[0].id in self.catalog.followers or roots[0].record.leader is not None:
                 held.enter_context(self._families)
-            else:
-                held.enter_context(roots[0].writer)
-                yield [roots[0]]
-                return
             members: list[Slot] = []
             waiting = sorted(roots, key=self._depth)
             while waiting:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import structlog
 from msgspec.structs import replace
 
 from onlearn.engine.call import Call
@@ -19,24 +20,29 @@ from onlearn.engine.replay import rebuild
 from onlearn.engine.selection import Found, Selector, Stamps, find_lessons
 from onlearn.engine.serving import bring_to_rest, finish_cleaning
 from onlearn.engine.slot import Slot
-from onlearn.store.cleaning import scrub
+from onlearn.store.cleaning import remove_strays, scrub
 from onlearn.store.committer import Change, Write
-from onlearn.store.records import Erasure, SnapshotFile
+from onlearn.store.records import Erasure, Record, SnapshotFile
 from onlearn.store.rows import Row, pack_numbers
 from onlearn.store.transaction import Transaction
-from onlearn.wire.errors import Unavailable
+from onlearn.wire.errors import PluginFailed, Unavailable
+
+log = structlog.get_logger()
+
+Rebuilt = tuple[Model, tuple[SnapshotFile, ...]]
 
 
-@dataclass
+@dataclass(eq=False)
 class Plan:
     """What to erase from one model."""
 
     slot: Slot
     found: Found
-    # Chooses the held samples, and says which trimmed ones were meant.
-    selector: Selector | None
-    complete: bool
-    held: int
+    # Chooses the held samples. None for an undo that is only of lessons.
+    selector: Selector | None = None
+    held: int = 0
+    # False if trimmed samples may match too.
+    complete: bool = True
     # A user whose personal layer is in the base snapshot.
     layer: str | None = None
 
@@ -45,80 +51,129 @@ class Plan:
         return not (self.found.stamps or self.held or self.layer)
 
 
-def plan(engine: Engine, family: list[Slot], selector: Selector) -> tuple[list[Plan], bool]:
-    """A plan per member, the leader's first, and whether they reach every sample that may match."""
-    plans = [_plan(engine, family[0], selector, {})]
-    stamps = dict(plans[0].found.stamps)
-    # A follower counts its own seqs, so it can be told only which lessons those were.
-    shared = None if selector.given & {"after", "until"} else selector
-    reached_all = True
-    for follower in family[1:]:
-        try:
-            plans.append(_plan(engine, follower, shared, stamps))
-        except Unavailable:
-            reached_all = False
-    return plans, reached_all and all(each.complete for each in plans)
+class Undo:
+    """Needs the `writer` of the whole family, whose leader is first."""
 
+    def __init__(self, engine: Engine, family: list[Slot], selector: Selector, only_lessons: bool) -> None:
+        self._engine = engine
+        self.own = self._plan(family[0], selector, {}, only_lessons)
+        self.followers: list[Plan] = []
+        # Followers that must keep some of the lessons. They stop following, so that none is taken for a twin.
+        self.detached: list[Slot] = []
+        # A follower counts its own seqs, so it can be told only which lessons those were.
+        shared = None if only_lessons or selector.given & {"after", "until"} else selector
+        for slot in family[1:]:
+            try:
+                self.followers.append(self._plan(slot, shared, self.own.found.stamps, only_lessons))
+                reached = not _has_trimmed(
+                    slot.record, self.own.found.stamps, self.followers[-1].found.stamps
+                )
+            except Unavailable:
+                reached = False
+            if not reached:
+                self.detached.append(slot)
 
-def _plan(engine: Engine, slot: Slot, selector: Selector | None, stamps: Stamps) -> Plan:
-    bring_to_rest(engine, slot)
-    finish_cleaning(engine, slot)
-    with engine.instance(slot) as (model, pool):
-        held = len(selector.held(pool)) if selector else 0
-    record = slot.record
-    read = partial(engine.store.reader.rows, record)
-    with engine.watching(slot):
-        if selector is None:
-            found = find_lessons(lambda: (row for row in read(record.base) if row.samples), None, stamps)
-            return Plan(slot, found, None, min(stamps, default=np.inf) > record.base_time, held)
-        found = find_lessons(lambda: selector.rows(read, record), selector, stamps)
-        in_base = selector.may_match_trimmed(
-            record, lambda: rebuild(engine.store, engine.registry, record, record.base)
+    @property
+    def complete(self) -> bool:
+        plans = [self.own, *self.followers]
+        return (
+            all(plan.complete for plan in plans) and not self.detached and not self._engine.store.has_residue
         )
-    has_layer = in_base and selector.given == {"user"} and "personalise" in model.abilities
-    return Plan(slot, found, selector, not in_base, held, selector.selection.user if has_layer else None)
+
+    def carry_out(self, call: Call) -> None:
+        """All or nothing. Returns once no file holds the erased bytes."""
+        engine = self._engine
+        rebuilt = self._rebuild_all()
+        self._commit(rebuilt, call)
+        for slot in self.detached:
+            log.warning("follower_detached", model=slot.name, leader=self.own.slot.name)
+        for slot, (model, _) in rebuilt.items():
+            engine.transfers.end_exports_of(slot.id)
+            with slot.lock:
+                slot.model, slot.unsaved_work = model, 0.0
+                engine.residence.weigh(slot)
+        for slot in rebuilt:
+            finish_cleaning(engine, slot)
+        if not rebuilt:
+            # Samples that were trimmed or discarded may have left stale copies.
+            scrub(engine.store)
+
+    def _plan(self, slot: Slot, selector: Selector | None, stamps: Stamps, only_lessons: bool) -> Plan:
+        engine = self._engine
+        bring_to_rest(engine, slot)
+        finish_cleaning(engine, slot)
+        record = slot.record
+        read = partial(engine.store.reader.rows, record)
+        with engine.watching(slot):
+            if selector is None:
+                return Plan(
+                    slot,
+                    find_lessons(lambda: (row for row in read(record.base) if row.samples), None, stamps),
+                )
+            plan = Plan(slot, find_lessons(lambda: selector.rows(read, record), selector, stamps))
+            if only_lessons:
+                return plan
+            base = partial(rebuild, engine.store, engine.registry, record, record.base)
+            plan.complete = not selector.may_match_trimmed(record, base)
+        with engine.instance(slot) as (model, pool):
+            plan.selector, plan.held = selector, len(selector.held(pool))
+        if not plan.complete and selector.given == {"user"} and "personalise" in model.abilities:
+            plan.layer = selector.selection.user
+        return plan
+
+    def _rebuild_all(self) -> dict[Slot, Rebuilt]:
+        rebuilt = {} if self.own.is_empty else {self.own.slot: _rebuilt(self._engine, self.own)}
+        for plan in list(self.followers):
+            try:
+                if not plan.is_empty:
+                    rebuilt[plan.slot] = _rebuilt(self._engine, plan)
+                self._engine.settled(plan.slot)
+            except (Unavailable, PluginFailed):
+                rebuilt.pop(plan.slot, None)
+                self.followers.remove(plan)
+                self.detached += [] if plan.slot in self.detached else [plan.slot]
+        return rebuilt
+
+    def _commit(self, rebuilt: dict[Slot, Rebuilt], call: Call) -> None:
+        engine, plans = self._engine, [self.own, *self.followers]
+        writes: list[Write] = [lambda transaction: transaction.note(call.once)]
+        writes += [partial(Transaction.update, model=slot.id, leader=None) for slot in self.detached]
+        change = Change(lambda transaction: [write(transaction) for write in writes], frees=True)
+        with ExitStack() as held:
+            pools = [held.enter_context(engine.instance(plan.slot))[1] for plan in plans]
+            for plan, pool in zip(plans, pools, strict=True):
+                slot = plan.slot
+                if slot in rebuilt:
+                    model, snapshots = rebuilt[slot]
+                    numbers = sorted(pool.erase(plan.selector.held(pool))) if plan.selector else []
+                    erasure = Erasure(
+                        pack_numbers(plan.found.seqs), pack_numbers(np.array(numbers, np.int64))
+                    )
+                    marker = Row(model.seq - 1, model.seq, engine.clock.stamp())
+                    writes += [
+                        partial(Transaction.append, model=slot.id, row=marker, learned=model.learned),
+                        partial(Transaction.update, model=slot.id, snapshots=snapshots, erasure=erasure),
+                    ]
+                # Even with nothing to erase: a sample that has left the pool may still be on disk.
+                writes.append(pool.flush(change.done)[0])
+                slot.last_commit = change.done
+            change.lineages = [plan.slot.lineage for plan in plans]
+            engine.store.committer.submit(change)
+        change.done.result()
 
 
-def erase(engine: Engine, plans: list[Plan], call: Call) -> None:
-    """Carries out the plans, all or none. Returns once no file holds the erased bytes."""
-    plans = [each for each in plans if not each.is_empty]
-    rebuilt = [_rebuilt(engine, each) for each in plans]
-    writes: list[Write] = [lambda transaction: transaction.note(call.once)]
-    change = Change(lambda transaction: [write(transaction) for write in writes], frees=True)
-    with ExitStack() as held:
-        pools = [held.enter_context(engine.instance(each.slot))[1] for each in plans]
-        for each, pool, (model, snapshots) in zip(plans, pools, rebuilt, strict=True):
-            numbers = pool.erase(each.selector.held(pool)) if each.selector else []
-            erasure = Erasure(
-                pack_numbers(each.found.seqs), pack_numbers(np.array(sorted(numbers), np.int64))
-            )
-            marker = Row(model.seq - 1, model.seq, engine.clock.stamp())
-            writes += [
-                pool.flush(change.done)[0],
-                partial(Transaction.append, model=each.slot.id, row=marker, learned=model.learned),
-                partial(Transaction.update, model=each.slot.id, snapshots=snapshots, erasure=erasure),
-            ]
-            each.slot.last_commit = change.done
-        change.lineages = [each.slot.lineage for each in plans]
-        engine.store.committer.submit(change)
-    change.done.result()
-
-    for each, (model, _) in zip(plans, rebuilt, strict=True):
-        engine.transfers.end_exports_of(each.slot.id)
-        with each.slot.lock:
-            each.slot.model, each.slot.unsaved_work = model, 0.0
-            engine.residence.weigh(each.slot)
-    for each in plans:
-        finish_cleaning(engine, each.slot)
-    if not plans:
-        # Samples that were trimmed or discarded may have left stale copies.
-        scrub(engine.store)
+def _has_trimmed(follower: Record, wanted: Stamps, found: Stamps) -> bool:
+    return any(
+        time <= follower.base_time and not np.isin(places, found.get(time, ())).all()
+        for time, places in wanted.items()
+    )
 
 
-def _rebuilt(engine: Engine, chosen: Plan) -> tuple[Model, tuple[SnapshotFile, ...]]:
+def _rebuilt(engine: Engine, chosen: Plan) -> Rebuilt:
     """The model without the lessons, and the snapshots that it will have."""
     store, record, seqs = engine.store, chosen.slot.record, chosen.found.seqs
     with engine.watching(chosen.slot):
+        remove_strays(store, record)
         kept = tuple(file for file in record.snapshots if not len(seqs) or file.seq < seqs[0])
         if chosen.layer is not None:
             base = rebuild(store, engine.registry, record, record.base)

@@ -5,6 +5,7 @@ never waits for it, and a crash on either side loses nothing.
 """
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import structlog
@@ -35,10 +36,11 @@ def adopt(model: Model, row: Row, base: int, limits: Limits, keep_served: bool) 
     after, model.seq = model.seq, model.seq + row.seq - row.after
     lessons = _acceptable(model, row.lessons()) if row.samples else None
     if lessons:
-        lessons.old_ys = lessons.old_weights = None
+        old_ys, lessons.old_ys, lessons.old_weights = lessons.old_ys, None, None
+        firsts = range(len(lessons)) if old_ys is None else set(np.flatnonzero(np.isnan(old_ys)).tolist())
         if not keep_served:
             lessons.served = None
-        duplicates = resolve(model, lessons, Sources(base, held=lambda _: None)).duplicates
+        duplicates = resolve(model, lessons, Sources(base, held=lambda _: None, firsts=firsts)).duplicates
         lessons = lessons.take(np.setdiff1d(np.arange(len(lessons)), duplicates))
     if lessons:
         features = model.features(lessons.xs)
@@ -88,13 +90,15 @@ def catch_up(engine: Engine, slot: Slot) -> None:
     engine.settled(slot)
     record = slot.record
     leader = engine.catalog.records[record.leader or 0]
-    if record.cursor < leader.base:
-        log.warning(
-            "follower_skipped", model=record.name, changes=leader.base - record.cursor, cause="trimmed"
-        )
     lineage, size = slot.lineage, 0
     try:
         with suppress(StorageFailed):
+            if (missed := leader.base - record.cursor) > 0:
+                skip = partial(
+                    Transaction.update, model=slot.id, cursor=leader.base, missed=record.missed + missed
+                )
+                engine.store.commit(skip)
+                log.warning("follower_skipped", model=record.name, changes=missed, cause="trimmed")
             for row in engine.store.reader.rows(leader, max(record.cursor, leader.base)):
                 if not _follow(engine, slot, row, lineage, keep_served=leader.spec == record.spec):
                     break
@@ -106,9 +110,6 @@ def catch_up(engine: Engine, slot: Slot) -> None:
         if engine.catalog.records[leader.id].base == leader.base:
             engine.residence.put_out_of_service(engine.residence.slot(leader.id), str(damage))
     slot.await_commits()
-    if slot.record.cursor < leader.base and not lineage.failed:
-        with suppress(StorageFailed):
-            engine.store.commit(lambda transaction: transaction.update(slot.id, cursor=leader.base))
 
 
 def _follow(engine: Engine, slot: Slot, row: Row, lineage: Lineage, keep_served: bool) -> bool:
@@ -116,24 +117,27 @@ def _follow(engine: Engine, slot: Slot, row: Row, lineage: Lineage, keep_served:
     with engine.instance(slot) as (model, pool):
         if slot.lineage is not lineage:
             return False
-        own, lessons = None, None
-        started = engine.clock.elapsed()
+        # Its seq keeps up with the leader's, so that one seq means the same lessons after a swap.
+        start, model.seq = model.seq, max(model.seq, row.after if row.samples else row.seq)
+        rows = [Row(start, model.seq, row.time)] if model.seq > start else []
+        learned, missed, started = model.learned, row.samples, engine.clock.elapsed()
         try:
             if row.samples:
                 own, lessons = adopt(model, row, slot.record.base, engine.limits, keep_served)
+                rows.append(own)
+                learned, missed = model.learned, row.samples - own.samples
+                if lessons and lessons.ids:
+                    for id in filter(None, lessons.ids):
+                        pool.release(id_digest(lessons.user, id))
         except (PluginFailed, Invalid, TooLarge) as error:
             slot.model = None
             log.warning("follower_skipped", model=slot.name, changes=row.samples, cause=error.code)
         slot.unsaved_work += engine.clock.elapsed() - started
-        for id in (lessons.ids or ()) if lessons else ():
-            if lessons and id is not None:
-                pool.release(id_digest(lessons.user, id))
-        learned = model.learned
 
         def write(transaction: Transaction) -> None:
-            if own is not None:
-                transaction.append(slot.id, own, learned)
-            transaction.update(slot.id, cursor=row.seq)
+            for each in rows:
+                transaction.append(slot.id, each, learned)
+            transaction.update(slot.id, cursor=row.seq, missed=transaction.record(slot.id).missed + missed)
 
         slot.submit(write, row.size)
         engine.residence.weigh(slot)

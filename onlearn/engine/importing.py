@@ -40,7 +40,10 @@ def install(engine: Engine, file: IO[bytes], size: int, name: str, once: Once | 
                 model = rebuild(store, registry, record, limits=limits)
             if model.memory() > limits.model_bytes or model.outputs > limits.labels:
                 raise TooLarge("the model is past this daemon's limit on memory or labels")
-            draft.add_snapshot(model.seq, model.save(record.base))
+            pieces = model.save(record.base)
+            # Rows that each replay may still leave a state that cannot be loaded.
+            new_model(engine, summary.spec).restore(b"".join(pieces))
+            draft.add_snapshot(model.seq, pieces)
             draft.publish(name, once, learned=model.learned)
     except (Damaged, Unavailable, PluginFailed) as problem:
         raise Invalid(f"the file cannot be imported: {problem}") from None

@@ -71,6 +71,10 @@ class Labels:
         require(isinstance(names, list) and len(names) == len(counts), "labels")
         require(all(type(name) in KINDS and type(name) is type(names[0]) for name in names), "labels")
         require(all(-(2**63) <= name < 2**64 for name in names if type(name) is int), "labels")
-        require(len(set(names)) == len(names), "labels")
+        require(
+            all(name.encode(errors="replace").decode() == name for name in names if type(name) is str),
+            "labels",
+        )
+        require((counts >= 0).all() and len(set(names)) == len(names), "labels")
         self.extend(names)
         self.counts = counts

@@ -155,7 +155,7 @@ class Model:
     def restore(self, data: bytes) -> None:
         state: State = decode_state(data)
         counters = [state.get(name) for name in ("seq", "learned", "outputs", "learner_version")]
-        require(all(type(value) is int and abs(value) < 2**53 for value in counters), "counters")
+        require(all(type(value) is int and 0 <= value < 2**53 for value in counters), "counters")
         self.seq, self.learned, self.outputs = state["seq"], state["learned"], state["outputs"]
         self.labels.restore(state.get("labels"))
         labels = len(self.labels)

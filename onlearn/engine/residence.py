@@ -119,6 +119,10 @@ class Residence:
             self._out_of_service.add(slot)
             log.error("model_unavailable", model=slot.name, cause=problem)
 
+    def put_in_service(self, slot: Slot) -> None:
+        slot.problem = None
+        self._out_of_service.discard(slot)
+
     def remove(self, slot: Slot) -> None:
         """For a dropped model. Needs `slot.lock`."""
         self.unload(slot)

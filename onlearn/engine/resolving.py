@@ -1,6 +1,6 @@
 """Decides what each lesson with an id is: a first lesson, a correction, or a repeat that changes nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,8 @@ class Sources:
     held: Callable[[bytes], HeldSample | None]
     # The sample of the lesson at a seq. Without it, a correction is taken to bring the right sample along.
     learned: Callable[[int], Any] | None = None
+    # The indices of lessons that are first ones, whatever is known under their ids.
+    firsts: Container[int] = ()
 
 
 @dataclass(slots=True)
@@ -47,6 +49,8 @@ def resolve(model: Model, lessons: Lessons, sources: Sources) -> Resolution:
         hashed = id_digest(lessons.user, id)
         label = lessons.label_at(lessons.ys[index])
         earlier, known = in_batch.get(hashed), model.ids.find(hashed, sources.base)
+        if index in sources.firsts:
+            earlier = known = None
         old_label, old_weight = (
             earlier[:2] if earlier else (_label_of(model, known), known.weight if known else 1.0)
         )

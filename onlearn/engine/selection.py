@@ -141,7 +141,7 @@ def _search(
         places = lessons.all_places()
         mask = selector.matches(row, lessons) if selector else np.zeros(len(lessons), bool)
         if row.time in stamps:
-            mask |= np.isin(places, stamps[row.time])
+            mask |= np.isin(lessons.cut_off + places, stamps[row.time])
         if lessons.ids is None:
             found.without_id += int(mask.sum())
         elif found.ids or whole or mask.any():
@@ -157,6 +157,8 @@ def _search(
                     mask[index] = True
                     found.ids.add((lessons.user, id))
         if mask.any():
-            found.stamps[row.time] = places[mask]
+            found.stamps[row.time] = np.append(
+                found.stamps.get(row.time, places[:0]), lessons.cut_off + places[mask]
+            )
             found.seq_runs.append(row.after + 1 + places[mask])
     return found

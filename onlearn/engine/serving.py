@@ -20,7 +20,31 @@ _SHORT_SECONDS = 0.002
 def serving(
     engine: Engine, request: ModelRequest, call: Call, teaches: bool = False
 ) -> Iterator[tuple[Slot, Model, Pool]]:
-    slot = engine.slot(request.model)
+    with ExitStack() as held:
+        while True:
+            slot = engine.slot(request.model)
+            _get_ready(engine, slot, request, call, teaches)
+            if teaches:
+                held.enter_context(holding(slot.writer, call))
+            model, pool = held.enter_context(engine.instance(slot, call))
+            # A prediction may go past a swap, and find that the name has moved while it waited.
+            if slot.name == request.model:
+                break
+            held.close()
+        started = engine.clock.elapsed()
+        yield slot, model, pool
+        seconds = engine.clock.elapsed() - started
+        if model.outputs:
+            slot.costs[request.op] = seconds, max(call.size, 1)
+        if teaches:
+            slot.unsaved_work += seconds
+        if teaches or pool.changed:
+            engine.residence.weigh(slot)
+        else:
+            engine.residence.touch(slot)
+
+
+def _get_ready(engine: Engine, slot: Slot, request: ModelRequest, call: Call, teaches: bool) -> None:
     cost = slot.costs.get(request.op)
     # A first request may have to compile its kernels.
     if cost is None or cost[0] * max(1.0, call.size / cost[1]) > _SHORT_SECONDS:
@@ -37,21 +61,6 @@ def serving(
                 catch_up(engine, slot)
             finally:
                 slot.writer.release()
-    with ExitStack() as held:
-        if teaches:
-            held.enter_context(holding(slot.writer, call))
-        model, pool = held.enter_context(engine.instance(slot, call))
-        started = engine.clock.elapsed()
-        yield slot, model, pool
-        seconds = engine.clock.elapsed() - started
-        if model.outputs:
-            slot.costs[request.op] = seconds, max(call.size, 1)
-        if teaches:
-            slot.unsaved_work += seconds
-        if teaches or pool.changed:
-            engine.residence.weigh(slot)
-        else:
-            engine.residence.touch(slot)
 
 
 def bring_to_rest(engine: Engine, slot: Slot) -> None:

@@ -2,6 +2,7 @@
 
 from onlearn.engine.engine import Engine
 from onlearn.engine.slot import Slot
+from onlearn.store.cleaning import remove_strays
 from onlearn.store.records import Record, SnapshotFile
 
 # A replay is kept to about this many seconds, unless saving the model costs a good part of that.
@@ -24,6 +25,7 @@ def take_snapshot(engine: Engine, slot: Slot) -> int:
     model = engine.settled(slot)
     record = slot.record
     if is_unsaved(record):
+        remove_strays(engine.store, record)
         started = engine.clock.elapsed()
         file = engine.store.snapshots.write(slot.id, model.seq, model.save(record.base))
         slot.snapshot_seconds = engine.clock.elapsed() - started

@@ -77,7 +77,7 @@ def check_stored_size(encoded: bytes, limits: Limits) -> None:
         raise TooLarge(
             f"these samples have over {limits.request_bytes} bytes together; send fewer or smaller ones"
         )
-    measure(encoded, limits.stored_values // 2, limits.request_depth + 4)
+    measure(encoded, limits.stored_values - limits.request_values, limits.request_depth + 4)
 
 
 class _Lookup:

@@ -1,6 +1,8 @@
 """Keeps a model's history and held samples within their bounds. Trimming moves the base snapshot forward."""
 
 import math
+from functools import partial
+from typing import NamedTuple
 
 from onlearn.engine.clock import DAY
 from onlearn.engine.engine import Engine
@@ -8,9 +10,9 @@ from onlearn.engine.replay import rebuild
 from onlearn.engine.serving import finish_cleaning
 from onlearn.engine.slot import Slot
 from onlearn.engine.snapshotting import await_loading
+from onlearn.store.cleaning import remove_strays
 from onlearn.store.records import Bounds, Record
-from onlearn.store.rows import RowHead
-from onlearn.store.transaction import SLICE_ROWS
+from onlearn.store.transaction import SLICE_ROWS, Transaction
 
 # History may exceed its bounds by this share, so that each trim has a fair amount to do.
 _SLACK = 1 / 8
@@ -62,56 +64,77 @@ def trim_held(engine: Engine, slot: Slot, ceiling: int | None = None) -> None:
 def trim_history(engine: Engine, slot: Slot, ceiling: int | None = None) -> None:
     """Needs `slot.writer`, and the model at rest."""
     finish_cleaning(engine, slot)
-    store, record = engine.store, slot.record
     with engine.watching(slot):
-        cut = _choose_cut(engine, record, ceiling)
-        if cut is None:
-            return
-        last, samples, size = cut
-        kept = tuple(file for file in record.snapshots if file.seq >= last.seq)
-        if not kept or kept[0].seq != last.seq:
-            base = rebuild(store, engine.registry, record, last.seq)
-            kept = (store.snapshots.write(slot.id, last.seq, base.save(last.seq)), *kept)
-        else:
-            # The rows before it are about to go, so nothing could stand in for it if it were damaged.
-            store.snapshots.read(slot.id, kept[0])
-        oldest = next((head.time for head in store.reader.heads(record, last.seq)), None)
-        store.commit(
-            lambda transaction: transaction.update(
-                slot.id,
-                base=last.seq,
-                base_time=last.time,
-                snapshots=kept,
-                samples=samples,
-                bytes=size,
-                oldest_time=oldest,
-            ),
-            frees=True,
-        )
+        _move_base(engine, slot, ceiling)
+        if excess_bytes(slot.record) and _split_oldest_row(engine, slot.record):
+            _move_base(engine, slot, ceiling)
+
+
+class _Cut(NamedTuple):
+    """The record's fields once the rows up to `base` have gone."""
+
+    base: int
+    base_time: float
+    samples: int
+    bytes: int
+
+
+def _move_base(engine: Engine, slot: Slot, ceiling: int | None) -> None:
+    store, record = engine.store, slot.record
+    cut = _choose_cut(engine, record, ceiling)
+    if cut is None:
+        return
+    kept = tuple(file for file in record.snapshots if file.seq >= cut.base)
+    if not kept or kept[0].seq != cut.base:
+        remove_strays(store, record)
+        base = rebuild(store, engine.registry, record, cut.base)
+        kept = (store.snapshots.write(slot.id, cut.base, base.save(cut.base)), *kept)
+    else:
+        # The rows before it are about to go, so nothing could stand in for it if it were damaged.
+        store.snapshots.read(slot.id, kept[0])
+    oldest = next((head.time for head in store.reader.heads(record, cut.base)), None)
+    store.commit(
+        partial(Transaction.update, model=slot.id, snapshots=kept, oldest_time=oldest, **cut._asdict()),
+        frees=True,
+    )
     await_loading(slot)
     finish_cleaning(engine, slot)
 
 
-def _choose_cut(engine: Engine, record: Record, ceiling: int | None) -> tuple[RowHead, int, int] | None:
-    """The last row to go, and the samples and bytes that stay."""
+def _split_oldest_row(engine: Engine, record: Record) -> bool:
+    """Rows go whole, so one batch that is large beside the bounds must first be cut in two."""
+    head, row = next(engine.store.reader.stored_rows(record.id, record.base, record.seq))
+    bounds = record.options.history
+    by_size = (record.bytes - bounds.bytes) * row.samples // row.size
+    surplus = min(max(record.samples - bounds.samples, by_size), row.samples - 1)
+    if surplus < 1 or row.seq > _awaited(engine, record):
+        return False
+    halves = row.split(surplus)
+    engine.store.commit(lambda transaction: transaction.replace_rows(record.id, [head], halves), row.size)
+    return True
+
+
+def _choose_cut(engine: Engine, record: Record, ceiling: int | None) -> _Cut | None:
     bounds = record.options.history
     before = cutoff(bounds, engine.clock.now())
     awaited = _awaited(engine, record) if excess_bytes(record) < _FOLLOWER_GRACE_BYTES else record.seq
     snapshots = {file.seq for file in record.snapshots}
-    samples, size = record.samples, record.bytes
+    samples, size, time = record.samples, record.bytes, record.base_time
     cut = at_snapshot = None
     for head in engine.store.reader.heads(record, record.base):
         must_go = head.time < before or (ceiling is not None and size > ceiling)
         samples, size = samples - head.samples, size - head.size
         if not must_go and (head.seq > awaited or (samples < bounds.samples and size < bounds.bytes)):
             break
-        cut = head, samples, size
+        # A follower's rows keep its leader's times, so they need not be in order.
+        time = max(time, head.time) if head.samples else time
+        cut = _Cut(head.seq, time, samples, size)
         if head.seq in snapshots:
             at_snapshot = cut
         elif must_go:
             at_snapshot = None
     # A snapshot near enough saves the replay that a new base would take.
-    if at_snapshot and cut and at_snapshot[2] <= cut[2] * (1 + _SLACK / 2):
+    if at_snapshot and cut and at_snapshot.bytes <= cut.bytes * (1 + _SLACK / 2):
         return at_snapshot
     return cut
 

@@ -16,12 +16,14 @@ import zmq
 from onlearn.engine.chores import Chores
 from onlearn.engine.clock import Clock
 from onlearn.engine.engine import Budgets, Engine
+from onlearn.engine.operations.table import Turn
 from onlearn.engine.registry import Registry
 from onlearn.server.dispatcher import Dispatcher, Envelope
 from onlearn.server.janitor import Janitor
 from onlearn.server.listening import bind, checked_endpoint, socket_path
 from onlearn.server.mailbox import Mailbox
 from onlearn.store.store import Store
+from onlearn.store.upkeep import Upkeep
 from onlearn.wire.decoding import decode_fields
 from onlearn.wire.limits import Limits
 from onlearn.wire.version import VERSION
@@ -79,11 +81,15 @@ def serve(settings: Settings) -> None:
                 running.callback(path.unlink, missing_ok=True)
 
         dispatcher = Dispatcher(engine, chores, mailbox, partial(_send, router))
-        janitor = Janitor(chores, lambda slot: mailbox.post(partial(dispatcher.maintain, slot)))
+        janitor = Janitor(
+            chores,
+            Upkeep(store, time.monotonic),
+            lambda slot: mailbox.post(partial(dispatcher.maintain, slot)),
+        )
         running.callback(janitor.stop)
         # This ends the janitor's work on the folder, which the next start takes up again.
         running.callback(store.committer.finish)
-        running.callback(dispatcher.workers.shutdown)
+        running.callback(dispatcher.close)
         gc.freeze()
         log.info(
             "ready",
@@ -94,7 +100,7 @@ def serve(settings: Settings) -> None:
         )
 
         _loop(router, mailbox, dispatcher, stop)
-        for _ in dispatcher.workers.map(chores.save_for_stop, engine.residence.loaded()):
+        for _ in dispatcher.workers[Turn.LONG].map(chores.save_for_stop, engine.residence.loaded()):
             pass
     log.info("stopped")
 

@@ -53,7 +53,8 @@ class Dispatcher:
         self._mailbox = mailbox
         self._send = send
         self._lanes = Lanes(mailbox.post)
-        self.workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="worker")
+        # Apart, so that jobs that wait for a long one cannot leave predictions without a thread.
+        self.workers = {turn: ThreadPoolExecutor(_WORKERS, turn.name.lower()) for turn in Turn}
         # The changes under way, each with the repeats of it that wait for its outcome.
         self._under_way: dict[Once, list[_Pending]] = {}
         self._open = self._open_bytes = 0
@@ -89,6 +90,10 @@ class Dispatcher:
             slot.chore_queued = True
             self._lanes.add(Job((name,), None, Turn.LONG, partial(self._start_chores, slot)))
 
+    def close(self) -> None:
+        for workers in self.workers.values():
+            workers.shutdown()
+
     def _admit(self, pending: _Pending) -> None:
         request, once = pending.request, pending.call.once
         if once is not None:
@@ -117,7 +122,9 @@ class Dispatcher:
             self._perform(pending)
         except NeedsWorker:
             pending.call.on_serving_thread = False
-            self._after(self.workers.submit(self._perform, pending), partial(self._performed, pending, job))
+            self._after(
+                self.workers[job.turn].submit(self._perform, pending), partial(self._performed, pending, job)
+            )
             return False
         self._reply_when_durable(pending)
         return True
@@ -170,7 +177,7 @@ class Dispatcher:
             slot.chore_queued = False
             self._lanes.finish(job)
 
-        self._after(self.workers.submit(self._chores.maintain, slot), finished)
+        self._after(self.workers[job.turn].submit(self._chores.maintain, slot), finished)
         return False
 
     def _after(self, future: Future[Any], then: Callable[[], None]) -> None:

@@ -7,6 +7,7 @@ import structlog
 
 from onlearn.engine.chores import Chores
 from onlearn.engine.slot import Slot
+from onlearn.store.upkeep import Upkeep
 
 log = structlog.get_logger()
 
@@ -14,7 +15,7 @@ _TICK_SECONDS = 0.2
 
 
 class Janitor:
-    def __init__(self, chores: Chores, maintain: Callable[[Slot], None]) -> None:
+    def __init__(self, chores: Chores, upkeep: Upkeep, maintain: Callable[[Slot], None]) -> None:
         def tend_models() -> None:
             chores.save_held()
             for slot in chores.due():
@@ -23,7 +24,7 @@ class Janitor:
         self._stop = threading.Event()
         self._threads = [
             threading.Thread(target=self._repeat, args=(work,), name=name, daemon=True)
-            for name, work in (("model-chores", tend_models), ("folder-chores", chores.tend_folder))
+            for name, work in (("model-chores", tend_models), ("folder-chores", upkeep.tend))
         ]
         for thread in self._threads:
             thread.start()

@@ -13,7 +13,8 @@ from onlearn.store.errors import Damaged
 from onlearn.store.held import HeldEntry, HeldSample, decode_held
 from onlearn.store.lessons import encode
 from onlearn.store.rows import OVERHEAD, Row
-from onlearn.wire.errors import Invalid
+from onlearn.store.state_format import manifest_values
+from onlearn.wire.errors import Invalid, TooLarge
 from onlearn.wire.limits import Limits
 from onlearn.wire.measuring import measure
 
@@ -61,7 +62,7 @@ class _Reader:
         self._snapshot_seqs: list[int] = []
         self._frames = 0
         if self._left < len(_MAGIC) or self._read(len(_MAGIC)) != _MAGIC:
-            raise Damaged("it is not a model exported by onlearn, or it is from a newer onlearn")
+            raise Damaged("it is no export that this onlearn reads; a backup needs `onlearn restore`")
         self._advance()
         if self._kind != _SUMMARY:
             raise Damaged("its summary is missing")
@@ -81,7 +82,10 @@ class _Reader:
             if not summary.base <= seq <= summary.seq or len(seqs) == 2 or (seqs and seq <= seqs[0]):
                 raise Damaged("a snapshot is out of place")
             seqs.append(seq)
-            yield seq, [memoryview(self._payload)[8:]]
+            state = memoryview(self._payload)[8:]
+            if manifest_values(state) > 4 * self._limits.request_values:
+                raise TooLarge("a snapshot in the file holds too many plain values")
+            yield seq, [state]
             self._advance()
         if summary.base and summary.base not in seqs:
             raise Damaged("its base snapshot is missing")
@@ -93,7 +97,7 @@ class _Reader:
             if not seq == row.after < row.seq <= self._summary.seq or not 0 < row.time < 1e12:
                 raise Damaged(f"the row after seq {seq} is out of place")
             if row.samples or row.body:
-                self._measure(row.body)
+                self._measure(row.body, self._limits.stored_values)
                 lessons = row.lessons()
                 lessons.verify(row.seq - row.after)
                 if (
@@ -113,7 +117,7 @@ class _Reader:
         ids: set[bytes] = set()
         while self._kind == _HELD:
             entry, body = self._decode(tuple[HeldEntry, bytes])
-            self._measure(body)
+            self._measure(body, self._limits.stored_values)
             if not _is_well_formed(decode_held(body)):
                 raise Damaged("a held sample is malformed")
             if entry.id_digest in ids:
@@ -145,15 +149,15 @@ class _Reader:
             raise Damaged("a part of it fails its checksum")
 
     def _decode(self, kind: type[T]) -> T:
-        self._measure(self._payload)
+        self._measure(self._payload, self._limits.request_values)
         try:
             return msgspec.msgpack.decode(self._payload, type=kind)
         except (ValueError, TypeError):
             raise Damaged("a part of it is malformed") from None
 
-    def _measure(self, data: bytes) -> None:
+    def _measure(self, data: bytes, values: int) -> None:
         try:
-            measure(data, self._limits.stored_values, self._limits.request_depth + 8)
+            measure(data, values, self._limits.request_depth + 8)
         except Invalid:
             raise Damaged("a part of it is malformed") from None
 

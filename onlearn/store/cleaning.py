@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from onlearn.store.committer import Change
+from onlearn.store.errors import Damaged
 from onlearn.store.reader import LAST
 from onlearn.store.records import Record
 from onlearn.store.rows import Row, RowHead, unpack_numbers
@@ -35,18 +36,34 @@ def tidy(store: Store, model: int) -> None:
         store.commit(lambda transaction: transaction.update(model, erasure=None), frees=True)
 
 
-def purge(store: Store, model: int) -> None:
-    """Removes a model that has no name."""
+def purge(store: Store, model: int) -> bool:
+    """Removes a model that has no name. False if damage keeps a part of it in the database."""
     store.snapshots.sweep(model, ())
-    _clear(store, "journal", model, LAST)
-    _clear(store, "held", store.catalog.records[model].held.pool, LAST)
-    store.commit(lambda transaction: transaction.remove_model(model), frees=True)
+    try:
+        _clear(store, "journal", model, LAST)
+        _clear(store, "held", store.catalog.records[model].held.pool, LAST)
+        store.commit(lambda transaction: transaction.remove_model(model), frees=True)
+    except Damaged as damage:
+        store.note_residue(damage)
+        return False
+    return True
+
+
+def remove_strays(store: Store, record: Record) -> None:
+    """Removes snapshot files whose commit failed, so that each new try does not add another."""
+    if store.snapshots.strays(record.id, record.snapshots):
+        store.commit(lambda _: None, frees=True)
+        store.snapshots.sweep(record.id, record.snapshots)
 
 
 def scrub(store: Store) -> None:
     """Afterwards no file holds anything that was deleted before."""
     for shelf in store.reader.unscrubbed():
-        store.commit(partial(Transaction.scrub, shelf=shelf), frees=True)
+        try:
+            store.commit(partial(Transaction.scrub, shelf=shelf), frees=True)
+        except Damaged as damage:
+            # Shelves are shared, so this is not the damage of the model that asked.
+            store.note_residue(damage)
     _empty_log(store)
 
 

@@ -180,4 +180,4 @@ class Committer:
         if blocked:
             raise storage_failed("another program keeps the database open for reading")
         # SQLite does not sync the truncation, and a power cut would bring the deleted bytes back.
-        self._folder.disk.sync(self._folder.database.with_name(f"{self._folder.database.name}-wal"))
+        self._folder.disk.sync(self._folder.log)

@@ -84,7 +84,7 @@ class Draft:
         def begin(transaction: Transaction) -> None:
             summary, base = self._summary, self._summary.base
             self.model = transaction.add_model(None, summary.spec, summary.options)
-            self._store.drafts.add(self.model)
+            self._store.drafts[self.model] = self
             transaction.update(self.model, seq=base, base=base, cleared=base, base_time=summary.base_time)
 
         try:
@@ -95,7 +95,9 @@ class Draft:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._store.drafts.discard(self.model)
+        # If its first commit failed, the id has gone to another model.
+        if self._store.drafts.get(self.model) is self:
+            del self._store.drafts[self.model]
 
     def fill(self, contents: Contents) -> None:
         for seq, pieces in contents.snapshots:

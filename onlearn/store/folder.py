@@ -19,6 +19,7 @@ class Folder:
         self.path = path
         self.disk = disk
         self.database = path / "journal.db"
+        self.log = path / "journal.db-wal"
         self.snapshots = path / "snapshots"
         self.reserve = path / "reserve"
         self._format = path / "format"
@@ -46,8 +47,15 @@ class Folder:
         return not (self.database.exists() or self._witness.exists() or self.snapshots.exists())
 
     def write_format(self) -> None:
-        self.disk.write(self._format, [b"onlearn data folder, format %d\n" % FORMAT])
-        self.disk.sync(self._format)
+        line = b"onlearn data folder, format %d\n" % FORMAT
+        if self.reserve.exists() or (self._format.exists() and self.disk.read(self._format) != line):
+            raise FolderRefused(
+                f"{self.path} holds files that are not onlearn's; choose an empty folder with --data"
+            )
+        draft = self.path / "onlearn-format.new"
+        self.disk.write(draft, [line])
+        self.disk.sync(draft)
+        self.disk.rename(draft, self._format)
         self.disk.sync(self.path)
 
     def check_format(self) -> None:

@@ -1,10 +1,10 @@
 """The samples of one journal row, as columns, with every effect resolved: replay looks nothing up."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from onlearn.store.errors import Damaged
@@ -36,8 +36,10 @@ class Lessons(Struct, array_like=True):
     predicted: Array | None = None
     # For a late label, the probability that it was given at the time. Otherwise NaN.
     served: Array | None = None
-    # Each lesson's place in the row as first written, once there are gaps.
+    # Each lesson's place among the row's changes, once there are gaps.
     places: Array | None = None
+    # How many places were cut off the front of the row since it was first written.
+    cut_off: Annotated[int, Meta(ge=0, le=2**32)] = 0
 
     def __len__(self) -> int:
         return len(self.ys)
@@ -72,6 +74,7 @@ class Lessons(Struct, array_like=True):
             column(self.predicted),
             column(self.served),
             column(self.all_places()),
+            self.cut_off,
         )
         if self.labels:
             used = np.unique(taken.ys if taken.old_ys is None else np.append(taken.ys, taken.old_ys))

@@ -81,6 +81,8 @@ class Record(Struct, frozen=True, array_like=True):
     # A follower has taken its leader's rows up to `cursor`.
     leader: int | None = None
     cursor: int = 0
+    # The leader's changes that never reached it.
+    missed: int = 0
     erasure: Erasure | None = None
 
 

@@ -34,6 +34,15 @@ class Row(Struct, frozen=True, array_like=True):
     def lessons(self, samples: bool = True) -> Lessons:
         return decode_lessons(self.body, samples)
 
+    def split(self, count: int) -> list["Row"]:
+        """Two rows for the same changes, the first with `count` lessons."""
+        lessons = self.lessons()
+        first, second = lessons.take(np.arange(count)), lessons.take(np.arange(count, self.samples))
+        span = int(first.all_places()[-1]) + 1
+        second.places, second.cut_off = second.all_places() - span, second.cut_off + span
+        middle = self.after + span
+        return [Row.of(self.after, middle, self.time, first), Row.of(middle, self.seq, self.time, second)]
+
     def without(self, seqs: Array) -> "Row":
         """This row less the lessons at `seqs`, which is sorted."""
         start, stop = seqs.searchsorted((self.after + 1, self.seq + 1))

@@ -67,6 +67,7 @@ class Salvage:
             "problems": self.problems,
             "last_good": self.last_good if saved else None,
             "oldest": self.base,
+            "history_lost": (self.base or 0) - self.record.base if saved else 0,
             "lost": self.record.seq - self.last_good,
             "held": len(self.held),
         }

@@ -45,6 +45,15 @@ class Snapshots:
             raise Damaged(f"the snapshot at seq {file.seq} fails its checksum")
         return data
 
+    def strays(self, model: int, kept: Sequence[SnapshotFile]) -> list[Path]:
+        folder, names = self._folder(model), {file.name for file in kept}
+        with disk_errors():
+            return (
+                [path for path in self._disk.list_folder(folder) if path.name not in names]
+                if folder.exists()
+                else []
+            )
+
     def sweep(self, model: int, kept: Sequence[SnapshotFile]) -> None:
         """Removes the model's other files.
 
@@ -52,11 +61,10 @@ class Snapshots:
         then needs the files that it names.
         """
         folder = self._folder(model)
-        names = {file.name for file in kept}
         with disk_errors():
             if not folder.exists():
                 return
-            unwanted = [path for path in self._disk.list_folder(folder) if path.name not in names]
+            unwanted = self.strays(model, kept)
             for path in unwanted:
                 self._disk.remove(path)
             if not kept:

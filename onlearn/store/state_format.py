@@ -40,6 +40,15 @@ def encode_state(state: dict[str, Any]) -> list[Bytes]:
     return [_MAGIC, len(manifest).to_bytes(8, "little"), manifest, *pieces]
 
 
+def manifest_values(data: Bytes) -> int:
+    """No fewer than the values that decoding would build, found without building any."""
+    start = len(_MAGIC) + 8
+    manifest = bytes(
+        data[start : start + min(int.from_bytes(data[len(_MAGIC) : start], "little"), _MAX_MANIFEST)]
+    )
+    return sum(manifest.count(mark) for mark in (b",", b"[", b"{"))
+
+
 def decode_state(data: bytes) -> dict[str, Any]:
     start = len(_MAGIC) + 8
     offset = start + int.from_bytes(data[len(_MAGIC) : start], "little")

@@ -31,7 +31,9 @@ class Store:
         self.snapshots = Snapshots(self.folder)
         self.reader = Reader(self.folder)
         # Nameless models that are being filled, which must not be taken for dropped ones.
-        self.drafts: set[int] = set()
+        self.drafts: dict[int, object] = {}
+        # Whether damage has kept deleted bytes from being removed.
+        self.has_residue = False
         with ExitStack() as opened:
             try:
                 with disk_errors():
@@ -64,6 +66,9 @@ class Store:
         if folder.disk.free_bytes(folder.path) < 1 << 20:
             # Even reading needs a little room, for SQLite's index of its log.
             reserve.spend()
+        if folder.log.exists():
+            # A kill may have come between a commit's write and its sync, and a repeat would get `duplicate`.
+            folder.disk.sync(folder.log)
         witnessed = folder.witnessed()
         with self.reader.view() as database:
             catalog, problems = read_catalog(database, witnessed)
@@ -83,6 +88,13 @@ class Store:
         """Returns once the change is on disk."""
         result: T = self.committer.submit(Change(write, size, frees=frees)).result()
         return result
+
+    def note_residue(self, damage: Damaged) -> None:
+        self.has_residue = True
+        log.error(
+            "folder_damaged",
+            cause=f"deleted data cannot be erased: {damage}; `onlearn salvage` leaves it behind",
+        )
 
     def close(self) -> None:
         # The writer goes last, because the last connection folds the log into the database.

@@ -15,5 +15,5 @@ class Limits(Struct, frozen=True):
     labels: int = 20_000
     model_bytes: int = GIB
     # In one stored row, which may gather the held samples of many requests.
-    stored_values: int = 16_000_000
+    stored_values: int = 8_000_000
     import_bytes: int = 4 * GIB

@@ -33,6 +33,8 @@ def unpack_array(packed: dict[str, Any]) -> NDArray[Any]:
         or math.prod(side or 1 for side in shape) > _MAX_SIDE
     ):
         raise Invalid("a packed array's shape must be a list of its sides, such as [100, 16]")
+    if shape[0] and not all(shape):
+        raise Invalid("a packed array's rows must not be empty")
     needed = math.prod(shape) * _DTYPES[name].itemsize
     if len(data) != needed:
         raise Invalid(f"a packed {name} array of shape {shape} needs {needed} bytes of data, not {len(data)}")

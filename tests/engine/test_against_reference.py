@@ -44,6 +44,9 @@ class Walk:
             (name,) = self.random.choices(list(self.models), turns)
             (step,) = self.random.choices(list(weights), list(weights.values()))
             step(name, self.models[name])
+            for root in (model for model in self.models.values() if model.leader is None):
+                for follower in self.family(root)[1:]:
+                    follower.seq = max(follower.seq, follower.leader.seq)
             if self.random.random() < 0.2:
                 self.chores()
             self.compare()
@@ -224,9 +227,6 @@ class Walk:
         other = self.models.get(to)
         leader, follower = (other, model) if other and model.leader is other else (model, other)
         promotes = other and follower.leader is leader
-        # A paused follower would fall behind, which the reference does not model.
-        if promotes and leader.paused:
-            return
         self.change("rename", name, to=to, swap=other is not None)
         self.models[to] = self.models.pop(name)
         if other:
@@ -236,6 +236,8 @@ class Walk:
                 sibling.leader = follower
             follower.leader, leader.leader = leader.leader, follower
             follower.held, leader.held = leader.held, follower.held
+            follower.paused, leader.paused = leader.paused, follower.paused
+            follower.seq = leader.seq = max(follower.seq, leader.seq) + 1
 
     def configure(self, name, model):
         model.paused = model.leader is None and not model.paused and self.random.random() < 0.2

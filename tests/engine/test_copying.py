@@ -129,3 +129,102 @@ def test_requests_sent_behind_a_fork_or_rename_find_the_new_name(rig):
         rig.send("describe", model="c"),
     ]
     assert rig.reply(refs[-1])["labels"] == [["first", 1], ["second", 1]]
+
+
+def leader_and_follower(rig, lessons=0):
+    rig("create", "m", extractor="vector", learner="ledger")
+    rig("fork", "m", to="f", follow=True)
+    for number in range(lessons):
+        rig("learn", "m", x=[number], y="a", id=str(number))
+
+
+def test_options_and_seq_stay_with_the_name_in_a_promotion(rig):
+    leader_and_follower(rig, 2)
+    rig("configure", "m", losses=[["keep", "a", 1]], history={"days": 7})
+    point = rig("learn", "m", x=[1], y="kept")["seq"]
+    rig("learn", "m", x=[1], y="undone")
+    before = rig("describe", "m")
+    rig("rename", "m", to="f", swap=True)
+    after = rig("describe", "m")
+    assert (after["losses"], after["history"], after["seq"]) == (before["losses"], before["history"], 6)
+    assert rig("rollback", "m", to=point)["undone"] == 1
+
+
+def test_a_paused_sibling_misses_nothing_in_a_swap(rig):
+    leader_and_follower(rig)
+    rig("fork", "m", to="sibling", follow=True)
+    rig("configure", "sibling", paused=True)
+    rig("learn", "m", x=[1], y="before")
+    rig("rename", "m", to="f", swap=True)
+    rig("learn", "m", x=[1], y="after")
+    rig("configure", "sibling", paused=False)
+    rig.chores()
+    assert rig("describe", "sibling")["labels"] == [["before", 1], ["after", 1]]
+
+
+def test_a_follower_counts_what_was_trimmed_before_it_came(rig):
+    leader_and_follower(rig)
+    rig("configure", "f", paused=True)
+    rig("learn_many", "m", xs=[[1]] * 30, ys=["a"] * 30)
+    rig("configure", "m", history={"samples": 10})
+    rig("configure", "f", paused=False)
+    described = rig("describe", "f")
+    assert (described["learned"], described["missed"]) == (10, 20)
+
+
+def test_a_follower_that_cannot_give_up_the_lessons_stops_following(rig):
+    leader_and_follower(rig, 10)
+    rig("configure", "f", history={"samples": 3})
+    assert "detached" not in rig("rollback", "m", to=8)
+    assert rig("rollback", "m", to=2, dry_run=True)["detached"] == ["f"]
+    assert rig("describe", "f")["follows"] == "m"
+    assert rig("rollback", "m", to=2)["detached"] == ["f"]
+    assert rig("describe", "f")["follows"] is None
+
+
+def test_a_rollback_finds_its_lessons_in_a_follower_that_split_their_batch(rig):
+    leader_and_follower(rig)
+    rig("learn_many", "m", xs=[[x] for x in range(40)], ys=["a", "b"] * 20)
+    rig("configure", "f", history={"samples": 10})
+    assert rig("describe", "f")["oldest"] == 30
+    assert rig("rollback", "m", to=33) == {"undone": 7, "seq": 41}
+    assert rig("predict", "f", x=[1]) == rig("predict", "m", x=[1])
+
+
+def test_a_rollback_by_time_spares_older_lessons_that_a_follower_took_late(rig):
+    leader_and_follower(rig)
+    rig("configure", "f", paused=True)
+    rig("learn", "m", x=[1], y="a")
+    rig.skipped += 100
+    rig("configure", "f", paused=False)
+    rig("rename", "m", to="f", swap=True)
+    assert rig("rollback", "m", before=rig.now() - 50)["undone"] == 0
+
+
+def test_an_id_that_the_leader_learns_anew_is_new_to_its_follower_too(rig):
+    leader_and_follower(rig, 1)
+    rig("describe", "f")
+    rig("configure", "m", history={"samples": 0})
+    rig("learn", "m", x=[5], y="b", id="0")
+    assert rig("predict", "f", x=[1]) == rig("predict", "m", x=[1])
+    assert rig("forget", "m", ids=["0"], dry_run=True)["in_followers"] == 1
+
+
+def test_predictions_go_on_while_a_swap_and_many_other_jobs_wait_for_a_follower(rig):
+    rig("create", "m", extractor="vector", learner="perceptron")
+    rig("fork", "m", to="f", learner="ledger", follow=True)
+    for number in range(9):
+        rig("fork", "m", to=f"sibling {number}", follow=True)
+    rig("learn", "m", x=[WAIT], y="a")
+    Ledger.waiting.clear()
+    Ledger.gate.clear()
+    try:
+        swap = rig.send("rename", model="m", to="f", swap=True)
+        assert Ledger.waiting.wait(60)
+        for number in range(9):
+            rig.send("history", model=f"sibling {number}")
+        assert rig.reply(rig.send("predict", b"other", model="m", x=[1], id="late"))["label"] == "a"
+        assert swap not in rig.replies
+    finally:
+        Ledger.gate.set()
+    assert rig.reply(swap)["ok"] and rig("feedback", "m", id="late", y="a")["seq"] == 3

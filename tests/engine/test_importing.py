@@ -182,3 +182,22 @@ def test_an_import_is_bounded(rig, tmp_path, limit):
         with pytest.raises(TooLarge):
             import_(small, "m", data)
         assert small("models")["models"] == []
+
+
+@pytest.mark.parametrize(
+    ("change", "error"),
+    [
+        (lambda state: state.update(learned=-5), Invalid),
+        (lambda state: state["labels"].update(names=["\ud800", "b", "c"]), Invalid),
+        (lambda state: state.update(padding=[None] * 1_100_000), TooLarge),
+    ],
+)
+def test_forged_plain_values_in_a_snapshot_are_refused(rig, change, error):
+    def in_base(contents):
+        seq, (data,) = contents.snapshots[0]
+        change(state := decode_state(data))
+        contents.snapshots[0] = seq, encode_state(state)
+
+    with pytest.raises(error):
+        import_(rig, "copy", forged(exported(rig), in_base))
+    assert_absent(rig)

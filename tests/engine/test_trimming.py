@@ -102,3 +102,19 @@ def test_one_disk_budget_takes_from_the_largest_histories(tmp_path):
         assert all(1000 < 6000 - rig("describe", name)["oldest"] < 2000 for name in ("big", "bigger"))
         rig.stop()
         assert folder_bytes(rig.folder) - (rig.folder / "reserve").stat().st_size < 2_600_000
+
+
+@pytest.mark.parametrize("bound", [{"samples": 100}, {"bytes": 5000}])
+def test_one_batch_far_over_the_bound_is_trimmed_in_part(rig, bound):
+    rng = np.random.default_rng(0)
+    xs, ys = rng.random((3000, 4)), rng.integers(0, 2, 3000)
+    for name in ("m", "twin"):
+        rig("create", name, extractor="vector", learner="widrow_hoff", history=bound if name == "m" else None)
+        rig("learn_many", name, xs=xs, ys=ys)
+    rig.chores()
+    rig.restart()
+    kept = rig("history", "m")["samples"]
+    assert 80 <= len(kept) <= 112 and kept[0]["x"] == xs[kept[0]["seq"] - 1].tolist()
+    for name in ("m", "twin"):
+        rig("rollback", name, to=2950)
+    assert rig("predict", "m", x=xs[0]) == rig("predict", "twin", x=xs[0])

@@ -5,13 +5,15 @@ import shutil
 import sqlite3
 from collections import Counter
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
 from onlearn.store.errors import FolderRefused
 from onlearn.store.inspection import Inspection
 from onlearn.wire.errors import OnlearnError, StorageFailed, Unavailable
-from tests.support.rig import Rig
+from tests.support.plugins import Ledger
+from tests.support.rig import Rig, files_holding
 from tests.support.scene import everything, set_scene, views
 
 
@@ -62,6 +64,11 @@ def outcome(scene, tmp_path, logs, damage):
     with rig:
         found = answers(rig)
     errors = [answer for name in found for answer in found[name] if isinstance(answer, OnlearnError)]
+    for answer in found["m"]:
+        if isinstance(answer, dict) and "undone" in answer:
+            # A follower that is out of service misses the rollback, and the reply must say so.
+            out_of_service = rig.engine.residence.problem(rig.store.catalog.names["follower"])
+            assert answer.pop("detached", []) == (["follower"] if out_of_service else [])
     for name in found:
         for answer, sound in zip(found[name], expected[name], strict=False):
             assert answer == sound or isinstance(answer, Unavailable | StorageFailed)
@@ -189,3 +196,54 @@ def test_a_folder_of_a_newer_format_is_refused_untouched(rig):
     with pytest.raises(FolderRefused, match=r"format 2.*upgrade"):
         rig.start()
     assert {file: (rig.folder / file).read_bytes() for file in files_of(rig.folder)} == before
+
+
+def test_damage_on_a_shared_shelf_is_not_blamed_on_the_model_that_forgets(rig, logs):
+    for name in ("m", "other"):
+        rig("create", name, extractor="vector", learner="ledger")
+    rig("learn", "m", x=[1], y="a", id="one")
+    for id in ("stays", "goes"):
+        rig("predict", "other", x=[1], id=id)
+    rig.chores()
+    rig("discard", "other", id="goes")
+    rig.stop()
+    with closing(sqlite3.connect(rig.folder / "journal.db")) as database:
+        (page,) = database.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'shelf_2'").fetchone()
+    with (rig.folder / "journal.db").open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\xff")
+    rig.start()
+    reply = rig("forget", "m", ids=["one"])
+    assert (reply["forgotten"], reply["complete"]) == (1, False)
+    assert rig("learn", "m", x=[1], y="b")["seq"] == 3
+    assert "folder_damaged" in [entry["event"] for entry in logs]
+
+
+def test_a_forget_straight_after_a_rescue_finds_no_second_copy(rig):
+    rig("create", "m", extractor="vector", learner="ledger")
+    rig("learn", "m", x=[1], y="a", user="private-user")
+    rig("snapshot", "m")
+    next(rig.folder.glob("snapshots/*/*")).unlink()
+    assert rig("rescue", "m")["rescued"]
+    rig("forget", "m", user="private-user")
+    assert files_holding(rig.folder, "private-user") == []
+
+
+def test_rescue_puts_a_sound_model_back_after_a_passing_fault(rig, monkeypatch):
+    rig("create", "m", extractor="vector", learner="ledger")
+    rig("learn", "m", x=[1], y="a")
+    rig.restart(crash=False)
+    with monkeypatch.context() as patched:
+        patched.setattr(Ledger, "restore", Mock(side_effect=MemoryError))
+        with pytest.raises(Unavailable, match="MemoryError"):
+            rig("predict", "m", x=[1])
+    rig("rescue", "m")
+    assert rig("predict", "m", x=[1])["label"] == "a"
+
+
+@pytest.mark.parametrize("name", ["reserve", "format"])
+def test_a_strangers_file_is_not_overwritten(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(FolderRefused, match="empty folder"):
+        Rig(tmp_path)
+    assert (tmp_path / name).read_text() == "mine"

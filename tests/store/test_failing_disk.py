@@ -168,28 +168,59 @@ def test_a_start_that_fails_at_any_operation_can_be_tried_again(tmp_path):
     assert number > 30
 
 
-def test_lessons_behind_a_failed_commit_fail_too_and_predictions_go_on(tmp_path):
-    class Unwritable(Disk):
-        broken = False
+class Unwritable(Disk):
+    """While it is `broken`, the database can be read but not written."""
 
-        class connection_class(sqlite3.Connection):
+    def __init__(self):
+        self.broken = False
+        disk = self
+
+        class Connection(sqlite3.Connection):
             def execute(self, statement, *values):
-                if Unwritable.broken and statement.startswith("INSERT"):
+                if disk.broken and statement.startswith("INSERT"):
                     raise sqlite_error()
                 return super().execute(statement, *values)
 
+        self.connection_class = Connection
+
+
+def test_lessons_behind_a_failed_commit_fail_too_and_predictions_go_on(tmp_path):
     with Rig(tmp_path / "data", Unwritable()) as rig:
         rig("create", "m", extractor="vector", learner="ledger")
         rig("learn_many", "m", xs=[[1], [2]], ys=["a", "b"])
         expected = rig("predict", "m", x=[1], id="before")
-        Unwritable.broken = True
+        rig.disk.broken = True
         refs = [rig.send("learn", model="m", x=[9], y="a", once=["c", number]) for number in range(1, 50)]
         assert {rig.reply(ref)["error"]["code"] for ref in refs} == {"storage"}
         assert rig("predict", "m", x=[1], id="during") == expected
         rig.chores()
-        Unwritable.broken = False
+        rig.disk.broken = False
         rig.chores()
         rig.chores()
         rig.restart()
         assert rig("learn", "m", x=[9], y="a", once=["c", 1])["seq"] == 3
         assert rig("feedback_many", "m", ids=["before", "during"], ys=["a", "b"])["missing"] == []
+
+
+def test_forget_erases_a_held_sample_whose_release_the_disk_has_missed(tmp_path):
+    with Rig(tmp_path / "data", Unwritable()) as rig:
+        rig("create", "m", extractor="text")
+        rig("append", "m", id="one", x="private words", once=["c", 1])
+        rig.disk.broken = True
+        with pytest.raises(StorageFailed):
+            rig("create", "other", extractor="text")
+        rig("append", "m", id="one", at=0)
+        rig.disk.broken = False
+        rig("forget", "m", ids=["one"])
+        assert files_holding(rig.folder, "private") == []
+
+
+def test_snapshots_that_cannot_be_committed_do_not_pile_up(tmp_path):
+    with Rig(tmp_path / "data", Unwritable()) as rig:
+        rig("create", "m", extractor="vector", learner="ledger")
+        rig("learn", "m", x=[1], y="a")
+        rig.disk.broken = True
+        for _ in range(4):
+            with pytest.raises(StorageFailed):
+                rig("snapshot", "m")
+        assert len(list(rig.folder.glob("snapshots/*/*"))) == 1

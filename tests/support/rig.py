@@ -16,6 +16,7 @@ from onlearn.server.dispatcher import Dispatcher
 from onlearn.server.mailbox import Mailbox
 from onlearn.store.lessons import encode
 from onlearn.store.store import Store
+from onlearn.store.upkeep import Upkeep
 from onlearn.wire.errors import error_from_wire
 from onlearn.wire.limits import Limits
 from tests.support import plugins
@@ -44,6 +45,7 @@ class Rig:
         self.engine = Engine(self.store, self.registry, clock, self.limits, self.budgets)
         self._chores = Chores(self.engine)
         self._chores.finish_erasures()
+        self._upkeep = Upkeep(self.store, clock.elapsed)
         self.replies = {}
         self._mailbox = Mailbox()
         self._dispatcher = Dispatcher(self.engine, self._chores, self._mailbox, self._on_reply)
@@ -81,7 +83,7 @@ class Rig:
         for slot in self._chores.due():
             self._dispatcher.maintain(slot)
         self.run_until(lambda: self._dispatcher.is_idle)
-        self._chores.tend_folder()
+        self._upkeep.tend()
 
     def stop(self, snapshots=True):
         self.run_until(lambda: self._dispatcher.is_idle)
@@ -114,7 +116,7 @@ class Rig:
             slot.await_commits()
 
     def _close(self):
-        self._dispatcher.workers.shutdown()
+        self._dispatcher.close()
         self.engine.transfers.end_idle(0)
         self.store.close()
         self._mailbox.close()

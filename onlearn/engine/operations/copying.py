@@ -13,14 +13,15 @@ from onlearn.engine.replay import rebuild
 from onlearn.engine.serving import bring_to_rest, finish_cleaning
 from onlearn.engine.slot import Slot
 from onlearn.engine.specs import new_model
+from onlearn.store.cleaning import purge
 from onlearn.store.draft import Contents, Draft, contents_of
 from onlearn.store.errors import Damaged, storage_failed
-from onlearn.store.records import Spec
+from onlearn.store.records import Record, Spec
 from onlearn.store.rows import Row
 from onlearn.store.salvage import Salvage
 from onlearn.store.transaction import Transaction
 from onlearn.wire import requests
-from onlearn.wire.errors import Conflict, Invalid, Unavailable
+from onlearn.wire.errors import Conflict, Invalid, StorageFailed, Unavailable
 
 log = structlog.get_logger()
 
@@ -42,7 +43,9 @@ def fork(engine: Engine, request: requests.Fork, call: Call) -> Reply:
             else:
                 learned, skipped = _train_challenger(engine, spec, contents, draft)
             leader = slot.id if request.follow else None
-            draft.publish(request.to, call.once, learned=learned, leader=leader, cursor=source.seq)
+            draft.publish(
+                request.to, call.once, learned=learned, leader=leader, cursor=source.seq if leader else 0
+            )
     log.info("model_forked", model=request.model, to=request.to, follow=request.follow)
     return {"seq": source.seq, "learned": learned, "skipped": skipped}
 
@@ -110,14 +113,23 @@ def _swap(engine: Engine, one: Slot, other: Slot, call: Call) -> None:
             transaction.update(old.id, name=new.name)
             transaction.update(new.id, name=old.name)
             if promotes:
-                for sibling in engine.catalog.followers[old.id]:
-                    transaction.update(sibling, leader=new.id, cursor=new.seq)
-                # Late labels will come to the name, so the held samples stay with it.
-                transaction.update(new.id, leader=old.leader, cursor=old.cursor, held=old.held)
-                transaction.update(old.id, leader=new.id, cursor=new.seq, held=new.held)
+                _trade_roles(engine, transaction, old, new)
             transaction.note(call.once)
 
         engine.store.commit(write)
+
+
+def _trade_roles(engine: Engine, transaction: Transaction, old: Record, new: Record) -> None:
+    """What clients know by the name stays with it: options, held samples, and a seq that only rises."""
+    seq = max(old.seq, new.seq) + 1
+    for sibling in engine.catalog.followers[old.id]:
+        # One that is behind still needs the old leader's rows, and gets the later ones through it.
+        if transaction.record(sibling).cursor == old.seq:
+            transaction.update(sibling, leader=new.id, cursor=new.seq)
+    transaction.update(new.id, leader=old.leader, cursor=old.cursor, held=old.held, options=old.options)
+    transaction.update(old.id, leader=new.id, cursor=seq, held=new.held, options=new.options)
+    for record in (old, new):
+        transaction.append(record.id, Row(record.seq, seq, engine.clock.stamp()))
 
 
 def _prepare_promotion(engine: Engine, family: list[Slot], leader: Slot, follower: Slot) -> None:
@@ -144,6 +156,9 @@ def rescue(engine: Engine, request: requests.Rescue, call: Call) -> Reply:
         record = slot.record
         salvage = Salvage(record, store.reader, store.snapshots)
         if request.dry_run or not salvage.problems:
+            if not request.dry_run:
+                # What took it out of service may have passed, such as a lack of memory.
+                engine.residence.put_in_service(slot)
             return {**salvage.report(), "rescued": False}
         try:
             contents = salvage.contents(engine.clock.stamp())
@@ -152,6 +167,7 @@ def rescue(engine: Engine, request: requests.Rescue, call: Call) -> Reply:
                 rebuild(store, engine.registry, engine.catalog.records[draft.model])
 
                 def replace_model(transaction: Transaction) -> None:
+                    store.drafts[slot.id] = draft
                     transaction.update(slot.id, name=None, leader=None)
                     for follower in engine.catalog.followers.get(slot.id, ()):
                         transaction.update(follower, leader=draft.model)
@@ -163,6 +179,13 @@ def rescue(engine: Engine, request: requests.Rescue, call: Call) -> Reply:
                     engine.residence.remove(slot)
         except Damaged as damage:
             raise Unavailable(f"the model {request.model!r} cannot be rescued: {damage}") from None
+        else:
+            # Now, and not in a chore: a `forget` that comes next must find no second copy.
+            engine.transfers.end_exports_of(slot.id)
+            with suppress(StorageFailed):
+                purge(store, slot.id)
+        finally:
+            store.drafts.pop(slot.id, None)
     log.warning(
         "model_rescued", model=request.model, last_good=salvage.last_good, lost=record.seq - salvage.last_good
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from onlearn.engine.answers import DEFAULT_TOP, Answers
 from onlearn.engine.call import Call, Reply
-from onlearn.engine.columns import check_lengths, column
+from onlearn.engine.columns import as_list, check_lengths, column
 from onlearn.engine.digests import digest, id_digest
 from onlearn.engine.engine import Engine
 from onlearn.engine.model import Model
@@ -20,9 +20,9 @@ from onlearn.engine.trimming import cutoff
 from onlearn.sdk import Samples
 from onlearn.store.held import HeldSample
 from onlearn.store.lessons import encode
+from onlearn.store.rows import OVERHEAD
 from onlearn.wire import requests
-from onlearn.wire.errors import Conflict, Invalid, UnknownId, Unsupported
-from onlearn.wire.packed import is_packed, unpack_array
+from onlearn.wire.errors import Conflict, Invalid, TooLarge, UnknownId, Unsupported
 
 # While the disk fails, this much of a model's held samples waits in memory.
 _UNSAVED_BYTES = 64 << 20
@@ -64,6 +64,9 @@ def append(engine: Engine, request: requests.Append, call: Call) -> Reply:
             sample = HeldSample(request.id, request.user, pieces, answers.served[0])
             body = encode(sample)
             check_stored_size(body, engine.limits)
+            bounds = slot.record.options.hold
+            if not bounds.samples or OVERHEAD + len(body) > bounds.bytes:
+                raise TooLarge("the sample is over this model's `hold` bounds; raise them with `configure`")
             pool.hold(sample, body, call.key, engine.clock.now())
             _keep_in_bounds(engine, slot, pool, 1)
         else:
@@ -141,7 +144,7 @@ def _with_piece(pieces: list[Any], request: requests.Append) -> list[Any]:
     pieces = pieces[: request.at]
     if request.x is None:
         return pieces
-    pieces = [unpack_array(piece).tolist() if is_packed(piece) else piece for piece in (*pieces, request.x)]
+    pieces = [as_list(piece, "x") for piece in (*pieces, request.x)]
     if type(pieces[-1]) not in (list, bytes, str) or type(pieces[-1]) is not type(pieces[0]):
         raise Invalid(
             "`append` joins lists, bytes or text: `x` must be one of those, and like the earlier pieces"

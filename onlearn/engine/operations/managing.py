@@ -92,6 +92,7 @@ def describe(engine: Engine, request: requests.Describe, call: Call) -> Reply:
             "held": len(pool.entries),
             "held_expired": pool.expired,
             "follows": leader and leader.name,
+            "missed": record.missed,
             "memory": model.memory() + pool.memory,
             "metrics": model.metrics.report(model.labels.names),
         }

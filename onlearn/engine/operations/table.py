@@ -46,7 +46,7 @@ OPERATIONS = {
     "forget": Operation(undoing.forget, Turn.LONG),
     "rollback": Operation(undoing.rollback, Turn.LONG),
     "fork": Operation(copying.fork, Turn.LONG),
-    "rename": Operation(copying.rename),
+    "rename": Operation(copying.rename, Turn.LONG),
     "rescue": Operation(copying.rescue),
     "export": Operation(transferring.export, Turn.LONG),
     "import": Operation(transferring.import_),

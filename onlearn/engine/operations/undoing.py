@@ -8,12 +8,12 @@ import structlog
 from onlearn.engine.call import Call, Reply
 from onlearn.engine.digests import id_digest
 from onlearn.engine.engine import Engine
-from onlearn.engine.erasing import erase, plan
+from onlearn.engine.erasing import Undo
 from onlearn.engine.model import Model
 from onlearn.engine.selection import CRITERIA, Selector
 from onlearn.engine.serving import bring_to_rest, finish_cleaning
-from onlearn.engine.slot import Slot
 from onlearn.store.lessons import Lessons
+from onlearn.store.records import Record
 from onlearn.store.rows import Row
 from onlearn.wire import requests
 from onlearn.wire.errors import Conflict, Invalid
@@ -51,8 +51,8 @@ def forget(engine: Engine, request: requests.Forget, call: Call) -> Reply:
             f"`forget` needs a selection: any of {', '.join(CRITERIA)}; `drop` removes a whole model"
         )
     with engine.families(slot) as family:
-        plans, complete = plan(engine, family, selector)
-        found = plans[0].found
+        undo = Undo(engine, family, selector, only_lessons=False)
+        found = undo.own.found
         with engine.instance(slot) as (model, pool):
             if request.label is not None:
                 model.labels.check_kind([request.label], "label")
@@ -63,22 +63,12 @@ def forget(engine: Engine, request: requests.Forget, call: Call) -> Reply:
             if (request.user, id) not in found.ids and id_digest(request.user, id) not in held
         ]
         if not request.dry_run:
-            erase(engine, plans, call)
-            log.info(
-                "samples_forgotten",
-                model=request.model,
-                samples=found.samples,
-                held=len(held),
-                complete=complete,
-            )
-        seq = slot.record.seq
-    return {
-        "forgotten": found.samples,
-        "held": len(held),
-        "missing": missing,
-        "complete": complete,
-        "seq": seq,
-    }
+            undo.carry_out(call)
+            log.info("samples_forgotten", model=request.model, samples=found.samples, complete=undo.complete)
+        reply = {"forgotten": found.samples, "held": len(held), "missing": missing, "complete": undo.complete}
+        if undo.followers:
+            reply["in_followers"] = sum(plan.found.samples + plan.held for plan in undo.followers)
+        return reply | _outcome(undo)
 
 
 def rollback(engine: Engine, request: requests.Rollback, call: Call) -> Reply:
@@ -86,17 +76,18 @@ def rollback(engine: Engine, request: requests.Rollback, call: Call) -> Reply:
     slot = engine.slot(request.model)
     if (request.to is None) == (request.before is None):
         raise Invalid("`rollback` needs either `to`, a seq, or `before`, a Unix time")
+    later = requests.Selection(op=request.op, model=request.model, after=request.to, since=request.before)
     with engine.families(slot) as family:
         bring_to_rest(engine, slot)
-        to = _point(engine, slot, request)
-        plans, _ = plan(
-            engine, family, Selector(requests.Selection(op=request.op, model=request.model, after=to))
-        )
-        undone = len(plans[0].found.seqs)
+        _check_reach(slot.record, request)
+        undo = Undo(engine, family, Selector(later), only_lessons=True)
+        undone = len(undo.own.found.seqs)
         if not request.dry_run:
-            erase(engine, plans, call)
-            log.info("model_rolled_back", model=request.model, to=to, undone=undone)
-        return {"undone": undone, "seq": slot.record.seq}
+            undo.carry_out(call)
+            log.info(
+                "model_rolled_back", model=request.model, to=request.to, before=request.before, undone=undone
+            )
+        return {"undone": undone, **_outcome(undo)}
 
 
 def finish_interrupted(engine: Engine, request: requests.Forget | requests.Rollback, call: Call) -> Reply:
@@ -110,22 +101,20 @@ def finish_interrupted(engine: Engine, request: requests.Forget | requests.Rollb
     return {"duplicate": True}
 
 
-def _point(engine: Engine, slot: Slot, request: requests.Rollback) -> int:
-    record = slot.record
-    if request.before is None:
-        assert request.to is not None
-        if request.to > record.seq:
-            raise Conflict(f"the model has only reached seq {record.seq}; choose an earlier point")
-        if request.to >= record.base:
-            return request.to
-    elif not record.base or request.before > record.base_time:
-        with engine.watching(slot):
-            heads = engine.store.reader.heads(record, record.base)
-            return next((head.after for head in heads if head.time >= request.before), record.seq)
-    raise Conflict(
-        f"the history reaches back only to seq {record.base}; choose a later point, or restore a backup",
-        oldest=record.base,
-    )
+def _outcome(undo: Undo) -> Reply:
+    detached = {"detached": [slot.name for slot in undo.detached]} if undo.detached else {}
+    return {"seq": undo.own.slot.record.seq, **detached}
+
+
+def _check_reach(record: Record, request: requests.Rollback) -> None:
+    if request.to is not None and request.to > record.seq:
+        raise Conflict(f"the model has only reached seq {record.seq}; choose an earlier point")
+    too_old = request.before is not None and record.base_time and request.before <= record.base_time
+    if too_old or (request.to is not None and request.to < record.base):
+        raise Conflict(
+            f"the history reaches back only to seq {record.base}; choose a later point, or restore a backup",
+            oldest=record.base,
+        )
 
 
 def _entry(model: Model, row: Row, lessons: Lessons, index: int) -> Reply:

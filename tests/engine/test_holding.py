@@ -1,0 +1,34 @@
+import pytest
+
+from onlearn.wire.errors import Invalid, TooLarge
+
+
+@pytest.mark.parametrize(
+    ("packed", "error"),
+    [
+        ({"dtype": "uint8", "shape": [2**30, 0], "data": b""}, Invalid),
+        ({"dtype": "uint8", "shape": [2**21, 1], "data": bytes(2**21)}, TooLarge),
+    ],
+    ids=["empty_rows", "tiny_rows"],
+)
+def test_a_packed_array_that_would_explode_into_lists_is_refused(rig, packed, error):
+    rig("create", "m", extractor="vector")
+    with pytest.raises(error):
+        rig("append", "m", id="one", x=packed)
+    with pytest.raises(error):
+        rig("predict", "m", x=[1], among=packed)
+
+
+def test_undoing_the_last_piece_gives_no_label_also_with_among(rig):
+    rig("create", "m", extractor="vector", learner="ledger")
+    rig("learn", "m", x=[1], y="a")
+    rig("append", "m", id="one", x=[1])
+    assert rig("append", "m", id="one", at=0, among=["a"]) == {"label": None, "scores": [], "pieces": 0}
+
+
+def test_a_piece_that_could_not_be_held_is_refused_and_the_earlier_ones_stay(rig):
+    rig("create", "m", extractor="text", hold={"bytes": 500})
+    rig("append", "m", id="one", x="short ")
+    with pytest.raises(TooLarge, match="hold"):
+        rig("append", "m", id="one", x="long " * 100)
+    assert rig("append", "m", id="one", x="again")["pieces"] == 2
