@@ -6,7 +6,7 @@ also after a crash. Last their bytes are removed in slices, which a restart woul
 """
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -22,6 +22,7 @@ from onlearn.engine.serving import bring_to_rest, finish_cleaning
 from onlearn.engine.slot import Slot
 from onlearn.store.cleaning import remove_strays, scrub
 from onlearn.store.committer import Change, Write
+from onlearn.store.held import HeldEntry
 from onlearn.store.records import Erasure, Record, SnapshotFile
 from onlearn.store.rows import Row, pack_numbers
 from onlearn.store.transaction import Transaction
@@ -40,7 +41,7 @@ class Plan:
     found: Found
     # Chooses the held samples. None for an undo that is only of lessons.
     selector: Selector | None = None
-    held: int = 0
+    held: list[HeldEntry] = field(default_factory=list)
     # False if trimmed samples may match too.
     complete: bool = True
     # A user whose personal layer is in the base snapshot.
@@ -116,7 +117,7 @@ class Undo:
             base = partial(rebuild, engine.store, engine.registry, record, record.base)
             plan.complete = not selector.may_match_trimmed(record, base)
         with engine.instance(slot) as (model, pool):
-            plan.selector, plan.held = selector, len(selector.held(pool))
+            plan.selector, plan.held = selector, selector.held(pool)
         if not plan.complete and selector.given == {"user"} and "personalise" in model.abilities:
             plan.layer = selector.selection.user
         return plan

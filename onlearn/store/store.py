@@ -61,6 +61,8 @@ class Store:
             folder.write_format()
             create_database(folder.database, folder.disk)
             folder.witness(0)
+            with suppress(PermissionError):
+                folder.disk.sync(folder.path.resolve().parent)
         folder.check_format()
         folder.check_database()
         if folder.disk.free_bytes(folder.path) < 1 << 20:

@@ -53,10 +53,9 @@ def forget(engine: Engine, request: requests.Forget, call: Call) -> Reply:
     with engine.families(slot) as family:
         undo = Undo(engine, family, selector, only_lessons=False)
         found = undo.own.found
-        with engine.instance(slot) as (model, pool):
-            if request.label is not None:
-                model.labels.check_kind([request.label], "label")
-            held = {entry.id_digest for entry in selector.held(pool)}
+        if request.label is not None:
+            engine.settled(slot).labels.check_kind([request.label], "label")
+        held = {entry.id_digest for entry in undo.own.held}
         missing = [
             id
             for id in dict.fromkeys(request.ids or ())
@@ -67,7 +66,7 @@ def forget(engine: Engine, request: requests.Forget, call: Call) -> Reply:
             log.info("samples_forgotten", model=request.model, samples=found.samples, complete=undo.complete)
         reply = {"forgotten": found.samples, "held": len(held), "missing": missing, "complete": undo.complete}
         if undo.followers:
-            reply["in_followers"] = sum(plan.found.samples + plan.held for plan in undo.followers)
+            reply["in_followers"] = sum(plan.found.samples + len(plan.held) for plan in undo.followers)
         return reply | _outcome(undo)
 
 
