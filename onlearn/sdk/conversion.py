@@ -12,6 +12,7 @@ from onlearn.sdk.errors import BadState, Rejected, Unsuitable
 from onlearn.sdk.features import Features, Floats, Integers, Outline, Records, Sparse, Tokens, Vectors
 from onlearn.sdk.keys import keyed, records_as_tokens
 from onlearn.sdk.learner import Learner, State
+from onlearn.sdk.ramp import Ramp
 from onlearn.sdk.scale import LARGEST, Scale
 
 _SPARSE_COLUMNS = {Records: 1 << 16, Tokens: 1 << 19}
@@ -148,6 +149,7 @@ class _Scaled(Conversion):
     def __init__(self, source: Conversion) -> None:
         self._source = source
         self._scale = Scale()
+        self._ramp = Ramp()
 
     def check(self, features: Any) -> None:
         self._source.check(features)
@@ -155,19 +157,23 @@ class _Scaled(Conversion):
     def convert(self, features: Any, *, learn: bool) -> Sparse:
         sparse = self._source.convert(features, learn=learn)
         self.width = self._source.width
-        return self._scale.apply(sparse, self.width, learn=learn)
+        scaled = self._scale.apply(sparse, self.width, learn=learn)
+        self._ramp.apply(scaled, self.width, learn=learn)
+        return scaled
 
     def foresee(self, features: Any) -> tuple[int, Any]:
         size, outline = self._source.foresee(features)
-        return size + Scale.memory(self.width if outline is None else outline.width), outline
+        width = self.width if outline is None else outline.width
+        return size + Scale.memory(width) + Ramp.memory(width), outline
 
     def state(self) -> State:
-        return {**self._source.state(), "scale": self._scale.state(self.width)}
+        return {**self._source.state(), "scale": self._scale.state(self.width), **self._ramp.state()}
 
     def restore(self, state: State) -> None:
         self._source.restore(state)
         self.width = self._source.width
         self._scale.restore(state, "scale", self.width)
+        self._ramp.restore(state, self.width)
 
 
 @kernel

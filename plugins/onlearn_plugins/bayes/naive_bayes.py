@@ -6,6 +6,9 @@ back by adding it again with its weight negated.
 
 One absurd number would ruin a Gaussian, and clipping it could not be undone. So each column's few
 largest numbers wait beside the sums, and join them for an answer only if they are plausible.
+
+A few values differ between labels by chance alone, so a field with far fewer lessons than the rest
+of its sample counts for less. So does a rare category in a field whose categories have told little.
 """
 
 import math
@@ -34,7 +37,10 @@ Columns = NDArray[np.int32]
 # A Gaussian's sums: weight, mean, and squared distances from the mean.
 Sums = tuple[float, float, float]
 
-_TOTAL, _DISTINCT = range(2)
+# A token's total is its count, and a field's the weight of its lessons. Only fields have the other two.
+_TOTAL, _DISTINCT, _PURITY = range(3)
+# A field of categories starts as if this many repeats of a category had all kept their label.
+_GOODWILL = 4.0
 _VALUE, _LABEL, _WEIGHT = range(3)
 _WAITING = 4
 # In deviations: how far out a waiting number may lie, and how far a sample's number is believed to.
@@ -72,7 +78,14 @@ def _put(sums: Floats, label: int, value: Sums) -> None:
 
 @kernel
 def _weigh_number(
-    sums: Floats, waiting: Floats, value: float, smoothing: float, floor: float, full: Floats, logs: Floats
+    sums: Floats,
+    waiting: Floats,
+    value: float,
+    smoothing: float,
+    floor: float,
+    trust: float,
+    full: Floats,
+    logs: Floats,
 ) -> None:
     pooled = (0.0, 0.0, 0.0)
     for label in range(len(logs)):
@@ -96,7 +109,7 @@ def _weigh_number(
     for label in range(len(logs)):
         count, mean, squares = _get(full, label) if full[label, 0] > 0 else pooled
         variance = (squares + smoothing * overall) / (count + smoothing) + floor * overall
-        logs[label] -= (math.log(variance / overall) + (value - mean) ** 2 / variance) / 2
+        logs[label] -= trust * (math.log(variance / overall) + (value - mean) ** 2 / variance) / 2
 
 
 @kernel
@@ -129,6 +142,43 @@ def _count_token(counts: Floats, totals: Floats, column: int, field: int, label:
 
 
 @kernel
+def _purity(counts: Floats, column: int, labels: int) -> float:
+    """A count, times the chance that two draws from it have the same label."""
+    total = squares = 0.0
+    for label in range(labels):
+        total += counts[column, label]
+        squares += counts[column, label] ** 2
+    return squares / total if total > 0 else 0.0
+
+
+@kernel
+def _experience(totals: Floats, sums: Floats, waiting: Floats, column: int, field: int, labels: int) -> float:
+    """The weight of the lessons that had this field, or 0 if the entry says nothing."""
+    if column != field:
+        return float(totals[field, _TOTAL]) if totals[column, _TOTAL] > 0 else 0.0
+    weight = 0.0
+    for label in range(labels):
+        weight += sums[column, label, 0]
+    for slot in range(_WAITING):
+        weight += waiting[column, slot, _WEIGHT]
+    return weight
+
+
+@kernel
+def _telling(counts: Floats, totals: Floats, field: int, labels: int) -> float:
+    """How far the lessons of one category agree on their label: 0 is chance, and 1 is always."""
+    total = 0.0
+    for label in range(labels):
+        total += counts[field, label]
+    # Words, which come several to a lesson, would be judged by the commonest and emptiest of them.
+    if not 0 < total <= totals[field, _TOTAL] * (1 + 1e-6):
+        return 1.0
+    chance, distinct = _purity(counts, field, labels) / total, min(totals[field, _DISTINCT], total)
+    excess = totals[field, _PURITY] - total * chance - distinct * (1 - chance)
+    return float((max(excess, 0.0) + _GOODWILL) / ((total - distinct) * (1 - chance) + _GOODWILL))
+
+
+@kernel
 def _run(
     priors: Floats,
     counts: Floats,
@@ -143,6 +193,7 @@ def _run(
     weights: Floats,
     smoothing: float,
     floor: float,
+    probation: float,
     answers: Floats,
 ) -> None:
     """Answers every sample, and learns from as many as there are `targets`."""
@@ -152,20 +203,37 @@ def _run(
         logs, field = answers[sample], -1
         for label in range(labels):
             logs[label] = math.log(priors[label]) if priors[label] > 0 else _IMPOSSIBLE
+        enough, telling = 0.0, 1.0
         for entry in range(offsets[sample], offsets[sample + 1]):
-            column = columns[entry]
+            if enough >= probation:
+                break
+            lessons = _experience(totals, sums, waiting, columns[entry], fields[entry], labels)
+            enough = min(max(enough, lessons), probation)
+        for entry in range(offsets[sample], offsets[sample + 1]):
+            column, trust = columns[entry], 1.0
+            if enough > 0:
+                trust = (
+                    min(_experience(totals, sums, waiting, column, fields[entry], labels) / enough, 1.0) ** 2
+                )
             if column == fields[entry]:
-                _weigh_number(sums[column], waiting[column], values[entry], smoothing, floor, full, logs)
+                _weigh_number(
+                    sums[column], waiting[column], values[entry], smoothing, floor, trust, full, logs
+                )
             elif totals[column, _TOTAL] > 0:
                 if field != fields[entry]:
                     field = fields[entry]
+                    telling = _telling(counts, totals, field, labels) if probation > 0 else 1.0
                     for label in range(labels):
                         log_sizes[label] = math.log(
                             counts[field, label] + smoothing * max(totals[field, _DISTINCT], 1.0)
                         )
+                if telling < 1:
+                    trust *= min(totals[column, _TOTAL] * max(telling, 1 / probation), 1.0)
                 for label in range(labels):
-                    logs[label] += values[entry] * (
-                        math.log(counts[column, label] + smoothing) - log_sizes[label]
+                    logs[label] += (
+                        trust
+                        * values[entry]
+                        * (math.log(counts[column, label] + smoothing) - log_sizes[label])
                     )
         if sample >= len(targets):
             continue
@@ -176,8 +244,16 @@ def _run(
             column = columns[entry]
             if column == fields[entry]:
                 _count_number(sums[column], waiting[column], values[entry], label, weight)
-            else:
-                _count_token(counts, totals, column, fields[entry], label, weight * values[entry])
+                continue
+            field = fields[entry]
+            before = _purity(counts, column, labels) if probation > 0 else 0.0
+            _count_token(counts, totals, column, field, label, weight * values[entry])
+            if probation > 0:
+                totals[field, _PURITY] = _plus(
+                    totals[field, _PURITY], _purity(counts, column, labels) - before
+                )
+                if entry == offsets[sample] or fields[entry - 1] != field:
+                    totals[field, _TOTAL] = _plus(totals[field, _TOTAL], weight)
 
 
 _NO_LESSONS = np.zeros(0)
@@ -209,6 +285,10 @@ class NaiveBayes(Learner):
                 description="The share of a column's variance that is added to each label's.",
             ),
         ] = 0.02
+        probation: Annotated[
+            float,
+            Meta(ge=0, le=1e6, description="The lessons after which a new field or category counts in full."),
+        ] = 200.0
         calibrate: Annotated[
             bool, Meta(description="After the first 100 lessons, corrects the rule's overconfidence.")
         ] = True
@@ -240,7 +320,8 @@ class NaiveBayes(Learner):
     def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
         answers = np.empty((len(x), self._labels))
         priors, counts, totals, sums, waiting = (table.array for table in self._tables.values())
-        rule = max(self.settings.smoothing, _TINY), self.settings.variance_floor
+        probation = 0.0 if self.context.kind is Tokens else self.settings.probation
+        rule = max(self.settings.smoothing, _TINY), self.settings.variance_floor, probation
         _run(
             priors,
             counts,
@@ -275,4 +356,4 @@ class NaiveBayes(Learner):
     def _shapes(self, width: int, labels: int) -> list[tuple[int, ...]]:
         tokens = 0 if self.context.kind is Vectors else width
         numbers = 0 if self.context.kind is Tokens else width
-        return [(labels,), (tokens, labels), (tokens, 2), (numbers, labels, 3), (numbers, _WAITING, 3)]
+        return [(labels,), (tokens, labels), (tokens, 3), (numbers, labels, 3), (numbers, _WAITING, 3)]

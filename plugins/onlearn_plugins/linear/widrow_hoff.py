@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from onlearn import sdk
 from onlearn.sdk import Chunk, Context, Floats, Integers, Learner, Sparse, State, Table, kernel, read_array
 
-_LESSONS, _COLUMNS, _AGREEMENT, _POWER = range(4)
-# The pace halves after this many lessons per column, and never falls below the least.
+_LESSONS, _IN_USE, _AGREEMENT, _POWER = range(4)
+# The pace halves after this many lessons per column in use, and never falls below the least.
 _PATIENCE, _LEAST_PACE = 5.0, 0.06
 # How fast the agreement of successive errors is tracked, and how much pace it buys.
 _TRACKING, _URGENCY = 0.005, 3.0
@@ -23,18 +23,34 @@ _LARGEST_ERROR = 1e50
 
 
 @kernel
-def _pace(trend: Floats, last_errors: Floats, errors: Floats, true: int) -> float:
+def _count_in_use(trend: Floats, last_seen: Floats, columns: NDArray[np.int32]) -> float:
+    """Counts a lesson, and returns how many columns have lately been in use.
+
+    A column that comes back adds the lessons since its last one. That averages 1 per lesson however
+    rare the column is, and 0 once it has vanished.
+    """
+    trend[_LESSONS] += 1
+    gaps = 0.0
+    for column in columns:
+        if last_seen[column] > 0:
+            gaps += trend[_LESSONS] - last_seen[column]
+        last_seen[column] = trend[_LESSONS]
+    trend[_IN_USE] += (gaps - trend[_IN_USE]) * max(1 / max(trend[_LESSONS] - 1, 1.0), _TRACKING)
+    return float(max(trend[_IN_USE], len(columns)))
+
+
+@kernel
+def _pace(trend: Floats, last_errors: Floats, errors: Floats, true: int, in_use: float) -> float:
     """The share of the rate to use: less with experience, more while each error resembles the last."""
     # Only the true label's error counts: those of many other labels would agree with no drift at all.
     error = min(max(errors[true], -2.0), 2.0)
     agreement, power = error * last_errors[true], error * error
     for label in range(len(errors)):
         last_errors[label] = min(max(errors[label], -2.0), 2.0)
-    trend[_LESSONS] += 1
     trend[_AGREEMENT] += (agreement - trend[_AGREEMENT]) * _TRACKING
     trend[_POWER] += (power - trend[_POWER]) * _TRACKING
     drift = _URGENCY * trend[_AGREEMENT] / (trend[_POWER] + 1e-12)
-    experience = trend[_LESSONS] / (_PATIENCE * (trend[_COLUMNS] + 1))
+    experience = trend[_LESSONS] / (_PATIENCE * (in_use + 1))
     # Among many labels nearly every lesson is a negative one, which wears the rare positive ones away.
     calm = math.sqrt(2 / max(len(errors), 2)) / (1 + experience)
     return float(min(max(calm, drift, _LEAST_PACE), 1.0))
@@ -45,6 +61,7 @@ def _run(
     w: Floats,
     trend: Floats,
     last_errors: Floats,
+    last_seen: Floats,
     offsets: Integers,
     columns: NDArray[np.int32],
     x: Floats,
@@ -78,9 +95,8 @@ def _run(
             errors[label] = min(max(target - responses[sample, label], -_LARGEST_ERROR), _LARGEST_ERROR)
         step = rate * weights[sample]
         if normalise:
-            for entry in range(offsets[sample], offsets[sample + 1]):
-                trend[_COLUMNS] = max(trend[_COLUMNS], columns[entry] + 1)
-            share = rate * _pace(trend, last_errors, errors, 0 if regress else int(targets[sample]))
+            in_use = _count_in_use(trend, last_seen, columns[offsets[sample] : offsets[sample + 1]])
+            share = rate * _pace(trend, last_errors, errors, 0 if regress else int(targets[sample]), in_use)
             if trend[_LESSONS] == 1:
                 # Scaled, the first sample is all zeros. A full step would stay in the bias for good.
                 square = max(square, offsets[sample + 1] - offsets[sample])
@@ -123,7 +139,7 @@ class WidrowHoff(Learner):
         super().__init__(settings, context)
         self.scaled = settings.scale
         self._labels = 0
-        self._w, self._last_errors = Table(), Table(1)
+        self._w, self._last_errors, self._last_seen = Table(), Table(1), Table(1)
         # Some power to start with, so that the first few errors do not pass for drift.
         self._trend = np.array([0.0, 0.0, 0.0, 0.2])
         self._w.fit(1, 0)
@@ -131,10 +147,12 @@ class WidrowHoff(Learner):
     def grow(self, labels: int) -> None:
         self._last_errors.fit(labels)
         self._w.fit(self.width + 1, labels)
+        self._last_seen.fit(self.width)
         self._labels = labels
 
     def learn(self, chunk: Chunk) -> Floats:
         self._w.fit(self.width + 1, self._labels)
+        self._last_seen.fit(self.width)
         return self._run(chunk.features, chunk.targets, chunk.weights)
 
     def score(self, features: Sparse, users: Integers) -> Floats:
@@ -142,21 +160,26 @@ class WidrowHoff(Learner):
 
     def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
         responses = np.empty((len(x), self._labels))
-        learned = self._w.array, self._trend, self._last_errors.array
+        learned = self._w.array, self._trend, self._last_errors.array, self._last_seen.array
         rule = self.settings.rate, self.settings.normalise, self.context.task == "regress"
         _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, responses)
         return responses
 
     def state(self) -> State:
-        return {"weights": self._w.state(), "trend": self._trend, "last_errors": self._last_errors.state()}
+        return {
+            "weights": self._w.state(),
+            "trend": self._trend,
+            "last_errors": self._last_errors.state(),
+            "last_seen": self._last_seen.state(),
+        }
 
     def restore(self, state: State, labels: int) -> None:
         self._labels = labels
         self._w.restore(state, "weights", self.width + 1, labels)
         self._last_errors.restore(state, "last_errors", labels)
+        self._last_seen.restore(state, "last_seen", self.width, low=0)
         self._trend = read_array(state, "trend", (4,))
 
     def memory(self, labels: int, features: Any = None) -> int:
-        return Table.memory(1 + (self.width if features is None else features.width), labels) + Table.memory(
-            labels
-        )
+        width = self.width if features is None else features.width
+        return Table.memory(width + 1, labels) + Table.memory(labels) + Table.memory(width)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from onlearn import sdk
 from onlearn.sdk import (
+    BadState,
     Chunk,
     Context,
     Floats,
@@ -43,16 +44,62 @@ _REGRESSION_PACE = 0.25
 _TOKEN_PACE = 20.0
 # The size of the random weights that a network starts with.
 _GAIN = 1.5
+# The columns of this many first lessons get their random weights at once.
+_YOUTH = 16
+# A later column gets them in instalments, one after each so many of its lessons. It needs them to learn
+# an XOR, but in a column that soon vanishes they are only noise.
+_INSTALMENTS, _INTERVAL = 8, 16
+_COLUMNS, _LESSONS, _SIZES = range(3)
 
 
 @kernel
-def _randomise(w: Floats, row: int, units: int, inputs: int, seed: int) -> None:
-    """Uniform weights of variance _GAIN² / inputs, from a hash of their place, so chunks do not matter."""
+def _randomise(w: Floats, row: int, units: int, deviation: float, seed: int) -> None:
+    """Adds uniform weights of _GAIN · deviation, from a hash of their place, so chunks do not matter."""
     for unit in range(units):
         bits = np.uint64(seed) + np.uint64((row << 20) + unit + 1) * np.uint64(0x9E3779B97F4A7C15)
         for _ in range(2):
             bits = (bits ^ bits >> np.uint64(31)) * np.uint64(0xD6E8FEB86659FD93)
-        w[0, row, unit] += _GAIN * (float(bits >> np.uint64(11)) / 2.0**52 - 1) * math.sqrt(3 / inputs)
+        w[0, row, unit] += _GAIN * (float(bits >> np.uint64(11)) / 2.0**52 - 1) * math.sqrt(3) * deviation
+
+
+@kernel
+def _deviation(started: Integers) -> float:
+    """Suits the median size of the lessons so far, so that one odd sample does not set it."""
+    lessons = started[_LESSONS]
+    return 1 / math.sqrt(started[_SIZES + (lessons - 1) // 2] + 1) if lessons else 0.0
+
+
+@kernel
+def _start_columns(w: Floats, units: int, started: Integers, columns: Columns, seed: int) -> None:
+    """Gives new columns their random weights, and brings those of the others to the same size."""
+    before = _deviation(started)
+    at = _SIZES + started[_LESSONS]
+    while at > _SIZES and started[at - 1] > len(columns):
+        started[at] = started[at - 1]
+        at -= 1
+    started[at] = len(columns)
+    started[_LESSONS] += 1
+    deviation = _deviation(started)
+    if deviation != before:
+        for column in range(started[_COLUMNS]):
+            _randomise(w, column + 1, units, deviation - before, seed)
+    for column in columns:
+        while started[_COLUMNS] <= column:
+            started[_COLUMNS] += 1
+            _randomise(w, started[_COLUMNS], units, deviation, seed)
+
+
+@kernel
+def _start_late_columns(
+    w: Floats, units: int, started: Integers, uses: Floats, columns: Columns, seed: int
+) -> None:
+    for column in columns:
+        if column >= started[_COLUMNS] and uses[column] < _INSTALMENTS * _INTERVAL:
+            uses[column] += 1
+            if uses[column] % _INTERVAL == 0:
+                # Their sum grows with the square of their number, and ends at 1.
+                share = (2 * uses[column] / _INTERVAL - 1) / _INSTALMENTS**2
+                _randomise(w, column + 1, units, share * _deviation(started), seed)
 
 
 @kernel
@@ -149,6 +196,7 @@ def _run(
     layers: tuple[Floats, ...],
     units: Integers,
     started: Integers,
+    uses: Floats,
     offsets: Integers,
     columns: Columns,
     values: Floats,
@@ -200,10 +248,10 @@ def _run(
         _descend(layers[0], places, x, errors[0, : units[0]], step * first_pace, momentum, adapt, longest)
 
         # A new column gets its random weights after its first lesson, so that it did not sway the answer.
-        for column in places:
-            while last > 0 and started[0] <= column:
-                started[0] += 1
-                _randomise(layers[0], started[0], units[0], len(x) + 1, seed)
+        if last > 0 and started[_LESSONS] == _YOUTH:
+            _start_late_columns(layers[0], units[0], started, uses, places, seed)
+        elif last > 0 and len(places) > 0:
+            _start_columns(layers[0], units[0], started, places, seed)
 
 
 _NO_LESSONS = np.zeros(0)
@@ -249,8 +297,9 @@ class Backprop(Learner):
         self.scaled = settings.scale
         self._layers = [Table(3) for _ in range(len(settings.hidden) + 1)]
         self._units = np.array([*settings.hidden, 0], np.int64)
-        # How many columns have been given their random weights.
-        self._started = np.zeros(1, np.int64)
+        # How many columns have been given their random weights, by how many lessons, and their sorted sizes.
+        self._started = np.zeros(_SIZES + _YOUTH, np.int64)
+        self._uses = Table(1)
         self._seed = context.seed % (1 << 62)
         if context.task == "regress":
             outputs = _LINEAR_SQUARED
@@ -268,6 +317,7 @@ class Backprop(Learner):
         self._units[-1] = labels
         for layer, shape in zip(self._layers, self._shapes(self.width, labels), strict=True):
             layer.fit(*shape)
+        self._uses.fit(self.width)
         if first:
             self._randomise()
 
@@ -277,11 +327,12 @@ class Backprop(Learner):
         for index, units in enumerate(hidden):
             inputs = hidden[index - 1] if index else 0
             for row in range(inputs + 1):
-                _randomise(self._layers[index].array, row, units, max(inputs, 4), self._seed + index)
+                _randomise(self._layers[index].array, row, units, max(inputs, 4) ** -0.5, self._seed + index)
 
     def learn(self, chunk: Chunk) -> Floats:
         planes, _, units = self._layers[0].shape
         self._layers[0].fit(planes, self.width + 1, units)
+        self._uses.fit(self.width)
         return self._run(chunk.features, chunk.targets, chunk.weights)
 
     def score(self, features: Sparse, users: Integers) -> Floats:
@@ -289,24 +340,28 @@ class Backprop(Learner):
 
     def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
         answers = np.empty((len(x), self._units[-1]))
-        network = tuple([layer.array for layer in self._layers]), self._units, self._started
+        network = tuple([layer.array for layer in self._layers]), self._units, self._started, self._uses.array
         given = (*network, x.offsets, x.columns, x.values, targets, weights, *self._rule)
         _run(*given, answers)
         return answers
 
     def state(self) -> State:
         layers = {f"layer_{index}": layer.state() for index, layer in enumerate(self._layers)}
-        return {**layers, "started": self._started}
+        return {**layers, "start": {"started": self._started, "uses": self._uses.state()}}
 
     def restore(self, state: State, labels: int) -> None:
         self._units[-1] = labels
         for index, shape in enumerate(self._shapes(self.width, labels)):
             self._layers[index].restore(state, f"layer_{index}", *shape)
-        self._started = read_array(state, "started", (1,), np.int64, low=0, high=self.width)
+        start = state.get("start")
+        self._uses.restore(start, "uses", self.width, low=0)
+        self._started = read_array(start, "started", (_SIZES + _YOUTH,), np.int64, low=0, high=1 << 53)
+        if self._started[_COLUMNS] > self.width or self._started[_LESSONS] > _YOUTH:
+            raise BadState("started is out of range")
 
     def memory(self, labels: int, features: Any = None) -> int:
         width = self.width if features is None else features.width
-        return sum([Table.memory(*shape) for shape in self._shapes(width, labels)])
+        return Table.memory(width) + sum([Table.memory(*shape) for shape in self._shapes(width, labels)])
 
     def _shapes(self, width: int, labels: int) -> list[tuple[int, int, int]]:
         if labels == 0:
