@@ -41,6 +41,8 @@ Sums = tuple[float, float, float]
 _TOTAL, _DISTINCT, _PURITY = range(3)
 # A field of categories starts as if this many repeats of a category had all kept their label.
 _GOODWILL = 4.0
+# A field whose categories agree on their label this often is trusted from a category's first lesson.
+_CONVINCING = 0.5
 _VALUE, _LABEL, _WEIGHT = range(3)
 _WAITING = 4
 # In deviations: how far out a waiting number may lie, and how far a sample's number is believed to.
@@ -227,8 +229,8 @@ def _run(
                         log_sizes[label] = math.log(
                             counts[field, label] + smoothing * max(totals[field, _DISTINCT], 1.0)
                         )
-                if telling < 1:
-                    trust *= min(totals[column, _TOTAL] * max(telling, 1 / probation), 1.0)
+                if telling < _CONVINCING:
+                    trust *= min(totals[column, _TOTAL] * max(telling / _CONVINCING, 1 / probation), 1.0)
                 for label in range(labels):
                     logs[label] += (
                         trust
