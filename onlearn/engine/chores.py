@@ -37,7 +37,8 @@ class Chores:
         """Quick. Call it several times a second."""
         engine = self._engine
         for slot in list(engine.touched):
-            if slot.pool is not None and slot.lock.acquire(blocking=False):
+            # It waits a little, since a busy model's lock is free only between two requests.
+            if (pool := slot.pool) and pool.changed and slot.lock.acquire(timeout=0.1):
                 try:
                     pool = slot.pool
                     if (

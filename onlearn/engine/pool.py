@@ -45,6 +45,10 @@ class Pool:
     def memory(self) -> int:
         return _ENTRY_MEMORY * len(self.entries) + self.unsaved_bytes
 
+    @property
+    def unsaved(self) -> int:
+        return len(self._unsaved)
+
     def read(self, entry: HeldEntry) -> HeldSample:
         body = self._unsaved.get(entry.number) or self._store.reader.held_body(self._pool, entry.number)
         if body is None:

@@ -48,6 +48,8 @@ class Row(Struct, frozen=True, array_like=True):
         start, stop = seqs.searchsorted((self.after + 1, self.seq + 1))
         if start == stop or not self.samples:
             return self
+        if stop - start == self.seq - self.after:
+            return Row(self.after, self.seq, self.time)
         lessons = self.lessons()
         kept = np.flatnonzero(~np.isin(self.after + 1 + lessons.all_places(), seqs[start:stop]))
         if len(kept) == self.samples:

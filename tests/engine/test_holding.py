@@ -32,3 +32,11 @@ def test_a_piece_that_could_not_be_held_is_refused_and_the_earlier_ones_stay(rig
     with pytest.raises(TooLarge, match="hold"):
         rig("append", "m", id="one", x="long " * 100)
     assert rig("append", "m", id="one", x="again")["pieces"] == 2
+
+
+def test_a_flood_of_held_samples_does_not_outrun_the_disk(rig):
+    rig("create", "m", extractor="vector", learner="ledger")
+    for batch in range(10):
+        rig("predict_many", "m", xs=[[1]] * 900, ids=[f"{batch}-{index}" for index in range(900)])
+    rig.restart()
+    assert rig("describe", "m")["held"] >= 9000 - 2000

@@ -26,6 +26,8 @@ from onlearn.wire.errors import Conflict, Invalid, TooLarge, UnknownId, Unsuppor
 
 # While the disk fails, this much of a model's held samples waits in memory.
 _UNSAVED_BYTES = 64 << 20
+# A crash may lose only a second's held samples. So past what the disk surely takes in that, holding waits.
+_BACKLOG_SAMPLES, _BACKLOG_BYTES = 2000, 16 << 20
 
 
 def predict(engine: Engine, request: requests.Predict, call: Call) -> Reply:
@@ -112,7 +114,14 @@ def _predict(
 ) -> Reply:
     record = slot.record
     answers = Answers(model, request, record.options.losses, batch, holds=ids is not None)
+    waits = False
     if ids is not None:
+        pool.forget_saved()
+        backlog = (
+            pool.unsaved + len(ids) > _BACKLOG_SAMPLES or pool.unsaved_bytes + call.size > _BACKLOG_BYTES
+        )
+        if waits := backlog and not engine.store.committer.failing:
+            call.will_take_long()
         xs = model.reduced(xs)
     if len(xs):
         model.score(model.features(xs), request.user, answers)
@@ -123,6 +132,9 @@ def _predict(
                 sample = HeldSample(id, request.user, [x], served)
                 pool.hold(sample, encode(sample), call.key, now)
         _keep_in_bounds(engine, slot, pool, len(ids))
+    if waits:
+        slot.submit()
+        slot.await_commits()
     return answers.reply()
 
 
