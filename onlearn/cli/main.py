@@ -13,8 +13,8 @@ from onlearn.wire.version import VERSION
 
 _SECTIONS = {
     "Run the daemon": ["serve", "demo", "ping", "plugins"],
-    "Manage models": ["create", "models", "describe", "configure", "fork", "rename", "drop"],
-    "Learn and predict": ["learn", "predict", "append", "held", "feedback", "discard"],
+    "Manage models": ["create", "models", "describe", "inspect", "configure", "fork", "rename", "drop"],
+    "Learn and predict": ["learn", "predict", "append", "held", "feedback", "discard", "fit"],
     "Undo lessons": ["history", "forget", "rollback"],
     "Keep data safe": ["snapshot", "export", "import", "backup", "restore", "check", "rescue", "salvage"],
 }

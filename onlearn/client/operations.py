@@ -125,6 +125,14 @@ class Operations(ABC, Generic[R]):
         """A model's plugins, options, labels, counts and metrics."""
         return self.request("describe", model=model)
 
+    def inspect(self, model: str) -> R:
+        """What the learner has learned: `text` for a person, and the same as `data`."""
+        return self.request("inspect", model=model)
+
+    def fit(self, model: str) -> R:
+        """Makes a batch learner train now on all that it keeps."""
+        return self.request("fit", model=model)
+
     def fork(
         self,
         model: str,

@@ -150,4 +150,9 @@ class PredictStream(Stream):
 
     def _record(self, count: int, reply: Reply) -> None:
         fields = {one: reply[many] for many, one in _SINGULAR.items() if many in reply}
-        self._predictions.extend({name: column[i] for name, column in fields.items()} for i in range(count))
+        remarks = reply.get("remarks", {})
+        for index in range(count):
+            prediction = {
+                name: column[index] for name, column in remarks.items() if column[index] is not None
+            }
+            self._predictions.append(prediction | {name: column[index] for name, column in fields.items()})

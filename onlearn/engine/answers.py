@@ -40,6 +40,7 @@ class Answers:
     ) -> None:
         """`losses` are the model's own. `batch` is the number of samples, if the request is a batch."""
         self._model = model
+        self._user = asked.user
         self._batch = batch is not None
         self._top = DEFAULT_TOP if asked.top is None and not self._batch else asked.top
         self._losses = losses if asked.losses is None else asked.losses
@@ -52,9 +53,15 @@ class Answers:
         self._best: list[Any] = []
         self._scores: list[list[tuple[Label, float]]] = []
         self._actions: list[Label | None] = []
+        self._remarks: dict[str, list[Any]] = {}
         self.served: list[Served] | None = [] if holds else None
 
     def __call__(self, scores: Floats) -> None:
+        if scores.size:
+            for name, column in self._model.remarks.items():
+                earlier = self._remarks.setdefault(name, [])
+                earlier += [None] * (len(self._best) - len(earlier))
+                earlier += column.tolist() if isinstance(column, np.ndarray) else column
         if self._model.regresses:
             values = scores[:, 0].tolist() if scores.size else [None] * len(scores)
             self._best += values
@@ -63,8 +70,13 @@ class Answers:
             return
         labels = self._model.labels
         numbers = np.arange(scores.shape[1])
-        if self._among is not None and scores.size:
-            numbers = np.array(sorted({labels.number(label) for label in self._among} - {None}), np.intp)  # type: ignore[type-var]
+        visible = self._model.visible(self._user)
+        if scores.size and (self._among is not None or visible is not None):
+            if visible is not None:
+                numbers = visible
+            if self._among is not None:
+                wanted = [number for label in self._among if (number := labels.number(label)) is not None]
+                numbers = numbers[np.isin(numbers, wanted)]
             scores = scores[:, numbers]
             scores[~scores.any(axis=1)] = 1.0
             scores /= scores.sum(axis=1, keepdims=True)
@@ -96,6 +108,16 @@ class Answers:
         return [actions[cheapest] for cheapest in np.argmin(expected, axis=0).tolist()]
 
     def reply(self) -> dict[str, Any]:
+        reply = self._prediction()
+        if not self._remarks:
+            return reply
+        count = len(self._best)
+        remarks = {name: column + [None] * (count - len(column)) for name, column in self._remarks.items()}
+        if self._batch:
+            return {**reply, "remarks": remarks}
+        return {name: column[0] for name, column in remarks.items() if column[0] is not None} | reply
+
+    def _prediction(self) -> dict[str, Any]:
         if self._model.regresses:
             return {"values": self._best} if self._batch else {"value": self._best[0]}
         if self._batch:

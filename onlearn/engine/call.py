@@ -19,6 +19,8 @@ class Call:
     once: Once | None = None
     # The name of the sender's key, where there are keys.
     key: str | None = None
+    # Whether that key may see other people's samples.
+    reads_history: bool = True
     on_serving_thread: bool = False
     # The commit that the reply must wait for.
     durable: Future[Any] | None = None

@@ -109,7 +109,7 @@ class Undo:
             if selector is None:
                 return Plan(
                     slot,
-                    find_lessons(lambda: (row for row in read(record.base) if row.samples), None, stamps),
+                    find_lessons(lambda: (row for row in read(record.base) if row.body), None, stamps),
                 )
             plan = Plan(slot, find_lessons(lambda: selector.rows(read, record), selector, stamps))
             if only_lessons:

@@ -4,7 +4,7 @@ from types import TracebackType
 
 import structlog
 
-from onlearn.sdk import BadState, Oversized, Rejected, Unsuitable
+from onlearn.sdk import BadState, Excessive, Oversized, Rejected, Unsuitable
 from onlearn.sdk.plugin import Plugin
 from onlearn.wire.errors import Invalid, OnlearnError, PluginFailed, TooLarge, Unavailable
 
@@ -33,7 +33,8 @@ class plugin_code:
                 f"{name} cannot take the sample: {error}", index=self._first + int(error.index)
             ) from None
         if isinstance(error, Unsuitable):
-            raise Invalid(str(error) if str(error).startswith(name) else f"{name}: {error}") from None
+            kind = TooLarge if isinstance(error, Excessive) else Invalid
+            raise kind(str(error) if str(error).startswith(name) else f"{name}: {error}") from None
         if isinstance(error, BadState):
             raise Unavailable(f"its saved state does not fit {name}: {error}") from None
         log.error("plugin_failed", plugin=name, exc_info=error)

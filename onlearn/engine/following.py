@@ -34,6 +34,9 @@ def adopt(model: Model, row: Row, base: int, limits: Limits, keep_served: bool) 
     The row keeps its time and each lesson its place, by which a `forget` finds them again.
     """
     after, model.seq = model.seq, model.seq + row.seq - row.after
+    if row.fits:
+        model.fit()
+        return Row(after, model.seq, row.time, body=row.body), None
     lessons = _acceptable(model, row.lessons()) if row.samples else None
     if lessons:
         old_ys, lessons.old_ys, lessons.old_weights = lessons.old_ys, None, None
@@ -118,11 +121,11 @@ def _follow(engine: Engine, slot: Slot, row: Row, lineage: Lineage, keep_served:
         if slot.lineage is not lineage:
             return False
         # Its seq keeps up with the leader's, so that one seq means the same lessons after a swap.
-        start, model.seq = model.seq, max(model.seq, row.after if row.samples else row.seq)
+        start, model.seq = model.seq, max(model.seq, row.after if row.body else row.seq)
         rows = [Row(start, model.seq, row.time)] if model.seq > start else []
         learned, missed, started = model.learned, row.samples, engine.clock.elapsed()
         try:
-            if row.samples:
+            if row.body:
                 own, lessons = adopt(model, row, slot.record.base, engine.limits, keep_served)
                 rows.append(own)
                 learned, missed = model.learned, row.samples - own.samples

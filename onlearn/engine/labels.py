@@ -13,6 +13,7 @@ from onlearn.wire.errors import Invalid
 from onlearn.wire.requests import Label
 
 KINDS: dict[type, str] = {str: "text", int: "integers", bool: "booleans"}
+_RETIRED = "\0"
 
 
 class Labels:
@@ -61,6 +62,22 @@ class Labels:
             self.memory += 300 + len(str(label))
         self.counts = np.append(self.counts, np.zeros(len(labels), np.int64))
         self.digests = np.append(self.digests[:-1], np.array([*digests, 0], np.int64))
+
+    def retire(self, numbers: list[int]) -> None:
+        """Erases the names of a forgotten user's own labels. Their numbers stay taken."""
+        for number in numbers:
+            self.counts[number] = 0
+            if type(name := self.names[number]) is str:
+                blank = f"{_RETIRED}{number}"
+                while blank in self._numbers:
+                    blank += _RETIRED
+                del self._numbers[name], self._by_digest[int(self.digests[number])]
+                self.names[number], self.digests[number] = blank, digest("label", blank)
+                self._numbers[blank] = self._by_digest[digest("label", blank)] = number
+
+    def in_use(self) -> list[int]:
+        counted = enumerate(zip(self.names, self.counts.tolist(), strict=True))
+        return [number for number, (name, count) in counted if count or not str(name).startswith(_RETIRED)]
 
     def state(self) -> State:
         return {"names": self.names, "counts": self.counts}

@@ -1,6 +1,7 @@
 """Scores each prediction that was made before its label was learned."""
 
 import math
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,8 @@ class LabelMetrics:
     def record(self, scores: Floats, targets: Floats, served: Floats, predicted: Array) -> None:
         _tally(scores, targets, served, predicted, self._totals, self._per_label, self._recent, self._ranking)
 
-    def report(self, names: list[Label]) -> dict[str, Any]:
+    def report(self, names: list[Label], shown: list[int]) -> dict[str, Any]:
+        """Only the labels numbered in `shown` are named."""
         totals = self._totals.tolist()
         scored = totals[_SCORED]
         truths, guesses = self._recent[: int(scored)].T
@@ -94,6 +96,8 @@ class LabelMetrics:
             ],
             axis=1,
         )
+        pairs = Counter(zip(truths.tolist(), guesses.tolist(), strict=True))
+        named = set(shown)
         return {
             "scored": int(scored),
             "accuracy": _ratio(self._per_label[:, _HIT].sum(), scored),
@@ -103,15 +107,22 @@ class LabelMetrics:
             "log_loss": _ratio(totals[_LOSS], totals[_LOSS_SCORED]),
             "labels": [
                 {
-                    "label": name,
+                    "label": names[number],
                     "precision": _ratio(ever[_HIT], ever[_PREDICTED]),
                     "recall": _ratio(ever[_HIT], ever[_SEEN]),
                     "recent_precision": _ratio(lately[_HIT], lately[_PREDICTED]),
                     "recent_recall": _ratio(lately[_HIT], lately[_SEEN]),
                 }
-                for name, ever, lately in zip(names, self._per_label.tolist(), recent.tolist(), strict=True)
+                for number, ever, lately in zip(
+                    shown, self._per_label[shown].tolist(), recent[shown].tolist(), strict=True
+                )
             ],
-            **(self._ranking_report(names) if len(names) == 2 else {}),
+            "recent_confusion": [
+                (names[truth], names[guess], count)
+                for (truth, guess), count in sorted(pairs.items())
+                if truth in named and guess in named
+            ],
+            **(self._ranking_report(names) if len(names) == len(shown) == 2 else {}),
         }
 
     def _ranking_report(self, names: list[Label]) -> dict[str, Any]:
@@ -181,7 +192,7 @@ class ValueMetrics:
     def record(self, scores: Floats, targets: Floats, served: Floats, predicted: Array) -> None:
         _tally_errors(scores, targets, served, predicted, self._totals, self._recent)
 
-    def report(self, names: list[Label]) -> dict[str, Any]:
+    def report(self, names: list[Label], shown: list[int]) -> dict[str, Any]:
         scored, errors, squares = self._totals.tolist()
         return {
             "scored": int(scored),

@@ -1,6 +1,6 @@
 """A model in memory: an extractor, a learner, and what the engine keeps about their lessons."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,22 @@ from onlearn.engine.metrics import LabelMetrics, ValueMetrics
 from onlearn.engine.registry import Registry
 from onlearn.engine.saved import require
 from onlearn.engine.traces import Traces
-from onlearn.sdk import Chunk, Context, Features, Floats, Integers, Samples, State
+from onlearn.sdk import (
+    Chunk,
+    Context,
+    Extractor,
+    Features,
+    Floats,
+    Integers,
+    Names,
+    Reasons,
+    Records,
+    Samples,
+    State,
+    Tokens,
+)
 from onlearn.sdk.assembly import assemble, upgrade
+from onlearn.sdk.keys import record_words
 from onlearn.store.disk import Bytes
 from onlearn.store.errors import Damaged
 from onlearn.store.lessons import Array, Lessons
@@ -37,25 +51,50 @@ class Model:
         self._extractor_class, extractor_settings = registry.extractors.installed(spec.extractor)
         self._learner_class, learner_settings = registry.learners.installed(spec.learner)
         with plugin_code(self._extractor_class):
-            self._extractor = self._extractor_class(extractor_settings, spec.extractor.version)
+            self._extractor = self._extractor_class(
+                extractor_settings, spec.extractor.version, registry.plugins
+            )
         with plugin_code(self._learner_class):
-            context = Context(self._extractor.kind, spec.task, spec.seed)
+            context = Context(self._extractor.kind, spec.task, spec.seed, registry.plugins)
             self._learner = assemble(self._learner_class, learner_settings, context)
-        self.abilities = self._learner_class.abilities
+        self.abilities = self._learner.abilities
         self.regresses = spec.task == "regress"
-        self.labels = Labels()
-        self.metrics = ValueMetrics() if self.regresses else LabelMetrics()
+        self._measures = self._extractor_class.size is not Extractor.size
+        self._start_labels()
         self.ids = Ids()
         self.traces = Traces()
         # The width of the scores: one per label, or one for regression, and none before the first lesson.
         self.outputs = 0
         self.learned = 0
         self.seq = 0
+        if given := self._learner.given_labels:
+            self.labels.extend(list(given))
+            self._grow(len(given))
+
+    @property
+    def remarks(self) -> Mapping[str, Sequence[Any]]:
+        """The learner's reply fields for the scores that a listener is being given."""
+        return self._learner.remarks
 
     def memory(self, outputs: int | None = None, features: Features | None = None) -> int:
         with plugin_code(self._learner_class):
             learner = int(self._learner.memory(self.outputs if outputs is None else outputs, features))
         return learner + self.labels.memory + self.metrics.memory + self.ids.memory + self.traces.memory
+
+    def check_sizes(self, xs: Samples, limits: Limits) -> None:
+        """For new samples only, so that a lower limit leaves the stored ones alone."""
+        if not self._measures:
+            return
+        with plugin_code(self._extractor_class):
+            for index, x in enumerate(xs[:1] if isinstance(xs, np.ndarray) else _unpacked(xs)):
+                numbers, points, pixels = self._extractor.size(x)
+                for size, limit, unit in (
+                    (numbers, limits.vector_numbers, "numbers"),
+                    (points, limits.drawing_points, "points"),
+                    (pixels, limits.image_pixels, "pixels"),
+                ):
+                    if size > limit:
+                        raise TooLarge(f"the sample has {size:,} {unit}; send at most {limit:,}", index=index)
 
     def reduced(self, xs: Samples) -> Samples:
         if isinstance(xs, np.ndarray):
@@ -88,6 +127,11 @@ class Model:
         """Refuses lessons that would take the model past a limit."""
         self.labels.check_kind(lessons.labels, "y")
         outputs = self.outputs + sum(self.labels.number(label) is None for label in lessons.labels)
+        if outputs > (most := self._learner.max_labels or outputs):
+            known = f"; it has {', '.join(repr(name)[:64] for name in self.labels.names[:5])}" * bool(
+                self.outputs
+            )
+            raise Invalid(f"the learner {self._learner_class.name!r} takes only {most} labels{known}")
         if outputs > limits.labels and outputs > self.outputs:
             raise TooLarge(
                 f"a model may have {limits.labels} labels; is `y` a value that needs task 'regress'?"
@@ -108,7 +152,7 @@ class Model:
         count = len(lessons)
         targets, old_targets, singles = self._numbered(lessons)
         weights = np.ones(count) if lessons.weights is None else lessons.weights.copy()
-        chunk = Chunk(features, targets, weights, np.full(count, digest("user", lessons.user)))
+        chunk = Chunk(features, targets, weights, np.full(count, digest("user", lessons.user)), seqs)
         served = np.full(count, np.nan) if lessons.served is None else lessons.served.copy()
         predicted = self._predicted_before(lessons)
 
@@ -135,7 +179,42 @@ class Model:
 
     def forget_user(self, user: str) -> None:
         with plugin_code(self._learner_class):
-            self._learner.forget_user(digest("user", user))
+            own_labels = self._learner.forget_user(digest("user", user))
+        self.labels.retire([] if own_labels is None else list(map(int, own_labels)))
+
+    def visible(self, user: str | None) -> Array | None:
+        """The numbers of the labels that this user may see, or None for all."""
+        if "personalise" not in self.abilities or self.regresses or not self.outputs:
+            return None
+        with plugin_code(self._learner_class):
+            visible = self._learner.visible_labels(digest("user", user))
+            return None if visible is None else np.arange(self.outputs)[visible]
+
+    def fit(self) -> None:
+        if "fit" in self.abilities and self.outputs:
+            with plugin_code(self._learner_class):
+                self._learner.fit()
+
+    def explain(self, features: Features, user: str | None, label: int, names: Names) -> Reasons:
+        with plugin_code(self._learner_class):
+            reasons = self._learner.explain(features, digest("user", user), label, names)
+            return [(reason, float(contribution)) for reason, contribution in reasons]
+
+    def inspect(self, names: Names) -> tuple[str, Any]:
+        with plugin_code(self._learner_class):
+            return self._learner.inspect(names)
+
+    def words(self, xs: Samples) -> dict[int, str]:
+        """The text behind the hashes of these samples' features."""
+        if self._extractor.kind is Records:
+            records = self.features(xs)
+            assert isinstance(records, Records)
+            return record_words(records)
+        words: dict[int, str] = {}
+        with plugin_code(self._extractor_class):
+            for x in xs if self._extractor.kind is Tokens else ():
+                words |= self._extractor.words(x)
+        return words
 
     def save(self, base: int) -> list[Bytes]:
         """Its whole state. Ids that were learned up to `base` are let go."""
@@ -157,6 +236,7 @@ class Model:
         counters = [state.get(name) for name in ("seq", "learned", "outputs", "learner_version")]
         require(all(type(value) is int and 0 <= value < 2**53 for value in counters), "counters")
         self.seq, self.learned, self.outputs = state["seq"], state["learned"], state["outputs"]
+        self._start_labels()
         self.labels.restore(state.get("labels"))
         labels = len(self.labels)
         require(self.outputs in (0, 1) and not labels if self.regresses else self.outputs == labels, "labels")
@@ -169,6 +249,17 @@ class Model:
             if version < self._learner_class.version:
                 learned = upgrade(self._learner_class, version, learned)
             self._learner.restore(learned, self.outputs)
+
+    def _start_labels(self) -> None:
+        self.labels = Labels()
+        self.metrics = ValueMetrics() if self.regresses else LabelMetrics()
+        self._learner.label_names = self.labels.names
+
+    def _grow(self, outputs: int) -> None:
+        self.outputs = outputs
+        self.metrics.grow(outputs)
+        with plugin_code(self._learner_class):
+            self._learner.grow(outputs)
 
     def _numbered(self, lessons: Lessons) -> tuple[Floats, Floats | None, list[int]]:
         """The new and old targets, and the lessons that must go one by one: new labels and corrections."""
@@ -220,12 +311,9 @@ class Model:
         if np.isnan(one.targets[0]):
             return False
         if not self.outputs or (not self.regresses and one.targets[0] == self.outputs):
-            self.outputs += 1
             if not self.regresses:
                 self.labels.extend([lessons.label_at(lessons.ys[index])])
-            self.metrics.grow(self.outputs)
-            with plugin_code(self._learner_class):
-                self._learner.grow(self.outputs)
+            self._grow(self.outputs + 1)
         self._learn(one, index)
         return not corrects
 

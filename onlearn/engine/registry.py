@@ -1,32 +1,36 @@
 """Finds the installed plugins, and turns a client's choice of one into a stored specification."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Generic, TypeVar
 
 import msgspec
-import pluggy
 import structlog
 
 from onlearn.engine.faults import plugin_code
-from onlearn.sdk import Extractor, Learner, Settings, hooks
+from onlearn.sdk import Extractor, Learner, Plugins, Settings, hooks
 from onlearn.sdk.plugin import Plugin
 from onlearn.store.records import PluginSpec
 from onlearn.wire.checking import checked
-from onlearn.wire.errors import Invalid, Unavailable, UnknownPlugin, suggest
+from onlearn.wire.errors import Invalid, TooLarge, Unavailable, UnknownPlugin, suggest
 from onlearn.wire.requests import PluginChoice
 
 log = structlog.get_logger()
 
 P = TypeVar("P", bound=Plugin)
 
+_MAX_NESTING, _MAX_LISTED = 4, 64
+
 
 class Family(Generic[P]):
     """All extractors, or all learners, by name."""
 
-    def __init__(self, noun: str) -> None:
+    def __init__(self, noun: str, families: "dict[str, Family[Any]]") -> None:
         self.noun = noun
+        self._families = families
+        families[noun] = self
         self.classes: dict[str, type[P]] = {}
         self._sources: dict[str, str] = {}
         self._disputed: set[str] = set()
@@ -52,18 +56,24 @@ class Family(Generic[P]):
             for name, plugin in sorted(self.classes.items())
         ]
 
-    def choose(self, choice: PluginChoice) -> PluginSpec:
-        """The choice with every setting filled in."""
+    def choose(self, choice: PluginChoice, depth: int = 0) -> PluginSpec:
+        """The choice with every setting filled in, also those of the plugins that it is made of."""
+        if depth > _MAX_NESTING:
+            raise TooLarge(f"plugins may be nested {_MAX_NESTING} deep; use fewer levels")
         settings = dict(choice) if isinstance(choice, dict) else {"name": choice}
         name = settings.pop("name", None)
+        if depth:
+            settings.pop("version", None)
         if not isinstance(name, str):
             raise Invalid(f"the {self.noun} must be a name, or a map of `name` and settings")
         if name not in self.classes:
             raise UnknownPlugin(self._absence(name[:64]))
         plugin = self.classes[name]
-        return PluginSpec(name, plugin.version, msgspec.to_builtins(self._settings(plugin, settings)))
+        settings = msgspec.to_builtins(self._settings(plugin, settings))
+        filled = self._nested(plugin, settings, partial(_chosen_within, depth=depth + 1))
+        return PluginSpec(name, plugin.version, settings | filled)
 
-    def installed(self, spec: PluginSpec) -> tuple[type[P], Settings]:
+    def installed(self, spec: PluginSpec, depth: int = 0) -> tuple[type[P], Settings]:
         """The class and today's form of the settings of a stored model's plugin."""
         plugin = self.classes.get(spec.name)
         if plugin is None:
@@ -74,9 +84,12 @@ class Family(Generic[P]):
             with plugin_code(plugin):
                 settings = plugin.upgrade_settings(spec.version, dict(settings))
         try:
-            return plugin, self._settings(plugin, settings)
-        except Invalid as error:
+            typed = self._settings(plugin, settings)
+            if _nested_choices(plugin.Settings):
+                self._nested(plugin, msgspec.to_builtins(typed), partial(_installed_within, depth=depth + 1))
+        except (Invalid, TooLarge) as error:
             raise Unavailable(f"its stored settings no longer fit: {error.message}") from None
+        return plugin, typed
 
     def check_version(self, plugin: type[P], version: int) -> None:
         if version > plugin.version:
@@ -91,6 +104,21 @@ class Family(Generic[P]):
     def _settings(self, plugin: type[P], settings: dict[str, Any]) -> Settings:
         return checked(settings, plugin.Settings, f"the {self.noun} {plugin.name!r}", "setting")
 
+    def _nested(
+        self, plugin: type[P], settings: dict[str, Any], each: "Callable[[Family[Any], PluginChoice], Any]"
+    ) -> dict[str, Any]:
+        """`each` of the settings that are plugin choices."""
+        results: dict[str, Any] = {}
+        for name, noun in _nested_choices(plugin.Settings).items():
+            family, value = self._families[noun], settings[name]
+            if isinstance(value, list | tuple):
+                if len(value) > _MAX_LISTED:
+                    raise TooLarge(f"`{name}` may list {_MAX_LISTED} plugins; use fewer")
+                results[name] = [each(family, choice) for choice in value]
+            elif value is not None:
+                results[name] = each(family, value)
+        return results
+
     def _absence(self, name: str) -> str:
         if name in self._disputed:
             return (
@@ -99,10 +127,25 @@ class Family(Generic[P]):
         return f"no {self.noun} named {name!r} is installed; {suggest(name, self.classes)}"
 
 
+def _chosen_within(family: Family[Any], choice: PluginChoice, depth: int) -> dict[str, Any]:
+    spec = family.choose(choice, depth)
+    return {"name": spec.name, "version": spec.version, **spec.settings}
+
+
+def _installed_within(family: Family[Any], choice: PluginChoice, depth: int) -> None:
+    settings = dict(choice) if isinstance(choice, dict) else {"name": choice}
+    name, version = settings.pop("name", None), settings.pop("version", 1)
+    if type(name) is not str or type(version) is not int or depth > _MAX_NESTING:
+        raise Invalid("a plugin that it is made of is malformed")
+    family.installed(PluginSpec(name, version, settings), depth)
+
+
 class Registry:
     def __init__(self, sources: Iterable[EntryPoint] | None = None) -> None:
-        self.extractors: Family[Extractor] = Family("extractor")
-        self.learners: Family[Learner] = Family("learner")
+        families: dict[str, Family[Any]] = {}
+        self.extractors: Family[Extractor] = Family("extractor", families)
+        self.learners: Family[Learner] = Family("learner", families)
+        self.plugins = Plugins(self.extractors.classes, self.learners.classes)
         for source in entry_points(group=hooks.PROJECT) if sources is None else sources:
             try:
                 self.register(source.load(), source.value)
@@ -110,25 +153,26 @@ class Registry:
                 log.exception("plugin_not_loaded", plugin=source.name, source=source.value)
 
     def register(self, module: object, source: str) -> None:
-        # A manager each, so that one plugin's faulty hook does not stop the calls to the others.
-        manager = pluggy.PluginManager(hooks.PROJECT)
-        manager.add_hookspecs(hooks)
-        manager.register(module)
-        manager.check_pending()
-        extractors = _offered(manager.hook.onlearn_extractors(), Extractor)
-        learners = _offered(manager.hook.onlearn_learners(), Learner)
+        extractors, learners = hooks.offered(module)
         for extractor in extractors:
             self.extractors.add(extractor, source)
         for learner in learners:
             self.learners.add(learner, source)
 
 
-def _offered(answers: list[Iterable[Any]], base: type[Plugin]) -> list[Any]:
-    plugins = [plugin for answer in answers for plugin in answer]
-    for plugin in plugins:
-        if not issubclass(plugin, base) or inspect.isabstract(plugin) or not isinstance(plugin.name, str):
-            raise TypeError(f"{plugin!r} is not a complete {base.__name__} with a name")
-    return plugins
+@cache
+def _nested_choices(settings: type[Settings]) -> dict[str, str]:
+    """The settings that are plugin choices, or lists of them, each with its family."""
+
+    def family(info: Any) -> str | None:
+        if isinstance(info, msgspec.inspect.Metadata):
+            return (info.extra or {}).get("plugin") or family(info.type)
+        if isinstance(info, msgspec.inspect.UnionType):
+            return next(filter(None, map(family, info.types)), None)
+        return family(info.item_type) if isinstance(info, msgspec.inspect.CollectionType) else None
+
+    fields: Any = msgspec.inspect.type_info(settings)
+    return {field.encode_name: noun for field in fields.fields if (noun := family(field.type))}
 
 
 def _schema(settings: type[Settings]) -> dict[str, Any]:

@@ -32,6 +32,9 @@ def rebuild(
     until = record.seq if until is None else until
     model = _from_snapshot(store, registry, record, until)
     for lessons, seqs in _runs(store.reader.rows(record, model.seq, until)):
+        if lessons is None:
+            model.fit()
+            continue
         try:
             features = model.features(lessons.xs)
             if limits is not None:
@@ -63,11 +66,16 @@ def _from_snapshot(store: Store, registry: Registry, record: Record, until: int)
     return model
 
 
-def _runs(rows: Iterable[Row]) -> Iterator[tuple[Lessons, Array]]:
-    """The rows' lessons and their seqs. Small plain rows are joined, which replays several times faster."""
+def _runs(rows: Iterable[Row]) -> Iterator[tuple[Lessons | None, Array]]:
+    """The rows' lessons, or None for a fit, and their seqs. Small plain rows are joined, which is faster."""
     run: list[tuple[Lessons, Array]] = []
     size = 0
     for row in rows:
+        if row.fits:
+            if run:
+                yield _joined(run)
+            run, size = [], 0
+            yield None, np.array([row.seq])
         if not row.samples:
             continue
         lessons = row.lessons()

@@ -21,7 +21,9 @@ Stamps = dict[float, Array]
 
 
 class Selector:
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: Selection, with_fits: bool = False) -> None:
+        """A rollback takes fits back too. They have no samples, so nothing else selects them."""
+        self._with_fits = with_fits
         self.selection = selection
         self.given = {name for name in CRITERIA if getattr(selection, name) is not None}
         self._ids = None if selection.ids is None else set(selection.ids)
@@ -29,7 +31,7 @@ class Selector:
     def rows(self, read: Callable[[int], Iterable[Row]], record: Record) -> Iterator[Row]:
         """The rows with lessons, from the first that may match."""
         after = min(max(record.base, self.selection.after or 0), record.seq)
-        return (row for row in read(after) if row.samples)
+        return (row for row in read(after) if row.samples or (self._with_fits and row.fits))
 
     def matches(self, row: Row, lessons: Lessons, by_label: bool = True) -> Array:
         chosen = self.selection
@@ -49,6 +51,9 @@ class Selector:
         if by_label and chosen.label is not None:
             mask &= lessons.ys == self._y_in(lessons)
         return mask
+
+    def matches_fit(self, row: Row) -> bool:
+        return self._with_fits and row.seq > (self.selection.after or 0) and self._in_time(row.time)
 
     def held(self, pool: Pool) -> list[HeldEntry]:
         """A held sample has neither a label nor a seq, so a selection by those matches none."""
@@ -112,6 +117,7 @@ class Found:
     seq_runs: list[Array] = field(default_factory=list)
     ids: set[tuple[str | None, str]] = field(default_factory=set)
     without_id: int = 0
+    fits: int = 0
 
     @property
     def seqs(self) -> Array:
@@ -137,6 +143,12 @@ def _search(
 ) -> Found:
     found = Found()
     for row in rows:
+        if row.fits:
+            if row.time in stamps or (selector and selector.matches_fit(row)):
+                found.stamps[row.time] = np.zeros(0, np.int64)
+                found.seq_runs.append(np.array([row.seq]))
+                found.fits += 1
+            continue
         lessons = row.lessons(samples=False)
         places = lessons.all_places()
         mask = selector.matches(row, lessons) if selector else np.zeros(len(lessons), bool)

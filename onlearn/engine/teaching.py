@@ -14,6 +14,7 @@ from onlearn.engine.slot import Slot
 from onlearn.store.errors import Damaged, storage_failed
 from onlearn.store.held import HeldSample
 from onlearn.store.lessons import Array, Lessons, encode
+from onlearn.store.records import Record
 from onlearn.store.rows import Row
 from onlearn.store.transaction import Transaction
 from onlearn.wire.errors import Paused, TooLarge
@@ -32,8 +33,7 @@ def teach(
 ) -> Resolution:
     """Needs both of the slot's locks. The reply must wait for `call.durable`."""
     record = slot.record
-    if record.options.paused:
-        raise Paused(f"learning is paused for the model {record.name!r}; resume it with `configure`")
+    check_not_paused(record)
     lessons.key = call.key
     resolution = Resolution()
     if lessons.ids is not None:
@@ -45,6 +45,7 @@ def teach(
     # Corrections and new labels use kernels that may not be compiled yet.
     if lessons.old_ys is not None or any(model.labels.number(label) is None for label in lessons.labels):
         call.will_take_long()
+    model.check_sizes(lessons.xs, engine.limits)
     lessons.xs = model.reduced(lessons.xs)
     if resolution.fetched:
         check_stored_size(encode(lessons.xs), engine.limits)
@@ -69,6 +70,11 @@ def teach(
     call.durable = slot.submit(write, row.size, call.once)
     slot.model = model
     return resolution
+
+
+def check_not_paused(record: Record) -> None:
+    if record.options.paused:
+        raise Paused(f"learning is paused for the model {record.name!r}; resume it with `configure`")
 
 
 def check_stored_size(encoded: bytes, limits: Limits) -> None:

@@ -1,11 +1,13 @@
 """All that a plugin imports."""
 
 from onlearn.sdk.compiling import kernel
-from onlearn.sdk.errors import BadState, Oversized, Rejected, Unsuitable
-from onlearn.sdk.extractor import Extractor, Samples
+from onlearn.sdk.errors import BadState, Excessive, Oversized, Rejected, Unsuitable
+from onlearn.sdk.extractor import Extractor, Samples, Size
 from onlearn.sdk.features import Features, Floats, Integers, Records, Sparse, Tokens, Vectors
 from onlearn.sdk.hooks import hookimpl
-from onlearn.sdk.learner import Chunk, Context, Learner, State
+from onlearn.sdk.learner import Chunk, Context, Label, Learner, Reasons, State
+from onlearn.sdk.members import ExtractorChoice, LearnerChoice, Plugins, build_extractor, build_learner
+from onlearn.sdk.names import Names
 from onlearn.sdk.numbers import read_numbers
 from onlearn.sdk.plugin import Settings
 from onlearn.sdk.sample_learner import SampleLearner
@@ -16,23 +18,33 @@ __all__ = [
     "BadState",
     "Chunk",
     "Context",
+    "Excessive",
     "Extractor",
+    "ExtractorChoice",
     "Features",
     "Floats",
     "Integers",
+    "Label",
     "Learner",
+    "LearnerChoice",
+    "Names",
     "Oversized",
+    "Plugins",
+    "Reasons",
     "Records",
     "Rejected",
     "SampleLearner",
     "Samples",
     "Settings",
+    "Size",
     "Sparse",
     "State",
     "Table",
     "Tokens",
     "Unsuitable",
     "Vectors",
+    "build_extractor",
+    "build_learner",
     "hookimpl",
     "kernel",
     "read_array",

@@ -1,12 +1,18 @@
 """Builds a learner together with the conversion, scaling and calibration that it declares."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from onlearn.sdk.calibration import Calibration
 from onlearn.sdk.conversion import choose_conversion
 from onlearn.sdk.errors import BadState, Unsuitable
 from onlearn.sdk.features import Floats, Integers
-from onlearn.sdk.learner import Chunk, Context, Learner, State
+from onlearn.sdk.learner import Chunk, Context, Learner, Reasons, State
+from onlearn.sdk.names import Names
 from onlearn.sdk.scale import TargetScale
 
 # The Python objects around a learner's arrays.
@@ -15,9 +21,13 @@ _OVERHEAD = 2048
 
 def assemble(learner_class: type[Learner], settings: Any, context: Context) -> Learner:
     """A learner that takes features of `context.kind` and gives probabilities or values, or `Unsuitable`."""
+    check_task(learner_class, context)
+    return Assembly(learner_class(settings, context), context)
+
+
+def check_task(learner_class: type[Learner], context: Context) -> None:
     if context.task == "regress" and "regress" not in learner_class.abilities:
         raise Unsuitable(f"{learner_class.name} cannot regress; choose another learner, or the task classify")
-    return Assembly(learner_class(settings, context), context)
 
 
 def upgrade(learner_class: type[Learner], version: int, state: State) -> State:
@@ -36,6 +46,8 @@ class Assembly(Learner):
     def __init__(self, learner: Learner, context: Context) -> None:
         super().__init__(learner.settings, context)
         self.learner = learner
+        self.abilities = learner.abilities
+        self.max_labels, self.given_labels = learner.max_labels, learner.given_labels
         self._conversion = choose_conversion(context.kind, learner)
         self._learner_checks = type(learner).check is not Learner.check
         self._target_scale = TargetScale() if context.task == "regress" and learner.scaled else None
@@ -49,21 +61,26 @@ class Assembly(Learner):
             self.learner.check(self._conversion.convert(features, learn=False))
 
     def grow(self, labels: int) -> None:
+        self.learner.label_names = self.label_names
         self.learner.grow(labels)
 
     def learn(self, chunk: Chunk) -> Floats:
         features = self._conversion.convert(chunk.features, learn=True)
-        self.learner.width = self._conversion.width
+        self.learner.width, self.learner.remarks = self._conversion.width, {}
         if self._target_scale:
             targets, means, deviations = self._target_scale.apply(chunk.targets, learn=True)
-            answers = self.learner.learn(Chunk(features, targets, chunk.weights, chunk.users))
+            answers = self.learner.learn(Chunk(features, targets, chunk.weights, chunk.users, chunk.seqs))
+            self.remarks = self.learner.remarks
             values: Floats = answers * deviations[:, None] + means[:, None]
             return values
-        scores = self.learner.learn(Chunk(features, chunk.targets, chunk.weights, chunk.users))
+        scores = self.learner.learn(Chunk(features, chunk.targets, chunk.weights, chunk.users, chunk.seqs))
+        self.remarks = self.learner.remarks
         return self._calibration.apply(scores, chunk.targets) if self._calibration else scores
 
     def score(self, features: Any, users: Integers) -> Floats:
+        self.learner.remarks = {}
         scores = self.learner.score(self._conversion.convert(features, learn=False), users)
+        self.remarks = self.learner.remarks
         if self._target_scale:
             return self._target_scale.undo(scores)
         return self._calibration.apply(scores) if self._calibration else scores
@@ -75,8 +92,24 @@ class Assembly(Learner):
         )
         self.learner.take_back(Chunk(features, targets, chunk.weights, chunk.users))
 
-    def forget_user(self, user: int) -> None:
-        self.learner.forget_user(user)
+    def forget_user(self, user: int) -> Sequence[int] | None:
+        return self.learner.forget_user(user)
+
+    def visible_labels(self, user: int) -> NDArray[np.bool_] | None:
+        return self.learner.visible_labels(user)
+
+    def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
+        converted = self._conversion.convert(features, learn=False)
+        return self.learner.explain(converted, user, label, self._names(names))
+
+    def inspect(self, names: Names) -> tuple[str, Any]:
+        return self.learner.inspect(self._names(names))
+
+    def fit(self) -> None:
+        self.learner.fit()
+
+    def _names(self, outer: Names) -> Names:
+        return replace(outer, column=self._conversion.column_names(outer))
 
     def state(self) -> State:
         state: State = {"learner": self.learner.state(), "conversion": self._conversion.state()}
@@ -88,7 +121,7 @@ class Assembly(Learner):
 
     def restore(self, state: State, labels: int) -> None:
         self._conversion.restore(_part(state, "conversion"))
-        self.learner.width = self._conversion.width
+        self.learner.width, self.learner.label_names = self._conversion.width, self.label_names
         self.learner.restore(_part(state, "learner"), labels)
         if self._target_scale:
             self._target_scale.restore(state, "target_scale")

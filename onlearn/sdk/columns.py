@@ -6,6 +6,7 @@ fields never share a column with each other.
 """
 
 import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -170,6 +171,17 @@ class Columns:
     def at_most(self, entries: int) -> int:
         """The `count` if every entry were new, and of a new field too."""
         return min(self.count + 2 * entries, self.capacity)
+
+    def names(self, words: Mapping[int, str]) -> Callable[[int], str]:
+        """A column's name, given the text of some hashes. Shared columns have none."""
+        # A key has lost the top two bits of its hash.
+        by_key = {hashed % (1 << 62): word for hashed, word in words.items()}
+
+        def name(column: int) -> str:
+            word = by_key.get(int(self._keys[column]) >> 2) if column < self.count else None
+            return word or f"column {column}"
+
+        return name
 
     def state(self) -> State:
         return {"keys": self._keys[: self.count]}

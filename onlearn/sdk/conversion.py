@@ -1,6 +1,7 @@
 """Turns the kind of features that an extractor makes into a kind that a learner takes."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from onlearn.sdk.errors import BadState, Rejected, Unsuitable
 from onlearn.sdk.features import Features, Floats, Integers, Outline, Records, Sparse, Tokens, Vectors
 from onlearn.sdk.keys import keyed, records_as_tokens
 from onlearn.sdk.learner import Learner, State
+from onlearn.sdk.names import Names
 from onlearn.sdk.ramp import Ramp
 from onlearn.sdk.scale import LARGEST, Scale
 
@@ -36,6 +38,9 @@ class Conversion:
     def foresee(self, features: Any) -> tuple[int, Any]:
         """Its own bytes after learning `features`, which may be None, and what to tell `Learner.memory`."""
         return 0, features
+
+    def column_names(self, names: Names) -> Callable[[int], str]:
+        return names.column
 
     def state(self) -> State:
         return {}
@@ -131,6 +136,9 @@ class _HashesAsSparse(Conversion):
         width = self._columns.at_most(entries) if rough else self._columns.foresee(keyed(features))
         return self._columns.memory(width), Outline(len(features), width)
 
+    def column_names(self, names: Names) -> Callable[[int], str]:
+        return self._columns.names(names.words)
+
     def state(self) -> State:
         return self._columns.state()
 
@@ -153,6 +161,9 @@ class _Scaled(Conversion):
 
     def check(self, features: Any) -> None:
         self._source.check(features)
+
+    def column_names(self, names: Names) -> Callable[[int], str]:
+        return self._source.column_names(names)
 
     def convert(self, features: Any, *, learn: bool) -> Sparse:
         sparse = self._source.convert(features, learn=learn)
@@ -192,6 +203,9 @@ class _SparseAsVectors(Conversion):
 
     def check(self, features: Any) -> None:
         self._source.check(features)
+
+    def column_names(self, names: Names) -> Callable[[int], str]:
+        return self._source.column_names(names)
 
     def convert(self, features: Any, *, learn: bool) -> Vectors:
         sparse = self._source.convert(features, learn=learn)

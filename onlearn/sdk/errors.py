@@ -17,5 +17,9 @@ class Unsuitable(Exception):
     """Settings, features or a task that the plugin cannot work with. `create` refuses with the message."""
 
 
+class Excessive(Unsuitable):
+    """Settings that would make a model too large."""
+
+
 class BadState(Exception):
     """Saved state that does not fit the plugin."""

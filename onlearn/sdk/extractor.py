@@ -1,7 +1,7 @@
 """The base class of extractors."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -9,7 +9,18 @@ from onlearn.sdk.errors import Rejected
 from onlearn.sdk.features import Features
 from onlearn.sdk.plugin import Plugin
 
+if TYPE_CHECKING:
+    from onlearn.sdk.members import Plugins
+
 Samples = list[Any] | NDArray[Any]
+
+
+class Size(NamedTuple):
+    """How large a sample is, in the units of the daemon's limits."""
+
+    numbers: int = 0
+    points: int = 0
+    pixels: int = 0
 
 
 class Extractor(Plugin, ABC):
@@ -19,13 +30,16 @@ class Extractor(Plugin, ABC):
     with an older one must go on getting the old features: `model_version` says which.
     """
 
-    kind: ClassVar[type[Features]]
+    kind: type[Features]
     # Learners by name, best first. `create` takes the first that is installed and can do the task.
     recommends: ClassVar[tuple[str, ...]] = ()
     # A few different samples that the default settings take. The conformance checks run on them.
     examples: ClassVar[tuple[Any, ...]] = ()
 
-    def __init__(self, settings: Any, model_version: int | None = None) -> None:
+    def __init__(
+        self, settings: Any, model_version: int | None = None, plugins: "Plugins | None" = None
+    ) -> None:
+        """`plugins` is for `build_extractor`."""
         self.settings = settings
         self.model_version = model_version or self.version
 
@@ -48,3 +62,11 @@ class Extractor(Plugin, ABC):
     def reduce(self, x: Any) -> Any:
         """A smaller sample with the same features, to be stored instead. Leaves a bad one as it is."""
         return x
+
+    def size(self, x: Any) -> Size:
+        """Measures a raw sample cheaply, so that one past a limit is refused unread. 0 for a bad one."""
+        return Size()
+
+    def words(self, x: Any) -> dict[int, str]:
+        """The text behind the hashes of a good sample's `Tokens`, for `explain` and `inspect`."""
+        return {}

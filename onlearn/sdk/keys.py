@@ -92,6 +92,21 @@ def records_as_tokens(records: Records) -> Tokens:
     return Tokens(entries.offsets, entries.keys, entries.values, np.zeros(len(entries.keys), np.uint8))
 
 
+def record_words(records: Records) -> dict[int, str]:
+    """The text behind every hash that these records can become."""
+    words: dict[bytes, str] = {}
+    for name, value in {item for row in records.rows for item in row.items()}:
+        field = _hash(name)
+        words[field] = name
+        if isinstance(value, tuple):
+            words |= {_hash(word, field): f"{name} has {word}" for word in value}
+        elif isinstance(value, str):
+            words[_hash(value, field)] = f"{name} = {value}"
+        else:
+            words[_hash(_size(value), field)] = f"{name} near {value:.2g}"
+    return {int.from_bytes(hashed, "little"): word for hashed, word in words.items()}
+
+
 def _size(number: float) -> str:
     fraction, exponent = math.frexp(number)
     return f"{int(fraction * 8)} {exponent}"

@@ -1,15 +1,26 @@
 """The base class of learners."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from onlearn.sdk.features import Features, Floats, Integers, Sparse, Vectors
+from onlearn.sdk.names import Names
 from onlearn.sdk.plugin import Plugin
+
+if TYPE_CHECKING:
+    from onlearn.sdk.members import Plugins
 
 # A tree of maps with text keys, lists, numeric numpy arrays, text, numbers, booleans and None.
 State = dict[str, Any]
-Ability = Literal["regress", "take_back", "personalise"]
+Ability = Literal["regress", "take_back", "personalise", "explain", "inspect", "fit"]
+Label = str | int | bool
+# What spoke for an answer, strongest first: a feature's name or an example, and its contribution.
+Reasons = list[tuple[str | dict[str, Any], float]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +30,9 @@ class Context:
     kind: type[Features]
     task: Literal["classify", "regress"] = "classify"
     seed: int = 0
+    # These two are for `build_learner`.
+    plugins: "Plugins | None" = None
+    copies: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,12 +45,15 @@ class Chunk:
     weights: Floats
     # A number that stands for each sample's user, or 0 for none.
     users: Integers
+    # For `Names.example` only: what is learned must not depend on them. None outside a daemon.
+    seqs: Integers | None = None
 
     def __len__(self) -> int:
         return len(self.targets)
 
     def __getitem__(self, run: slice) -> Self:
-        return type(self)(self.features[run], self.targets[run], self.weights[run], self.users[run])
+        seqs = None if self.seqs is None else self.seqs[run]
+        return type(self)(self.features[run], self.targets[run], self.weights[run], self.users[run], seqs)
 
 
 class Learner(Plugin, ABC):
@@ -46,22 +63,31 @@ class Learner(Plugin, ABC):
     must depend only on the seed and the lessons, never on how they were cut into chunks.
     """
 
-    abilities: ClassVar[frozenset[Ability]] = frozenset()
+    # One that is made of other learners may narrow them in `__init__`.
+    abilities: frozenset[Ability] = frozenset()
     # The kinds that it works on, best first. The SDK converts the extractor's kind to one of them.
     takes: ClassVar[tuple[type[Features | Sparse], ...]] = (Vectors,)
     # A ceiling on the columns that records or tokens may become, if the SDK's own is too high.
     max_columns: ClassVar[int | None] = None
 
-    # `__init__` may set these three from the settings.
+    # `__init__` may set these from the settings.
     # Whether numbers, and regression targets, arrive standardised, with 0 for a missing value.
     scaled: bool = False
     # What a classifier's scores are. The SDK turns the other two into probabilities.
     gives: Literal["probabilities", "log_probabilities", "margins"] = "probabilities"
     # Whether it does so by the shared calibration, or by a plain softmax.
     calibrated: bool = True
+    # A lesson with one label more is refused.
+    max_labels: int | None = None
+    # The labels that it has from the start, so that it answers before any lesson.
+    given_labels: Sequence[Label] = ()
 
     # The columns in its `Vectors` or `Sparse`. The SDK sets it before `learn` and `restore`; 0 until then.
     width: int = 0
+    # The labels by number, set before `grow` and `restore`. Empty outside a daemon, and in a member.
+    label_names: Sequence[Label] = ()
+    # `score` and `learn` may set it to fields for the reply, each with a plain value or None per sample.
+    remarks: Mapping[str, Sequence[Any]] = {}
 
     def __init__(self, settings: Any, context: Context) -> None:
         self.settings = settings
@@ -80,7 +106,10 @@ class Learner(Plugin, ABC):
 
     @abstractmethod
     def score(self, features: Any, users: Integers) -> Floats:
-        """Changes nothing, and may run while another thread reads `state`. Never precedes a lesson."""
+        """Changes nothing, and may run while another thread reads `state`.
+
+        It precedes the first lesson only if there are `given_labels`.
+        """
 
     @abstractmethod
     def state(self) -> State:
@@ -101,9 +130,31 @@ class Learner(Plugin, ABC):
         """Undoes earlier lessons. Needs the ability `take_back`."""
         raise NotImplementedError
 
-    def forget_user(self, user: int) -> None:
-        """Removes a user's personal layer. Needs the ability `personalise`."""
+    def forget_user(self, user: int) -> Sequence[int] | None:
+        """Removes a user's personal layer. Needs the ability `personalise`.
+
+        It may return the labels that nobody else has taught, whose names are then erased too.
+        """
         raise NotImplementedError
+
+    def visible_labels(self, user: int) -> NDArray[np.bool_] | None:
+        """Per label, whether this user may learn of it, or None for all. Needs the ability `personalise`."""
+        return None
+
+    def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
+        """Why one sample scores as it does for `label`, which is 0 in regression. Needs `explain`."""
+        raise NotImplementedError
+
+    def inspect(self, names: Names) -> tuple[str, Any]:
+        """What it has learned: as text for a person, and as plain values. Needs the ability `inspect`."""
+        raise NotImplementedError
+
+    def fit(self) -> None:
+        """Trains now on all that it keeps. Needs the ability `fit`."""
+        raise NotImplementedError
+
+    def label_name(self, number: int) -> Label:
+        return self.label_names[number] if number < len(self.label_names) else number
 
     @classmethod
     def upgrade_state(cls, version: int, state: State) -> State:

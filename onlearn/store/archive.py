@@ -96,7 +96,7 @@ class _Reader:
             row = self._decode(Row)
             if not seq == row.after < row.seq <= self._summary.seq or not 0 < row.time < 1e12:
                 raise Damaged(f"the row after seq {seq} is out of place")
-            if row.samples or row.body:
+            if row.samples or (row.body and not (row.fits and row.seq == row.after + 1)):
                 self._measure(row.body, self._limits.stored_values)
                 lessons = row.lessons()
                 lessons.verify(row.seq - row.after)

@@ -11,6 +11,8 @@ from onlearn.store.shelves import Location
 
 # Roughly what the database spends on a row or a held sample beside its body.
 OVERHEAD = 64
+# The body of the row of a `fit`.
+FIT = b"fit"
 
 
 class Row(Struct, frozen=True, array_like=True):
@@ -31,6 +33,10 @@ class Row(Struct, frozen=True, array_like=True):
     def size(self) -> int:
         return OVERHEAD + len(self.body)
 
+    @property
+    def fits(self) -> bool:
+        return self.body == FIT
+
     def lessons(self, samples: bool = True) -> Lessons:
         return decode_lessons(self.body, samples)
 
@@ -46,7 +52,7 @@ class Row(Struct, frozen=True, array_like=True):
     def without(self, seqs: Array) -> "Row":
         """This row less the lessons at `seqs`, which is sorted."""
         start, stop = seqs.searchsorted((self.after + 1, self.seq + 1))
-        if start == stop or not self.samples:
+        if start == stop or not self.body:
             return self
         if stop - start == self.seq - self.after:
             return Row(self.after, self.seq, self.time)

@@ -14,6 +14,9 @@ class Limits(Struct, frozen=True):
     models: int = 100_000
     labels: int = 20_000
     model_bytes: int = GIB
+    vector_numbers: int = 1_000_000
+    drawing_points: int = 20_000
+    image_pixels: int = 50_000_000
     # In one stored row, which may gather the held samples of many requests.
     stored_values: int = 8_000_000
     import_bytes: int = 4 * GIB

@@ -75,6 +75,14 @@ class Describe(ModelRequest, kw_only=True):
     pass
 
 
+class Inspect(ModelRequest, kw_only=True):
+    pass
+
+
+class Fit(ModelRequest, kw_only=True):
+    changes = True
+
+
 class Drop(ModelRequest, kw_only=True):
     changes = True
 
@@ -231,6 +239,8 @@ REQUESTS: dict[str, type[Request]] = {
     "create": Create,
     "configure": Configure,
     "describe": Describe,
+    "inspect": Inspect,
+    "fit": Fit,
     "fork": Fork,
     "rename": Rename,
     "drop": Drop,

@@ -10,6 +10,7 @@ from onlearn.engine.call import Call, Reply
 from onlearn.engine.columns import as_list, check_lengths, column
 from onlearn.engine.digests import digest, id_digest
 from onlearn.engine.engine import Engine
+from onlearn.engine.explaining import names_in_sample
 from onlearn.engine.model import Model
 from onlearn.engine.pool import Pool
 from onlearn.engine.resolving import joined
@@ -33,9 +34,18 @@ _BACKLOG_SAMPLES, _BACKLOG_BYTES = 2000, 16 << 20
 def predict(engine: Engine, request: requests.Predict, call: Call) -> Reply:
     with serving(engine, request, call) as (slot, model, pool):
         if request.explain:
-            raise Unsupported("this model's learner cannot explain its answers; leave out `explain`")
+            if "explain" not in model.abilities:
+                raise Unsupported("this model's learner cannot explain its answers; leave out `explain`")
+            call.will_take_long()
         ids = None if request.id is None else [request.id]
-        return _predict(engine, slot, model, pool, request, call, [request.x], ids, None)
+        reply = _predict(engine, slot, model, pool, request, call, [request.x], ids, None)
+        if request.explain:
+            label = 0 if model.regresses and model.outputs else model.labels.number(reply.get("label"))
+            reply["why"] = []
+            if label is not None:
+                names = names_in_sample(engine, slot, model, request.x, request.user, call)
+                reply["why"] = model.explain(model.features([request.x]), request.user, label, names)
+        return reply
 
 
 def predict_many(engine: Engine, request: requests.PredictMany, call: Call) -> Reply:
@@ -58,7 +68,9 @@ def append(engine: Engine, request: requests.Append, call: Call) -> Reply:
         pieces = _with_piece(pool.read(entry).pieces if entry else [], request)
         answers = Answers(model, request, slot.record.options.losses, holds=True)
         if any(piece not in ([], "", b"") for piece in pieces):
-            model.score(model.features([joined(pieces)]), request.user, answers)
+            xs = [joined(pieces)]
+            model.check_sizes(xs, engine.limits)
+            model.score(model.features(xs), request.user, answers)
         else:
             answers(np.zeros((1, 0)))
         if pieces:
@@ -114,6 +126,7 @@ def _predict(
 ) -> Reply:
     record = slot.record
     answers = Answers(model, request, record.options.losses, batch, holds=ids is not None)
+    model.check_sizes(xs, engine.limits)
     waits = False
     if ids is not None:
         pool.forget_saved()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
@@ -13,9 +14,11 @@ from onlearn.engine.engine import Engine
 from onlearn.engine.model import Model
 from onlearn.engine.resolving import BY_ID, Resolution
 from onlearn.engine.serving import serving
-from onlearn.engine.teaching import teach
+from onlearn.engine.teaching import check_not_paused, teach
 from onlearn.sdk import Samples
 from onlearn.store.lessons import Lessons
+from onlearn.store.rows import FIT, Row
+from onlearn.store.transaction import Transaction
 from onlearn.wire import requests
 from onlearn.wire.errors import OnlearnError, UnknownId, Unsupported
 
@@ -59,6 +62,21 @@ def feedback_many(engine: Engine, request: requests.FeedbackMany, call: Call) ->
             resolution = teach(engine, slot, model, pool, lessons, call, None)
         missing = [id for id, is_known in zip(request.ids, known, strict=True) if not is_known]
         return {"seq": model.seq, "missing": missing, **_counts(resolution)}
+
+
+def fit(engine: Engine, request: requests.Fit, call: Call) -> Reply:
+    """A change like any other, so that a replay fits at the same point and a rollback takes it back."""
+    call.will_take_long()
+    with serving(engine, request, call, teaches=True) as (slot, model, _):
+        write = None
+        if "fit" in model.abilities:
+            check_not_paused(slot.record)
+            model.fit()
+            model.seq += 1
+            row = Row(model.seq - 1, model.seq, engine.clock.stamp(), body=FIT)
+            write = partial(Transaction.append, model=slot.id, row=row)
+        call.durable = slot.submit(write, once=call.once)
+        return {"seq": model.seq}
 
 
 def _one(engine: Engine, request: requests.Learn | requests.Feedback, call: Call, x: object) -> Reply:

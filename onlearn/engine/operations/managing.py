@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from onlearn.engine.answers import check_losses
 from onlearn.engine.call import Call, Reply
 from onlearn.engine.engine import Engine
+from onlearn.engine.explaining import names_in_history
 from onlearn.engine.following import catch_up
 from onlearn.engine.serving import bring_to_rest, serving
 from onlearn.engine.slot import Slot
@@ -20,7 +21,7 @@ from onlearn.store.records import Bounds, Options
 from onlearn.store.rows import Row
 from onlearn.store.transaction import Transaction
 from onlearn.wire import requests
-from onlearn.wire.errors import Conflict, OnlearnError
+from onlearn.wire.errors import Conflict, OnlearnError, Unsupported
 
 log = structlog.get_logger()
 
@@ -78,6 +79,9 @@ def describe(engine: Engine, request: requests.Describe, call: Call) -> Reply:
     with serving(engine, request, call) as (slot, model, pool):
         record = slot.record
         leader = None if record.leader is None else engine.catalog.records.get(record.leader)
+        shown = model.labels.in_use()
+        if not call.reads_history and (shared := model.visible(None)) is not None:
+            shown = shared.tolist()
         return {
             "model": request.model,
             "extractor": engine.registry.extractors.filled_in(record.spec.extractor),
@@ -85,7 +89,8 @@ def describe(engine: Engine, request: requests.Describe, call: Call) -> Reply:
             "task": record.spec.task,
             "seed": record.spec.seed,
             **_options_reply(record.options),
-            "labels": list(zip(model.labels.names, model.labels.counts.tolist(), strict=True)),
+            "abilities": sorted(model.abilities),
+            "labels": [(model.labels.names[number], int(model.labels.counts[number])) for number in shown],
             "learned": model.learned,
             "seq": model.seq,
             "oldest": record.base,
@@ -94,8 +99,26 @@ def describe(engine: Engine, request: requests.Describe, call: Call) -> Reply:
             "follows": leader and leader.name,
             "missed": record.missed,
             "memory": model.memory() + pool.memory,
-            "metrics": model.metrics.report(model.labels.names),
+            "metrics": model.metrics.report(model.labels.names, shown),
         }
+
+
+def inspect(engine: Engine, request: requests.Inspect, call: Call) -> Reply:
+    call.will_take_long()
+    slot = engine.slot(request.model)
+    with slot.writer, engine.watching(slot):
+        bring_to_rest(engine, slot)
+        model = engine.settled(slot)
+        if "inspect" not in model.abilities:
+            raise Unsupported(
+                "this model's learner cannot show what it has learned; `describe` has its figures"
+            )
+        if not model.outputs:
+            return {"text": "It has learned nothing yet.", "data": None}
+        names = names_in_history(engine, slot.record, model)
+        with engine.instance(slot) as (model, _):
+            text, data = model.inspect(names)
+    return {"text": text, "data": data}
 
 
 def snapshot(engine: Engine, request: requests.Snapshot, call: Call) -> Reply:

@@ -31,6 +31,8 @@ OPERATIONS = {
     "create": Operation(managing.create),
     "configure": Operation(managing.configure, Turn.LONG),
     "describe": Operation(managing.describe, Turn.PASSING),
+    "inspect": Operation(managing.inspect, Turn.LONG),
+    "fit": Operation(learning.fit),
     "snapshot": Operation(managing.snapshot, Turn.LONG),
     "drop": Operation(managing.drop),
     "learn": Operation(learning.learn),

@@ -79,8 +79,8 @@ def rollback(engine: Engine, request: requests.Rollback, call: Call) -> Reply:
     with engine.families(slot) as family:
         bring_to_rest(engine, slot)
         _check_reach(slot.record, request)
-        undo = Undo(engine, family, Selector(later), only_lessons=True)
-        undone = len(undo.own.found.seqs)
+        undo = Undo(engine, family, Selector(later, with_fits=True), only_lessons=True)
+        undone = len(undo.own.found.seqs) - undo.own.found.fits
         if not request.dry_run:
             undo.carry_out(call)
             log.info(

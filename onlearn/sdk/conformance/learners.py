@@ -1,5 +1,6 @@
 """The checks on learners. Each is named after its promise."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from onlearn.sdk.conformance.problems import LATE, SAMPLES, Trial
 from onlearn.sdk.errors import BadState, Rejected
 from onlearn.sdk.features import Floats, Vectors
 from onlearn.sdk.learner import Chunk, Learner
+from onlearn.sdk.names import Names
 
 _HALF = SAMPLES // 2
 
@@ -176,6 +178,43 @@ def a_forgotten_user_is_like_a_new_one(trial: Trial) -> None:
     )
 
 
+def explaining_gives_reasons_and_changes_nothing(trial: Trial) -> None:
+    lessons = trial.lessons()
+    learner, one = trial.taught(lessons), lessons[-1:]
+    before = stored(learner.state())
+    reasons = learner.explain(one.features, 0, int(_score(learner, one).argmax()), Names())
+    require(len(reasons) > 0 and _is_plain(reasons), "explain must give pairs of plain values")
+    require(all(isinstance(reason, str | dict) for reason, _ in reasons), "a reason must be text or a map")
+    require(identical(before, stored(learner.state())), "explain changed the state")
+
+
+def inspecting_gives_plain_values_and_changes_nothing(trial: Trial) -> None:
+    for lessons in (trial.lessons()[:1], trial.lessons()):
+        learner = trial.taught(lessons)
+        before = stored(learner.state())
+        text, data = learner.inspect(Names())
+        require(isinstance(text, str) and _is_plain(data), "inspect must give text, and plain values")
+        require(identical(before, stored(learner.state())), "inspect changed the state")
+
+
+def fitting_survives_a_restore(trial: Trial) -> None:
+    lessons = trial.lessons()
+    original, restored = trial.taught(lessons), trial.build()
+    restored.restore(stored(original.state()), trial.labels)
+    original.fit()
+    restored.fit()
+    require(identical(stored(original.state()), stored(restored.state())), "restored, it fits otherwise")
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether JSON can hold it, which rules out numpy's integers and numbers that are not finite."""
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 def applicable(trial: Trial) -> list[Callable[[Trial], None]]:
     checks: list[Callable[[Trial], None]] = [
         learns_an_easy_problem,
@@ -189,9 +228,15 @@ def applicable(trial: Trial) -> list[Callable[[Trial], None]]:
         memory_is_foreseen,
     ]
     if not trial.regresses:
-        checks += [takes_a_new_label_mid_stream, scores_are_probabilities]
-    if "take_back" in trial.plugin.abilities:
-        checks.append(a_lesson_is_taken_back)
-    if "personalise" in trial.plugin.abilities:
-        checks.append(a_forgotten_user_is_like_a_new_one)
-    return checks
+        checks.append(scores_are_probabilities)
+    if trial.labels > 2:
+        checks.append(takes_a_new_label_mid_stream)
+    by_ability: dict[str, Callable[[Trial], None]] = {
+        "take_back": a_lesson_is_taken_back,
+        "personalise": a_forgotten_user_is_like_a_new_one,
+        "explain": explaining_gives_reasons_and_changes_nothing,
+        "inspect": inspecting_gives_plain_values_and_changes_nothing,
+        "fit": fitting_survives_a_restore,
+    }
+    abilities = trial.build().abilities
+    return checks + [check for ability, check in by_ability.items() if ability in abilities]

@@ -49,6 +49,7 @@ class Trial:
     plugin: type[Learner]
     settings: Any
     context: Context
+    max_labels: int | None = None
 
     def __str__(self) -> str:
         return f"{self.plugin.name}-{self.context.kind.__name__.lower()}-{self.context.task}"
@@ -59,7 +60,7 @@ class Trial:
 
     @property
     def labels(self) -> int:
-        return 1 if self.regresses else 3
+        return 1 if self.regresses else min(3, self.max_labels or 3)
 
     def build(self) -> Learner:
         return assemble(self.plugin, self.settings, self.context)
@@ -70,6 +71,8 @@ class Trial:
         groups = np.concatenate(
             [[0, 1], random.integers(2, size=LATE - 2), [2], random.integers(3, size=SAMPLES - LATE - 1)]
         )
+        if self.labels == 2:
+            groups %= 2
         rows = 4 * np.eye(_WIDTH)[groups] + random.normal(scale=0.4, size=(SAMPLES, _WIDTH))
         targets, weights = groups.astype(np.float64), random.choice([0.5, 1.0, 1.0, 2.0], SAMPLES)
         if extreme:
@@ -111,11 +114,11 @@ def trials(plugin: type[Learner], settings: Any) -> Iterator[Trial]:
     accepted = False
     for task in tasks:
         for kind in (Vectors, Records, Tokens):
-            trial = Trial(plugin, settings, Context(kind, task, seed=1))
+            context = Context(kind, task, seed=1)
             try:
-                trial.build()
+                max_labels = assemble(plugin, settings, context).max_labels
             except Unsuitable:
                 continue
             accepted = True
-            yield trial
+            yield Trial(plugin, settings, context, max_labels)
     require(accepted, f"{plugin.name} refuses every kind of features")

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from onlearn import sdk
-from onlearn.sdk import Extractor, Features, Floats, Oversized, Rejected, Samples, Vectors, read_numbers
+from onlearn.sdk import Extractor, Features, Floats, Rejected, Samples, Size, Vectors, read_numbers
 
 MAX_NUMBERS = 1_000_000
 
@@ -43,12 +43,13 @@ class Vector(Extractor):
         # One by one, which also finds the sample that is at fault.
         return super().extract_many(xs)
 
+    def size(self, x: Any) -> Size:
+        return Size(numbers=x.size if isinstance(x, np.ndarray) else len(x) if type(x) is list else 0)
+
     def _finish(self, rows: Floats) -> Vectors:
         width = rows.shape[1]
         if width == 0:
             raise Rejected("x is empty; send at least one number")
-        if width > MAX_NUMBERS:
-            raise Oversized(f"x has {width} numbers; send at most {MAX_NUMBERS}")
         length = self.settings.resample
         return Vectors(rows if length is None or length == width else _resample(rows, length))
 

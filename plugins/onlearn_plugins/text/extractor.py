@@ -40,5 +40,9 @@ class Text(Extractor):
             groups=np.zeros(len(counts), np.uint8),
         )
 
+    def words(self, x: Any) -> dict[int, str]:
+        words = dict.fromkeys(split_words(x[:READ_CHARACTERS]))
+        return dict(zip(self.extract(x).hashes.tolist(), words, strict=True))
+
     def reduce(self, x: Any) -> Any:
         return x[:READ_CHARACTERS] if type(x) is str else x

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from onlearn.sdk import Oversized, Rejected
+from onlearn.sdk import Rejected
 from onlearn.wire.packed import pack_array
 from onlearn_plugins.tabular import Vector
 
@@ -47,9 +47,8 @@ def test_a_flat_array_is_not_a_batch():
         vector().extract_many(np.zeros(4))
 
 
-def test_more_than_a_million_numbers_are_too_many():
-    with pytest.raises(Oversized):
-        vector().extract(np.zeros(1_000_001))
+def test_a_sample_is_measured_in_numbers():
+    assert [vector().size(x).numbers for x in (np.zeros((3, 4)), [1, None], "text")] == [12, 2, 0]
 
 
 def test_resample_brings_any_length_to_one():

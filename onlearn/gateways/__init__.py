@@ -1,0 +1,1 @@
+"""Ordinary clients that speak another protocol."""

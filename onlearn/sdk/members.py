@@ -1,0 +1,85 @@
+"""Builds the plugins that another plugin is made of, such as an ensemble's members."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from onlearn.sdk import hooks
+from onlearn.sdk.assembly import Assembly, check_task, upgrade
+from onlearn.sdk.errors import BadState, Excessive, Unsuitable
+from onlearn.sdk.extractor import Extractor
+from onlearn.sdk.learner import Context, Learner, State
+from onlearn.sdk.plugin import Plugin
+
+# The types of settings that are plugin choices. `create` checks those, and fills in their defaults.
+LearnerChoice = Annotated[str | dict[str, Any], Meta(extra={"plugin": "learner"})]
+ExtractorChoice = Annotated[str | dict[str, Any], Meta(extra={"plugin": "extractor"})]
+
+_MAX_COPIES = 10_000
+
+P = TypeVar("P", bound=Plugin)
+
+
+@dataclass(frozen=True, slots=True)
+class Plugins:
+    extractors: Mapping[str, type[Extractor]]
+    learners: Mapping[str, type[Learner]]
+
+
+def build_learner(choice: LearnerChoice, context: Context, copies: int = 1) -> "Member":
+    """A learner that takes `context.kind` and gives probabilities or values, or `Unsuitable`.
+
+    Pass the owner's context, with `dataclasses.replace` for another seed or kind. `copies` is how many
+    members the owner has, so that ensembles of ensembles are refused before they are built.
+    """
+    if (copies := context.copies * copies) > _MAX_COPIES:
+        raise Excessive(f"these settings need over {_MAX_COPIES} members in all; use fewer, or nest less")
+    plugin, settings, _ = _chosen((context.plugins or _installed()).learners, choice)
+    check_task(plugin, context)
+    return Member(plugin(settings, replace(context, copies=copies)), context)
+
+
+def build_extractor(choice: ExtractorChoice, plugins: Plugins | None) -> Extractor:
+    """`plugins` is what the owner's `__init__` was given."""
+    plugin, settings, version = _chosen((plugins or _installed()).extractors, choice)
+    return plugin(settings, version, plugins)
+
+
+class Member(Assembly):
+    """Its state carries its plugin's version, since the model stores only its owner's."""
+
+    def state(self) -> State:
+        return {**super().state(), "version": self.learner.version}
+
+    def restore(self, state: State, labels: int) -> None:
+        version = state.get("version") if isinstance(state, dict) else None
+        if type(version) is not int or not 1 <= version <= self.learner.version:
+            raise BadState(f"a member needs another version of {self.learner.name}")
+        older = version < self.learner.version
+        super().restore(upgrade(type(self.learner), version, state) if older else state, labels)
+
+
+def _chosen(classes: Mapping[str, type[P]], choice: str | dict[str, Any]) -> tuple[type[P], Any, int]:
+    settings: dict[str, Any] = dict(choice) if isinstance(choice, dict) else {"name": choice}
+    name = settings.pop("name", None)
+    if name not in classes:
+        raise Unsuitable(f"it is made of {name!r}, which is not installed")
+    plugin = classes[name]
+    if (version := settings.pop("version", plugin.version)) < plugin.version:
+        settings = plugin.upgrade_settings(version, settings)
+    return plugin, msgspec.convert(settings, plugin.Settings), version
+
+
+@cache
+def _installed() -> Plugins:
+    """For use outside a daemon, as in the conformance checks."""
+    offers = [hooks.offered(source.load()) for source in entry_points(group=hooks.PROJECT)]
+    return Plugins(
+        {plugin.name: plugin for extractors, _ in offers for plugin in extractors},
+        {plugin.name: plugin for _, learners in offers for plugin in learners},
+    )

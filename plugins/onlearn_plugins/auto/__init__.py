@@ -1,0 +1,1 @@
+"""A default that needs no tuning."""

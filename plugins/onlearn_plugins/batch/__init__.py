@@ -1,0 +1,1 @@
+"""Linear and kernel machines that train on a whole set."""

@@ -1,0 +1,1 @@
+"""Recognition by the local hull of near examples."""
