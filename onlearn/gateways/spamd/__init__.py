@@ -1,0 +1,1 @@
+"""SpamAssassin's spamd protocol, which mail servers already speak."""

@@ -1,0 +1,92 @@
+"""Runs the gateway until a signal stops it."""
+
+import asyncio
+import os
+import signal
+import socket
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import structlog
+
+from onlearn.client.blocking import Client
+from onlearn.client.message_plans import ready_plan
+from onlearn.client.plans import carry_out
+from onlearn.gateways.spamd.gateway import Gateway, Settings
+from onlearn.wire.errors import OnlearnError
+
+log = structlog.get_logger()
+
+Address = tuple[str, int] | Path
+
+_BACKLOG = 256
+
+
+class CannotListen(Exception):
+    """The message gives the cure."""
+
+
+def run(client: Client, addresses: Sequence[Address], settings: Settings) -> None:
+    with ExitStack() as stack:
+        listeners = [stack.enter_context(_listen(address)) for address in addresses]
+        for path in (address for address in addresses if isinstance(address, Path)):
+            stack.callback(path.unlink, missing_ok=True)
+        asyncio.run(_serve(client, listeners, settings))
+    log.info("stopped")
+
+
+async def _serve(client: Client, listeners: list[socket.socket], settings: Settings) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    gateway = Gateway(client, settings)
+    servers = [await asyncio.start_server(gateway.accept, sock=each, backlog=_BACKLOG) for each in listeners]
+    try:
+        await asyncio.to_thread(carry_out, ready_plan(settings.model), client.request)
+    except OnlearnError as error:
+        # The daemon may start after us. Every request tries again.
+        log.warning("spamd_waiting", cause=error.message)
+    log.info("ready", listen=[_name(each.getsockname()) for each in listeners], model=settings.model)
+    await stop.wait()
+    log.info("stopping")
+    for server in servers:
+        server.close()
+    await gateway.close()
+
+
+def _listen(address: Address) -> socket.socket:
+    try:
+        if isinstance(address, Path):
+            return _listen_on_path(address)
+        family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+        return socket.create_server(address, family=family)
+    except OSError as error:
+        needs_right = isinstance(error, PermissionError) and not isinstance(address, Path)
+        cure = "grant CAP_NET_BIND_SERVICE, or choose a port from 1024" if needs_right else "choose another"
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or str(error)
+        raise CannotListen(f"cannot listen on {_name(address)}: {cause}; {cure} with --listen") from None
+
+
+def _listen_on_path(path: Path) -> socket.socket:
+    """The socket is open to the gateway's user and group, whatever the umask."""
+    if path.is_socket():
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.settimeout(1)
+            try:
+                probe.connect(str(path))
+            except ConnectionRefusedError:
+                # Left by a gateway that was killed.
+                path.unlink()
+    umask = os.umask(0o117)
+    try:
+        return socket.create_server(str(path), family=socket.AF_UNIX)
+    finally:
+        os.umask(umask)
+
+
+def _name(address: Address | str) -> str:
+    if not isinstance(address, tuple):
+        return str(address)
+    host, port = address[:2]
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
