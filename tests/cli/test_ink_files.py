@@ -1,0 +1,147 @@
+import io
+from pathlib import Path
+
+import pytest
+
+from onlearn.cli.readers import ink
+from onlearn.cli.readers.lines import BadRow
+
+PLUS = [[[0, 5], [10, 5]], [[5, 0], [5, 10]]]
+JSON_LINE = '{"label": "十", "writer": 12, "strokes": [[[0, 5], [10, 5]], [[5, 0], [5, 10]]]}\n'
+ZINNIA = "(character (value 十)(width 10)(height 10)(strokes ((0 5)(10 5))((5 0)(5 10))))\n"
+TRACES = "<trace>0 5, 10 5</trace><trace>5 0, 5 10</trace>"
+NOTES = '<annotation type="truth">十</annotation><annotation type="writer">12</annotation>'
+
+
+def inkml(body):
+    return f'<?xml version="1.0"?>\n<ink xmlns="http://www.w3.org/2003/InkML">\n{body}\n</ink>\n'
+
+
+def read(text, writers=False, name="f"):
+    data = text if isinstance(text, bytes) else text.encode()
+    assert ink.recognises(Path(name), data[:4096])
+    return list(ink.read(Path(name), io.BytesIO(data), writers))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        JSON_LINE,
+        ZINNIA,
+        "; a note\n" + ZINNIA.replace(")(", ")\n  ("),
+        inkml(NOTES + TRACES),
+        inkml(f"<traceGroup>{NOTES}{TRACES}</traceGroup>"),
+        inkml(f"{NOTES}<traceGroup>{TRACES}</traceGroup>"),
+    ],
+)
+@pytest.mark.parametrize(
+    "saved",
+    [str, lambda text: "\ufeff" + text.replace("\n", "\r\n"), lambda text: f"\n{text}\n\n", str.strip],
+)
+def test_every_format_gives_the_same_drawing_however_it_was_saved(text, saved):
+    [(_, sample)] = read(saved(text))
+    assert (sample.x, sample.y, sample.user) == (PLUS, "十", None)
+
+
+@pytest.mark.parametrize("text", [JSON_LINE, inkml(NOTES + TRACES)])
+def test_the_writer_becomes_the_user_when_asked(text):
+    assert read(text, writers=True)[0][1].user == "12"
+
+
+@pytest.mark.parametrize("line", [JSON_LINE, ZINNIA])
+def test_each_drawing_names_its_line(line):
+    assert [place for place, _ in read(f"{line}\n{line}", name="-")] == [
+        "standard input, line 1",
+        "standard input, line 3",
+    ]
+
+
+@pytest.mark.parametrize("text", ['{"strokes": [[[0, 0]]]}', "(character (strokes ((0 0))))", inkml(TRACES)])
+def test_a_drawing_needs_no_label(text):
+    assert read(text)[0][1].y is None
+
+
+def test_a_first_line_longer_than_the_glimpse_is_recognised():
+    assert len(read(f'{{"strokes": [{[[1, 2]] * 2000}], "label": 1}}')[0][1].x[0]) == 2000
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"",
+        b'{"x": {"strokes": [72]}, "y": "par"}',
+        b'{"x": "a", "y": "b", "strokes": []}',
+        b"strokes,label\n72,par\n",
+        b"<html><ink></ink></html>",
+        b"(character) says the text",
+    ],
+)
+def test_other_files_are_left_to_other_readers(start):
+    assert not ink.recognises(Path("f"), start)
+
+
+def test_a_formula_gives_a_drawing_per_labelled_symbol():
+    formula = """<annotation type="truth">$+-$</annotation><annotation type="writer">w</annotation>
+        <trace id="0">0 5, 10 5</trace><trace id="1">5 0, 5 10,</trace><trace xml:id="t2">20 5, 30 5</trace>
+        <traceGroup><annotation type="truth">Segmentation</annotation>
+          <traceGroup><annotation type="truth">+</annotation>
+            <traceView traceDataRef="0"/><traceView traceDataRef="1"/></traceGroup>
+          <traceGroup><annotation type="truth">-</annotation><traceView traceDataRef="#t2"/></traceGroup>
+        </traceGroup>"""
+    assert [(place, s.x, s.y, s.user) for place, s in read(inkml(formula), writers=True)] == [
+        ("f, drawing 1", PLUS, "+", "w"),
+        ("f, drawing 2", [[[20, 5], [30, 5]]], "-", "w"),
+    ]
+
+
+def test_differences_are_summed():
+    trace = """<trace>100 200,'3'4,"1"-1,2-2,!0 0</trace>"""
+    assert read(inkml(trace))[0][1].x == [[[100, 200], [103, 204], [107, 207], [113, 208], [0, 209]]]
+
+
+def test_channels_follow_each_traces_format_and_hovering_is_not_ink():
+    body = """<definitions>
+          <context xml:id="c"><inkSource><traceFormat>
+            <channel name="T"/><channel name="Y" orientation="-ve"/><channel name="X"/>
+          </traceFormat></inkSource></context>
+          <traceFormat xml:id="unused"><channel name="Y"/><channel name="X"/></traceFormat>
+        </definitions>
+        <trace contextRef="#c">0 -5 0, 9 -5 10</trace>
+        <trace type="penUp">10 5, 5 0</trace>
+        <trace>5 0, 5 10</trace>"""
+    assert read(inkml(body))[0][1].x == PLUS
+
+
+def test_inkml_in_utf_16_is_known_by_its_name():
+    assert read(inkml(TRACES).encode("utf-16"), name="f.InkML")[0][1].x == PLUS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (JSON_LINE + '{"secret', "f, line 2: this is not JSON"),
+        (JSON_LINE + '{"secret": 1}', 'f, line 2: there is no list of "strokes"'),
+        (JSON_LINE + '{"strokes": [], "writer": ["secret"]}', '"writer" must be text'),
+        (JSON_LINE.encode() + b'{"label": "\xff"}', "f, line 2: this is not UTF-8"),
+        (ZINNIA[:-2] + "\n" + ZINNIA, "f, line 1: a parenthesis is not closed"),
+        (ZINNIA + ZINNIA[:-2], "f, line 2: a parenthesis is not closed"),
+        (ZINNIA + "secret", "f, line 2: something stands outside"),
+        ("(character (value secret))", "not a character with strokes"),
+        ("(character (value a secret) (strokes ((0 0))))", "one word"),
+        ("(character (strokes ((0 secret))))", "two numbers"),
+        ("(character (strokes (10 20)))", "two numbers"),
+        (inkml("<secret>"), "f, line 4: this is not well-formed"),
+        (inkml(""), "f: there is no ink"),
+        (inkml("<trace>1 2, secret</trace>"), "needs a number"),
+        (inkml("<trace>1 2, 3</trace>"), "needs a number"),
+        (inkml('<traceView traceDataRef="secret"/>'), "not in this file"),
+        (inkml("<traceGroup>" * 5000 + "</traceGroup>" * 5000), "nested too deeply"),
+        (inkml('<context id="a" contextRef="#a"/>'), "refer to each other"),
+        ('<?xml version="1.0" encoding="secret"?><ink/>', "encoding"),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) else None,
+)
+def test_a_bad_file_names_the_place_and_the_cause(text, message):
+    with pytest.raises(BadRow, match=message) as caught:
+        read(text)
+    assert "secret" not in str(caught.value)
