@@ -6,26 +6,34 @@ from msgspec import Meta
 
 from onlearn.sdk import Extractor, Rejected, Settings, Tokens
 from onlearn_plugins.mail.parts import normalised, without_unread
-from onlearn_plugins.mail.reading import read_message
-from onlearn_plugins.mail.tokens import TEXT_BYTES, tokenise
+from onlearn_plugins.mail.reading import read_message, sender_in
+from onlearn_plugins.mail.tokens import TEXT_BYTES, name_tokens, tokenise
 
 # Below this, looking for attachments costs more than storing them.
 _WORTH_REDUCING = 16 * 1024
 
 
 class MailSettings(Settings, frozen=True):
-    # Pairs and grams repeat the words' evidence: a margin learner gains by them, and naive Bayes loses.
     tokens: Annotated[
-        tuple[Literal["words", "pairs", "grams"], ...],
-        Meta(min_length=1, description="Which of words, pairs of words and runs of four bytes to count."),
-    ] = ("words",)
+        tuple[Literal["words", "pairs", "grams", "sender"], ...],
+        Meta(
+            min_length=1,
+            max_length=4,
+            description="What to count: `words`, `pairs` of words, `grams` of four bytes, and the `sender`'s "
+            "address. Words alone are several times as quick for a learner other than `spam`.",
+        ),
+    ] = ("words", "pairs", "grams", "sender")
 
 
 class Mail(Extractor):
     """Tokens of a raw mail message's header and of its readable text.
 
-    Any bytes are a message. Of an attachment only the type and the file name count, so the bodies of
-    attachments are not stored, unless the whole message is small.
+    `x` is a raw message, as bytes or text, and any bytes are a message. It reads the first 8,000 bytes of
+    the header and 20,000 of the text: the subject, then each part by its charset, HTML as its visible text
+    and links. Line ends, an mbox `From ` line and verdict fields (`X-Spam-*`, `X-Bogosity`) change nothing.
+
+    Of an attachment only the type and the file name count, so the bodies of attachments are not stored,
+    unless the whole message is small.
     """
 
     name = "mail"
@@ -42,9 +50,10 @@ class Mail(Extractor):
     def extract(self, x: Any) -> Tokens:
         if type(x) not in (bytes, str):
             raise Rejected("x must be a raw mail message, as bytes or text")
-        header, text = read_message(_message(x), TEXT_BYTES)
-        wanted = self.settings.tokens
-        return tokenise(header, text, "words" in wanted, "pairs" in wanted, "grams" in wanted)
+        return tokenise(*_texts(x), self.settings.tokens)
+
+    def words(self, x: Any) -> dict[int, str]:
+        return name_tokens(*_texts(x), self.settings.tokens)
 
     def reduce(self, x: Any) -> Any:
         if type(x) not in (bytes, str) or len(x) < _WORTH_REDUCING:
@@ -54,6 +63,11 @@ class Mail(Extractor):
         if len(reduced) == len(message):
             return x
         return reduced[1:] if type(x) is bytes else reduced[1:].decode()
+
+
+def _texts(x: bytes | str) -> tuple[bytes, bytes, bytes]:
+    header, text = read_message(_message(x), TEXT_BYTES)
+    return header, text, sender_in(header)
 
 
 def _message(x: bytes | str) -> bytes:

@@ -10,9 +10,11 @@ from selectolax.lexbor import LexborHTMLParser
 from onlearn_plugins.mail.parts import Part, header_at, leaves
 
 # A filter's verdict, or a spammer's forgery of one, says nothing about the message itself.
-_VERDICT = re.compile(rb"\nx-(?:spam(?:-[^:\s]*)?|bogosity)[ \t]*:.*(?:\n[ \t].*)*+", re.IGNORECASE)
+_VERDICT = re.compile(rb"\nx-(?:spam(?:[-_][^:\s]*)?|bogosity)[ \t]*:.*(?:\n[ \t].*)*+", re.IGNORECASE)
 _MBOX_LINE = re.compile(rb"\A\nFrom .*")
 _SUBJECT = re.compile(rb"\nsubject[ \t]*:(.*(?:\n[ \t].*){0,50})", re.IGNORECASE)
+_FROM = re.compile(rb"\n[Ff](?i:rom)[ \t]*:(.{0,500}(?:\n[ \t].{0,500}){0,4})")
+_ADDRESS = re.compile(rb"""[^\s<>"'(),;:]+""")
 _MAX_SUBJECT = 2_000
 _TAG = re.compile(rb"</?(?!(?:script|style)[ \t\n\f\r/>])[a-z][^ \t\n\f\r/>]*", re.IGNORECASE)
 # What `email` raises for some malformed fields. The rest of the message is still worth reading.
@@ -32,6 +34,14 @@ def read_message(message: bytes, enough: int) -> tuple[bytes, bytes]:
         if enough <= 0:
             break
     return header.strip(), b" ".join(filter(None, pieces))
+
+
+def sender_in(header: bytes) -> bytes:
+    """The address in `From`, in lower case, or nothing."""
+    found = _FROM.search(b"\n" + header)
+    # What stands in angle brackets is the address, even if the name before it looks like one.
+    pieces = _ADDRESS.findall(found[1].rpartition(b"<")[2]) if found else []
+    return next((piece.lower() for piece in pieces if b"@" in piece), b"")
 
 
 def _subject(header: bytes) -> str:

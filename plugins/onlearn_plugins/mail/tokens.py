@@ -3,40 +3,68 @@
 Saved weights depend on every constant here.
 """
 
+import re
+from collections.abc import Collection
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
-from onlearn.sdk import Floats, Integers, Tokens, kernel
+from onlearn.sdk import Floats, Tokens, kernel
 
 # The groups. A word is a run of bytes above 32, a pair is two neighbouring words, a gram is four bytes.
-HEADER_WORDS, HEADER_PAIRS, HEADER_GRAMS, TEXT_WORDS, TEXT_PAIRS, TEXT_GRAMS = range(6)
+HEADER_WORDS, HEADER_PAIRS, HEADER_GRAMS, TEXT_WORDS, TEXT_PAIRS, TEXT_GRAMS, SENDER = range(7)
+# By group number. The tokens of other extractors are in group 0, and so are words.
+IS_WORD = np.isin(np.arange(256), (HEADER_WORDS, TEXT_WORDS))
+IS_GRAM = np.isin(np.arange(256), (HEADER_GRAMS, TEXT_GRAMS))
+IS_TEXT = np.isin(np.arange(256), (TEXT_WORDS, TEXT_PAIRS, TEXT_GRAMS))
 
 HEADER_BYTES = 8_000
 TEXT_BYTES = 20_000
 _GRAM_BYTES = 3_000
 _WORD_BYTES = 40
+_WORD = re.compile(rb"[^\0- ]+")
 
 Bytes = NDArray[np.uint8]
 Hashes = NDArray[np.uint64]
 
 
-def tokenise(header: bytes, text: bytes, words: bool, pairs: bool, grams: bool) -> Tokens:
-    hashes, counts, groups = _distinct_tokens(
-        np.frombuffer(header[:HEADER_BYTES], np.uint8),
-        np.frombuffer(text[:TEXT_BYTES], np.uint8),
-        words,
-        pairs,
-        grams,
-    )
+def tokenise(header: bytes, text: bytes, sender: bytes, kinds: Collection[str]) -> Tokens:
+    hashes, counts, groups = _count(*_every_token(header, text, sender, kinds))
     return Tokens(np.array([0, len(hashes)], np.int64), hashes, counts, groups)
 
 
+def name_tokens(header: bytes, text: bytes, sender: bytes, kinds: Collection[str]) -> dict[int, str]:
+    """The text behind each hash that `tokenise` gives."""
+    hashes, groups = _every_token(header, text, sender, kinds)
+    names = dict.fromkeys(hashes[groups == SENDER].tolist(), f"sender: {sender.decode(errors='replace')}")
+    for source, first_group, prefix in ((header[:HEADER_BYTES], 0, "header: "), (text[:TEXT_BYTES], 3, "")):
+        words = [word[:_WORD_BYTES].decode(errors="replace") for word in _WORD.findall(source)]
+        pairs = map(" ".join, pairwise(words))
+        grams = (repr(source[at : at + 4])[1:] for at in range(_GRAM_BYTES))
+        for group, texts in enumerate((words, pairs, grams), first_group):
+            names.update(zip(hashes[groups == group].tolist(), map(prefix.__add__, texts), strict=False))
+    return names
+
+
+def _every_token(header: bytes, text: bytes, sender: bytes, kinds: Collection[str]) -> tuple[Hashes, Bytes]:
+    return _hash_tokens(
+        np.frombuffer(header[:HEADER_BYTES], np.uint8),
+        np.frombuffer(text[:TEXT_BYTES], np.uint8),
+        np.frombuffer(sender if "sender" in kinds else b"", np.uint8),
+        "words" in kinds,
+        "pairs" in kinds,
+        "grams" in kinds,
+    )
+
+
 @kernel
-def _distinct_tokens(
-    header: Bytes, text: Bytes, words: bool, pairs: bool, grams: bool
-) -> tuple[Hashes, Floats, Bytes]:
+def _hash_tokens(
+    header: Bytes, text: Bytes, sender: Bytes, words: bool, pairs: bool, grams: bool
+) -> tuple[Hashes, Bytes]:
+    """In order, with repeats."""
     # A word takes two bytes with its space, and makes two tokens.
-    most = len(header) + len(text) + 2 + 2 * _GRAM_BYTES
+    most = len(header) + len(text) + 3 + 2 * _GRAM_BYTES
     hashes = np.empty(most, np.uint64)
     groups = np.empty(most, np.uint8)
     found = 0
@@ -55,7 +83,13 @@ def _distinct_tokens(
                 for at in range(start, found):
                     hashes[at] = _mix(hashes[at] ^ salt)
                     groups[at] = group
-    return _count(hashes[:found], groups)
+    if len(sender):
+        hashes[found] = SENDER
+        for byte in sender:
+            hashes[found] = _mix(hashes[found] ^ np.uint64(byte))
+        groups[found] = SENDER
+        found += 1
+    return hashes[:found], groups[:found]
 
 
 @kernel
@@ -114,7 +148,7 @@ def _count(hashes: Hashes, groups: Bytes) -> tuple[Hashes, Floats, Bytes]:
     size = 16
     while size < 2 * len(hashes):
         size *= 2
-    places: Integers = np.full(size, -1, np.int64)
+    places = np.full(size, -1, np.int32)
     counts = np.zeros(len(hashes))
     distinct = 0
     for at in range(len(hashes)):

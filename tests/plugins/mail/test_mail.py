@@ -12,7 +12,7 @@ from onlearn_plugins.mail.extractor import Mail
 from onlearn_plugins.mail.parts import normalised, without_unread
 from onlearn_plugins.mail.reading import read_message
 
-MAIL = Mail(Mail.Settings(tokens=("words", "pairs", "grams")))
+MAIL = Mail(Mail.Settings())
 PLAIN = b"From: ana@example.org\nSubject: Lunch\n\ttoday\n\nShall we meet at noon?\n"
 
 
@@ -117,9 +117,9 @@ def test_counts_agree_with_counting_by_hand_up_to_the_limits():
         assert [count for _, count, group in found if group == wanted] == list(counter.values())
 
 
-def test_the_default_is_words_alone():
+def test_words_alone_are_the_same_words():
     words = [token for token in features(PLAIN) if token[2] in (groups.HEADER_WORDS, groups.TEXT_WORDS)]
-    assert features(PLAIN, Mail(Mail.Settings())) == words
+    assert features(PLAIN, Mail(Mail.Settings(tokens=("words",)))) == words
 
 
 def test_hashes_stay_what_saved_models_expect():

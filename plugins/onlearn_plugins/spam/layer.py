@@ -1,0 +1,183 @@
+"""A user's own lessons, each as a small sample of its tokens.
+
+A message that is like one of them is drawn towards that one's label. This replaces the shared score
+rather than adding to it, so it holds however far other users move the shared model later.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onlearn.sdk import BadState, Floats, State, kernel, read_array
+from onlearn_plugins.spam.counts import Hashes
+
+Keys = NDArray[np.uint32]
+
+HEADER, TEXT = range(2)
+_SAMPLED = 64
+# A lesson's row: two numbers for each part, a few more, and then the sample of each part.
+_SIZES, _LABEL, _AGREED, _SENDER, _PRINT, _STRENGTH, _KEYS = 0, 2, 3, 4, 5, 6, 7
+_ROW = _KEYS + 2 * _SAMPLED
+_FULL = 1000
+_LAYER_BYTES = 400
+_UNLIKE, _ALIKE = 0.25, 0.5
+_SAME_SENDER = 0.45
+
+
+class Profile(NamedTuple):
+    """What is compared of a message."""
+
+    hashes: Hashes
+    # Per token: `HEADER` or `TEXT`, and from 0 for one that all messages have to 1 for a new one.
+    parts: NDArray[np.uint8]
+    rarities: Floats
+    # 0 if it names none.
+    sender: int
+    fingerprint: int
+
+
+@kernel
+def _likeness(rows: Keys, keys: Keys, parts: NDArray[np.uint8], rarities: Floats, likeness: Floats) -> None:
+    """Per lesson and part, the share of the message's rarity that lies in tokens which both have."""
+    size = 64
+    while size < 4 * len(keys):
+        size *= 2
+    places = np.full(size, -1, np.int32)
+    totals, tokens = np.zeros(2), np.zeros(2)
+    for at in range(len(keys)):
+        slot = keys[at] & (size - 1)
+        while places[slot] >= 0:
+            slot = (slot + 1) & (size - 1)
+        places[slot] = at
+        totals[parts[at]] += rarities[at]
+        tokens[parts[at]] += 1
+    for lesson in range(len(rows)):
+        for part in range(2):
+            had, shared = float(rows[lesson, _SIZES + part]), 0.0
+            sampled = int(min(had, _SAMPLED))
+            for column in range(_KEYS + part * _SAMPLED, _KEYS + part * _SAMPLED + sampled):
+                slot = rows[lesson, column] & (size - 1)
+                while places[slot] >= 0 and keys[places[slot]] != rows[lesson, column]:
+                    slot = (slot + 1) & (size - 1)
+                if places[slot] >= 0:
+                    shared += rarities[places[slot]]
+            if shared > 0 and totals[part] > 0:
+                # As in a cosine, a short message is not like every long one that has its words.
+                scale = np.sqrt(had * tokens[part]) / sampled
+                likeness[lesson, part] = min(scale * shared / totals[part], 1.0)
+
+
+class Layer:
+    __slots__ = ("rows",)
+
+    def __init__(self, rows: Keys | None = None) -> None:
+        # Oldest first.
+        self.rows = np.zeros((0, _ROW), np.uint32) if rows is None else rows
+
+    def lessons(self) -> Floats:
+        return np.bincount(self.rows[:, _LABEL], self.rows[:, _STRENGTH] / _FULL, 2).astype(np.float64)
+
+    def parts(self, message):
+        likeness = np.zeros((len(self.rows), 2))
+        _likeness(self.rows, _keys(message.hashes), message.parts, message.rarities, likeness)
+        return likeness
+
+    def pull(self, message: Profile) -> tuple[float, int]:
+        """How strongly, from 0 to 1, the user's lessons claim this message, and for which label."""
+        rows = self.rows
+        likeness = np.zeros((len(rows), 2))
+        _likeness(rows, _keys(message.hashes), message.parts, message.rarities, likeness)
+        has = np.bincount(message.parts, minlength=2) > 0
+        alike = likeness.sum(axis=1) / max(has.sum(), 1)
+        if message.sender:
+            alike += _SAME_SENDER * (rows[:, _SENDER] == _key(message.sender))
+        alike[rows[:, _PRINT] == _key(message.fingerprint)] = np.inf
+        # Of equals, the newest.
+        best = len(rows) - 1 - int(alike[::-1].argmax())
+        pull = min(max((alike[best] - _UNLIKE) / (_ALIKE - _UNLIKE), 0.0), 1.0)
+        return float(pull * rows[best, _STRENGTH] / _FULL), int(rows[best, _LABEL])
+
+    def add(self, message: Profile, label: int, weight: float, agreed: bool, capacity: int) -> None:
+        """`agreed` says that the shared model had that verdict already. Such lessons make way first."""
+        row = np.zeros(_ROW, np.uint32)
+        row[_LABEL], row[_AGREED], row[_STRENGTH] = label, agreed, round(min(weight, 1) * _FULL)
+        row[_SENDER], row[_PRINT] = _key(message.sender), _key(message.fingerprint)
+        keys = _keys(message.hashes)
+        for part in (HEADER, TEXT):
+            own = np.sort(keys[message.parts == part])
+            row[_SIZES + part] = len(own)
+            row[_KEYS + part * _SAMPLED :][: min(len(own), _SAMPLED)] = own[:_SAMPLED]
+        rows = self.rows[self.rows[:, _PRINT] != row[_PRINT]]
+        if len(rows) >= capacity:
+            rows = np.delete(rows, rows[:, _AGREED].argmax(), axis=0)
+        self.rows = np.vstack([rows, row])
+
+    def remove(self, fingerprint: int, label: int) -> None:
+        self.rows = self.rows[(self.rows[:, _PRINT] != _key(fingerprint)) | (self.rows[:, _LABEL] != label)]
+
+
+class Layers:
+    """Every user's layer. None of them is empty."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._layers: dict[int, Layer] = {}
+        self._rows = 0
+
+    def __len__(self) -> int:
+        return len(self._layers)
+
+    def of(self, user: int) -> Layer | None:
+        return self._layers.get(user)
+
+    def add(self, user: int, message: Profile, label: int, weight: float, agreed: bool) -> None:
+        layer = self._layers.setdefault(user, Layer())
+        self._rows -= len(layer.rows)
+        layer.add(message, label, weight, agreed, self._capacity)
+        self._rows += len(layer.rows)
+
+    def remove(self, user: int, fingerprint: int, label: int) -> None:
+        if layer := self.of(user):
+            self._rows -= len(layer.rows)
+            layer.remove(fingerprint, label)
+            self._rows += len(layer.rows)
+            if not len(layer.rows):
+                self.forget(user)
+
+    def forget(self, user: int) -> None:
+        if layer := self._layers.pop(user, None):
+            self._rows -= len(layer.rows)
+
+    def state(self) -> State:
+        rows = [layer.rows for layer in self._layers.values()]
+        return {
+            "users": np.array(list(self._layers), np.int64),
+            "lessons": np.array([len(own) for own in rows], np.int64),
+            "rows": np.concatenate([Layer().rows, *rows]),
+        }
+
+    def restore(self, state: Any) -> None:
+        users = read_array(state, "users", (None,), np.int64)
+        lessons = read_array(state, "lessons", users.shape, np.int64, low=1, high=self._capacity)
+        rows = read_array(state, "rows", (int(lessons.sum()), _ROW), np.uint32)
+        if len(np.unique(users)) < len(users) or not users.all():
+            raise BadState("users must all differ, and none may be 0")
+        if (rows[:, _LABEL] > 1).any() or (rows[:, _STRENGTH] > _FULL).any():
+            raise BadState("a user's lesson has a label or a weight out of range")
+        spans = zip(users.tolist(), lessons.cumsum().tolist(), lessons.tolist(), strict=True)
+        self._layers = {user: Layer(rows[end - count : end].copy()) for user, end, count in spans}
+        self._rows = len(rows)
+
+    def memory(self, lessons: int) -> int:
+        """After one user has taught so many more."""
+        rows = self._rows + min(lessons, self._capacity)
+        return 4 * _ROW * rows + _LAYER_BYTES * (len(self._layers) + bool(lessons))
+
+
+def _keys(hashes: Hashes) -> Keys:
+    return (hashes >> np.uint64(32)).astype(np.uint32)
+
+
+def _key(hashed: int) -> int:
+    return hashed >> 32
