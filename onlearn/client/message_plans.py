@@ -4,11 +4,13 @@ from contextlib import suppress
 from typing import Any
 
 from onlearn.client.message import as_sample, identity
-from onlearn.client.message_verdict import LABELS
 from onlearn.client.plans import Plan
 from onlearn.wire.errors import Conflict, UnknownId, UnknownModel, Unsupported
 
 DEFAULT_MODEL = "mail"
+
+# Enough to find spam and ham in a model that has other labels too.
+_TOP = 100
 
 
 def ready_plan(model: str) -> Plan:
@@ -17,7 +19,7 @@ def ready_plan(model: str) -> Plan:
 
 def judge_plan(model: str, message: bytes, user: str | None, explain: bool = False) -> Plan:
     """Gives a prediction for `verdict_of`. It has no id, so the daemon keeps nothing of the message."""
-    request = {"op": "predict", "model": model, "x": as_sample(message), "user": user, "among": LABELS}
+    request = {"op": "predict", "model": model, "x": as_sample(message), "user": user, "top": _TOP}
     if explain:
         with suppress(Unsupported):
             return (yield from _with_model({**request, "explain": True}))

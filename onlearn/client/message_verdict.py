@@ -42,12 +42,13 @@ class Verdict(NamedTuple):
 
 
 def verdict_of(prediction: Mapping[str, Any]) -> Verdict:
-    probabilities = dict(prediction["scores"])
-    probability = probabilities.get("spam", 0.0) if len(probabilities) == len(LABELS) else 0.5
+    probabilities = dict(prediction.get("scores", ()))
+    knows_both = all(label in probabilities for label in LABELS)
+    probability = probabilities["spam"] if knows_both else 0.5
     caution = prediction.get("caution")
     if "verdict" in prediction and "score" in prediction:
         word, score = prediction["verdict"], prediction["score"]
-    elif len(probabilities) < len(LABELS):
+    elif not knows_both:
         word, score, caution = "unsure", 0.0, _UNTAUGHT
     else:
         odds = max(probability, 1 / _MAX_ODDS) / max(1 - probability, 1 / _MAX_ODDS)
@@ -56,7 +57,7 @@ def verdict_of(prediction: Mapping[str, Any]) -> Verdict:
     # Exim compares the printed score with the threshold itself, so rounding must not carry it across.
     low, high = (THRESHOLD, _MAX_SCORE) if word == "spam" else (-_MAX_SCORE, THRESHOLD - 0.1)
     score = min(max(round(score, 1) or 0.0, low), high)
-    sign = 1 if prediction["label"] == "spam" else -1
+    sign = 1 if prediction.get("label") == "spam" else -1
     # A reason that is not text is a neighbour: somebody's mail, which no report may show.
     reasons = tuple((why, sign * pull) for why, pull in prediction.get("why", ()) if isinstance(why, str))
     return Verdict(word, score, probability, caution, reasons)
