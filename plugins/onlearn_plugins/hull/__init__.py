@@ -1,1 +1,9 @@
 """Recognition by the local hull of near examples."""
+
+from onlearn.sdk import Learner, hookimpl
+from onlearn_plugins.hull.nearest_hull import NearestHull
+
+
+@hookimpl
+def onlearn_learners() -> list[type[Learner]]:
+    return [NearestHull]

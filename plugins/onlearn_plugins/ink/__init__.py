@@ -1,9 +1,11 @@
 """Handwriting and pen gestures."""
 
 from onlearn.sdk import Extractor, hookimpl
+from onlearn_plugins.ink.angles import InkAngles
 from onlearn_plugins.ink.extractor import Ink
+from onlearn_plugins.ink.grid import InkGrid
 
 
 @hookimpl
 def onlearn_extractors() -> list[type[Extractor]]:
-    return [Ink]
+    return [Ink, InkGrid, InkAngles]

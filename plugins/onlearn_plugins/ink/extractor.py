@@ -1,33 +1,58 @@
 """The `ink` extractor."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta
 
-from onlearn.sdk import Extractor, Vectors
+from onlearn import sdk
+from onlearn.sdk import Floats, Vectors
+from onlearn_plugins.ink.base import InkExtractor
 from onlearn_plugins.ink.directions import WIDTH, direction_maps
 from onlearn_plugins.ink.strokes import read_strokes
 
+# What the ink's top, bottom, width and middle count for, beside direction maps of length 1.
+_BOX_WEIGHTS = np.array([0.7, 0.7, 0.5, 0.1])
 
-class Ink(Extractor):
+
+class Ink(InkExtractor):
     """Direction maps of one symbol drawn with a pen, whatever its size, place and sampling rate.
 
     A sample is a list of strokes, and a stroke a list of `[x, y]`, `[x, y, t]` or `{x, y, t?}`, with y
-    growing downwards. The second view is the same ink drawn backwards.
+    growing downwards. Times are not used. The features say how much ink runs which way in each part of the
+    drawing. The second view is the same ink drawn backwards.
+
+    With `box`, the symbol's size and place in the writing area count too, which tells c from C.
     """
 
     name = "ink"
-    kind = Vectors
     recommends = ("nearest_hull", "perceptron")
-    examples = (
-        [[[10, 10], [60, 10], [30, 90]]],
-        [[[0.5, 0.1, 0], [0.5, 0.9, 80]], [[0.1, 0.5, 300], [0.9, 0.5, 390]]],
-        [[{"x": 4, "y": 0}, {"x": 0, "y": 4}, {"x": 4, "y": 8}, {"x": 8, "y": 4}, {"x": 4, "y": 0}]],
-        [[[5, 2]], [[5, 8]]],
-    )
+
+    class Settings(sdk.Settings, frozen=True):
+        box: Annotated[
+            tuple[Annotated[float, Meta(ge=-1e15, le=1e15)], ...] | None,
+            Meta(description="The writing area: `[width, height]`, or `[left, top, width, height]`."),
+        ] = None
+
+        def __post_init__(self) -> None:
+            if self.box is not None and (len(self.box) not in (2, 4) or min(self.box[-2:]) < 1e-15):
+                raise ValueError(
+                    "`box` must be [width, height] or [left, top, width, height], with sides above 0"
+                )
 
     def extract(self, x: Any) -> Vectors:
         points, ends = read_strokes(x)
-        forwards, backwards = np.zeros((1, WIDTH)), np.zeros((1, WIDTH))
-        direction_maps(points, ends, forwards[0], backwards[0])
-        return Vectors(forwards, backwards)
+        box = self.settings.box
+        views = np.zeros((2, WIDTH if box is None else WIDTH + len(_BOX_WEIGHTS)))
+        if box is not None:
+            views[:, WIDTH:] = _place_in(box, points) * _BOX_WEIGHTS
+        direction_maps(points, ends, views[0, :WIDTH], views[1, :WIDTH])
+        return Vectors(views[:1], views[1:])
+
+
+def _place_in(box: tuple[float, ...], points: Floats) -> Floats:
+    corner, sides = np.array(box[:-2] or (0, 0)), np.array(box[-2:])
+    # Ink that strays far from the area counts as if it stopped half a side away.
+    bounds = np.clip([points.min(axis=0), points.max(axis=0)], corner - sides / 2, corner + 1.5 * sides)
+    (left, top), (right, bottom) = (bounds - corner) / sides - 0.5
+    return np.array([top, bottom, right - left, (left + right) / 2])

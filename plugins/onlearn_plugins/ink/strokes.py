@@ -1,13 +1,12 @@
 """Reads a drawing out of a raw sample."""
 
+import math
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from onlearn.sdk import Floats, Integers, Oversized, Rejected, read_numbers
-
-MAX_POINTS = 20_000
+from onlearn.sdk import Floats, Integers, Rejected, read_numbers
 
 _DRAWING = "send a list of strokes, each a list of points: [[[x, y], [x, y]], [[x, y]]]"
 _POINT = "a point must be [x, y], [x, y, t] or {x, y, t?}"
@@ -29,6 +28,22 @@ def read_strokes(x: Any) -> tuple[Floats, Integers]:
     return points, np.cumsum(lengths, dtype=np.int64)
 
 
+def count_points(x: Any) -> int:
+    """Without reading them. What is not a stroke counts for nothing."""
+    return sum(map(_stroke_length, x)) if type(x) is list else _packed_length(x)
+
+
+def _stroke_length(stroke: Any) -> int:
+    return len(stroke) if type(stroke) is list else _packed_length(stroke)
+
+
+def _packed_length(x: Any) -> int:
+    shape = x.get("shape") if type(x) is dict else getattr(x, "shape", None)
+    if isinstance(shape, list | tuple) and len(shape) in (2, 3) and all(type(side) is int for side in shape):
+        return math.prod(shape[:-1]) if shape[-1] else 0
+    return 0
+
+
 def _read_packed(drawing: Any) -> tuple[Floats, list[int]]:
     if drawing.ndim not in (2, 3) or drawing.shape[-1] not in (2, 3):
         raise Rejected(
@@ -36,29 +51,25 @@ def _read_packed(drawing: Any) -> tuple[Floats, list[int]]:
             f"for one stroke, not {list(drawing.shape)}"
         )
     count, length = drawing.size // drawing.shape[-1], drawing.shape[-2]
-    _check_count(count)
+    _check_not_empty(count)
     points = read_numbers(drawing, "the drawing").reshape(count, -1)
     return points[:, :2].copy(), [length] * (count // length)
 
 
 def _read_listed(drawing: list[Any]) -> tuple[Floats, list[int]]:
     strokes = []
-    count = 0
     for number, stroke in enumerate(drawing):
         if type(stroke) is list and not stroke:
             continue
         points = _read_stroke(stroke, f"stroke {number}")
         if len(points):
             strokes.append(points[:, :2])
-            count += len(points)
-            _check_count(count)
-    _check_count(count)
+    _check_not_empty(len(strokes))
     return np.ascontiguousarray(np.concatenate(strokes)), [len(points) for points in strokes]
 
 
 def _read_stroke(stroke: Any, what: str) -> Floats:
     if type(stroke) is list:
-        _check_count(len(stroke))
         if set(map(type, stroke)) != {list} or set(map(len, stroke)) not in ({2}, {3}):
             stroke = [_read_point(point, what) for point in stroke]
         numbers = read_numbers(list(chain.from_iterable(stroke)), f"each point of {what}")
@@ -82,10 +93,6 @@ def _read_point(point: Any, what: str) -> list[Any]:
     return [*point, None][:3]
 
 
-def _check_count(points: int) -> None:
-    if points == 0:
+def _check_not_empty(count: int) -> None:
+    if count == 0:
         raise Rejected(f"the drawing is empty; {_DRAWING}")
-    if points > MAX_POINTS:
-        raise Oversized(
-            f"the drawing has more than {MAX_POINTS:,} points; send fewer, or one symbol at a time"
-        )

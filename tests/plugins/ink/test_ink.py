@@ -1,10 +1,12 @@
 import math
 from itertools import pairwise
 
+import msgspec
 import numpy as np
 import pytest
 
-from onlearn.sdk import Oversized, Rejected
+from onlearn.sdk import Rejected
+from onlearn.sdk.conformance import checks_for
 from onlearn.wire.packed import pack_array
 from onlearn_plugins.ink.extractor import Ink
 
@@ -168,7 +170,46 @@ def test_bad_ink_is_rejected_with_the_cause(x, cause):
     assert "secret" not in str(caught.value)
 
 
-@pytest.mark.parametrize("x", [arc(20_001), arc(10_000) + arc(10_001), np.zeros((3, 7_000, 2))])
-def test_too_many_points_are_oversized(x):
-    with pytest.raises(Oversized, match="20,000 points"):
-        INK.extract(x)
+@pytest.mark.parametrize(
+    ("x", "points"),
+    [
+        (arc(10) + arc(11), 21),
+        (np.zeros((3, 7, 2)), 21),
+        (pack_array(np.zeros((21, 3))), 21),
+        ([pack_array(np.zeros((20, 2))), [[0, 0]]], 21),
+        ("not ink", 0),
+        ([7, {"shape": ["a", 2]}], 0),
+    ],
+)
+def test_points_are_counted_for_the_daemons_limit(x, points):
+    assert INK.size(x).points == points
+
+
+def boxed(box, x):
+    return Ink(msgspec.convert({"box": box}, Ink.Settings)).extract(x).values[0]
+
+
+def test_a_box_tells_a_small_symbol_from_a_large_one_and_a_high_one_from_a_low_one():
+    small, low = moved(FOUR, lambda v: v / 2), moved(FOUR, lambda v: v / 2 + 50)
+    for a, b in pairwise([FOUR, small, low, FOUR]):
+        assert np.linalg.norm(boxed([100, 100], a) - boxed([100, 100], b)) > 0.3
+
+
+def test_only_the_place_within_the_box_counts():
+    elsewhere = boxed([-20, -20, 300, 300], moved(FOUR, lambda v: 3 * v - 20))
+    np.testing.assert_allclose(elsewhere, boxed([100, 100], FOUR), atol=1e-9)
+
+
+def test_ink_far_outside_the_box_is_ordinary():
+    assert np.abs(boxed([1e-9, 1e-9], moved(FOUR, lambda v: (v - 50) * 3e306))).max() <= 1
+
+
+@pytest.mark.parametrize("box", [[], [1], [1, 2, 3], [0, 5], [0, 0, 5, -5], [math.nan, 1], [math.inf, 1]])
+def test_a_box_without_an_area_is_refused(box):
+    with pytest.raises(msgspec.ValidationError, match="box"):
+        boxed(box, FOUR)
+
+
+def test_ink_conforms_with_a_box():
+    for check in checks_for(Ink, {"box": [100, 100]}):
+        check()

@@ -1,0 +1,260 @@
+"""The `nearest_hull` learner."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import NDArray
+
+from onlearn import sdk
+from onlearn.sdk import Chunk, Context, Floats, Integers, Learner, Names, Reasons, State, Vectors, read_array
+from onlearn_plugins.hull.confidence import Confidence
+from onlearn_plugins.hull.examples import Examples
+from onlearn_plugins.hull.familiarity import Familiarity
+from onlearn_plugins.hull.search import label_distances, measure, pulls_of, shortlist
+from onlearn_plugins.hull.space import Singles, Space
+from onlearn_plugins.hull.teachers import Teachers
+
+# The space is fitted anew whenever the lessons have doubled, and at least this often.
+_REFIT_LESSONS = 1 << 15
+_REASONS = 10
+
+
+class NearestHull(Learner):
+    """The label whose nearest examples, and blends of them, come closest. One lesson is enough.
+
+    It stores each lesson. To answer, it finds the nearest examples, and measures each label's distance
+    to the plane through its own (Vincent and Bengio's local hyperplane rule, 2001). If the extractor
+    offers a second view, such as ink drawn backwards, the nearer view counts. Columns that spread wider
+    than the range from 0 to 1 are scaled down.
+
+    A user's lessons count most for that user. Unless `share` is on, they teach nobody else, and a label
+    that only some users have taught is hidden from the rest. `unfamiliar` in a prediction says whether the
+    sample is like nothing learned, and `explain` lists the nearest examples of the answer.
+    """
+
+    name = "nearest_hull"
+    abilities = frozenset({"take_back", "personalise", "explain", "inspect"})
+
+    class Settings(sdk.Settings, frozen=True):
+        share: Annotated[bool, Meta(description="Whether a user's lessons also teach everyone else.")] = False
+        capacity: Annotated[
+            int,
+            Meta(
+                ge=1,
+                le=1_000_000,
+                description="The most examples to keep. Beyond it, the commonest label loses its oldest, "
+                "from whoever has taught the most of them.",
+            ),
+        ] = 100_000
+        neighbours: Annotated[
+            int, Meta(ge=1, le=1000, description="How many near examples are measured exactly.")
+        ] = 100
+        corners: Annotated[
+            int, Meta(ge=1, le=100, description="The most of those that span one label's hull.")
+        ] = 24
+        ridge: Annotated[
+            float,
+            Meta(
+                ge=0.01,
+                le=1e6,
+                description="Holds a hull near its examples' mean, in units of the nearest one's squared "
+                "distance.",
+            ),
+        ] = 2.0
+        own_pull: Annotated[
+            float,
+            Meta(ge=0.01, le=1, description="Multiplies the squared distance of a user's own examples."),
+        ] = 0.5
+
+    def __init__(self, settings: Any, context: Context) -> None:
+        super().__init__(settings, context)
+        self.scaled = context.kind is not Vectors
+        self._examples = Examples(0)
+        self._teachers = Teachers()
+        self._familiarity = Familiarity()
+        self._confidence = Confidence()
+        self._lessons = 0
+
+    def grow(self, labels: int) -> None:
+        self._teachers.grow(labels)
+
+    def learn(self, chunk: Chunk) -> Floats:
+        if not self._lessons:
+            self._examples = Examples(self.width)
+        examples, teachers = self._examples, self._teachers
+        scores, unfamiliar = np.empty((len(chunk), len(teachers))), []
+        seqs = [0] * len(chunk) if chunk.seqs is None else chunk.seqs.tolist()
+        for index, user in enumerate(chunk.users.tolist()):
+            label, is_shared = int(chunk.targets[index]), not user or self.settings.share
+            least = self._distances(chunk.features, index, user, scores[index])
+            unfamiliar.append(self._familiarity.is_unfamiliar(least, examples.space.length))
+            self._confidence.weigh(scores[index], label if is_shared else -1)
+            if is_shared:
+                self._familiarity.note(least)
+            if examples.count == self.settings.capacity:
+                self._remove(examples.most_dispensable(), evicted=True)
+            self._lessons += 1
+            values, weight = chunk.features.values[index], chunk.weights[index]
+            examples.add(values, label, user, weight, self._lessons, seqs[index])
+            teachers.add(label, user)
+            if self._lessons.bit_count() == 1 or self._lessons % _REFIT_LESSONS == 0:
+                examples.refit(rescale=not self.scaled)
+        self.remarks = {"unfamiliar": unfamiliar}
+        return scores
+
+    def score(self, features: Vectors, users: Integers) -> Floats:
+        scores, unfamiliar = np.empty((len(features), len(self._teachers))), []
+        for index, user in enumerate(users.tolist()):
+            least = self._distances(features, index, user, scores[index])
+            unfamiliar.append(self._familiarity.is_unfamiliar(least, self._examples.space.length))
+            self._confidence.weigh(scores[index])
+        self.remarks = {"unfamiliar": unfamiliar}
+        return scores
+
+    def take_back(self, chunk: Chunk) -> None:
+        for values, target, user, weight in zip(
+            chunk.features.values, chunk.targets, chunk.users, chunk.weights, strict=True
+        ):
+            found = self._examples.like(values, int(target), user, weight)
+            # Scaled features drift, so the nearest stands for the lesson, unless that may have been evicted.
+            if found and (found[1] or not self._teachers.evicted[int(target)]):
+                self._remove(found[0])
+
+    def forget_user(self, user: int) -> list[int]:
+        places = self._examples.of(user)
+        taught = self._examples.labels[places]
+        for place in places[::-1].tolist():
+            self._remove(place)
+        if places.size:
+            self._examples.refit(rescale=not self.scaled)
+        return self._teachers.forget(user, taught)
+
+    def visible_labels(self, user: int) -> NDArray[np.bool_] | None:
+        visible = (self._teachers.examples if self.settings.share else self._teachers.shared) > 0
+        if visible.all():
+            return None
+        if user:
+            visible[self._examples.labels[self._examples.of(user)]] = True
+        return visible
+
+    def explain(self, features: Vectors, user: int, label: int, names: Names) -> Reasons:
+        """An example's contribution is its share of the listed examples' closeness."""
+        _, picks, _, distances = self._nearest(features, 0, user, np.empty(len(self._teachers)))
+        closeness: dict[int, float] = {}
+        for index in distances.argsort(kind="stable").tolist():
+            if self._examples.labels[place := picks[index] // 2] == label and len(closeness) < _REASONS:
+                closeness.setdefault(place, 1 / (distances[index] + self._floor))
+        total, name = sum(closeness.values()), self.label_name(label)
+        return [
+            ({**names.example(int(self._examples.seqs[place])), "y": name}, float(value / total))
+            for place, value in closeness.items()
+        ]
+
+    def inspect(self, names: Names) -> tuple[str, Any]:
+        """Private labels are counted, and not named."""
+        examples, teachers = self._examples, self._teachers
+        owners = examples.owners[: examples.count]
+        counts = teachers.examples if self.settings.share else teachers.shared
+        labels = [[self.label_name(label), int(counts[label])] for label in np.flatnonzero(counts).tolist()]
+        data = {
+            "examples": examples.count,
+            "capacity": self.settings.capacity,
+            "users": len(np.unique(owners[owners != 0])),
+            "users_examples": int(np.count_nonzero(owners)),
+            "private_labels": int(np.count_nonzero(teachers.examples)) - len(labels),
+            "labels": labels,
+        }
+        summary = (
+            "examples: {examples:,} of at most {capacity:,}\nusers: {users:,}\n"
+            "users' own examples: {users_examples:,}\nprivate labels: {private_labels:,}\n"
+            "examples that everyone sees, by label:"
+        ).format(**data)
+        return "\n".join([summary, *(f"  {label!r}: {count:,}" for label, count in labels)]), data
+
+    def state(self) -> State:
+        state: State = {"lessons": np.array([self._lessons])}
+        for part in (self._examples, self._teachers, self._familiarity, self._confidence):
+            state |= part.state()
+        return state
+
+    def restore(self, state: State, labels: int) -> None:
+        self._lessons = int(read_array(state, "lessons", (1,), np.int64, low=0, high=2**53)[0])
+        # Checked first, since the width alone must not decide how much is allocated.
+        read_array(state, "axes", (Space.dimensions(self.width), self.width), np.float32)
+        examples = self._examples = Examples(self.width)
+        examples.restore(state, labels, self.settings.capacity if self._lessons else 0)
+        if self._lessons and not self.width:
+            raise sdk.BadState("a learner that has had lessons must have a width")
+        self._teachers.restore(state, labels, examples.labels, examples.owners)
+        self._familiarity.restore(state)
+        self._confidence.restore(state)
+
+    def memory(self, labels: int, features: Any = None) -> int:
+        coming, width = (0, self.width) if features is None else (len(features), features.width)
+        count = min(self._examples.count + coming, self.settings.capacity)
+        work = 4 * width * (self.settings.corners + 2)
+        return Examples.memory(count, width) + work + Teachers.memory(labels) + Familiarity.MEMORY
+
+    @property
+    def _floor(self) -> float:
+        """Distances below this count as none."""
+        return 1e-4 * self._examples.space.variance + 1e-30
+
+    def _remove(self, place: int, evicted: bool = False) -> None:
+        self._teachers.remove(int(self._examples.labels[place]), int(self._examples.owners[place]), evicted)
+        self._examples.remove(place)
+
+    def _nearest(
+        self, features: Vectors, index: int, user: int, rough: Floats
+    ) -> tuple[Singles, Integers, Floats, Floats]:
+        """The sample's views, and the picks of `shortlist` with their pulls and exact distances."""
+        examples, space, settings = self._examples, self._examples.space, self.settings
+        views = np.empty((1 if features.second_view is None else 2, self.width), np.float32)
+        space.tidy(features.values[index], views[0])
+        if features.second_view is not None:
+            space.tidy(features.second_view[index], views[1])
+        asked = np.empty((len(views), len(space.axes), 1), np.float32)
+        space.sketch(views, 0, asked)
+        picks = np.empty(settings.neighbours, np.int64)
+        count = shortlist(
+            examples.sketches,
+            asked,
+            examples.labels[: examples.count],
+            examples.owners,
+            user,
+            settings.share,
+            float(settings.own_pull),
+            self._floor,
+            picks,
+            rough,
+        )
+        picks, distances = picks[:count], np.empty(count)
+        pulls = pulls_of(picks, examples.weights, examples.owners, user, float(settings.own_pull))
+        measure(examples.rows, views, space.scale, picks, pulls, distances)
+        return views, picks, pulls, distances
+
+    def _distances(self, features: Vectors, index: int, user: int, result: Floats) -> float:
+        """Fills in a sample's squared distance from each label, and returns the least."""
+        examples = self._examples
+        if not examples.count:
+            result[:] = math.inf
+            return math.inf
+        views, picks, pulls, distances = self._nearest(features, index, user, result)
+        if not len(picks):
+            return math.inf
+        return label_distances(
+            examples.rows,
+            views,
+            examples.space.scale,
+            examples.labels,
+            examples.births,
+            picks,
+            pulls,
+            distances,
+            self.settings.corners,
+            float(self.settings.ridge),
+            self._floor,
+            result,
+        )

@@ -1,0 +1,205 @@
+"""A sample's squared distance from each label: a scan of sketches, then local hulls of the best."""
+
+import math
+
+import numpy as np
+
+from onlearn.sdk import Floats, Integers, kernel
+from onlearn_plugins.hull.compiling import summing_kernel
+from onlearn_plugins.hull.space import LANES, Singles
+
+# A hull lies nearer than its nearest example, but not by this much, so a farther one could not win.
+_HOPELESS = 4.0
+_FARTHEST = 1e35
+
+
+@summing_kernel
+def shortlist(
+    sketches: Singles,
+    asked: Singles,
+    labels: Integers,
+    owners: Integers,
+    user: int,
+    share: bool,
+    own_pull: float,
+    floor: float,
+    picks: Integers,
+    rough: Floats,
+) -> int:
+    """Fills `picks` with the nearest of example × 2 + view, and returns how many there are.
+
+    `rough` gets each label's least distance among the sketches, or infinity if the user sees none of it.
+    """
+    rough[:] = math.inf
+    # A heap with the farthest pick on top.
+    keys = np.full(len(picks), math.inf)
+    picks[:] = -1
+    sums = np.empty(LANES, np.float32)
+    for block in range(-(-len(labels) // LANES)):
+        for view in range(len(asked)):
+            sums[:] = 0
+            for axis in range(0, asked.shape[1], 4):
+                a, b = asked[view, axis, 0], asked[view, axis + 1, 0]
+                c, d = asked[view, axis + 2, 0], asked[view, axis + 3, 0]
+                four = sketches[block, axis : axis + 4]
+                for lane in range(LANES):
+                    p, q, r, s = four[0, lane] - a, four[1, lane] - b, four[2, lane] - c, four[3, lane] - d
+                    sums[lane] += p * p + q * q + r * r + s * s
+            for lane in range(min(LANES, len(labels) - block * LANES)):
+                example = np.uint64(block * LANES + lane)
+                distance = sums[lane] + floor
+                if owners[example] != 0:
+                    if owners[example] == user:
+                        distance *= own_pull
+                    elif not share:
+                        continue
+                label = np.uint64(labels[example])
+                if distance < rough[label]:
+                    rough[label] = distance
+                if distance < keys[0]:
+                    _replace_top(keys, picks, distance, 2 * (block * LANES + lane) + view)
+    count = 0
+    for pick in picks:
+        if pick >= 0:
+            picks[count] = pick
+            count += 1
+    return count
+
+
+@kernel
+def _replace_top(keys: Floats, picks: Integers, key: float, pick: int) -> None:
+    place = 0
+    while 2 * place + 1 < len(keys):
+        child = 2 * place + 1
+        if child + 1 < len(keys) and keys[child + 1] > keys[child]:
+            child += 1
+        if keys[child] <= key:
+            break
+        keys[place], picks[place] = keys[child], picks[child]
+        place = child
+    keys[place], picks[place] = key, pick
+
+
+@summing_kernel
+def measure(
+    rows: Singles, views: Singles, scale: Singles, picks: Integers, pulls: Floats, distances: Floats
+) -> None:
+    """Each pick's exact squared distance, times its pull."""
+    for index in range(len(picks)):
+        row, view = rows[picks[index] // 2], views[picks[index] % 2]
+        total = np.float32(0)
+        for column in range(len(scale)):
+            gap = (row[column] - view[column]) * scale[column]
+            total += gap * gap
+        distances[index] = min(total, _FARTHEST) * pulls[index]
+
+
+@kernel
+def pulls_of(picks: Integers, weights: Floats, owners: Integers, user: int, own_pull: float) -> Floats:
+    """What each pick's squared distance is multiplied by. A weighty example, or the user's, seems nearer."""
+    pulls = np.empty(len(picks))
+    for index in range(len(picks)):
+        example = picks[index] // 2
+        pulls[index] = min(max(1 / math.sqrt(math.sqrt(weights[example])), 0.5), 100.0)
+        if user != 0 and owners[example] == user:
+            pulls[index] *= own_pull
+    return pulls
+
+
+@kernel
+def label_distances(
+    rows: Singles,
+    views: Singles,
+    scale: Singles,
+    labels: Integers,
+    births: Integers,
+    picks: Integers,
+    pulls: Floats,
+    distances: Floats,
+    most: int,
+    ridge: float,
+    floor: float,
+    result: Floats,
+) -> float:
+    """Turns the rough distances in `result` into final ones, and returns the least."""
+    order = np.argsort(distances, kind="mergesort")
+    exact = np.full(len(result), math.inf)
+    done = np.zeros(len(picks), np.bool_)
+    members = np.empty(most, np.int64)
+    gaps = np.empty((most, len(scale)), np.float32)
+    gram = np.empty((most, most))
+    for rank in range(len(order)):
+        if done[rank]:
+            continue
+        first = order[rank]
+        label, view = labels[picks[first] // 2], picks[first] % 2
+        count, newest, pull = 0, 0, math.inf
+        for later in range(rank, len(order)):
+            other = order[later]
+            if labels[picks[other] // 2] == label and picks[other] % 2 == view:
+                done[later] = True
+                if count < most and distances[other] <= 100 * distances[first]:
+                    members[count] = other
+                    newest, pull = max(newest, births[picks[other] // 2]), min(pull, pulls[other])
+                    count += 1
+        distance = distances[first]
+        if count > 1 and 0 < distance < _HOPELESS * distances[order[0]]:
+            for member in range(count):
+                # In units of the nearest's distance, so that single precision has room.
+                factor = math.sqrt(pulls[members[member]] / distance)
+                _gap(rows[picks[members[member]] // 2], views[view], scale, factor, gaps[member])
+            _products(gaps, count, gram)
+            share = _hull_distance(gram, count, ridge)
+            distance *= share if 0 < share < 1 else 1.0
+        # Between exact copies the stronger pull wins, then the larger number, then the later lesson.
+        distance += floor * pull * (1 + 0.1 / count + 1e-4 / (1 + math.log1p(newest)))
+        exact[label] = min(exact[label], distance)
+
+    # A sketch understates distances, so the labels that missed the shortlist start behind all of it.
+    behind = distances[order[-1]] + 2 * floor * pulls.max()
+    for label in range(len(result)):
+        result[label] = exact[label] if exact[label] < math.inf else behind + result[label]
+    return float(exact.min())
+
+
+@kernel
+def _gap(row: Singles, view: Singles, scale: Singles, factor: float, gap: Singles) -> None:
+    single = np.float32(factor)
+    for column in range(len(scale)):
+        gap[column] = (row[column] - view[column]) * scale[column] * single
+
+
+@summing_kernel
+def _products(gaps: Singles, count: int, gram: Floats) -> None:
+    for i in range(count):
+        for j in range(i + 1):
+            total = np.float32(0)
+            for column in range(gaps.shape[1]):
+                total += gaps[i, column] * gaps[j, column]
+            gram[i, j] = gram[j, i] = total
+
+
+@kernel
+def _hull_distance(gram: Floats, count: int, ridge: float) -> float:
+    """e·e − (Ve)ᵀ(VVᵀ + ridge·I)⁻¹(Ve), with V the neighbours less their mean, and e the sample less it.
+
+    `gram` holds the products of the gaps from the sample to its neighbours, and is used up.
+    """
+    means = np.empty(count)
+    for i in range(count):
+        means[i] = gram[i, :count].sum() / count
+    overall = distance = float(means.sum() / count)
+    solved = np.empty(count)
+    # Cholesky's factor takes the place of the lower triangle, a row at a time.
+    for i in range(count):
+        for j in range(i + 1):
+            entry = gram[i, j] - means[i] - means[j] + overall + (ridge if i == j else 0.0)
+            for k in range(j):
+                entry -= gram[i, k] * gram[j, k]
+            gram[i, j] = math.sqrt(entry) if i == j else entry / gram[j, j]
+        entry = overall - means[i]
+        for k in range(i):
+            entry -= gram[i, k] * solved[k]
+        solved[i] = entry / gram[i, i]
+        distance -= solved[i] ** 2
+    return distance
