@@ -29,7 +29,7 @@ def report(figures: Sequence[Figure]) -> None:
         verdict = "" if at_most is None else f"  at most {at_most:g}{'  MISSED' if over else ''}"
         print(f"{what:{width}}  {value:10.3f}{verdict}")
         missed |= over
-    sys.exit(missed)
+    sys.exit(int(missed))
 
 
 def memory(daemon: PrivateDaemon, field: str = "VmRSS") -> float:

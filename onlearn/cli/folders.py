@@ -15,6 +15,7 @@ data_option = click.option(
     "--data",
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
+    envvar="ONLEARN_DATA",
     default=default_data_folder,
     help="The data folder, if not this user's own.",
 )

@@ -17,6 +17,14 @@ connect_option = click.option(
     show_envvar=True,
     help="Where the daemon listens, if not on this user's own socket.",
 )
+key_option = click.option(
+    "--key",
+    "key_file",
+    metavar="FILE",
+    envvar="ONLEARN_KEY",
+    show_envvar=True,
+    help="This client's key, for a daemon that listens on TCP with --keys.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value a line.")
 _wait_option = click.option(
     "--wait",
@@ -29,20 +37,21 @@ _wait_option = click.option(
 
 
 def connected(function: Callable[..., None]) -> Callable[..., None]:
-    """Adds `--connect`, `--wait` and `--json`, and passes a `Client` and an `Output` as the first arguments.
+    """Adds `--connect`, `--key`, `--wait` and `--json`, and passes first a `Client` and an `Output`.
 
     It goes directly above the function, below the command's own options.
     """
 
     @connect_option
+    @key_option
     @_wait_option
     @json_option
     @functools.wraps(function)
-    def run(connect: str | None, wait: float, as_json: bool, **arguments: Any) -> None:
+    def run(connect: str | None, key_file: str | None, wait: float, as_json: bool, **arguments: Any) -> None:
         try:
-            client = Client(connect, wait=wait)
+            client = Client(connect, key=key_file, wait=wait)
         except Invalid as error:
-            raise click.BadParameter(error.message, param_hint="--connect") from error
+            raise click.UsageError(error.message) from error
         with client:
             function(client, Output(as_json), **arguments)
 

@@ -13,7 +13,7 @@ selection_options = together(
     ),
     click.option("--user", metavar="USER", help="This user's samples."),
     click.option("--label", metavar="LABEL", help="Samples with this label."),
-    click.option("--key", metavar="NAME", help="Samples sent with this key."),
+    click.option("--sent-by", "key", metavar="NAME", help="Samples sent with the key of this name."),
     click.option("--after", type=SEQ, metavar="SEQ", help="Samples after this seq."),
     click.option("--until", type=SEQ, metavar="SEQ", help="Samples up to and including this seq."),
     click.option("--since", type=unix_time, metavar="TIME", help="Samples from this ISO 8601 time on."),

@@ -1,17 +1,12 @@
-"""Amounts of bytes as people write them: 500MB, 2GiB, 1.5G."""
-
-import re
+"""The type of options that are amounts of bytes."""
 
 import click
 
-_SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?(b?)\s*", re.IGNORECASE)
+from onlearn.wire.sizes import parse_size
 
 
 def size(text: str) -> int:
-    found = _SIZE.fullmatch(str(text))
-    if found is None:
-        raise click.BadParameter(f"{text!r} is not a size; write it like 500MB or 2GiB")
-    number, prefix, binary, byte = found.groups()
-    # A bare K, M or G means a power of two, as it does to `du` and `dd`.
-    unit: int = (1000 if byte and not binary else 1024) ** (" kmgt".index((prefix or " ").lower()))
-    return int(float(number) * unit)
+    try:
+        return parse_size(str(text))
+    except ValueError as problem:
+        raise click.BadParameter(str(problem)) from None

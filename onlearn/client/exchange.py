@@ -13,15 +13,15 @@ import msgpack
 
 from onlearn.client.encoding import encode_request
 from onlearn.client.errors import Unreachable
-from onlearn.client.line import TICK, Line
+from onlearn.client.line import TICK, Fault, Line
 from onlearn.client.settings import Settings
-from onlearn.wire.errors import Busy, OnlearnError, StorageFailed, TooLarge, error_from_wire
+from onlearn.wire.errors import Busy, Forbidden, OnlearnError, StorageFailed, TooLarge, error_from_wire
 from onlearn.wire.requests import REQUESTS
 
 Reply = dict[str, Any]
 
 _IN_FLIGHT = 128
-_MAX_BREAKS = 10
+_MAX_BREAKS, _MAX_FAILED_HANDSHAKES = 10, 5
 _MAX_PAUSE = 1.0
 # Half of the numbers that the daemon remembers for one client.
 _HALF_WINDOW = 5_000
@@ -64,7 +64,7 @@ class Call:
 class Exchange:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.line = Line(settings.endpoint, settings.wait)
+        self.line = Line(settings.endpoint, settings.wait, settings.key)
         self._calls: dict[int, Call] = {}
         self._unsent: list[int] = []
         self._sent: set[int] = set()
@@ -72,6 +72,7 @@ class Exchange:
         self._count = 0
         self._client, self._changes = os.urandom(12).hex(), 0
         self._absent_since: float | None = None
+        self._failed_handshakes = 0
         self._paused_until = 0.0
         self._next_review = 0.0
 
@@ -135,6 +136,7 @@ class Exchange:
 
     def _accept(self, tag: bytes, frame: bytes) -> None:
         call = self._calls.get(int.from_bytes(tag))
+        self._failed_handshakes = 0
         if call is None:
             return
         try:
@@ -165,7 +167,14 @@ class Exchange:
 
     def _review(self, now: float) -> None:
         endpoint, wait, timeout = self._settings.endpoint, self._settings.wait, self._settings.timeout
-        if self.line.broken():
+        if fault := self.line.fault():
+            self._failed_handshakes = self._failed_handshakes + 1 if fault == "no_handshake" else 0
+            # A daemon that is stopping also breaks off a handshake, but not again and again.
+            if fault in ("refused", "mismatched") or (
+                self._failed_handshakes >= _MAX_FAILED_HANDSHAKES and endpoint.startswith("tcp://")
+            ):
+                for call in list(self._calls.values()):
+                    self._give_up(call, _shut_out(self._settings, fault))
             self._reconnect()
         elif self._absent_since is not None:
             # The program may have been held up for longer than the daemon was away.
@@ -191,7 +200,7 @@ class Exchange:
     def _reconnect(self) -> None:
         # A new socket, because the old one may still accept a request into the connection that died.
         self.line.close()
-        self.line = Line(self._settings.endpoint, self._settings.wait)
+        self.line = Line(self._settings.endpoint, self._settings.wait, self._settings.key)
         for number in self._sent:
             self._calls[number].breaks += 1
         for call in self._calls.values():
@@ -220,3 +229,17 @@ class Exchange:
         call.outcome = outcome
         self.withdraw(call)
         self._ended.append(call)
+
+
+def _shut_out(settings: Settings, fault: Fault) -> OnlearnError:
+    endpoint, key = settings.endpoint, settings.key
+    if key is not None and fault == "refused":
+        return Forbidden(f"the daemon at {endpoint} does not know the key {key.name!r}, or has revoked it")
+    cure = (
+        "it probably needs a key: pass one with --key or ONLEARN_KEY"
+        if key is None
+        else f"the key {key.name!r} is probably for another daemon, or this one takes no keys"
+    )
+    # A proxy with no daemon behind it hangs up in the same way, and that is worth trying again.
+    kind = Forbidden if fault == "mismatched" else Unreachable
+    return kind(f"the daemon at {endpoint} breaks off the handshake; {cure}")

@@ -2,10 +2,13 @@
 
 import functools
 import os
+import sys
 import weakref
+from typing import Literal
 
 import zmq
 
+from onlearn.client.keys import ClientKey
 from onlearn.wire.errors import Invalid
 
 # The longest that a socket call blocks, and so how often a waiting client looks at its clocks.
@@ -15,6 +18,11 @@ _HEARTBEAT_SECONDS = 1.0
 _MAX_SOCKETS = 16_384
 # Plain integers, because combining pyzmq's flags costs more than a send.
 _MORE, _NO_WAIT = int(zmq.SNDMORE), int(zmq.DONTWAIT)
+_REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH
+_MISMATCHED = zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+_FAILED = zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+
+Fault = Literal["refused", "mismatched", "no_handshake", "broken"]
 
 
 @functools.cache
@@ -39,7 +47,7 @@ class Line:
     The tag is an envelope frame rather than `ref`, so it also comes back with a request too large to decode.
     """
 
-    def __init__(self, endpoint: str, silence: float) -> None:
+    def __init__(self, endpoint: str, silence: float, key: ClientKey | None) -> None:
         context = _context(os.getpid())
         self._socket = socket = context.socket(zmq.DEALER)
         socket.linger = 0
@@ -52,9 +60,12 @@ class Line:
         # The daemon's I/O thread answers these however long a request takes.
         socket.heartbeat_ivl = round(_HEARTBEAT_SECONDS * 1000)
         socket.heartbeat_timeout = round(min(max(silence, 2 * _HEARTBEAT_SECONDS), 3600) * 1000)
+        if key is not None and endpoint.startswith("tcp://"):
+            socket.curve_serverkey = key.server.encode()
+            socket.curve_publickey, socket.curve_secretkey = key.public.encode(), key.secret.encode()
 
         address = f"inproc://monitor-{os.urandom(8).hex()}"
-        socket.monitor(address, zmq.EVENT_DISCONNECTED)
+        socket.monitor(address, zmq.EVENT_DISCONNECTED | _REFUSED | _MISMATCHED | _FAILED)
         self._monitor = context.socket(zmq.PAIR)
         self._monitor.rcvhwm = 0
         self._monitor.connect(address)
@@ -72,8 +83,13 @@ class Line:
         """Becomes readable when something happens, and only once: then receive until nothing is left."""
         return self._socket.fileno()
 
-    def broken(self) -> bool:
-        return bool(self._monitor.poll(0))
+    def fault(self) -> Fault | None:
+        events = 0
+        while self._monitor.poll(0):
+            events |= int.from_bytes(self._monitor.recv_multipart()[0][:2], sys.byteorder)
+        if events & (_REFUSED | _MISMATCHED):
+            return "refused" if events & _REFUSED else "mismatched"
+        return "no_handshake" if events & _FAILED else "broken" if events else None
 
     def send(self, tag: bytes, frame: bytes, block: bool) -> bool:
         """False if no daemon is connected."""

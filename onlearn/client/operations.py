@@ -1,10 +1,12 @@
 """A method per operation, shared by both clients: `R` is a reply, or a coroutine that gives one."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
+from onlearn.client.keys import find_key
 from onlearn.client.plans import Plan
 from onlearn.client.settings import TIMEOUT, WAIT, Settings, find_endpoint
 from onlearn.client.transfers import File, export_plan, import_plan
@@ -39,6 +41,7 @@ class Options(TypedDict, total=False):
     losses: Losses | None
     history: Retention
     hold: Retention
+    watch: Literal["errors", "corrections", "off"]
 
 
 class Selection(TypedDict, total=False):
@@ -65,18 +68,20 @@ class Operations(ABC, Generic[R]):
         self,
         endpoint: str | None = None,
         *,
+        key: str | os.PathLike[str] | None = None,
         timeout: float = TIMEOUT,
         wait: float = WAIT,
         limits: Limits | None = None,
     ) -> None:
         """Without `endpoint`, uses `ONLEARN_ENDPOINT` or else the socket of a plain `onlearn serve`.
 
+        `key` is a file from `onlearn keys make`, by default `ONLEARN_KEY`. It is used over TCP only.
         `timeout` bounds one request, and `wait` the time spent on a daemon that is absent or busy, both in
         seconds. `limits` is for a daemon that allows larger requests than usual.
         """
         self.endpoint = find_endpoint(endpoint)
         self.limits = limits or Limits()
-        self._settings = Settings(self.endpoint, timeout, wait, self.limits)
+        self._settings = Settings(self.endpoint, timeout, wait, self.limits, find_key(key))
         self._closed = False
         self._open()
 
@@ -97,6 +102,10 @@ class Operations(ABC, Generic[R]):
     def plugins(self) -> R:
         """The installed `extractors` and `learners`, with their settings."""
         return self.request("plugins")
+
+    def stats(self) -> R:
+        """The daemon's counters, latencies, memory, disk use and alarms."""
+        return self.request("stats")
 
     def models(self, *, prefix: str | None = None, after: str | None = None, limit: int = 1000) -> R:
         """One page of `models`, by name. While `more`, ask again with `after` set to the last name."""

@@ -60,7 +60,7 @@ class PrivateDaemon:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=log,
-                env={**os.environ, **(self.env or {})},
+                env={**_own_environment(), **(self.env or {})},
             )
         deadline = time.monotonic() + timeout
         while not any(entry.get("event") == "ready" for entry in self.logs()):
@@ -119,3 +119,10 @@ class PrivateDaemon:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _own_environment() -> dict[str, str]:
+    """Without what is meant for the user's real daemon, or for the program's supervisor."""
+    return {
+        name: text for name, text in os.environ.items() if not name.startswith(("ONLEARN_", "NOTIFY_SOCKET"))
+    }

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 
+from onlearn.client.keys import ClientKey
 from onlearn.wire.limits import Limits
 
 TIMEOUT = 900.0
@@ -15,6 +16,7 @@ class Settings:
     timeout: float
     wait: float
     limits: Limits
+    key: ClientKey | None = None
 
     def __post_init__(self) -> None:
         if not (self.timeout > 0 and self.wait > 0):

@@ -50,7 +50,7 @@ class Answers:
             model.labels.check_kind((label for _, label, _ in asked.losses), "losses")
         if batch and self._top and batch * min(self._top, model.outputs + 1) > _MAX_SCORES:
             raise TooLarge(f"a reply may hold {_MAX_SCORES} scores; lower `top` or send a smaller batch")
-        self._best: list[Any] = []
+        self.best: list[Any] = []
         self._scores: list[list[tuple[Label, float]]] = []
         self._actions: list[Label | None] = []
         self._remarks: dict[str, list[Any]] = {}
@@ -60,11 +60,11 @@ class Answers:
         if scores.size:
             for name, column in self._model.remarks.items():
                 earlier = self._remarks.setdefault(name, [])
-                earlier += [None] * (len(self._best) - len(earlier))
+                earlier += [None] * (len(self.best) - len(earlier))
                 earlier += column.tolist() if isinstance(column, np.ndarray) else column
         if self._model.regresses:
             values = scores[:, 0].tolist() if scores.size else [None] * len(scores)
-            self._best += values
+            self.best += values
             if self.served is not None:
                 self.served += [Served(value=value) for value in values]
             return
@@ -80,7 +80,7 @@ class Answers:
             scores = scores[:, numbers]
             scores[~scores.any(axis=1)] = 1.0
             scores /= scores.sum(axis=1, keepdims=True)
-        self._best += labels.names_at(numbers[scores.argmax(axis=1)]) if scores.size else [None] * len(scores)
+        self.best += labels.names_at(numbers[scores.argmax(axis=1)]) if scores.size else [None] * len(scores)
         if self._top is not None:
             self._scores += [
                 [(labels.names[number], probability) for number, probability in zip(*row, strict=True)]
@@ -111,7 +111,7 @@ class Answers:
         reply = self._prediction()
         if not self._remarks:
             return reply
-        count = len(self._best)
+        count = len(self.best)
         remarks = {name: column + [None] * (count - len(column)) for name, column in self._remarks.items()}
         if self._batch:
             return {**reply, "remarks": remarks}
@@ -119,15 +119,15 @@ class Answers:
 
     def _prediction(self) -> dict[str, Any]:
         if self._model.regresses:
-            return {"values": self._best} if self._batch else {"value": self._best[0]}
+            return {"values": self.best} if self._batch else {"value": self.best[0]}
         if self._batch:
-            reply: dict[str, Any] = {"labels": self._best}
+            reply: dict[str, Any] = {"labels": self.best}
             if self._top is not None:
                 reply["scores"] = self._scores
             if self._losses:
                 reply["actions"] = self._actions
             return reply
-        reply = {"label": self._best[0], "scores": self._scores[0]}
+        reply = {"label": self.best[0], "scores": self._scores[0]}
         if self._losses:
             reply["action"] = self._actions[0]
         return reply

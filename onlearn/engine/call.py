@@ -2,9 +2,12 @@
 
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from onlearn.store.receipts import Once
+
+if TYPE_CHECKING:
+    from onlearn.engine.slot import Slot
 
 Reply = dict[str, Any]
 
@@ -19,11 +22,18 @@ class Call:
     once: Once | None = None
     # The name of the sender's key, where there are keys.
     key: str | None = None
+    # That key reaches only the models whose names begin so.
+    prefix: str = ""
     # Whether that key may see other people's samples.
     reads_history: bool = True
     on_serving_thread: bool = False
     # The commit that the reply must wait for.
     durable: Future[Any] | None = None
+    # The model that served it.
+    slot: "Slot | None" = None
+
+    def reaches(self, name: str | None) -> bool:
+        return name is not None and name.startswith(self.prefix)
 
     def will_take_long(self) -> None:
         """Call it before anything slow, and before anything has changed."""

@@ -122,7 +122,9 @@ class Chores:
     def _failed(self, slot: Slot, error: Exception) -> None:
         self._resting[slot.id] = self._engine.clock.elapsed() + _RETRY_SECONDS
         bug = None if isinstance(error, OnlearnError) else error
-        log.warning("chore_failed", model=slot.name, cause=str(error), exc_info=bug)
+        log.warning(
+            "chore_failed", model=slot.name, cause=type(bug).__name__ if bug else str(error), exc_info=bug
+        )
 
     def _recently_used(self) -> list[Slot]:
         """A slot stays in `touched` until its held samples are on disk."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from onlearn.engine.alarms import Alarms
 from onlearn.engine.call import Call, NeedsWorker
 from onlearn.engine.clock import Clock
 from onlearn.engine.model import Model
@@ -14,6 +15,7 @@ from onlearn.engine.pool import Pool
 from onlearn.engine.registry import Registry
 from onlearn.engine.residence import Residence
 from onlearn.engine.slot import Slot
+from onlearn.engine.traffic import Traffic
 from onlearn.engine.transfers import Transfers
 from onlearn.store.errors import Damaged
 from onlearn.store.store import Store
@@ -39,6 +41,8 @@ class Engine:
         self.clock = clock
         self.limits = limits
         self.budgets = budgets
+        self.traffic = Traffic(clock.elapsed())
+        self.alarms = Alarms(store.catalog, clock)
         self.residence = Residence(store, registry, clock, budgets.memory)
         self.transfers = Transfers(store.folder, clock)
         # The models that were used since the chores last looked.

@@ -90,8 +90,10 @@ class Undo:
             log.warning("follower_detached", model=slot.name, leader=self.own.slot.name)
         for slot, (model, _) in rebuilt.items():
             engine.transfers.end_exports_of(slot.id)
+            engine.alarms.clear(slot.id, "drift_detected", "predictions_shifted")
             with slot.lock:
-                slot.model, slot.unsaved_work = model, 0.0
+                # The activity goes too, since its mix of predictions may name an erased label.
+                slot.model, slot.activity, slot.unsaved_work = model, None, 0.0
                 engine.residence.weigh(slot)
         for slot in rebuilt:
             finish_cleaning(engine, slot)

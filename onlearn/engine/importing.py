@@ -27,7 +27,7 @@ def install(engine: Engine, file: IO[bytes], size: int, name: str, once: Once | 
         ):
             if plugin.name not in family.classes:
                 raise UnknownPlugin(f"the model needs the {family.noun} {plugin.name!r}; install it first")
-        check_losses(summary.options.losses or [], new_model(engine, summary.spec).regresses)
+        check_losses(summary.options.losses or [], new_model(registry, limits, summary.spec).regresses)
         with Draft(store, summary) as draft:
             draft.fill(contents)
             record = engine.catalog.records[draft.model]
@@ -42,7 +42,7 @@ def install(engine: Engine, file: IO[bytes], size: int, name: str, once: Once | 
                 raise TooLarge("the model is past this daemon's limit on memory or labels")
             pieces = model.save(record.base)
             # Rows that each replay may still leave a state that cannot be loaded.
-            new_model(engine, summary.spec).restore(b"".join(pieces))
+            new_model(registry, limits, summary.spec).restore(b"".join(pieces))
             draft.add_snapshot(model.seq, pieces)
             draft.publish(name, once, learned=model.learned)
     except (Damaged, Unavailable, PluginFailed) as problem:

@@ -16,6 +16,7 @@ RECENT = 250
 _BINS, _LOG_ODDS_RANGE = 1024, 16.0
 _LEAST_PROBABILITY = 1e-15
 _LARGEST_ERROR = 1e140
+_USUAL_ERROR_MEMORY = 2000
 
 _SCORED, _MAJORITY_HITS, _REPEAT_HITS, _LOSS, _LOSS_SCORED, _LAST, _MAJORITY = range(7)
 _SEEN, _PREDICTED, _HIT = range(3)
@@ -27,6 +28,7 @@ def _tally(
     targets: Floats,
     served: Floats,
     predicted: Integers,
+    misses: Floats,
     totals: Floats,
     per_label: Integers,
     recent: Integers,
@@ -40,6 +42,7 @@ def _tally(
             predicted[i] = scores[i].argmax() if scores.shape[1] else -1
             probability = scores[i, target] if target < scores.shape[1] else -1.0
         guess = predicted[i]
+        misses[i] = guess != target
 
         slot = int(totals[_SCORED]) % RECENT
         recent[slot, 0], recent[slot, 1] = target, guess
@@ -81,8 +84,20 @@ class LabelMetrics:
         self._per_label = np.pad(self._per_label, ((0, labels - len(self._per_label)), (0, 0)))
         self._ranking = np.zeros((2 if labels == 2 else 0, _BINS), np.int64)
 
-    def record(self, scores: Floats, targets: Floats, served: Floats, predicted: Array) -> None:
-        _tally(scores, targets, served, predicted, self._totals, self._per_label, self._recent, self._ranking)
+    def record(
+        self, scores: Floats, targets: Floats, served: Floats, predicted: Array, misses: Floats
+    ) -> None:
+        _tally(
+            scores,
+            targets,
+            served,
+            predicted,
+            misses,
+            self._totals,
+            self._per_label,
+            self._recent,
+            self._ranking,
+        )
 
     def report(self, names: list[Label], shown: list[int]) -> dict[str, Any]:
         """Only the labels numbered in `shown` are named."""
@@ -125,6 +140,17 @@ class LabelMetrics:
             **(self._ranking_report(names) if len(names) == len(shown) == 2 else {}),
         }
 
+    def brief(self) -> dict[str, float | None]:
+        """Safe to call while the model learns."""
+        totals = self._totals.tolist()
+        truths, guesses = self._recent[: int(totals[_SCORED])].T
+        return {
+            "recent_accuracy": _ratio((truths == guesses).sum(), len(truths)),
+            "recent_mae": None,
+            "majority_accuracy": _ratio(totals[_MAJORITY_HITS], totals[_SCORED]),
+            "no_change_accuracy": _ratio(totals[_REPEAT_HITS], totals[_SCORED]),
+        }
+
     def _ranking_report(self, names: list[Label]) -> dict[str, Any]:
         if isinstance(names[0], str):
             positive = int(self._per_label[1, _SEEN] <= self._per_label[0, _SEEN])
@@ -165,8 +191,15 @@ class LabelMetrics:
 
 @kernel
 def _tally_errors(
-    scores: Floats, targets: Floats, served: Floats, predicted: Floats, totals: Floats, recent: Floats
+    scores: Floats,
+    targets: Floats,
+    served: Floats,
+    predicted: Floats,
+    misses: Floats,
+    totals: Floats,
+    recent: Floats,
 ) -> None:
+    """A miss is an error of over twice the usual one, which no single absurd value can move far."""
     for i in range(len(targets)):
         if math.isnan(served[i]):
             predicted[i] = scores[i, 0] if scores.shape[1] else math.nan
@@ -176,24 +209,29 @@ def _tally_errors(
             totals[0] += 1
             totals[1] += error
             totals[2] += error * error
+            misses[i] = error > 2 * totals[3]
+            counted = min(error, 10 * totals[3]) if totals[3] else error
+            totals[3] += (counted - totals[3]) * max(4 / (3 + totals[0]), 1 / _USUAL_ERROR_MEMORY)
 
 
 class ValueMetrics:
     memory = 8 * RECENT
 
     def __init__(self) -> None:
-        # How many were scored, and the sums of their errors and squared errors.
-        self._totals = np.zeros(3)
+        # How many were scored, the sums of their errors and squared errors, and the usual error.
+        self._totals = np.zeros(4)
         self._recent = np.zeros(RECENT)
 
     def grow(self, labels: int) -> None:
         """Regression has nothing per label."""
 
-    def record(self, scores: Floats, targets: Floats, served: Floats, predicted: Array) -> None:
-        _tally_errors(scores, targets, served, predicted, self._totals, self._recent)
+    def record(
+        self, scores: Floats, targets: Floats, served: Floats, predicted: Array, misses: Floats
+    ) -> None:
+        _tally_errors(scores, targets, served, predicted, misses, self._totals, self._recent)
 
     def report(self, names: list[Label], shown: list[int]) -> dict[str, Any]:
-        scored, errors, squares = self._totals.tolist()
+        scored, errors, squares, _ = self._totals.tolist()
         return {
             "scored": int(scored),
             "mae": _ratio(errors, scored),
@@ -201,11 +239,15 @@ class ValueMetrics:
             "recent_mae": _ratio(self._recent.sum(), min(scored, RECENT)),
         }
 
+    def brief(self) -> dict[str, float | None]:
+        accuracies = dict.fromkeys(("recent_accuracy", "majority_accuracy", "no_change_accuracy"))
+        return {**accuracies, "recent_mae": _ratio(self._recent.sum(), min(self._totals[0], RECENT))}
+
     def state(self) -> State:
         return {"totals": self._totals, "recent": self._recent}
 
     def restore(self, state: Any, labels: int) -> None:
-        self._totals = saved_array(state, "totals", np.float64, 3)
+        self._totals = saved_array(state, "totals", np.float64, 4)
         self._recent = saved_array(state, "recent", np.float64, RECENT)
         require((self._totals >= 0).all() and self._totals[0] < 2**53, "metrics")
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from onlearn.engine.digests import digest, id_digest
+from onlearn.engine.drift import Detector, Drift
 from onlearn.engine.faults import plugin_code
 from onlearn.engine.ids import Ids, Known
 from onlearn.engine.labels import Labels
@@ -26,6 +27,7 @@ from onlearn.sdk import (
     Samples,
     State,
     Tokens,
+    Vectors,
 )
 from onlearn.sdk.assembly import assemble, upgrade
 from onlearn.sdk.keys import record_words
@@ -41,7 +43,7 @@ from onlearn.wire.packed import is_packed, unpack_array
 # Takes the scores of the next samples, while the model still has the labels that they are for.
 Listener = Callable[[Floats], None]
 
-_SCORES_AT_ONCE = 1 << 20
+_NUMBERS_AT_ONCE = 1 << 20
 _SAMPLES_AT_ONCE = 4096
 
 
@@ -63,6 +65,9 @@ class Model:
         self._start_labels()
         self.ids = Ids()
         self.traces = Traces()
+        self._detector = Detector()
+        # The first rise of the error within the last `apply`.
+        self.drift: Drift | None = None
         # The width of the scores: one per label, or one for regression, and none before the first lesson.
         self.outputs = 0
         self.learned = 0
@@ -83,8 +88,16 @@ class Model:
 
     def check_sizes(self, xs: Samples, limits: Limits) -> None:
         """For new samples only, so that a lower limit leaves the stored ones alone."""
-        if not self._measures:
-            return
+        if self._measures:
+            self._check_each_size(xs, limits)
+        if len(xs) > 1 and self._extractor.kind is Vectors:
+            first = self.features(xs[:1])
+            assert isinstance(first, Vectors)
+            if len(xs) * first.width > limits.batch_numbers:
+                most = max(limits.batch_numbers // first.width, 1)
+                raise TooLarge(f"each sample gives {first.width:,} features; send at most {most:,} at a time")
+
+    def _check_each_size(self, xs: Samples, limits: Limits) -> None:
         with plugin_code(self._extractor_class):
             for index, x in enumerate(xs[:1] if isinstance(xs, np.ndarray) else _unpacked(xs)):
                 numbers, points, pixels = self._extractor.size(x)
@@ -120,7 +133,7 @@ class Model:
 
     def score(self, features: Features, user: str | None, listener: Listener) -> None:
         users = np.full(len(features), digest("user", user))
-        for run in self._runs(0, len(features)):
+        for run in self._runs(features, 0, len(features)):
             listener(self._score(features[run], users[run], run.start))
 
     def admit(self, lessons: Lessons, features: Features, limits: Limits) -> None:
@@ -155,12 +168,13 @@ class Model:
         chunk = Chunk(features, targets, weights, np.full(count, digest("user", lessons.user)), seqs)
         served = np.full(count, np.nan) if lessons.served is None else lessons.served.copy()
         predicted = self._predicted_before(lessons)
+        misses = np.full(count, np.nan)
 
         start = 0
         for single in (*singles, count):
-            for run in self._runs(start, single):
+            for run in self._runs(features, start, single):
                 scores = self._learn(chunk if run.stop - run.start == count else chunk[run], run.start)
-                self.metrics.record(scores, targets[run], served[run], predicted[run])
+                self.metrics.record(scores, targets[run], served[run], predicted[run], misses[run])
                 if listener:
                     listener(scores)
             if single < count:
@@ -169,11 +183,12 @@ class Model:
                 if listener:
                     listener(scores)
                 if self._apply_single(lessons, single, chunk[run], old_targets):
-                    self.metrics.record(scores, targets[run], served[run], predicted[run])
+                    self.metrics.record(scores, targets[run], served[run], predicted[run], misses[run])
                 elif scores.size:
                     predicted[single] = scores[0, 0] if self.regresses else scores.argmax()
             start = single + 1
 
+        self.drift = self._detector.watch(misses, seqs)
         self._note(lessons, seqs, targets, old_targets, weights)
         return predicted if self.regresses else self.labels.digests[predicted]
 
@@ -224,6 +239,7 @@ class Model:
             "outputs": self.outputs,
             "labels": self.labels.state(),
             "metrics": self.metrics.state(),
+            "drift": self._detector.state,
             "ids": self.ids.state(base),
             "traces": self.traces.state(),
             "learner_version": self._learner_class.version,
@@ -241,6 +257,7 @@ class Model:
         labels = len(self.labels)
         require(self.outputs in (0, 1) and not labels if self.regresses else self.outputs == labels, "labels")
         self.metrics.restore(state.get("metrics"), labels)
+        self._detector.restore(state, "drift")
         self.ids.restore(state.get("ids"), None if self.regresses else labels)
         self.traces.restore(state.get("traces"))
         version, learned = state["learner_version"], state.get("learner", {})
@@ -349,8 +366,9 @@ class Model:
             )
         return scores
 
-    def _runs(self, start: int, stop: int) -> Iterator[slice]:
-        step = min(_SAMPLES_AT_ONCE, _SCORES_AT_ONCE // (self.outputs + 1) + 1)
+    def _runs(self, features: Features, start: int, stop: int) -> Iterator[slice]:
+        width = features.width if isinstance(features, Vectors) else 1
+        step = min(_SAMPLES_AT_ONCE, _NUMBERS_AT_ONCE // max(self.outputs + 1, width) + 1)
         return (slice(at, min(at + step, stop)) for at in range(start, stop, step))
 
     def _note(

@@ -149,8 +149,8 @@ class Registry:
         for source in entry_points(group=hooks.PROJECT) if sources is None else sources:
             try:
                 self.register(source.load(), source.value)
-            except (Exception, SystemExit):
-                log.exception("plugin_not_loaded", plugin=source.name, source=source.value)
+            except (Exception, SystemExit) as error:
+                log.exception("plugin_not_loaded", plugin=source.name, source=source.value, cause=str(error))
 
     def register(self, module: object, source: str) -> None:
         extractors, learners = hooks.offered(module)

@@ -41,7 +41,10 @@ def rebuild(
                 model.admit(lessons, features, limits)
             model.apply(lessons, features, seqs)
         except (Invalid, TooLarge) as error:
-            raise Unavailable(f"a lesson near seq {seqs[0]} cannot be replayed: {error.message}") from None
+            # This reaches the log, and a plugin's message might quote the sample.
+            raise Unavailable(
+                f"a lesson near seq {seqs[0]} cannot be replayed: it is {error.code} now"
+            ) from None
     model.seq = until
     return model
 

@@ -19,7 +19,7 @@ from onlearn.wire.errors import Invalid, PluginFailed, Unavailable
 log = structlog.get_logger()
 
 # The Python objects of a loaded model, beside the arrays that it reports.
-_MODEL_OVERHEAD = 20 << 10
+_MODEL_OVERHEAD = 23 << 10
 # What the catalog keeps of every model, loaded or not.
 _RECORD_MEMORY = 900
 
@@ -29,7 +29,7 @@ class Residence:
         self._store = store
         self._registry = registry
         self._clock = clock
-        self._budget = budget
+        self.budget = budget
         # A slot lasts while its model is loaded or out of service, or a job or commit is using it.
         self._slots: WeakValueDictionary[int, Slot] = WeakValueDictionary()
         self._out_of_service: set[Slot] = set()
@@ -84,7 +84,7 @@ class Residence:
         with self._lock:
             self.used += size - self._sizes.pop(slot, 0)
             self._sizes[slot] = size
-            excess = self.used + _RECORD_MEMORY * len(self._store.catalog.records) - self._budget
+            excess = self.used + _RECORD_MEMORY * len(self._store.catalog.records) - self.budget
             leaving = []
             for other, other_size in self._sizes.items():
                 if excess <= 0:
@@ -108,7 +108,7 @@ class Residence:
         """The journal has all that the instance knows, so it can simply go. Needs `slot.lock`."""
         if slot.pool is not None and slot.pool.changed and not slot.dropped:
             slot.submit()
-        slot.model = slot.pool = None
+        slot.model = slot.pool = slot.activity = None
         slot.costs = {}
         with self._lock:
             self.used -= self._sizes.pop(slot, 0)

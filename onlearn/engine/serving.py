@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from onlearn.engine.activity import Activity
 from onlearn.engine.call import Call
 from onlearn.engine.engine import Engine, holding
 from onlearn.engine.following import catch_up, is_behind
@@ -31,6 +32,8 @@ def serving(
             if slot.name == request.model:
                 break
             held.close()
+        call.slot = slot
+        slot.activity = slot.activity or Activity(slot.id, engine.alarms)
         started = engine.clock.elapsed()
         yield slot, model, pool
         seconds = engine.clock.elapsed() - started

@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import Future, wait
 from typing import Any
 
+from onlearn.engine.activity import Activity
 from onlearn.engine.model import Model
 from onlearn.engine.pool import Pool
 from onlearn.store.committer import Change, Lineage, Write
@@ -25,6 +26,7 @@ class Slot:
         self.lock = threading.Lock()
         self.model: Model | None = None
         self.pool: Pool | None = None
+        self.activity: Activity | None = None
         self.lineage = Lineage()
         self.last_commit: Future[Any] | None = None
         # Why the model is out of service.

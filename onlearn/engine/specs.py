@@ -1,32 +1,36 @@
 """Makes a model's specification from a client's choices, and compares the two."""
 
-from onlearn.engine.engine import Engine
 from onlearn.engine.model import Model
 from onlearn.engine.registry import Family, Registry
 from onlearn.sdk import Extractor, Learner
 from onlearn.store.records import PluginSpec, Spec
 from onlearn.wire.errors import Invalid, TooLarge
+from onlearn.wire.limits import Limits
 from onlearn.wire.requests import Create, PluginChoice, Task
 
 
 def new_spec(
-    engine: Engine, extractor: PluginChoice, learner: PluginChoice | None, task: Task, seed: int
+    registry: Registry,
+    limits: Limits,
+    extractor: PluginChoice,
+    learner: PluginChoice | None,
+    task: Task,
+    seed: int,
 ) -> Spec:
-    registry = engine.registry
     chosen = registry.extractors.choose(extractor)
     if learner is None:
         learner = _recommended(registry, chosen.name, task)
     spec = Spec(chosen, registry.learners.choose(learner), task, seed)
-    new_model(engine, spec)
+    new_model(registry, limits, spec)
     return spec
 
 
-def new_model(engine: Engine, spec: Spec) -> Model:
+def new_model(registry: Registry, limits: Limits, spec: Spec) -> Model:
     """Refuses plugins that do not go together, and settings that would make it too large."""
-    model = Model(spec, engine.registry)
-    if (needed := model.memory(1)) > engine.limits.model_bytes:
+    model = Model(spec, registry)
+    if (needed := model.memory(1)) > limits.model_bytes:
         raise TooLarge(
-            f"these settings need {needed} bytes of memory, over the limit of {engine.limits.model_bytes}; "
+            f"these settings need {needed} bytes of memory, over the limit of {limits.model_bytes}; "
             "choose smaller ones"
         )
     return model

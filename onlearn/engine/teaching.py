@@ -52,24 +52,39 @@ def teach(
     features = model.features(lessons.xs)
     model.admit(lessons, features, engine.limits)
 
-    # From here on the instance is ahead of the journal, so it must go unless the row is queued.
-    slot.model = None
     after = model.seq
     fresh = np.ones(len(lessons), bool)
     fresh[resolution.duplicates] = False
-    lessons.predicted = model.apply(lessons, features, after + fresh.cumsum(), listener)
-    if resolution.duplicates:
-        lessons = lessons.take(np.flatnonzero(fresh))
-        lessons.places = None
-    model.seq += len(lessons)
-    row = Row.of(after, model.seq, engine.clock.stamp(), lessons)
-    for hashed in resolution.labelled:
-        pool.release(hashed)
-    # Even duplicates wait, since their first lesson may still be on its way to the disk.
-    write = partial(Transaction.append, model=slot.id, row=row, learned=model.learned) if lessons else None
-    call.durable = slot.submit(write, row.size, call.once)
-    slot.model = model
+    try:
+        lessons.predicted = model.apply(lessons, features, after + fresh.cumsum(), listener)
+        if resolution.duplicates:
+            lessons = lessons.take(np.flatnonzero(fresh))
+            lessons.places = None
+        model.seq += len(lessons)
+        row = Row.of(after, model.seq, engine.clock.stamp(), lessons)
+        for hashed in resolution.labelled:
+            pool.release(hashed)
+        # Even duplicates wait, since their first lesson may still be on its way to the disk.
+        write = (
+            partial(Transaction.append, model=slot.id, row=row, learned=model.learned) if lessons else None
+        )
+        call.durable = slot.submit(write, row.size, call.once)
+    except BaseException:
+        # The instance is ahead of the journal, and no row will catch up with it.
+        slot.model = None
+        raise
+    _observe(engine, slot, model, len(lessons), after)
     return resolution
+
+
+def _observe(engine: Engine, slot: Slot, model: Model, count: int, after: int) -> None:
+    watch = slot.record.options.watch
+    engine.traffic.count_samples(count, 0)
+    if model.drift is not None and watch == "errors":
+        engine.alarms.drift(slot.id, model.drift, watch)
+    if slot.activity is not None and count:
+        # Such a model is taught only its mistakes, so every lesson is a correction.
+        slot.activity.note_lessons(count, after if watch == "corrections" else None, engine.clock.elapsed())
 
 
 def check_not_paused(record: Record) -> None:

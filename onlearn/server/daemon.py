@@ -2,30 +2,38 @@
 
 import gc
 import os
+import resource
 import signal
 import sys
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import structlog
 import zmq
 
+from onlearn.client.systemd import notify
 from onlearn.engine.chores import Chores
 from onlearn.engine.clock import Clock
-from onlearn.engine.engine import Budgets, Engine
+from onlearn.engine.engine import Engine
 from onlearn.engine.operations.table import Turn
 from onlearn.engine.registry import Registry
-from onlearn.server.dispatcher import Dispatcher, Envelope
+from onlearn.server.configuring import Configuration, budgets
+from onlearn.server.dispatcher import Dispatcher
+from onlearn.server.gate import Gate
 from onlearn.server.janitor import Janitor
+from onlearn.server.keyring import Keyring
 from onlearn.server.listening import bind, checked_endpoint, socket_path
 from onlearn.server.mailbox import Mailbox
+from onlearn.server.port import Port
+from onlearn.server.repeats import Repeats
+from onlearn.server.reporter import Reporter
+from onlearn.server.settings import Settings
 from onlearn.store.store import Store
 from onlearn.store.upkeep import Upkeep
 from onlearn.wire.decoding import decode_fields
-from onlearn.wire.limits import Limits
 from onlearn.wire.version import VERSION
 
 log = structlog.get_logger()
@@ -33,58 +41,62 @@ log = structlog.get_logger()
 # How long the serving thread may have to wait for a worker that runs Python.
 _SWITCH_SECONDS = 0.0002
 _READS_PER_TURN = 16
-_LINGER_MILLISECONDS = 3000
+_LAST_REPLIES_SECONDS = 3.0
 
 
-@dataclass(frozen=True)
-class Settings:
-    data: Path
-    endpoints: tuple[str, ...]
-    budgets: Budgets = field(default_factory=Budgets)
-    limits: Limits = field(default_factory=Limits)
-
-
-class Stop:
-    """Set by SIGTERM or SIGINT."""
-
+class Signals:
     def __init__(self, mailbox: Mailbox) -> None:
-        self.wanted = False
+        self.stop = self.reload = False
         # A signal that lands just before `poll` must still wake it.
         signal.set_wakeup_fd(mailbox.bell, warn_on_full_buffer=False)
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: setattr(self, "wanted", True))
+            signal.signal(number, lambda *_: setattr(self, "stop", True))
+        signal.signal(signal.SIGHUP, lambda *_: setattr(self, "reload", True))
 
 
-def serve(settings: Settings) -> None:
-    """Returns after SIGTERM or SIGINT. Raises `FolderRefused` or `CannotListen` if it cannot start."""
-    os.umask(0o077)
-    sys.setswitchinterval(_SWITCH_SECONDS)
+def serve(settings: Settings, read_again: Callable[[], Settings], repeats: Repeats) -> None:
+    """Returns after SIGTERM or SIGINT. If it cannot start, its exception's message gives the cure."""
+    _prepare_process()
     mailbox = Mailbox()
-    stop = Stop(mailbox)
-    endpoints = [checked_endpoint(endpoint) for endpoint in settings.endpoints]
+    signals = Signals(mailbox)
+    anywhere = settings.insecure or settings.keys is not None
+    endpoints = [checked_endpoint(endpoint, anywhere) for endpoint in settings.listen]
     with ExitStack() as running:
         # The folder's lock comes first, so that a second daemon cannot take the first one's socket.
-        store = running.enter_context(Store(settings.data))
-        router = running.enter_context(running.enter_context(zmq.Context()).socket(zmq.ROUTER))
-        _set_options(router, settings.limits)
+        store = running.enter_context(Store(Path(settings.data)))
+        context = running.enter_context(zmq.Context())
+        gate = None
+        if settings.keys is not None:
+            gate = Gate(Keyring(Path(settings.keys)), running.enter_context(context.socket(zmq.REP)))
         engine = Engine(
-            store, Registry(), Clock(time.time, time.monotonic), settings.limits, settings.budgets
+            store, Registry(), Clock(time.time, time.monotonic), settings.limits, budgets(settings)
         )
         chores = Chores(engine)
         chores.finish_erasures()
+        dispatcher = Dispatcher(engine, chores, mailbox)
+        configuration = Configuration(engine, dispatcher, settings, read_again)
         # This loads the kernel that measures requests, which the first client should not wait for.
         decode_fields(b"\x80", settings.limits)
+
+        # Keys are an option of a whole socket, so the endpoints that need none have another.
+        ports: dict[Gate | None, Port] = {}
         bound = []
         for endpoint in endpoints:
-            bound.append(bind(router, endpoint))
-            if (path := socket_path(endpoint)) is not None:
+            path = socket_path(endpoint)
+            guard = gate if path is None else None
+            if guard not in ports:
+                ports[guard] = Port(running.enter_context(context.socket(zmq.ROUTER)), settings.limits, guard)
+            bound.append(bind(ports[guard].router, endpoint))
+            if path is not None:
                 running.callback(path.unlink, missing_ok=True)
 
-        dispatcher = Dispatcher(engine, chores, mailbox, partial(_send, router))
+        reporter = Reporter(engine, mailbox, repeats, lambda: configuration.settings.summary_seconds)
+        running.callback(reporter.summarise)
         janitor = Janitor(
             chores,
             Upkeep(store, time.monotonic),
             lambda slot: mailbox.post(partial(dispatcher.maintain, slot)),
+            reporter.tick,
         )
         running.callback(janitor.stop)
         # This ends the janitor's work on the folder, which the next start takes up again.
@@ -92,56 +104,58 @@ def serve(settings: Settings) -> None:
         running.callback(dispatcher.close)
         gc.freeze()
         log.info(
-            "ready",
-            endpoints=bound,
-            data=str(settings.data),
-            models=len(store.catalog.names),
-            version=VERSION,
+            "ready", endpoints=bound, data=settings.data, models=len(store.catalog.names), version=VERSION
         )
+        notify("READY=1")
 
-        _loop(router, mailbox, dispatcher, stop)
+        _loop(list(ports.values()), gate, mailbox, dispatcher, signals, configuration.reload)
+        _answer_the_last(list(ports.values()), dispatcher)
         for _ in dispatcher.workers[Turn.LONG].map(chores.save_for_stop, engine.residence.loaded()):
             pass
     log.info("stopped")
 
 
-def _set_options(router: zmq.Socket[bytes], limits: Limits) -> None:
-    # At its high-water mark a ROUTER drops replies without a word.
-    router.setsockopt(zmq.SNDHWM, 0)
-    # A frame over this disconnects its sender, so a near miss stays under it and gets `too_large`.
-    router.setsockopt(zmq.MAXMSGSIZE, 2 * limits.request_bytes)
-    router.setsockopt(zmq.LINGER, _LINGER_MILLISECONDS)
-    router.setsockopt(zmq.BACKLOG, 1024)
+def _prepare_process() -> None:
+    os.umask(0o077)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    # Each connection is an open file, and the usual soft limit is 1,024.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
-def _loop(router: zmq.Socket[bytes], mailbox: Mailbox, dispatcher: Dispatcher, stop: Stop) -> None:
-    both, mailbox_only = zmq.Poller(), zmq.Poller()
-    both.register(router, zmq.POLLIN)
-    for poller in (both, mailbox_only):
-        poller.register(mailbox.readable, zmq.POLLIN)
+def _loop(
+    ports: list[Port],
+    gate: Gate | None,
+    mailbox: Mailbox,
+    dispatcher: Dispatcher,
+    signals: Signals,
+    reload: Callable[[], None],
+) -> None:
+    readers: dict[object, Callable[[], None]] = {mailbox.readable: mailbox.deliver}
+    readers |= {port.router: partial(port.read, dispatcher.receive, _READS_PER_TURN) for port in ports}
+    if gate is not None:
+        readers[gate.socket] = gate.answer
+    poller = zmq.Poller()
+    for source in readers:
+        poller.register(source, zmq.POLLIN)
     while not (dispatcher.stopping and dispatcher.is_idle):
-        for source, _ in (mailbox_only if dispatcher.is_full else both).poll():
-            if source is router:
-                _read(router, dispatcher, _READS_PER_TURN)
-            else:
-                mailbox.deliver()
-        if stop.wanted and not dispatcher.stopping:
+        seconds = dispatcher.connections.flush()
+        for source, _ in poller.poll(None if seconds is None else round(1000 * seconds)):
+            readers[source]()
+        if signals.stop and not dispatcher.stopping:
             log.info("stopping")
+            notify("STOPPING=1")
             dispatcher.stopping = True
-    # What has arrived meanwhile gets `busy`, and not silence.
-    _read(router, dispatcher, 500 * _READS_PER_TURN)
+        elif signals.reload and not dispatcher.stopping:
+            signals.reload = False
+            reload()
 
 
-def _read(router: zmq.Socket[bytes], dispatcher: Dispatcher, at_most: int) -> None:
-    with suppress(zmq.Again):
-        for _ in range(at_most):
-            *envelope, data = router.recv_multipart(zmq.NOBLOCK)
-            dispatcher.receive(envelope, data)
-            if dispatcher.is_full:
-                break
-
-
-def _send(router: zmq.Socket[bytes], envelope: Envelope, reply: bytes) -> None:
-    for frame in envelope:
-        router.send(frame, zmq.SNDMORE)
-    router.send(reply)
+def _answer_the_last(ports: list[Port], dispatcher: Dispatcher) -> None:
+    """What has arrived meanwhile gets `busy`, and not silence. Slow readers get a moment more."""
+    for port in ports:
+        port.read(dispatcher.receive, 500 * _READS_PER_TURN)
+    deadline = time.monotonic() + _LAST_REPLIES_SECONDS
+    while (seconds := dispatcher.connections.flush()) is not None and time.monotonic() < deadline:
+        time.sleep(seconds)

@@ -18,8 +18,12 @@ from onlearn.engine.engine import Engine
 from onlearn.engine.operations.table import OPERATIONS, Operation, Turn
 from onlearn.engine.operations.undoing import finish_interrupted
 from onlearn.engine.slot import Slot
+from onlearn.server.connections import Connection, Connections, Outlet, envelope_size
+from onlearn.server.keyring import Key
 from onlearn.server.lanes import Job, Lanes
 from onlearn.server.mailbox import Mailbox
+from onlearn.server.port import Envelope
+from onlearn.server.rights import check_not_revoked, check_rights
 from onlearn.store.lessons import encode
 from onlearn.store.receipts import WINDOW, Once, client_digest
 from onlearn.wire import requests
@@ -29,66 +33,97 @@ from onlearn.wire.errors import Busy, Conflict, Internal, OnlearnError
 log = structlog.get_logger()
 
 _WORKERS = 8
-# Past these, the socket is left unread until some requests are answered.
-_MAX_OPEN, _MAX_OPEN_BYTES = 100_000, 256 << 20
-
-Envelope = list[bytes]
+# What a decoded msgpack value may take in memory, beside its bytes.
+_VALUE_BYTES = 64
 
 
 @dataclass(slots=True)
 class _Pending:
+    connection: Connection
     envelope: Envelope
     request: requests.Request
+    models: tuple[str, ...]
     call: Call
     operation: Operation
-    reply: bytes = b""
+    arrived: float
+    weight: int
+    outcome: bytes | BaseException = b""
 
 
 class Dispatcher:
-    def __init__(
-        self, engine: Engine, chores: Chores, mailbox: Mailbox, send: Callable[[Envelope, bytes], None]
-    ) -> None:
+    def __init__(self, engine: Engine, chores: Chores, mailbox: Mailbox) -> None:
         self._engine = engine
         self._chores = chores
         self._mailbox = mailbox
-        self._send = send
         self._lanes = Lanes(mailbox.post)
+        self.connections = connections = Connections(lambda: engine.limits, engine.clock.elapsed)
+        engine.traffic.queue = lambda: (connections.requests, connections.bytes)
         # Apart, so that jobs that wait for a long one cannot leave predictions without a thread.
         self.workers = {turn: ThreadPoolExecutor(_WORKERS, turn.name.lower()) for turn in Turn}
         # The changes under way, each with the repeats of it that wait for its outcome.
         self._under_way: dict[Once, list[_Pending]] = {}
-        self._open = self._open_bytes = 0
         self.stopping = False
 
     @property
     def is_idle(self) -> bool:
-        return not self._open and not self._lanes
+        return not self.connections.requests and not self._lanes
 
-    @property
-    def is_full(self) -> bool:
-        return self._open >= _MAX_OPEN or self._open_bytes >= _MAX_OPEN_BYTES
-
-    def receive(self, envelope: Envelope, data: bytes) -> None:
+    def receive(self, outlet: Outlet, envelope: Envelope, data: bytes, key: Key | None = None) -> None:
+        engine, connections = self._engine, self.connections
+        arrived, request = engine.clock.elapsed(), None
+        connection, weight = connections.find(outlet, envelope[0]), len(data) + envelope_size(envelope)
+        call = Call(len(data))
         try:
-            request = typed_request(decode_fields(data, self._engine.limits))
+            if key is not None:
+                call.key, call.prefix, call.reads_history = key.name, key.prefix, key.role == "admin"
+                check_not_revoked(key)
+            connections.check_room(connection, weight)
+            fields, values = decode_fields(data, engine.limits)
+            request = typed_request(fields)
+            models = _models_in(request)
+            if key is not None:
+                check_rights(key, request, models)
             if self.stopping:
                 raise Busy("the daemon is stopping; send the request again when it is back")
         except Exception as error:
-            self._send(envelope, _refusal(error, ref_of_refused(data)))
+            refusal = self._refusal(error, request, call, ref_of_refused(data))
+            if not connections.is_deaf(connection):
+                connections.send(connection, envelope, refusal, refusal=True)
             return
-        call = Call(len(data))
         if request.once is not None and isinstance(request, requests.ModelRequest) and request.changes:
             call.once = Once(client_digest(call.key, request.once[0]), request.once[1])
-        self._open += 1
-        self._open_bytes += call.size
-        self._admit(_Pending(envelope, request, call, OPERATIONS[request.op]))
+        weight += _VALUE_BYTES * values
+        connections.admit(connection, weight)
+        self._admit(
+            _Pending(connection, envelope, request, models, call, OPERATIONS[request.op], arrived, weight)
+        )
 
     def maintain(self, slot: Slot) -> None:
         """Gives a model's chores a turn in its lane."""
         name = slot.name
         if name is not None and not slot.chore_queued and not self.stopping:
             slot.chore_queued = True
-            self._lanes.add(Job((name,), None, Turn.LONG, partial(self._start_chores, slot)))
+            self.work_on(
+                name,
+                Turn.LONG,
+                partial(self._chores.maintain, slot),
+                partial(setattr, slot, "chore_queued", False),
+            )
+
+    def work_on(
+        self, name: str, turn: Turn, work: Callable[[], None], then: Callable[[], None] = lambda: None
+    ) -> None:
+        """Runs the daemon's own `work` on a worker, in its turn among that model's requests."""
+
+        def finished(job: Job) -> None:
+            then()
+            self._lanes.finish(job)
+
+        def start(job: Job) -> bool:
+            self._after(self.workers[turn].submit(work), partial(finished, job))
+            return False
+
+        self._lanes.add(Job((name,), None, turn, start))
 
     def close(self) -> None:
         for workers in self.workers.values():
@@ -107,27 +142,32 @@ class Dispatcher:
                 pending.operation = Operation(finish_interrupted, Turn.LONG)
             elif verdict != "new":
                 pending.operation = Operation(_duplicate if verdict == "applied" else _too_old)
-        names: tuple[str, ...] = ()
-        if isinstance(request, requests.Fork | requests.Rename):
-            names = tuple({request.model, request.to})
-        elif isinstance(request, requests.ModelRequest):
-            names = (request.model,)
         self._lanes.add(
-            Job(names, pending.envelope[0], pending.operation.turn, partial(self._start, pending))
+            Job(pending.models, pending.connection, pending.operation.turn, partial(self._start, pending))
         )
 
     def _start(self, pending: _Pending, job: Job) -> bool:
         pending.call.on_serving_thread = True
         try:
+            # Again, since a reply's size is not known when its request is admitted.
+            self.connections.check_reading(pending.connection)
             self._perform(pending)
+        except Busy as error:
+            pending.outcome = error
         except NeedsWorker:
             pending.call.on_serving_thread = False
             self._after(
-                self.workers[job.turn].submit(self._perform, pending), partial(self._performed, pending, job)
+                self.workers[job.turn].submit(self._perform_on_worker, pending),
+                partial(self._performed, pending, job),
             )
             return False
         self._reply_when_durable(pending)
         return True
+
+    def _perform_on_worker(self, pending: _Pending) -> None:
+        # Every change that is logged runs here.
+        with structlog.contextvars.bound_contextvars(key=pending.call.key):
+            self._perform(pending)
 
     def _perform(self, pending: _Pending) -> None:
         request = pending.request
@@ -136,11 +176,14 @@ class Dispatcher:
             reply["ok"] = True
             if request.ref is not None:
                 reply["ref"] = request.ref
-            pending.reply = encode(reply)
+            pending.outcome = encode(reply)
         except NeedsWorker:
             raise
+        except OnlearnError as error:
+            # Its frames would keep the request's features in memory until the next collection.
+            pending.outcome = type(error)(error.message, **error.details)
         except Exception as error:
-            pending.reply = _refusal(error, request.ref)
+            pending.outcome = _reported(error)
 
     def _performed(self, pending: _Pending, job: Job) -> None:
         self._reply_when_durable(pending)
@@ -157,33 +200,57 @@ class Dispatcher:
 
     def _committed(self, pending: _Pending, commit: Future[Any]) -> None:
         if (error := commit.exception()) is not None:
-            pending.reply = _refusal(error, pending.request.ref)
+            pending.outcome = error
         self._reply(pending)
-        model = self._engine.catalog.names.get(getattr(pending.request, "model", ""), 0)
-        slot = self._engine.residence.known(model)
+        slot = pending.call.slot
         if slot is not None and self._chores.is_urgent(slot):
             self.maintain(slot)
 
     def _reply(self, pending: _Pending) -> None:
-        self._send(pending.envelope, pending.reply)
-        self._open -= 1
-        self._open_bytes -= pending.call.size
-        if pending.call.once is not None:
-            for repeat in self._under_way.pop(pending.call.once):
+        request, call, outcome = pending.request, pending.call, pending.outcome
+        if (
+            isinstance(outcome, bytes)
+            and not self.connections.has_room_for(pending.connection, outcome)
+            and not getattr(request, "changes", False)
+        ):
+            outcome = Busy("the daemon has no room for so large a reply; send it again in a moment")
+        if not isinstance(outcome, bytes):
+            outcome = self._refusal(outcome, request, call, request.ref)
+        self.connections.release(pending.connection, pending.weight)
+        self.connections.send(pending.connection, pending.envelope, outcome)
+        seconds = self._engine.clock.elapsed() - pending.arrived
+        self._engine.traffic.answered(request.op, seconds)
+        if call.slot is not None and call.slot.activity is not None:
+            call.slot.activity.latency.add(seconds)
+        if call.once is not None:
+            for repeat in self._under_way.pop(call.once):
                 self._admit(repeat)
 
-    def _start_chores(self, slot: Slot, job: Job) -> bool:
-        def finished() -> None:
-            slot.chore_queued = False
-            self._lanes.finish(job)
-
-        self._after(self.workers[job.turn].submit(self._chores.maintain, slot), finished)
-        return False
+    def _refusal(
+        self, cause: BaseException, request: requests.Request | None, call: Call, ref: int | str | None
+    ) -> bytes:
+        error = cause if isinstance(cause, OnlearnError) else _reported(cause)
+        self._engine.traffic.errors[error.code] += 1
+        # Not the message, which may name a label or a field, nor a name that the client made up.
+        model = getattr(request, "model", None)
+        model = model if model in self._engine.catalog.names else None
+        log.warning("request_refused", code=error.code, op=request and request.op, model=model, key=call.key)
+        reply: Reply = {"ok": False, "error": error.to_wire()}
+        reply["error"]["message"] = error.message.encode(errors="replace").decode()
+        if ref is not None:
+            reply["ref"] = ref
+        return encode(reply)
 
     def _after(self, future: Future[Any], then: Callable[[], None]) -> None:
         # A future keeps its callbacks, and must not keep the request with them.
         waiting = [then]
         future.add_done_callback(lambda _: self._mailbox.post(waiting.pop()))
+
+
+def _models_in(request: requests.Request) -> tuple[str, ...]:
+    if isinstance(request, requests.Fork | requests.Rename):
+        return tuple({request.model, request.to})
+    return (request.model,) if isinstance(request, requests.ModelRequest) else ()
 
 
 def _duplicate(engine: Engine, request: requests.Request, call: Call) -> Reply:
@@ -194,12 +261,6 @@ def _too_old(engine: Engine, request: requests.Request, call: Call) -> Reply:
     raise Conflict(f"this `once` number is over {WINDOW} behind the client's latest, so its fate is unknown")
 
 
-def _refusal(error: BaseException, ref: int | str | None) -> bytes:
-    if not isinstance(error, OnlearnError):
-        log.error("request_failed", exc_info=error)
-        error = Internal(f"the daemon met a bug ({type(error).__name__}); its log has the traceback")
-    reply: Reply = {"ok": False, "error": error.to_wire()}
-    reply["error"]["message"] = error.message.encode(errors="replace").decode()
-    if ref is not None:
-        reply["ref"] = ref
-    return encode(reply)
+def _reported(bug: BaseException) -> Internal:
+    log.error("request_failed", exc_info=bug)
+    return Internal(f"the daemon met a bug ({type(bug).__name__}); its log has the traceback")

@@ -1,4 +1,4 @@
-"""The two threads that look for chores."""
+"""The threads that look for chores."""
 
 import threading
 from collections.abc import Callable
@@ -15,7 +15,9 @@ _TICK_SECONDS = 0.2
 
 
 class Janitor:
-    def __init__(self, chores: Chores, upkeep: Upkeep, maintain: Callable[[Slot], None]) -> None:
+    def __init__(
+        self, chores: Chores, upkeep: Upkeep, maintain: Callable[[Slot], None], report: Callable[[], None]
+    ) -> None:
         def tend_models() -> None:
             chores.save_held()
             for slot in chores.due():
@@ -24,7 +26,11 @@ class Janitor:
         self._stop = threading.Event()
         self._threads = [
             threading.Thread(target=self._repeat, args=(work,), name=name, daemon=True)
-            for name, work in (("model-chores", tend_models), ("folder-chores", upkeep.tend))
+            for name, work in (
+                ("model-chores", tend_models),
+                ("folder-chores", upkeep.tend),
+                ("reports", report),
+            )
         ]
         for thread in self._threads:
             thread.start()

@@ -1,13 +1,16 @@
 """Whose turn it is. Each model name has a lane, so that a busy model holds up no other.
 
-Jobs in a lane run in the order of arrival. The one exception: while a long job is first, predictions
-from connections with nothing else in the lane go past it, one at a time.
+A lane goes round its connections, a job from each, so that one with a backlog holds up no other. Each
+connection's jobs run in the order of arrival. While a long job is first, predictions from connections with
+nothing else in the lane go past it, one at a time.
 """
 
+from bisect import bisect_right
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import partial
+from operator import attrgetter
 
 from onlearn.engine.operations.table import Turn
 
@@ -19,11 +22,12 @@ _JOBS_PER_TURN = 8
 class Job:
     # A job with two names, such as a rename, waits until it is first in both lanes.
     names: tuple[str, ...]
-    connection: bytes | None
+    connection: Hashable
     turn: Turn
     # Returns True if the job is done already. Otherwise `Lanes.finish` must follow.
     start: Callable[["Job"], bool]
     started: bool = False
+    round: int = 0
 
 
 @dataclass(slots=True)
@@ -31,7 +35,9 @@ class _Lane:
     # A job stays first in its queue while it runs.
     queue: deque[Job] = field(default_factory=deque)
     passing: deque[Job] = field(default_factory=deque)
-    queued: Counter[bytes | None] = field(default_factory=Counter)
+    queued: Counter[Hashable] = field(default_factory=Counter)
+    # The round of each connection's last job in the queue, which is sorted by round.
+    rounds: dict[Hashable, int] = field(default_factory=dict)
 
 
 class Lanes:
@@ -49,13 +55,24 @@ class Lanes:
             job.started = True
             if job.start(job):
                 return
-        for name in job.names:
-            lane = self._lanes.setdefault(name, _Lane())
+        lanes = [self._lanes.setdefault(name, _Lane()) for name in job.names]
+        # One with two names goes to the very end of both, so that no two such wait for each other.
+        after = [
+            lane.rounds.get(job.connection, lane.queue[0].round) if len(lanes) == 1 else lane.queue[-1].round
+            for lane in lanes
+            if lane.queue
+        ]
+        job.round = max(after, default=0) + 1
+        for lane in lanes:
             if job.turn is Turn.PASSING and _is_open(lane) and not lane.queued[job.connection]:
                 lane.passing.append(job)
             else:
-                lane.queue.append(job)
+                if lane.queue and job.round < lane.queue[-1].round:
+                    lane.queue.insert(bisect_right(lane.queue, job.round, 1, key=attrgetter("round")), job)
+                else:
+                    lane.queue.append(job)
                 lane.queued[job.connection] += 1
+                lane.rounds[job.connection] = job.round
         self._advance(list(job.names))
 
     def finish(self, job: Job) -> None:
@@ -108,7 +125,7 @@ class Lanes:
                 lane.queue.popleft()
                 lane.queued[job.connection] -= 1
                 if not lane.queued[job.connection]:
-                    del lane.queued[job.connection]
+                    del lane.queued[job.connection], lane.rounds[job.connection]
                 if _is_open(lane):
                     _let_pass(lane)
             if not lane.queue and not lane.passing:
@@ -130,3 +147,4 @@ def _let_pass(lane: _Lane) -> None:
             staying.append(job)
             lane.queued[job.connection] += 1
     lane.queue = staying
+    lane.rounds = {job.connection: job.round for job in staying}

@@ -1,4 +1,4 @@
-"""Binds the daemon's socket. There are no keys, so it listens only where no other machine can reach it."""
+"""Binds the daemon's sockets. Without keys, it listens only where no other machine can reach it."""
 
 import ipaddress
 import os
@@ -15,8 +15,8 @@ class CannotListen(Exception):
     """The message gives the cure."""
 
 
-def checked_endpoint(endpoint: str) -> str:
-    """The endpoint in the form that ZeroMQ binds."""
+def checked_endpoint(endpoint: str, anywhere: bool = False) -> str:
+    """The endpoint in the form that ZeroMQ binds. Unless `anywhere`, TCP must be on loopback."""
     scheme, _, address = endpoint.partition("://")
     # An abstract socket, named with @, has no permissions.
     if scheme == "ipc" and address and address[0] not in "@*":
@@ -29,12 +29,15 @@ def checked_endpoint(endpoint: str) -> str:
     if scheme != "tcp" or not (port == "*" or (port.isdecimal() and int(port) < 1 << 16)):
         raise CannotListen(f"{endpoint} is not an endpoint; write ipc:///PATH or tcp://127.0.0.1:PORT")
     host = "127.0.0.1" if host == "localhost" else host
+    if anywhere:
+        return f"tcp://{host}:{port}"
     with suppress(ValueError):
         if ipaddress.ip_address(host.strip("[]")).is_loopback:
             return f"tcp://{host}:{port}"
     raise CannotListen(
         f"refusing to listen on {endpoint}: anyone who could reach it could read and teach every model; "
-        "use a loopback address such as tcp://127.0.0.1:PORT, or ipc:///PATH"
+        "make keys with `onlearn keys make` and pass --keys, or use tcp://127.0.0.1:PORT or ipc:///PATH, "
+        "or pass --insecure if all of that network is trusted"
     )
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from onlearn.wire.limits import GIB
-from onlearn.wire.requests import Count, Loss, Name, Positive, Task
+from onlearn.wire.requests import Count, Loss, Name, Positive, Task, Watch
 
 
 class PluginSpec(Struct, frozen=True, array_like=True):
@@ -34,6 +34,7 @@ class Options(Struct, frozen=True, array_like=True):
     losses: list[Loss] | None = None
     history: Bounds = Bounds()
     hold: Bounds = Bounds(days=30.0)
+    watch: Watch = "errors"
 
 
 class SnapshotFile(Struct, frozen=True, array_like=True):

@@ -17,12 +17,13 @@ class _RefOnly(msgspec.Struct):
     ref: int | str | None = None
 
 
-def decode_fields(data: bytes, limits: Limits) -> dict[str, Any]:
+def decode_fields(data: bytes, limits: Limits) -> tuple[dict[str, Any], int]:
+    """The request's fields, and how many msgpack values they are."""
     if len(data) > limits.request_bytes:
         raise TooLarge(
             f"the request has {len(data)} bytes, over the limit of {limits.request_bytes}; send less"
         )
-    measure(data, limits.request_values, limits.request_depth)
+    values = measure(data, limits.request_values, limits.request_depth)
     try:
         fields = _decode(data)
     except (ValueError, TypeError):
@@ -31,7 +32,7 @@ def decode_fields(data: bytes, limits: Limits) -> dict[str, Any]:
         ) from None
     if type(fields) is not dict:
         raise Invalid("a request must be a msgpack map, such as {op: 'ping'}")
-    return fields
+    return fields, values
 
 
 def typed_request(fields: dict[str, Any]) -> Request:

@@ -9,7 +9,7 @@ import numpy as np
 
 from onlearn.wire.errors import Invalid, TooLarge
 
-_GOOD, _MALFORMED, _EXTENSION, _TOO_MANY, _TOO_DEEP = range(5)
+_MALFORMED, _EXTENSION, _TOO_MANY, _TOO_DEEP = range(-4, 0)
 # For the type bytes 0xC0 to 0xDF: the size of the length field, and the fixed size after it.
 _LENGTH_BYTES = np.array([0, 0, 0, 0, 1, 2, 4] + [0] * 18 + [1, 2, 4, 2, 4, 2, 4])
 _FIXED_BYTES = np.array([0] * 10 + [4, 8, 1, 2, 4, 8, 1, 2, 4, 8] + [0] * 12)
@@ -49,12 +49,12 @@ def _walk(data: bytes, max_values: int, max_depth: int) -> int:
             return _TOO_MANY
         while depth >= 0 and awaited[depth] == 0:
             depth -= 1
-    return _GOOD if at == len(data) else _MALFORMED
+    return values if at == len(data) else _MALFORMED
 
 
-def measure(data: bytes, max_values: int, max_depth: int) -> None:
-    """Raises unless `data` is exactly one msgpack value, within the limits and without extension types."""
-    verdict = _walk(data, max_values, max_depth)
+def measure(data: bytes, max_values: int, max_depth: int) -> int:
+    """Counts the values, if `data` is one msgpack value within the limits, with no extension type."""
+    verdict: int = _walk(data, max_values, max_depth)
     if verdict == _MALFORMED:
         raise Invalid("the bytes are not one whole msgpack value; send one msgpack map as the last frame")
     if verdict == _EXTENSION:
@@ -63,3 +63,4 @@ def measure(data: bytes, max_values: int, max_depth: int) -> None:
         raise TooLarge(f"more than {max_values} msgpack values; send smaller batches, or packed arrays")
     if verdict == _TOO_DEEP:
         raise TooLarge(f"more than {max_depth} levels of nesting; send flatter values")
+    return verdict

@@ -11,6 +11,7 @@ Finite = Annotated[float, Meta(ge=-1e300, le=1e300)]
 Label = str | int | bool
 PluginChoice = str | dict[str, Any]
 Task = Literal["classify", "regress"]
+Watch = Literal["errors", "corrections", "off"]
 Loss = tuple[Label, Label, Finite]
 # A list, or a packed array in its place.
 Column = list[Any] | dict[str, Any]
@@ -38,6 +39,10 @@ class Plugins(Request, kw_only=True):
     pass
 
 
+class Stats(Request, kw_only=True):
+    pass
+
+
 class Receipts(Request, kw_only=True):
     pass
 
@@ -60,6 +65,7 @@ class Configure(ModelRequest, kw_only=True):
     losses: list[Loss] | UnsetType | None = UNSET
     history: Retention | None = None
     hold: Retention | None = None
+    watch: Watch | None = None
 
     changes = True
 
@@ -235,6 +241,7 @@ REQUESTS: dict[str, type[Request]] = {
     "ping": Ping,
     "plugins": Plugins,
     "models": Models,
+    "stats": Stats,
     "receipts": Receipts,
     "create": Create,
     "configure": Configure,

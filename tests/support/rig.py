@@ -47,16 +47,17 @@ class Rig:
         self._chores.finish_erasures()
         self._upkeep = Upkeep(self.store, clock.elapsed)
         self.replies = {}
+        self._outlet = _Outlet(self.replies)
         self._mailbox = Mailbox()
-        self._dispatcher = Dispatcher(self.engine, self._chores, self._mailbox, self._on_reply)
+        self._dispatcher = Dispatcher(self.engine, self._chores, self._mailbox)
         self.running = True
 
     def now(self):
         return time.time() + self.skipped
 
-    def send(self, op, connection=b"one", **fields):
+    def send(self, op, connection=b"one", sender=None, **fields):
         ref = next(self._refs)
-        self._dispatcher.receive([connection], encode({"op": op, "ref": ref, **fields}))
+        self._dispatcher.receive(self._outlet, [connection], encode({"op": op, "ref": ref, **fields}), sender)
         return ref
 
     def reply(self, ref):
@@ -122,9 +123,15 @@ class Rig:
         self._mailbox.close()
         self.running = False
 
-    def _on_reply(self, envelope, data):
+
+class _Outlet:
+    def __init__(self, replies):
+        self._replies = replies
+
+    def send(self, envelope, data, size):
         reply = msgpack.unpackb(data, strict_map_key=False)
-        self.replies[reply.pop("ref")] = reply
+        self._replies[reply.pop("ref")] = reply
+        return "sent"
 
 
 def export(ask, model):

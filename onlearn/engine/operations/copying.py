@@ -60,7 +60,7 @@ def _forked_spec(engine: Engine, spec: Spec, request: requests.Fork) -> Spec:
 
 def _train_challenger(engine: Engine, spec: Spec, source: Contents, draft: Draft) -> tuple[int, int]:
     """Returns how many samples it learned, and how many lessons it could not take."""
-    model = new_model(engine, spec)
+    model = new_model(engine.registry, engine.limits, spec)
     base = model.seq = source.summary.base
     offered = taken = 0
 

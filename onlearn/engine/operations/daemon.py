@@ -26,10 +26,17 @@ def plugins(engine: Engine, request: requests.Plugins, call: Call) -> Reply:
 def models(engine: Engine, request: requests.Models, call: Call) -> Reply:
     call.will_take_long()
     prefix, after = request.prefix or "", request.after or ""
-    matching = (name for name in list(engine.catalog.names) if name > after and name.startswith(prefix))
+    matching = (
+        name
+        for name in list(engine.catalog.names)
+        if name > after and name.startswith(prefix) and call.reaches(name)
+    )
     names = heapq.nsmallest(request.limit + 1, matching)
     records = filter(None, map(engine.catalog.named, names[: request.limit]))
-    return {"models": [_entry(engine, record) for record in records], "more": len(names) > request.limit}
+    return {
+        "models": [_entry(engine, record, call) for record in records],
+        "more": len(names) > request.limit,
+    }
 
 
 def receipts(engine: Engine, request: requests.Receipts, call: Call) -> Reply:
@@ -38,7 +45,7 @@ def receipts(engine: Engine, request: requests.Receipts, call: Call) -> Reply:
     return {"data": encode(list(engine.catalog.receipts.values()))}
 
 
-def _entry(engine: Engine, record: Record) -> Reply:
+def _entry(engine: Engine, record: Record, call: Call) -> Reply:
     entry = {
         "model": record.name,
         "status": "ready",
@@ -46,7 +53,11 @@ def _entry(engine: Engine, record: Record) -> Reply:
         "seq": record.seq,
         "serial": record.id,
     }
-    if record.leader is not None and (leader := engine.catalog.records.get(record.leader)):
+    if (
+        record.leader is not None
+        and (leader := engine.catalog.records.get(record.leader))
+        and call.reaches(leader.name)
+    ):
         entry["follows"] = leader.name
     if problem := engine.residence.problem(record.id) or plugin_problem(engine, record):
         entry |= {"status": "unavailable", "problem": problem}

@@ -87,6 +87,10 @@ def append(engine: Engine, request: requests.Append, call: Call) -> Reply:
             pool.release(hashed)
         if call.once:
             call.durable = slot.submit(once=call.once)
+        # No alarm hears of it, since a half-drawn symbol is not expected to get a label, or the right one.
+        engine.traffic.count_samples(0, 1)
+        if slot.activity is not None:
+            slot.activity.predicted += 1
         return {**answers.reply(), "pieces": len(pieces)}
 
 
@@ -148,6 +152,12 @@ def _predict(
     if waits:
         slot.submit()
         slot.await_commits()
+    engine.traffic.count_samples(0, len(xs))
+    if slot.activity is not None:
+        labels = None if model.regresses else answers.best
+        slot.activity.note_predictions(
+            len(xs), labels, model.seq, record.options.watch, engine.clock.elapsed()
+        )
     return answers.reply()
 
 

@@ -17,11 +17,12 @@ from onlearn.engine.slot import Slot
 from onlearn.engine.snapshotting import take_snapshot
 from onlearn.engine.specs import differences, new_spec
 from onlearn.engine.trimming import held_overflows, trim_held, trim_history
-from onlearn.store.records import Bounds, Options
+from onlearn.store.records import Bounds, Options, Record, Spec
 from onlearn.store.rows import Row
 from onlearn.store.transaction import Transaction
 from onlearn.wire import requests
 from onlearn.wire.errors import Conflict, OnlearnError, Unsupported
+from onlearn.wire.limits import Limits
 
 log = structlog.get_logger()
 
@@ -39,8 +40,7 @@ def create(engine: Engine, request: requests.Create, call: Call) -> Reply:
             engine.store.commit(lambda transaction: transaction.note(call.once))
         return {"created": False}
     engine.check_vacant(request.model)
-    spec = new_spec(engine, request.extractor, request.learner, request.task or "classify", request.seed or 0)
-    options = _changed(Options(), request, spec.task)
+    spec, options = plan(engine, request, engine.limits)
 
     def write(transaction: Transaction) -> None:
         transaction.add_model(request.model, spec, options)
@@ -49,6 +49,19 @@ def create(engine: Engine, request: requests.Create, call: Call) -> Reply:
     engine.store.commit(write)
     log.info("model_created", model=request.model, extractor=spec.extractor.name, learner=spec.learner.name)
     return {"created": True}
+
+
+def plan(engine: Engine, request: requests.Create, limits: Limits) -> tuple[Spec, Options]:
+    """What a new model would be. It changes nothing."""
+    task, seed = request.task or "classify", request.seed or 0
+    spec = new_spec(engine.registry, limits, request.extractor, request.learner, task, seed)
+    history = Bounds(limits.history_samples, limits.history_bytes, limits.history_days)
+    hold = Bounds(limits.hold_samples, limits.hold_bytes, limits.hold_days)
+    return spec, _changed(Options(history=history, hold=hold), request, spec.task)
+
+
+def would_change(record: Record, request: requests.Configure) -> bool:
+    return _changed(record.options, request, record.spec.task) != record.options
 
 
 def configure(engine: Engine, request: requests.Configure, call: Call) -> Reply:
@@ -69,9 +82,12 @@ def configure(engine: Engine, request: requests.Configure, call: Call) -> Reply:
         with slot.lock:
             if slot.model is not None:
                 slot.model.seq = seq
+        if request.watch:
+            engine.alarms.clear(slot.id, "drift_detected", "labels_stopped", "predictions_shifted")
         if request.history or request.hold:
             _trim_now(engine, slot)
-    log.info("model_configured", model=request.model, seq=seq)
+    given = [name for name in Options.__struct_fields__ if getattr(request, name) not in (None, UNSET)]
+    log.info("model_configured", model=request.model, seq=seq, options=given, paused=options.paused)
     return {"seq": seq, **_options_reply(options)}
 
 
@@ -96,7 +112,8 @@ def describe(engine: Engine, request: requests.Describe, call: Call) -> Reply:
             "oldest": record.base,
             "held": len(pool.entries),
             "held_expired": pool.expired,
-            "follows": leader and leader.name,
+            "follows": leader.name if leader and call.reaches(leader.name) else None,
+            "alarms": engine.alarms.raised(slot.id),
             "missed": record.missed,
             "memory": model.memory() + pool.memory,
             "metrics": model.metrics.report(model.labels.names, shown),
@@ -171,6 +188,7 @@ def _changed(options: Options, request: requests.Configure, task: requests.Task)
         losses,
         _changed_bounds(options.history, request.history),
         _changed_bounds(options.hold, request.hold),
+        request.watch or options.watch,
     )
 
 

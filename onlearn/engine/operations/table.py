@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 
 from onlearn.engine.call import Call, Reply
 from onlearn.engine.engine import Engine
-from onlearn.engine.operations import copying, daemon, holding, learning, managing, transferring, undoing
+from onlearn.engine.operations import (
+    copying,
+    daemon,
+    holding,
+    learning,
+    managing,
+    stats,
+    transferring,
+    undoing,
+)
 
 
 class Turn(Enum):
@@ -27,6 +36,7 @@ OPERATIONS = {
     "ping": Operation(daemon.ping),
     "plugins": Operation(daemon.plugins),
     "models": Operation(daemon.models),
+    "stats": Operation(stats.stats, Turn.PASSING),
     "receipts": Operation(daemon.receipts),
     "create": Operation(managing.create),
     "configure": Operation(managing.configure, Turn.LONG),

@@ -67,7 +67,7 @@ def forget(engine: Engine, request: requests.Forget, call: Call) -> Reply:
         reply = {"forgotten": found.samples, "held": len(held), "missing": missing, "complete": undo.complete}
         if undo.followers:
             reply["in_followers"] = sum(plan.found.samples + len(plan.held) for plan in undo.followers)
-        return reply | _outcome(undo)
+        return reply | _outcome(undo, call)
 
 
 def rollback(engine: Engine, request: requests.Rollback, call: Call) -> Reply:
@@ -86,7 +86,7 @@ def rollback(engine: Engine, request: requests.Rollback, call: Call) -> Reply:
             log.info(
                 "model_rolled_back", model=request.model, to=request.to, before=request.before, undone=undone
             )
-        return {"undone": undone, **_outcome(undo)}
+        return {"undone": undone, **_outcome(undo, call)}
 
 
 def finish_interrupted(engine: Engine, request: requests.Forget | requests.Rollback, call: Call) -> Reply:
@@ -100,8 +100,12 @@ def finish_interrupted(engine: Engine, request: requests.Forget | requests.Rollb
     return {"duplicate": True}
 
 
-def _outcome(undo: Undo) -> Reply:
-    detached = {"detached": [slot.name for slot in undo.detached]} if undo.detached else {}
+def _outcome(undo: Undo, call: Call) -> Reply:
+    detached = (
+        {"detached": [slot.name for slot in undo.detached if call.reaches(slot.name)]}
+        if undo.detached
+        else {}
+    )
     return {"seq": undo.own.slot.record.seq, **detached}
 
 

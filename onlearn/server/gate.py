@@ -1,0 +1,78 @@
+"""Decides who may connect, and whose key a request came with. It runs on the serving thread."""
+
+from contextlib import suppress
+
+import structlog
+import zmq
+from zmq.utils import z85
+
+from onlearn.server.keyring import BadKeys, Key, Keyring
+
+log = structlog.get_logger()
+
+_HANDSHAKES_PER_TURN = 64
+# Stands for a key that is no longer in the file at all.
+_REMOVED = Key("(removed)", "", "predict", revoked=1.0)
+
+
+class Gate:
+    """The authenticator of ZeroMQ's ZAP protocol."""
+
+    def __init__(self, keyring: Keyring, socket: zmq.Socket[bytes]) -> None:
+        """`socket` is a new REP socket."""
+        self._keyring = keyring
+        self._secret = keyring.server().secret
+        self._version = self._file_version()
+        self._keys = {key.public: key for key in keyring.clients()}
+        self.socket = socket
+        socket.linger = 0
+        socket.bind("inproc://zeromq.zap.01")
+
+    def guard(self, router: zmq.Socket[bytes]) -> None:
+        router.curve_server = True
+        router.curve_secretkey = self._secret.encode()
+        router.zap_domain = b"onlearn"
+
+    def answer(self) -> None:
+        self._refresh()
+        with suppress(zmq.Again):
+            for _ in range(_HANDSHAKES_PER_TURN):
+                version, number, _domain, address, _id, mechanism, *secrets = self.socket.recv_multipart(
+                    zmq.NOBLOCK
+                )
+                public = z85.encode(secrets[0]) if mechanism == b"CURVE" else b""
+                key = self._keys.get(public.decode())
+                admitted = key is not None and key.revoked is None
+                if not admitted:
+                    log.warning("connection_refused", address=address.decode(), key=key and key.name)
+                self.socket.send_multipart(
+                    [version, number, b"200" if admitted else b"400", b"", public, b""]
+                )
+
+    def key_of(self, frame: zmq.Frame) -> Key:
+        """Looked up for every request. That ends a revoked key's open connections, and fails closed."""
+        self._refresh()
+        try:
+            return self._keys.get(frame.get("User-Id"), _REMOVED)  # type: ignore[arg-type]
+        except zmq.ZMQError:
+            return _REMOVED
+
+    def _refresh(self) -> None:
+        if (version := self._file_version()) != self._version:
+            self._version = version
+            try:
+                self._keys = {key.public: key for key in self._keyring.clients()}
+            except BadKeys as problem:
+                # The old list may hold the very key that someone was trying to take out.
+                self._keys = {}
+                log.error("keys_unreadable", cause=str(problem))
+            else:
+                working = [key.name for key in self._keys.values() if key.revoked is None]
+                log.info("keys_changed", keys=len(working), revoked=len(self._keys) - len(working))
+
+    def _file_version(self) -> tuple[int, ...]:
+        try:
+            status = self._keyring.clients_file.stat()
+        except OSError:
+            return ()
+        return status.st_ino, status.st_ctime_ns, status.st_size

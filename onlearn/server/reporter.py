@@ -1,0 +1,87 @@
+"""What the daemon says at intervals: summaries and alarms to the log, and signs of life to systemd."""
+
+from collections.abc import Callable
+from functools import partial
+
+import structlog
+
+from onlearn.client.systemd import notify, watchdog_seconds
+from onlearn.engine.engine import Engine
+from onlearn.engine.slot import Slot
+from onlearn.server.mailbox import Mailbox
+from onlearn.server.repeats import Repeats
+
+log = structlog.get_logger()
+
+_DISK_SECONDS = 5.0
+
+
+class Reporter:
+    def __init__(
+        self, engine: Engine, mailbox: Mailbox, repeats: Repeats, period: Callable[[], float]
+    ) -> None:
+        self._engine = engine
+        self._mailbox = mailbox
+        self._repeats = repeats
+        self._period = period
+        self._watchdog = watchdog_seconds()
+        self._summarised = engine.clock.elapsed()
+        self._next_disk_check = self._next_sign_of_life = 0.0
+        self._totals = (0, 0, 0, 0)
+
+    def tick(self) -> None:
+        """Call it several times a second."""
+        engine = self._engine
+        now = engine.clock.elapsed()
+        if self._watchdog and now >= self._next_sign_of_life:
+            self._next_sign_of_life = now + self._watchdog
+            # From the serving thread, since that is the one whose life matters.
+            self._mailbox.post(partial(notify, "WATCHDOG=1"))
+        if now >= self._next_disk_check:
+            self._next_disk_check = now + _DISK_SECONDS
+            disk, path = engine.store.folder.disk, engine.store.folder.path
+            engine.alarms.check_disk(disk.free_bytes(path), disk.total_bytes(path))
+        if now >= self._summarised + self._period():
+            self.summarise()
+
+    def summarise(self) -> None:
+        engine, traffic = self._engine, self._engine.traffic
+        now = engine.clock.elapsed()
+        seconds, self._summarised = now - self._summarised, now
+        for slot in engine.residence.loaded():
+            _summarise_model(slot, seconds)
+        totals = (traffic.requests, sum(list(traffic.errors.values())), traffic.learned, traffic.predicted)
+        requests, refused, learned, predicted = (
+            new - old for new, old in zip(totals, self._totals, strict=True)
+        )
+        self._totals = totals
+        if requests or refused:
+            log.info(
+                "daemon_summary",
+                seconds=round(seconds, 1),
+                requests=requests,
+                refused=refused,
+                learned=learned,
+                predicted=predicted,
+                model_bytes=engine.residence.used,
+            )
+        self._repeats.report()
+
+
+def _summarise_model(slot: Slot, seconds: float) -> None:
+    model, pool, activity = slot.model, slot.pool, slot.activity
+    if activity is None or pool is None or model is None:
+        return
+    learned, predicted, latency = activity.end_period()
+    if learned or predicted:
+        log.info(
+            "model_summary",
+            model=slot.name,
+            seq=model.seq,
+            learned_per_second=round(learned / seconds, 3),
+            predicted_per_second=round(predicted / seconds, 3),
+            **model.metrics.brief(),
+            latency_p50=latency.quantile(0.5),
+            latency_p99=latency.quantile(0.99),
+            held=len(pool.entries),
+        )
