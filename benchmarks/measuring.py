@@ -1,5 +1,6 @@
 """What the storage benchmarks share: a daemon's memory and start time, generated lessons, and the report."""
 
+import resource
 import sys
 import time
 from collections.abc import Sequence
@@ -36,6 +37,11 @@ def memory(daemon: PrivateDaemon, field: str = "VmRSS") -> float:
     """In MiB, as Linux counts it. `VmHWM` is the peak."""
     lines = Path(f"/proc/{daemon.process.pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
+def cap_memory(daemon: PrivateDaemon, size: int = 2 << 30) -> None:
+    """Past it, allocations fail. It counts all private writable memory, touched or not, so it is strict."""
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_DATA, (size, size))
 
 
 def disk_use(daemon: PrivateDaemon) -> float:

@@ -11,16 +11,18 @@ if TYPE_CHECKING:
     from onlearn.client.asynchronous import AsyncClient
     from onlearn.client.batches import Sample
     from onlearn.client.blocking import Client
+    from onlearn.client.pen import Pen
     from onlearn.wire.errors import OnlearnError
     from onlearn.wire.limits import Limits
 
-__all__ = ["AsyncClient", "Client", "Limits", "OnlearnError", "Sample", "errors"]
+__all__ = ["AsyncClient", "Client", "Limits", "OnlearnError", "Pen", "Sample", "errors"]
 
 _HOMES = {
     "AsyncClient": "onlearn.client.asynchronous",
     "Client": "onlearn.client.blocking",
     "Limits": "onlearn.wire.limits",
     "OnlearnError": "onlearn.wire.errors",
+    "Pen": "onlearn.client.pen",
     "Sample": "onlearn.client.batches",
 }
 

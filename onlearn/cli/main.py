@@ -12,9 +12,11 @@ from onlearn.wire.errors import suggest
 from onlearn.wire.version import VERSION
 
 _SECTIONS = {
-    "Run the daemon": ["serve", "demo", "ping", "stats", "plugins", "keys"],
+    "Run the daemon": ["serve", "demo", "plugins", "keys"],
+    "Watch it": ["ping", "stats", "top", "console"],
     "Manage models": ["create", "models", "describe", "inspect", "configure", "fork", "rename", "drop"],
     "Learn and predict": ["learn", "predict", "append", "held", "feedback", "discard", "fit"],
+    "Mail, handwriting and choosing a learner": ["spamd", "filter", "alphabet", "evaluate"],
     "Undo lessons": ["history", "forget", "rollback"],
     "Keep data safe": ["snapshot", "export", "import", "backup", "restore", "check", "rescue", "salvage"],
 }
