@@ -1,10 +1,13 @@
 """All that a plugin imports."""
 
+from onlearn.sdk.batch_learner import Batch, BatchLearner, Capacity
 from onlearn.sdk.compiling import kernel
 from onlearn.sdk.errors import BadState, Excessive, Oversized, Rejected, Unsuitable
 from onlearn.sdk.extractor import Extractor, Samples, Size
 from onlearn.sdk.features import Features, Floats, Integers, Records, Sparse, Tokens, Vectors
+from onlearn.sdk.fixed_learner import FixedLearner
 from onlearn.sdk.hooks import hookimpl
+from onlearn.sdk.layout import Layout
 from onlearn.sdk.learner import Chunk, Context, Label, Learner, Reasons, State
 from onlearn.sdk.members import ExtractorChoice, LearnerChoice, Plugins, build_extractor, build_learner
 from onlearn.sdk.names import Names
@@ -16,15 +19,20 @@ from onlearn.sdk.table import Table
 
 __all__ = [
     "BadState",
+    "Batch",
+    "BatchLearner",
+    "Capacity",
     "Chunk",
     "Context",
     "Excessive",
     "Extractor",
     "ExtractorChoice",
     "Features",
+    "FixedLearner",
     "Floats",
     "Integers",
     "Label",
+    "Layout",
     "Learner",
     "LearnerChoice",
     "Names",

@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 import pytest
 
-from onlearn.sdk import Extractor, Rejected, SampleLearner, Vectors
+from onlearn.sdk import Extractor, FixedLearner, Rejected, SampleLearner, Size, Vectors
 from onlearn.sdk.conformance import Nonconforming, checks_for
 from tests.sdk.teaching import Model, vectors
 
@@ -106,6 +106,55 @@ class NeverForgets(Sound):
         pass
 
 
+class Speaks(Sound):
+    abilities = frozenset({"explain", "inspect", "fit"})
+
+    def explain(self, features, user, label, names):
+        return [(names.column(0), float(features.values[0, 0]))]
+
+    def inspect(self, names):
+        return "counts", self.arrays["counts"].tolist()
+
+    def fit(self):
+        self.arrays["counts"] += 1
+
+
+class ExplainsByNumber(Speaks):
+    def explain(self, features, user, label, names):
+        return [(0, 1.0)]
+
+
+class ShowsArrays(Speaks):
+    def inspect(self, names):
+        return "counts", self.arrays["counts"]
+
+
+class FitsByASecret(Speaks):
+    chunks = 0
+
+    def learn(self, chunk):
+        self.chunks += 1
+        return super().learn(chunk)
+
+    def fit(self):
+        self.arrays["counts"] += self.chunks
+
+
+class Sign(FixedLearner):
+    name = "sign"
+
+    def __init__(self, settings, context):
+        super().__init__(settings, context, 1, ["negative", "positive"])
+
+    def score(self, features, users):
+        return np.eye(2)[(features.values[:, 0] > 0).astype(int)]
+
+
+class Unready(Sign):
+    def score(self, features, users):
+        return super().score(features, users) * (self.width > 0)
+
+
 class Length(Extractor):
     name = "length"
     kind = Vectors
@@ -152,6 +201,11 @@ class Credulous(Length):
         return vectors([[len(x)]])
 
 
+class MeasuresBlindly(Length):
+    def size(self, x):
+        return Size(numbers=len(x))
+
+
 class Unexampled(Length):
     examples = ()
 
@@ -171,6 +225,12 @@ BROKEN = [
     (Modest, "memory_is_foreseen"),
     (NeverTakesBack, "a_lesson_is_taken_back"),
     (NeverForgets, "a_forgotten_user_is_like_a_new_one"),
+    (ExplainsByNumber, "explaining_gives_reasons_and_changes_nothing"),
+    (ShowsArrays, "inspecting_gives_plain_values_and_changes_nothing"),
+    (FitsByASecret, "fitting_survives_a_restore"),
+    (Unready, "answers_before_any_lesson"),
+    (Unready, "lessons_change_no_answer"),
+    (MeasuresBlindly, "odd_samples_are_taken_or_rejected"),
     (Infinite, "makes_the_kind_it_declares"),
     (Unexampled, "makes_the_kind_it_declares"),
     (Blind, "tells_its_examples_apart"),
@@ -189,7 +249,7 @@ def test_a_broken_plugin_fails_its_check(plugin, promise):
         check()
 
 
-@pytest.mark.parametrize("plugin", [Sound, Length])
+@pytest.mark.parametrize("plugin", [Sound, Speaks, Sign, Length])
 def test_the_same_plugin_without_the_fault_passes(plugin):
     for check in checks_for(plugin):
         check()

@@ -123,6 +123,7 @@ def odd_samples_are_taken_or_rejected(plugin: type[Extractor], settings: Any) ->
     extractor, good = plugin(settings), _examples(plugin)[0]
     for x in _ODD_SAMPLES:
         try:
+            extractor.size(x)
             extractor.reduce(x)
             features = extractor.extract(x)
         except Rejected:

@@ -11,6 +11,7 @@ from onlearn.sdk.conformance.comparing import Nonconforming, arrays_in, identica
 from onlearn.sdk.conformance.problems import LATE, SAMPLES, Trial
 from onlearn.sdk.errors import BadState, Rejected
 from onlearn.sdk.features import Floats, Vectors
+from onlearn.sdk.fixed_learner import FixedLearner
 from onlearn.sdk.learner import Chunk, Learner
 from onlearn.sdk.names import Names
 
@@ -30,6 +31,24 @@ def learns_an_easy_problem(trial: Trial) -> None:
         )
     else:
         require((scores.argmax(axis=1) == targets).mean() >= 0.9, "it cannot tell three distant groups apart")
+
+
+def answers_before_any_lesson(trial: Trial) -> None:
+    lessons, learner = trial.lessons(), trial.build()
+    learner.check(lessons.features)
+    scores = _score(learner, lessons)
+    require(
+        scores.shape == (SAMPLES, trial.given) and np.allclose(scores.sum(axis=1), 1),
+        "with no lesson, it must give a probability for each of its given labels",
+    )
+
+
+def lessons_change_no_answer(trial: Trial) -> None:
+    lessons = trial.lessons()
+    require(
+        identical(_score(trial.build(), lessons), _score(trial.taught(lessons), lessons)),
+        "a fixed learner answers otherwise after lessons",
+    )
 
 
 def takes_a_new_label_mid_stream(trial: Trial) -> None:
@@ -61,7 +80,7 @@ def learn_returns_the_scores_from_before(trial: Trial) -> None:
 
 def restored_state_continues_identically(trial: Trial) -> None:
     lessons = trial.lessons()
-    for stop, labels in ((0, 0), (1, 1), (_HALF, trial.labels)):
+    for stop, labels in ((0, trial.given), (1, trial.given or 1), (_HALF, trial.labels)):
         original, restored = trial.taught(lessons[:stop]) if stop else trial.build(), trial.build()
         restored.restore(stored(original.state()), labels)
         if stop:
@@ -152,17 +171,23 @@ def memory_is_foreseen(trial: Trial) -> None:
     )
 
 
+def _settled_scores(learner: Learner, lessons: Chunk) -> Floats:
+    if "fit" in learner.abilities:
+        learner.fit()
+    return _score(learner, lessons).copy()
+
+
 def a_lesson_is_taken_back(trial: Trial) -> None:
     # Few lessons, since a learned calibration is not undone with them.
     lessons = trial.lessons()[: LATE + 5]
     learner = trial.taught(lessons)
-    before = _score(learner, lessons).copy()
+    before = _settled_scores(learner, lessons)
     lesson = lessons[2:3]
     wrong = replace(lesson, targets=1 - lesson.targets, weights=np.array([20.0]))
     learner.learn(wrong)
-    taught = np.abs(_score(learner, lessons) - before).max()
+    taught = np.abs(_settled_scores(learner, lessons) - before).max()
     learner.take_back(wrong)
-    left = np.abs(_score(learner, lessons) - before).max()
+    left = np.abs(_settled_scores(learner, lessons) - before).max()
     require(left <= taught / 4, "most of a wrong lesson's effect was left after it was taken back")
 
 
@@ -217,7 +242,7 @@ def _is_plain(value: Any) -> bool:
 
 def applicable(trial: Trial) -> list[Callable[[Trial], None]]:
     checks: list[Callable[[Trial], None]] = [
-        learns_an_easy_problem,
+        lessons_change_no_answer if issubclass(trial.plugin, FixedLearner) else learns_an_easy_problem,
         cutting_into_chunks_changes_nothing,
         learn_returns_the_scores_from_before,
         restored_state_continues_identically,
@@ -229,7 +254,9 @@ def applicable(trial: Trial) -> list[Callable[[Trial], None]]:
     ]
     if not trial.regresses:
         checks.append(scores_are_probabilities)
-    if trial.labels > 2:
+    if trial.given:
+        checks.append(answers_before_any_lesson)
+    if trial.labels > 2 >= trial.given:
         checks.append(takes_a_new_label_mid_stream)
     by_ability: dict[str, Callable[[Trial], None]] = {
         "take_back": a_lesson_is_taken_back,

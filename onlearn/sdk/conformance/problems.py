@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from onlearn.sdk.assembly import assemble
+from onlearn.sdk.assembly import Assembly, assemble
 from onlearn.sdk.conformance.comparing import require
 from onlearn.sdk.errors import Unsuitable
 from onlearn.sdk.features import Features, Floats, Records, Tokens, Vectors
+from onlearn.sdk.fixed_learner import FixedLearner
 from onlearn.sdk.learner import Chunk, Context, Learner
 
 SAMPLES = 300
@@ -34,14 +35,16 @@ def _features(kind: type[Features], groups: Any, rows: Floats, random: np.random
                 for sample, (group, row) in enumerate(zip(groups, rows.tolist(), strict=True))
             ]
         )
-    # Three of its group's five tokens, and two of a hundred that say nothing.
+    # A token whose count tells the group, three of the group's own five, and two of a hundred that say nothing.
     words = [
-        [*(100 + 5 * group + random.permutation(5)[:3]), *random.permutation(100)[:2]] for group in groups
+        [200, *(100 + 5 * group + random.permutation(5)[:3]), *random.permutation(100)[:2]]
+        for group in groups
     ]
     hashes = np.array(words, np.uint64).ravel() * np.uint64(0x9E3779B97F4A7C15)
-    counts = np.ones((len(rows), 5))
+    counts = np.ones((len(rows), 6))
+    counts[:, 0] += groups
     counts[:, -1] = np.where(np.abs(rows[:, 0]) > 1e6, 1e9, 2)
-    return Tokens(np.arange(len(rows) + 1) * 5, hashes, counts.ravel(), np.zeros(len(hashes), np.uint8))
+    return Tokens(np.arange(len(rows) + 1) * 6, hashes, counts.ravel(), np.zeros(len(hashes), np.uint8))
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +53,9 @@ class Trial:
     settings: Any
     context: Context
     max_labels: int | None = None
+    # How many `given_labels` it has.
+    given: int = 0
+    width: int = _WIDTH
 
     def __str__(self) -> str:
         return f"{self.plugin.name}-{self.context.kind.__name__.lower()}-{self.context.task}"
@@ -60,10 +66,13 @@ class Trial:
 
     @property
     def labels(self) -> int:
-        return 1 if self.regresses else min(3, self.max_labels or 3)
+        return 1 if self.regresses else max(min(3, self.max_labels or 3), self.given)
 
     def build(self) -> Learner:
-        return assemble(self.plugin, self.settings, self.context)
+        learner = assemble(self.plugin, self.settings, self.context)
+        if self.given:
+            learner.grow(self.given)
+        return learner
 
     def lessons(self, *, extreme: bool = False) -> Chunk:
         """Three groups that lie well apart. `extreme` adds what a careless client would send."""
@@ -73,7 +82,9 @@ class Trial:
         )
         if self.labels == 2:
             groups %= 2
-        rows = 4 * np.eye(_WIDTH)[groups] + random.normal(scale=0.4, size=(SAMPLES, _WIDTH))
+        rows = 4 * np.eye(3, self.width)[groups] + random.normal(scale=0.4, size=(SAMPLES, self.width))
+        # For learners that look at one feature only.
+        rows[:, -1] += 3 * (groups - 1)
         targets, weights = groups.astype(np.float64), random.choice([0.5, 1.0, 1.0, 2.0], SAMPLES)
         if extreme:
             rows[[0, 3, 150, 151], 0] = 1e308, 1e20, -1e308, 1e-308
@@ -92,6 +103,7 @@ class Trial:
         needed = np.ones(len(lessons)) if self.regresses else np.maximum.accumulate(lessons.targets) + 1
         new_labels = np.flatnonzero(np.diff(needed)) + 1
         scores: list[Floats] = []
+        labels = max(labels, self.given)
         learner.check(lessons.features)
         for start, stop in pairwise(sorted({0, *cuts, *new_labels.tolist(), len(lessons)})):
             if needed[start] > labels:
@@ -116,9 +128,11 @@ def trials(plugin: type[Learner], settings: Any) -> Iterator[Trial]:
         for kind in (Vectors, Records, Tokens):
             context = Context(kind, task, seed=1)
             try:
-                max_labels = assemble(plugin, settings, context).max_labels
+                built = assemble(plugin, settings, context)
             except Unsuitable:
                 continue
             accepted = True
-            yield Trial(plugin, settings, context, max_labels)
+            assert isinstance(built, Assembly)
+            width = built.learner.inputs if isinstance(built.learner, FixedLearner) else _WIDTH
+            yield Trial(plugin, settings, context, built.max_labels, len(built.given_labels), width)
     require(accepted, f"{plugin.name} refuses every kind of features")
