@@ -1,0 +1,130 @@
+"""Reads a sample, a file's bytes or an array, as an upright image of 8-bit grey or colour."""
+
+import io
+import re
+import warnings
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onlearn.sdk import Rejected, read_numbers
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# Pillow knows more, but some of those run another program or decode in `open`.
+_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
+_SEND = "send a PNG, JPEG, GIF, BMP, TIFF, WebP, AVIF or Netpbm file"
+_SHAPES = "[height, width], or [height, width, channels] with 1 to 4 channels"
+_WHITE = 255
+
+
+def count_pixels(x: Any) -> int:
+    """From a file's header alone. 0 for a bad sample."""
+    if isinstance(x, np.ndarray):
+        return int(np.prod(x.shape[:2]))
+    if not isinstance(x, bytes):
+        return len(x) * len(x[0]) if type(x) is list and x and type(x[0]) is list else 0
+    from PIL.Image import DecompressionBombError
+
+    try:
+        with _open(x) as image:
+            return image.width * image.height
+    except DecompressionBombError as error:
+        return max(map(int, re.findall(r"\d+", str(error))))
+    except Exception:
+        return 0
+
+
+def read_image(x: Any, mode: str) -> "Image":
+    """`mode` is L or RGB. What is transparent becomes white, as it is on paper."""
+    from PIL import Image
+
+    image = _decode(x) if isinstance(x, bytes) else _from_array(x)
+    if image.mode.startswith("I"):
+        image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
+    elif image.mode == "F":
+        image = _from_array(np.asarray(image))
+    elif image.has_transparency_data:
+        image, paper = image.convert("RGBA"), Image.new("RGB", image.size, "white")
+        paper.paste(image, mask=image)
+        image = paper
+    try:
+        return image if image.mode == mode else image.convert(mode)
+    except ValueError:
+        raise Rejected(f"the image's colour space, {image.mode}, cannot be read; save it as RGB") from None
+
+
+@cache
+def _known_formats() -> list[str]:
+    from PIL import Image
+
+    # They would go to standard error, between the daemon's logs, and the daemon has its own limit on size.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    Image.init()
+    return [name for name in _FORMATS if name in Image.OPEN]
+
+
+def _open(data: bytes) -> "Image":
+    from PIL import Image
+
+    return Image.open(io.BytesIO(data), formats=_known_formats())
+
+
+def _decode(data: bytes) -> "Image":
+    from PIL import ImageOps, UnidentifiedImageError
+
+    if not data:
+        raise Rejected(f"the file is empty; {_SEND}")
+    try:
+        image = _open(data)
+    except UnidentifiedImageError:
+        raise Rejected(
+            f"the bytes are not an image in a known format, or its header is broken; {_SEND}"
+        ) from None
+    except Exception as error:
+        raise Rejected(f"the image's header is broken ({_cause(error)}); {_SEND}") from None
+    try:
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+    # On a damaged file Pillow's decoders raise nearly every built-in exception.
+    except Exception as error:
+        raise Rejected(
+            f"the {image.format} image is broken ({_cause(error)}); send the whole, sound file"
+        ) from None
+    return image
+
+
+def _cause(error: Exception) -> str:
+    """Pillow's words, up to where they may start to quote the file."""
+    return re.split(r"b?['\"]|[:(\n]", str(error))[0].strip()[:100] or type(error).__name__
+
+
+def _from_array(x: Any) -> "Image":
+    from PIL import Image
+
+    array = x if isinstance(x, np.ndarray) else _from_lists(x)
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[:, :, 0]
+    if not array.size or array.ndim not in (2, 3) or (array.ndim == 3 and array.shape[2] > 4):
+        raise Rejected(f"an array of shape {list(array.shape)} is no image; give it the shape {_SHAPES}")
+    if array.dtype != np.uint8:
+        low, high = array.min(), array.max()
+        if not 0 <= low <= high <= _WHITE:
+            problem = "is nil or NaN" if np.isnan(low) else "lies out of range"
+            raise Rejected(f"a pixel {problem}; send values from 0 to 1, or from 0 to 255")
+        array = np.rint(array * _WHITE if high <= 1 else array).astype(np.uint8)
+    return Image.fromarray(array)
+
+
+def _from_lists(x: Any, depth: int = 0) -> NDArray[Any]:
+    if type(x) is not list and not depth:
+        raise Rejected(f"x must be an image file's bytes, or an array of shape {_SHAPES}")
+    if type(x) is not list or not x or type(x[0]) not in (list, dict) or depth == 2:
+        return read_numbers(x, "a row of pixels")
+    rows = [_from_lists(row, depth + 1) for row in x]
+    if len({row.shape for row in rows}) > 1:
+        raise Rejected("the image's rows differ in length; make them all alike")
+    return np.stack(rows)
