@@ -1,4 +1,4 @@
-"""Turns a message's tokens into what `spam` weighs: a vector for each machine, and the counts' opinion."""
+"""Sorts a message's tokens into what `spam` weighs, and values each word by its counts."""
 
 import math
 from typing import NamedTuple
@@ -9,67 +9,89 @@ from numpy.typing import NDArray
 from onlearn.sdk import Floats, Tokens, kernel
 from onlearn_plugins.mail.tokens import IS_GRAM
 from onlearn_plugins.spam.counts import Counts, Hashes, Singles
-from onlearn_plugins.spam.machine import Slots, Vector
+
+Slots = NDArray[np.uint32]
 
 # More tokens of one kind than this are not read. A mail never has that many.
 MOST_TOKENS = 16_384
-# Every message has this word, as a bias. It weighs as much as a few others, so it counts in short ones.
-_ALWAYS = 3.0
+# Every message has one more word, as a bias. It weighs as much as a few others, so it counts in short ones.
+_BIAS = 3.0
 
 
 class Evidence(NamedTuple):
-    grams: Vector
-    # The last entry is the word that every message has.
-    words: Vector
-    # Per word or pair: its hash and group, its log odds for label 1, and the lessons that had it.
-    hashes: Hashes
+    grams: Slots
+    # Here every token but a gram is a word.
+    words: Hashes
     groups: NDArray[np.uint8]
-    leanings: Floats
-    seen: Floats
+    # Per label and word, the lessons that had it.
+    counts: Floats
+    # Per word, and then for the bias. Of unit length.
+    values: Singles
+    # The same for the same tokens.
     fingerprint: int
 
 
+def gather(message: Tokens, counts: Counts, slots: int) -> Evidence:
+    grams, words, groups = _sort_out(message.hashes, message.groups, IS_GRAM, slots - 1)
+    seen = counts.of(words)
+    return Evidence(grams, words, groups, seen, values_of(seen, counts.lessons), int(message.hashes.sum()))
+
+
+def values_of(counts: Floats, lessons: Floats) -> Singles:
+    """The more one-sided a word has been, the more it counts: `0.5 + |logit f(1)|`."""
+    values = np.empty(counts.shape[1] + 1, np.float32)
+    _value(counts, lessons, values, _BIAS)
+    return values
+
+
 @kernel
-def _weigh(
-    hashes: Hashes,
-    counts: Floats,
-    balance: float,
-    mask: int,
-    slots: Slots,
-    values: Singles,
-    leanings: Floats,
-    always: float,
-) -> None:
-    """Robinson's `f(a) = (a/2 + m·p) / (a + m)`: a token was in `m` lessons, a share `p` with label 1."""
-    squares = always**2
-    for at in range(len(hashes)):
-        slots[at] = hashes[at] & np.uint64(mask)
-        seen, value = counts[0, at] + counts[1, at], 0.5
-        leanings[at] = 0.0
-        if seen > 0:
-            ones = seen * counts[1, at] * balance / (counts[1, at] * balance + counts[0, at])
-            zeros = max(seen - ones, 0.0)
-            value += abs(math.log((ones + 0.5) / (zeros + 0.5)))
-            leanings[at] = math.log((ones + 0.05) / (zeros + 0.05))
-        values[at] = value
+def leanings_of(counts: Floats, lessons: Floats) -> Floats:
+    """Per word, the log odds of label 1: `logit f(0.1)`."""
+    leanings = np.empty(counts.shape[1])
+    for word in range(len(leanings)):
+        leanings[word] = _logit(counts[0, word], counts[1, word], lessons, 0.1)
+    return leanings
+
+
+@kernel
+def _logit(zeros: float, ones: float, lessons: Floats, strength: float) -> float:
+    """Of Robinson's `f(a) = (a/2 + m·p) / (a + m)`, for a word in `m` lessons.
+
+    `p` is the share of those that would have had label 1, were both labels equally common.
+    """
+    seen = zeros + ones
+    if seen == 0:
+        return 0.0
+    zeros, ones = zeros * (lessons[1] + 1), ones * (lessons[0] + 1)
+    prior = strength / 2 * (zeros + ones)
+    return math.log((seen * ones + prior) / (seen * zeros + prior))
+
+
+@kernel
+def _value(counts: Floats, lessons: Floats, values: Singles, bias: float) -> None:
+    values[-1], squares = bias, bias * bias
+    for word in range(counts.shape[1]):
+        value = 0.5 + abs(_logit(counts[0, word], counts[1, word], lessons, 1.0))
+        values[word] = value
         squares += value * value
-    slots[-1], values[-1] = 0, always
-    scale = np.float32(1 / math.sqrt(squares))
-    for at in range(len(values)):
-        values[at] *= scale
+    scale = 1 / math.sqrt(squares)
+    for word in range(len(values)):
+        values[word] *= scale
 
 
-def weigh(message: Tokens, counts: Counts, slots: int) -> Evidence:
-    is_gram = IS_GRAM.take(message.groups)
-    grams, is_word = message.hashes[is_gram][:MOST_TOKENS], ~is_gram
-    hashes, groups = message.hashes[is_word][:MOST_TOKENS], message.groups[is_word][:MOST_TOKENS]
-    seen = counts.of(hashes)
-    zeros, ones = counts.lessons.tolist()
-    words = Vector(np.empty(len(hashes) + 1, np.int32), np.empty(len(hashes) + 1, np.float32))
-    leanings = np.empty(len(hashes))
-    _weigh(hashes, seen, (zeros + 1) / (ones + 1), slots - 1, *words, leanings, _ALWAYS)
-    level = np.full(len(grams), 1 / math.sqrt(max(len(grams), 1)), np.float32)
-    gram_vector = Vector((grams & np.uint64(slots - 1)).astype(np.int32), level)
-    return Evidence(
-        gram_vector, words, hashes, groups, leanings, seen[0] + seen[1], int(message.hashes.sum())
-    )
+@kernel
+def _sort_out(
+    hashes: Hashes, groups: NDArray[np.uint8], is_gram: NDArray[np.bool_], mask: int
+) -> tuple[Slots, Hashes, NDArray[np.uint8]]:
+    most = min(len(hashes), MOST_TOKENS)
+    grams, words, word_groups = np.empty(most, np.uint32), np.empty(most, np.uint64), np.empty(most, np.uint8)
+    gram = word = 0
+    for at in range(len(hashes)):
+        if is_gram[groups[at]]:
+            if gram < most:
+                grams[gram] = hashes[at] & np.uint64(mask)
+                gram += 1
+        elif word < most:
+            words[word], word_groups[word] = hashes[at], groups[at]
+            word += 1
+    return grams[:gram].copy(), words[:word].copy(), word_groups[:word]

@@ -1,7 +1,7 @@
 """The `spam` learner."""
 
 import math
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
@@ -10,30 +10,21 @@ from numpy.typing import NDArray
 from onlearn.sdk import Context, Floats, Names, Reasons, State, Tokens
 from onlearn_plugins.mail.tokens import IS_TEXT, SENDER
 from onlearn_plugins.spam.counts import Counts
-from onlearn_plugins.spam.evidence import MOST_TOKENS, Evidence, weigh
+from onlearn_plugins.spam.evidence import Evidence, gather, leanings_of, values_of
 from onlearn_plugins.spam.layer import Layers, Profile
-from onlearn_plugins.spam.machine import Machine
+from onlearn_plugins.spam.machines import Machines
 from onlearn_plugins.spam.verdicts import REASONS, THRESHOLD, Filter, FilterSettings
 
-# What the machine on grams, the machine on words and the counts have to say.
-_GRAMS, _WORDS, _COUNTS = 1.0, 0.5, 0.5
+# The say of the machine on grams, the machine on words and the counts, and of the latter two without grams.
+_SHARES = 0.4, 0.4, 0.32
+_SHARES_WITHOUT_GRAMS = 0.0, 0.8, 0.32
 # A margin of 1 is a typical message of label 1, and -1 one of label 0. From this on it is spam.
 _SPAM_MARGIN = 0.5
 _POINTS = THRESHOLD / _SPAM_MARGIN
 # A message has at least this margin just after its lesson.
 _TAUGHT = 0.6
-
-
-class _Opinion(NamedTuple):
-    grams: float
-    words: float
-    counts: float
-    # The sum of the shares of those that have a say.
-    shares: float
-
-    @property
-    def margin(self) -> float:
-        return (_GRAMS * self.grams + _WORDS * self.words + _COUNTS * self.counts) / self.shares
+# Few lessons show less of what a label's messages are like, so the rarer label is given this over their root.
+_ALLOWANCE, _FEWEST = 1.5, 10.0
 
 
 class Spam(Filter):
@@ -56,8 +47,8 @@ class Spam(Filter):
 
     name = "spam"
     abilities = frozenset({"take_back", "personalise", "explain", "inspect"})
-    slope = 0.8
-    even = 0.5
+    slope = 0.7
+    even = 0.3
 
     class Settings(FilterSettings, frozen=True):
         share: Annotated[bool, Meta(description="A lesson with a `user` also teaches everyone else.")] = True
@@ -72,8 +63,8 @@ class Spam(Filter):
         ] = 128
         rehearsed: Annotated[
             int,
-            Meta(ge=1, le=4096, description="The lessons per label that each machine keeps and rehearses."),
-        ] = 200
+            Meta(ge=1, le=4096, description="The lessons per label that the machines keep and rehearse."),
+        ] = 500
         bits: Annotated[
             int, Meta(ge=8, le=26, description="Each table has 2 to this power places, at 32 bytes for all.")
         ] = 21
@@ -84,45 +75,40 @@ class Spam(Filter):
         super().__init__(settings, context)
         self._slots = 1 << settings.bits
         self._counts = Counts(self._slots)
-        self._grams, self._words = (Machine(self._slots, settings.rehearsed) for _ in range(2))
+        self._machines = Machines(self._slots, settings.rehearsed, self._counts)
         self._layers = Layers(settings.personal)
 
     def grow(self, labels: int) -> None:
         self._labels = labels
-        for part in (self._counts, self._grams, self._words):
-            part.allocate()
+        self._counts.allocate()
+        self._machines.allocate()
 
     def lessons(self, user: int) -> Floats:
         layer = None if self.settings.share else self._layers.of(user)
         return self._counts.lessons + layer.lessons() if layer else self._counts.lessons
 
     def judge(self, message: Tokens, user: int) -> float:
-        evidence = weigh(message, self._counts, self._slots)
-        return self._points(self._personal(evidence, self._opinion(evidence).margin, user), self.spam)
+        x = gather(message, self._counts, self._slots)
+        return _points(self._personal(x, self._margin(x), user), self.spam)
 
     def judge_then_learn(self, message: Tokens, user: int, label: int, weight: float) -> float:
-        evidence = weigh(message, self._counts, self._slots)
-        opinion = self._opinion(evidence)
-        score = self._points(self._personal(evidence, opinion.margin, user), self.spam)
+        x = gather(message, self._counts, self._slots)
+        margin = self._margin(x)
+        score = _points(self._personal(x, margin, user), self.spam)
         if user:
-            agreed = (2 * label - 1) * opinion.margin >= _SPAM_MARGIN
-            self._layers.add(user, self._profile(evidence), label, weight, agreed)
+            self._layers.add(user, self._profile(x), label, weight, _points(margin, label) >= THRESHOLD)
         if self.settings.share or not user:
-            if len(evidence.grams.slots):
-                self._grams.learn(evidence.grams, opinion.grams, evidence.fingerprint, label, weight)
-            self._words.learn(evidence.words, opinion.words, evidence.fingerprint, label, weight)
-            self._counts.add(evidence.hashes, np.ones(len(evidence.hashes)), label, weight)
-            if (2 * label - 1) * opinion.margin < 1.0:
-                self._insist(weigh(message, self._counts, self._slots), label, weight)
+            self._counts.add(x.words, np.ones(len(x.words)), label, weight)
+            self._machines.learn(x, label, weight)
+            self._insist(x, label, weight)
         return score
 
     def unlearn(self, message: Tokens, user: int, label: int, weight: float) -> None:
-        evidence = weigh(message, self._counts, self._slots)
-        self._layers.remove(user, evidence.fingerprint, label)
+        x = gather(message, self._counts, self._slots)
+        self._layers.remove(user, x.fingerprint, label)
         if self.settings.share or not user:
-            self._counts.add(evidence.hashes, np.ones(len(evidence.hashes)), label, -weight)
-            self._grams.take_back(evidence.fingerprint, label)
-            self._words.take_back(evidence.fingerprint, label)
+            self._counts.add(x.words, np.ones(len(x.words)), label, -weight)
+            self._machines.take_back(x.fingerprint, label)
 
     def forget_user(self, user: int) -> None:
         self._layers.forget(user)
@@ -132,18 +118,15 @@ class Spam(Filter):
         return np.array([False]) if self._labels == 1 and self.spam == 0 and self.caution(user) else None
 
     def explain(self, features: Tokens, user: int, label: int, names: Names) -> Reasons:
-        evidence = weigh(features, self._counts, self._slots)
-        opinion = self._opinion(evidence)
-        slots, values = evidence.words
-        margins = _WORDS * (self._words.weights[slots] * values)[:-1]
-        margins = margins + _COUNTS * evidence.leanings / max(len(margins), 1)
-        points = margins * self._points(1 / opinion.shares, label)
-        strongest = np.argsort(-points, kind="stable")[:REASONS]
-        reasons: Reasons = [
-            (names.token(evidence.hashes[at]), float(points[at])) for at in strongest if points[at]
-        ]
-        if moved := self._personal(evidence, opinion.margin, user) - opinion.margin:
-            reasons.append(("(like a message that this user taught)", self._points(moved, label)))
+        x = gather(features, self._counts, self._slots)
+        _, of_words, of_counts = _shares(x)
+        leanings = leanings_of(x.counts, self._counts.lessons) / max(len(x.words), 1)
+        points = (of_words * self._machines.word_responses(x) + of_counts * leanings) * _points(1, label)
+        strongest = [at for at in np.argsort(-points, kind="stable")[:REASONS] if points[at]]
+        reasons: Reasons = [(names.token(x.words[at]), float(points[at])) for at in strongest]
+        margin = self._margin(x)
+        if moved := self._personal(x, margin, user) - margin:
+            reasons.append(("(like a message that this user taught)", _points(moved, label)))
         return sorted(reasons, key=lambda reason: -reason[1])
 
     def inspect(self, names: Names) -> tuple[str, Any]:
@@ -168,48 +151,48 @@ class Spam(Filter):
             part.restore(state.get(name))
 
     def memory(self, labels: int, features: Tokens | None = None) -> int:
-        lessons, entries = (
-            (0, 0) if features is None else (len(features), len(features.hashes) + len(features))
-        )
-        machines = [
-            machine.memory(lessons, entries, MOST_TOKENS + 1) for machine in (self._grams, self._words)
-        ]
-        return self._counts.memory() + sum(machines) + self._layers.memory(lessons)
+        lessons, tokens = (0, 0) if features is None else (len(features), len(features.hashes))
+        return self._counts.memory() + self._machines.memory(lessons, tokens) + self._layers.memory(lessons)
 
-    def _parts(self) -> dict[str, Counts | Machine | Layers]:
-        return {"counts": self._counts, "grams": self._grams, "words": self._words, "layers": self._layers}
+    def _parts(self) -> dict[str, Counts | Machines | Layers]:
+        return {"counts": self._counts, "machines": self._machines, "layers": self._layers}
 
-    def _opinion(self, evidence: Evidence) -> _Opinion:
-        return _Opinion(
-            self._grams.response(evidence.grams),
-            self._words.response(evidence.words),
-            float(evidence.leanings.sum()) / max(len(evidence.leanings), 1),
-            _GRAMS * bool(len(evidence.grams.slots)) + _WORDS + _COUNTS / 2,
-        )
+    def _margin(self, x: Evidence) -> float:
+        """The shared model's."""
+        (of_grams, of_words, of_counts), (grams, words) = _shares(x), self._machines.responses(x)
+        leaning = float(leanings_of(x.counts, self._counts.lessons).sum()) / max(len(x.words), 1)
+        zeros, ones = (_ALLOWANCE / math.sqrt(max(count, _FEWEST)) for count in self._counts.lessons.tolist())
+        return of_grams * grams + of_words * words + of_counts * leaning + ones - zeros
 
-    def _insist(self, evidence: Evidence, label: int, weight: float) -> None:
+    def _insist(self, taught: Evidence, label: int, weight: float) -> None:
         """The counts, or lessons that contradict this one, may outvote it. Then the machines go further."""
-        opinion = self._opinion(evidence)
-        if (short := _TAUGHT - (2 * label - 1) * opinion.margin) > 0:
-            amount = min(weight, 1) * short * opinion.shares / (opinion.shares - _COUNTS / 2)
-            if len(evidence.grams.slots):
-                self._grams.insist(evidence.grams, evidence.fingerprint, label, amount)
-            self._words.insist(evidence.words, evidence.fingerprint, label, amount)
+        counts = self._counts.of(taught.words)
+        x = taught._replace(counts=counts, values=values_of(counts, self._counts.lessons))
+        if (short := _TAUGHT - (2 * label - 1) * self._margin(x)) > 0:
+            of_grams, of_words, _ = _shares(x)
+            # The machine has the lesson with the values that it had before it was counted.
+            overlap = float((x.values * taught.values).sum())
+            self._machines.insist(label, min(weight, 1) * short / (of_grams + of_words * overlap))
 
-    def _personal(self, evidence: Evidence, margin: float, user: int) -> float:
+    def _personal(self, x: Evidence, margin: float, user: int) -> float:
         if not (layer := self._layers.of(user)):
             return margin
-        pull, label = layer.pull(self._profile(evidence))
+        pull, label = layer.pull(self._profile(x))
         sign = 2 * label - 1
         return margin + sign * pull * max(1 - sign * margin, 0.0)
 
-    def _profile(self, evidence: Evidence) -> Profile:
+    def _profile(self, x: Evidence) -> Profile:
         lessons = float(self._counts.lessons.sum())
-        rarities = np.maximum(1 - np.log1p(evidence.seen) / math.log(lessons + 2), 0.0)
-        senders = evidence.hashes[evidence.groups == SENDER].tolist()
-        parts = IS_TEXT.take(evidence.groups).astype(np.uint8)
-        return Profile(evidence.hashes, parts, rarities, senders[0] if senders else 0, evidence.fingerprint)
+        rarities = np.maximum(1 - np.log1p(x.counts[0] + x.counts[1]) / math.log(lessons + 2), 0.0)
+        senders = x.words[x.groups == SENDER].tolist()
+        parts = IS_TEXT.take(x.groups).astype(np.uint8)
+        return Profile(x.words, parts, rarities, senders[0] if senders else 0, x.fingerprint)
 
-    @staticmethod
-    def _points(margin: float, label: int) -> float:
-        return _POINTS * (margin if label else -margin) + 0.0
+
+def _shares(x: Evidence) -> tuple[float, float, float]:
+    return _SHARES if len(x.grams) else _SHARES_WITHOUT_GRAMS
+
+
+def _points(margin: float, label: int) -> float:
+    """A margin as a score for `label`."""
+    return _POINTS * (margin if label else -margin) + 0.0

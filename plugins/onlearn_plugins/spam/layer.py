@@ -21,8 +21,13 @@ _SIZES, _LABEL, _AGREED, _SENDER, _PRINT, _STRENGTH, _KEYS = 0, 2, 3, 4, 5, 6, 7
 _ROW = _KEYS + 2 * _SAMPLED
 _FULL = 1000
 _LAYER_BYTES = 400
-_UNLIKE, _ALIKE = 0.25, 0.5
-_SAME_SENDER = 0.45
+# A lesson starts to pull at the first likeness, and decides from the second.
+_UNLIKE, _ALIKE = 0.18, 0.33
+# With the same sender, likeness is multiplied and raised by these. An address is easily forged, so alone it
+# stays under `_UNLIKE`.
+_SENDER_FACTOR, _SENDER_BONUS = 3.0, 0.1
+# A part counts as if it also had so many new tokens, so that a bare "Subject: Re:" is like nothing.
+_DOUBT = 3.0
 
 
 class Profile(NamedTuple):
@@ -39,9 +44,13 @@ class Profile(NamedTuple):
 
 @kernel
 def _likeness(rows: Keys, keys: Keys, parts: NDArray[np.uint8], rarities: Floats, likeness: Floats) -> None:
-    """Per lesson and part, the share of the message's rarity that lies in tokens which both have."""
+    """Per lesson, the share of the message's rarity that lies in tokens which both have.
+
+    Header and text are compared apart, and count by the root of their rarity, so a long text hides no header.
+    """
     size = 64
-    while size < 4 * len(keys):
+    # Sparse enough that nearly every search ends at once.
+    while size < 16 * len(keys):
         size *= 2
     places = np.full(size, -1, np.int32)
     totals, tokens = np.zeros(2), np.zeros(2)
@@ -52,6 +61,7 @@ def _likeness(rows: Keys, keys: Keys, parts: NDArray[np.uint8], rarities: Floats
         places[slot] = at
         totals[parts[at]] += rarities[at]
         tokens[parts[at]] += 1
+    roots = np.sqrt(totals[0]) + np.sqrt(totals[1])
     for lesson in range(len(rows)):
         for part in range(2):
             had, shared = float(rows[lesson, _SIZES + part]), 0.0
@@ -65,7 +75,8 @@ def _likeness(rows: Keys, keys: Keys, parts: NDArray[np.uint8], rarities: Floats
             if shared > 0 and totals[part] > 0:
                 # As in a cosine, a short message is not like every long one that has its words.
                 scale = np.sqrt(had * tokens[part]) / sampled
-                likeness[lesson, part] = min(scale * shared / totals[part], 1.0)
+                share = min(scale * shared, totals[part]) / (totals[part] + _DOUBT)
+                likeness[lesson] += share * np.sqrt(totals[part]) / roots
 
 
 class Layer:
@@ -78,20 +89,14 @@ class Layer:
     def lessons(self) -> Floats:
         return np.bincount(self.rows[:, _LABEL], self.rows[:, _STRENGTH] / _FULL, 2).astype(np.float64)
 
-    def parts(self, message):
-        likeness = np.zeros((len(self.rows), 2))
-        _likeness(self.rows, _keys(message.hashes), message.parts, message.rarities, likeness)
-        return likeness
-
     def pull(self, message: Profile) -> tuple[float, int]:
         """How strongly, from 0 to 1, the user's lessons claim this message, and for which label."""
         rows = self.rows
-        likeness = np.zeros((len(rows), 2))
-        _likeness(rows, _keys(message.hashes), message.parts, message.rarities, likeness)
-        has = np.bincount(message.parts, minlength=2) > 0
-        alike = likeness.sum(axis=1) / max(has.sum(), 1)
+        alike = np.zeros(len(rows))
+        _likeness(rows, _keys(message.hashes), message.parts, message.rarities, alike)
         if message.sender:
-            alike += _SAME_SENDER * (rows[:, _SENDER] == _key(message.sender))
+            same = rows[:, _SENDER] == _key(message.sender)
+            alike[same] = _SENDER_FACTOR * alike[same] + _SENDER_BONUS
         alike[rows[:, _PRINT] == _key(message.fingerprint)] = np.inf
         # Of equals, the newest.
         best = len(rows) - 1 - int(alike[::-1].argmax())

@@ -45,7 +45,7 @@ class FilterSettings(Settings, frozen=True):
     enough: Annotated[
         int,
         Meta(ge=0, le=1_000_000, description="The lessons of each label before it calls anything spam."),
-    ] = 1
+    ] = 10
 
 
 def spam_number(names: Sequence[Label]) -> int:
@@ -149,7 +149,8 @@ class Filter(Learner):
 
 def _held_back(score: float) -> float:
     """Keeps the order of scores, and keeps them under the threshold even when rounded."""
-    return score if score <= 0 else 0.9 * THRESHOLD * score / (score + THRESHOLD)
+    over = score - (THRESHOLD - 0.5)
+    return score if over <= 0 else THRESHOLD - 0.5 + 0.4 * over / (over + 1)
 
 
 def _each(features: Tokens) -> Iterator[Tokens]:
