@@ -154,9 +154,9 @@ def _count_entries(features: Records | Tokens) -> int:
 
 
 class _Scaled(Conversion):
-    def __init__(self, source: Conversion) -> None:
+    def __init__(self, source: Conversion, keep_bits: bool) -> None:
         self._source = source
-        self._scale = Scale()
+        self._scale = Scale(keep_bits)
         self._ramp = Ramp()
 
     def check(self, features: Any) -> None:
@@ -233,12 +233,12 @@ def choose_conversion(kind: type[Features], learner: Learner) -> Conversion:
     """The way from `kind` to the first kind that the learner takes and that can be reached."""
     for wanted in (kind,) if kind in learner.takes else learner.takes:
         if wanted is Sparse:
-            return _to_sparse(kind, learner.scaled, _capacity(_SPARSE_COLUMNS, kind, learner))
+            return _to_sparse(kind, learner, _capacity(_SPARSE_COLUMNS, kind, learner))
         if wanted is Vectors and kind is Vectors and not learner.scaled:
             return _FixedWidth()
         if wanted is Vectors:
             capacity = _capacity(_DENSE_COLUMNS, kind, learner)
-            return _SparseAsVectors(_to_sparse(kind, learner.scaled, capacity, dense=True), capacity)
+            return _SparseAsVectors(_to_sparse(kind, learner, capacity, dense=True), capacity)
         if wanted is kind:
             return Conversion()
         if (kind, wanted) == (Records, Tokens):
@@ -257,6 +257,7 @@ def _capacity(defaults: dict[Any, int], kind: type[Features], learner: Learner) 
     return min(capacity, learner.max_columns or capacity)
 
 
-def _to_sparse(kind: type[Features], scaled: bool, capacity: int, dense: bool = False) -> Conversion:
+def _to_sparse(kind: type[Features], learner: Learner, capacity: int, dense: bool = False) -> Conversion:
+    scaled, keep_bits = learner.scaled, getattr(learner, "keeps_bits", False)
     source = _VectorsAsSparse() if kind is Vectors else _HashesAsSparse(capacity, scaled, dense)
-    return _Scaled(source) if scaled and kind is not Tokens else source
+    return _Scaled(source, keep_bits) if scaled and kind is not Tokens else source

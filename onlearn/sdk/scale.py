@@ -3,6 +3,9 @@
 Two guards work together. The lowest and the highest value so far wait outside the sums, which
 protects the first rows, when nothing is known yet. Later, a value enters the sums from no further
 than `_REACH` deviations away, so that only a lasting change moves the scale.
+
+Standardised, the rare 1 of a 0/1 column would outweigh all else, and every 0 would be a small number to
+learn from. So a learner may ask for such columns as they are, like the categories that they stand for.
 """
 
 import math
@@ -19,7 +22,10 @@ from onlearn.sdk.table import Table
 # Numbers are cut to this size, so that sums of their products stay finite.
 LARGEST = 1e50
 
-_SEEN, _LOW, _HIGH, _MEAN, _SQUARES, _DEVIATION = range(6)
+_STATS = 7
+_SEEN, _LOW, _HIGH, _MEAN, _SQUARES, _DEVIATION, _NOT_BITS = range(_STATS)
+# A 0/1 column stays one despite this share of other values.
+_STRAYS = 0.01
 _CLIP = 6.0
 _REACH = 12.0
 # Fewer values than this say too little about the deviation to hold the next one back.
@@ -44,6 +50,7 @@ def _standard(stats: Floats, column: int, value: float) -> float:
 @kernel
 def _observe(stats: Floats, column: int, value: float) -> None:
     stats[column, _SEEN] += 1
+    stats[column, _NOT_BITS] += value != 0 and value != 1
     count = stats[column, _SEEN] - 2
     low, high, mean = stats[column, _LOW], stats[column, _HIGH], stats[column, _MEAN]
     if count < 0:
@@ -71,12 +78,16 @@ def _standardise(
     values: Floats,
     fields: NDArray[np.int32],
     learn: bool,
+    keep_bits: bool,
     scaled: Floats,
 ) -> None:
     for sample in range(len(offsets) - 1):
         for entry in range(offsets[sample], offsets[sample + 1]):
-            is_number = columns[entry] == fields[entry]
-            scaled[entry] = _standard(stats, columns[entry], values[entry]) if is_number else values[entry]
+            column, value = columns[entry], values[entry]
+            plain = column != fields[entry]
+            if keep_bits and not plain and (value == 0 or value == 1) and column < len(stats):
+                plain = stats[column, _NOT_BITS] <= _STRAYS * stats[column, _SEEN]
+            scaled[entry] = value if plain else _standard(stats, column, value)
         if learn:
             for entry in range(offsets[sample], offsets[sample + 1]):
                 if columns[entry] == fields[entry]:
@@ -94,41 +105,41 @@ def _standardise_targets(stats: Floats, targets: Floats, learn: bool, out: Float
 
 
 def _check(state: Any, name: str, width: int) -> None:
-    stats = read_array(state, name, (width, 6), low=-(LARGEST**3), high=LARGEST**3)
+    stats = read_array(state, name, (width, _STATS), low=-(LARGEST**3), high=LARGEST**3)
     read_array({name: stats[:, [_SEEN, _SQUARES, _DEVIATION]]}, name, (width, 3), low=0)
 
 
 class Scale:
     """Standardises each number by the samples before it."""
 
-    def __init__(self) -> None:
+    def __init__(self, keep_bits: bool = False) -> None:
         self._stats = Table()
+        self._keep_bits = keep_bits
 
     def apply(self, features: Sparse, width: int, *, learn: bool) -> Sparse:
-        stats = self._stats.fit(width, 6)
+        stats = self._stats.fit(width, _STATS)
         scaled = np.empty(len(features.values))
-        _standardise(
-            stats, features.offsets, features.columns, features.values, features.fields, learn, scaled
-        )
+        entries = features.offsets, features.columns, features.values, features.fields
+        _standardise(stats, *entries, learn, self._keep_bits, scaled)
         return Sparse(features.offsets, features.columns, scaled, features.fields)
 
     def state(self, width: int) -> Floats:
-        return self._stats.state() if width else np.zeros((0, 6))
+        return self._stats.state() if width else np.zeros((0, _STATS))
 
     def restore(self, state: Any, name: str, width: int) -> None:
         _check(state, name, width)
-        self._stats.restore(state, name, width, 6)
+        self._stats.restore(state, name, width, _STATS)
 
     @staticmethod
     def memory(width: int) -> int:
-        return Table.memory(width, 6)
+        return Table.memory(width, _STATS)
 
 
 class TargetScale:
     """The same for regression targets, with the way back from a learner's answers."""
 
     def __init__(self) -> None:
-        self._stats = np.zeros((1, 6))
+        self._stats = np.zeros((1, _STATS))
 
     def apply(self, targets: Floats, *, learn: bool) -> Floats:
         """Three rows: the standardised targets, and the mean and the deviation that each one met."""
@@ -145,4 +156,4 @@ class TargetScale:
 
     def restore(self, state: Any, name: str) -> None:
         _check(state, name, 1)
-        self._stats = read_array(state, name, (1, 6))
+        self._stats = read_array(state, name, (1, _STATS))

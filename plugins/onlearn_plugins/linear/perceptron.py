@@ -12,7 +12,21 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from onlearn import sdk
-from onlearn.sdk import Chunk, Context, Floats, Integers, Learner, Sparse, State, Table, kernel, read_array
+from onlearn.sdk import (
+    Chunk,
+    Context,
+    Floats,
+    Integers,
+    Learner,
+    Names,
+    Reasons,
+    Sparse,
+    State,
+    Table,
+    kernel,
+    read_array,
+)
+from onlearn_plugins.linear.showing import explain_weights, inspect_weights, rows_of
 
 Columns = NDArray[np.int32]
 
@@ -92,14 +106,24 @@ _NO_LESSONS = np.zeros(0)
 
 
 class Perceptron(Learner):
-    """The perceptron: linear weights that change only after a mistake, averaged over time."""
+    """The perceptron: linear weights that change only after a mistake, averaged over time.
+
+    A mistake moves the true label and its strongest rival. It suits steady data with many labels. It
+    converges where a straight boundary exists, and cannot learn XOR. After Rosenblatt (1958) and Kesler.
+
+    The textbook rule is `{"average": false, "margin": 0, "steps": 1, "scale": false}`.
+    """
 
     name = "perceptron"
+    abilities = frozenset({"explain", "inspect"})
     takes = (Sparse,)
     gives = "margins"
 
     class Settings(sdk.Settings, frozen=True):
-        average: Annotated[bool, Meta(description="Answers with the average of the weights so far.")] = True
+        average: Annotated[
+            bool,
+            Meta(description="Answers with an average of the weights so far, which favours the later ones."),
+        ] = True
         margin: Annotated[
             float,
             Meta(ge=0, le=1000, description="A lead of at most this times x·x counts as a mistake too."),
@@ -138,6 +162,19 @@ class Perceptron(Learner):
         rule = self.settings.margin, self.settings.steps, self.settings.average
         _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, answers)
         return answers
+
+    def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:
+        return explain_weights(self._answering_weights(rows_of(features)), features, label, names)
+
+    def inspect(self, names: Names) -> tuple[str, Any]:
+        return inspect_weights(self, self._answering_weights(np.arange(self.width + 1)), names)
+
+    def _answering_weights(self, rows: Integers) -> Floats:
+        weights = self._w.array[rows, : self._labels]
+        if self.settings.average:
+            clock = max(self._lessons[0] * (self._lessons[0] + 1) / 2, 1.0)
+            weights -= (1 - _LATEST_SHARE) * self._lag.array[rows, : self._labels] / clock
+        return weights
 
     def state(self) -> State:
         return {"weights": self._w.state(), "lag": self._lag.state(), "lessons": self._lessons}

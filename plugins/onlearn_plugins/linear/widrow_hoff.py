@@ -11,7 +11,21 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from onlearn import sdk
-from onlearn.sdk import Chunk, Context, Floats, Integers, Learner, Sparse, State, Table, kernel, read_array
+from onlearn.sdk import (
+    Chunk,
+    Context,
+    Floats,
+    Integers,
+    Learner,
+    Names,
+    Reasons,
+    Sparse,
+    State,
+    Table,
+    kernel,
+    read_array,
+)
+from onlearn_plugins.linear.showing import explain_weights, inspect_weights, rows_of
 
 _LESSONS, _IN_USE, _AGREEMENT, _POWER = range(4)
 # The pace halves after this many lessons per column in use, and never falls below the least.
@@ -115,18 +129,34 @@ _NO_LESSONS = np.zeros(0)
 
 
 class WidrowHoff(Learner):
-    """The delta rule: a linear response per label, moved towards its target by each lesson."""
+    """The delta rule: a linear response per label, moved towards its target by each lesson.
+
+    It suits streams that drift, and few labels. Targets are ±1, or the value in regression. By default the
+    step is normalised, so it cannot diverge. After Widrow and Hoff (1960).
+
+    The textbook rule is `{"normalise": false, "scale": false, "rate": 0.01}`.
+    """
 
     name = "widrow_hoff"
-    abilities = frozenset({"regress"})
+    abilities = frozenset({"regress", "explain", "inspect"})
     takes = (Sparse,)
     gives = "margins"
 
     class Settings(sdk.Settings, frozen=True):
-        rate: Annotated[float, Meta(gt=0, le=1, description="The length of a step.")] = 0.5
+        rate: Annotated[
+            float,
+            Meta(
+                gt=0,
+                le=1,
+                description="The length of a step. With `normalise`, the largest share of an error removed.",
+            ),
+        ] = 0.5
         normalise: Annotated[
             bool,
-            Meta(description="Divides the step by x·x, and shortens it while the data holds still."),
+            Meta(
+                description="Divides the step by x·x. Also shortens it with the lessons per column still in "
+                "use, and lengthens it again while successive errors agree."
+            ),
         ] = True
         scale: Annotated[
             bool,
@@ -164,6 +194,12 @@ class WidrowHoff(Learner):
         rule = self.settings.rate, self.settings.normalise, self.context.task == "regress"
         _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, responses)
         return responses
+
+    def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:
+        return explain_weights(self._w.array[rows_of(features), : self._labels], features, label, names)
+
+    def inspect(self, names: Names) -> tuple[str, Any]:
+        return inspect_weights(self, self._w.state(), names)
 
     def state(self) -> State:
         return {

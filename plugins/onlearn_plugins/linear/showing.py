@@ -1,0 +1,61 @@
+"""`explain` and `inspect` for learners whose score is a sum over columns.
+
+Row 0 of their weights holds the biases, and row `c + 1` the weights of column `c`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from onlearn.sdk import Floats, Integers, Learner, Names, Reasons, Sparse
+
+SHOWN = 20
+
+
+def largest(values: Floats) -> Integers:
+    """The places of the few values that are furthest from zero, the furthest first."""
+    order = np.argsort(-np.abs(values), kind="stable")[:SHOWN]
+    return order[values[order] != 0]
+
+
+def strongest(features: Sequence[str], contributions: Floats) -> Reasons:
+    return [(features[at], float(contributions[at])) for at in largest(contributions)]
+
+
+def lead(rows: Floats, label: int) -> Floats:
+    """How far each row favours `label` over the mean of the others."""
+    others = rows.shape[1] - 1
+    if not others:
+        return rows[:, 0]
+    ahead: Floats = rows[:, label] - (rows.sum(axis=1) - rows[:, label]) / others
+    return ahead
+
+
+def rows_of(x: Sparse) -> Integers:
+    """The rows of the weights that one sample meets."""
+    return np.concatenate([[0], x.columns[x.offsets[0] : x.offsets[1]] + 1])
+
+
+def explain_weights(met: Floats, x: Sparse, label: int, names: Names) -> Reasons:
+    """`met` holds the weights in `rows_of(x)`."""
+    rows = rows_of(x)
+    contributions = lead(met, label) * np.concatenate([[1.0], x.values[x.offsets[0] : x.offsets[1]]])
+    return [
+        (names.column(int(rows[at]) - 1) if at else "bias", float(contributions[at]))
+        for at in largest(contributions)
+    ]
+
+
+def inspect_weights(learner: Learner, weights: Floats, names: Names) -> tuple[str, Any]:
+    lines, shown = [], []
+    regresses = learner.context.task == "regress"
+    for label in range(weights.shape[1]):
+        name, bias, own = learner.label_name(label), float(weights[0, label]), weights[1:, label]
+        heaviest = [[names.column(int(column)), float(own[column])] for column in largest(own)]
+        shown.append({"label": None if regresses else name, "bias": bias, "weights": heaviest})
+        lines += [f"{'value' if regresses else name}:", f"  {bias:+10.4g}  bias"]
+        lines += [f"  {weight:+10.4g}  {column}" for column, weight in heaviest]
+    if learner.scaled:
+        lines.append("The weights apply to standardised numbers.")
+    return "\n".join(lines), {"standardised": learner.scaled, "responses": shown}
