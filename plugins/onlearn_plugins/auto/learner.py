@@ -1,0 +1,266 @@
+"""Several learners, stacked online.
+
+Each member answers a run of lessons and learns it, on its own, and the stack then goes over their answers.
+All that ties members together happens in reviews, which fall at fixed lesson counts: a tree is regrown, the
+network rehearses, and distances learn from the trees which columns matter.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+
+from onlearn import sdk
+from onlearn.sdk import (
+    BadState,
+    Chunk,
+    Context,
+    Floats,
+    Integers,
+    Learner,
+    Names,
+    Reasons,
+    Sparse,
+    State,
+    Vectors,
+)
+from onlearn_plugins.auto.forest import Forest
+from onlearn_plugins.auto.network import Network
+from onlearn_plugins.auto.polls import Polls
+from onlearn_plugins.auto.stack import LOGITS, PLAIN, SHARES, Seat, Stack
+from onlearn_plugins.auto.window import MAX_CAPACITY, Window
+from onlearn_plugins.linear.logistic import Logistic
+from onlearn_plugins.linear.passive_aggressive import PassiveAggressive
+from onlearn_plugins.linear.showing import largest
+from onlearn_plugins.linear.widrow_hoff import WidrowHoff
+
+_CLASSIFIERS = (
+    Seat("steady linear", LOGITS, 0.2),
+    Seat("brisk linear", LOGITS, 0.0),
+    Seat("hasty linear", PLAIN, 0.0),
+    Seat("network", LOGITS, 0.2),
+    Seat("forest", SHARES, 0.3),
+    Seat("neighbours", SHARES, 0.25),
+    Seat("recent neighbours", SHARES, 0.0),
+    Seat("order of labels", SHARES, 0.0),
+)
+_REGRESSORS = (
+    Seat("steady linear", PLAIN, 0.1),
+    Seat("brisk linear", PLAIN, 0.2),
+    Seat("network", PLAIN, 0.3),
+    Seat("forest", PLAIN, 0.2),
+    Seat("neighbours", PLAIN, 0.2),
+    Seat("recent neighbours", PLAIN, 0.0),
+    Seat("last value", PLAIN, 0.0),
+    Seat("recent errors", PLAIN, 0.0),
+)
+
+# A review costs time in step with the kept lessons, so they come further apart as the window fills.
+_REVIEWS_PER_WINDOW = 16
+# Until it keeps this many lessons, trees go stale fast and are regrown in pairs.
+_YOUNG = 1024
+# For each new lesson.
+_REHEARSALS = 2
+_OPINIONS_AT_ONCE = 1 << 16
+_EXPLAINED = 128
+_GOLDEN = (5**0.5 - 1) / 2
+_NO_LESSONS, _NO_USERS = np.zeros(0), np.zeros(0, np.int64)
+
+
+class Auto(Learner):
+    """Several learners stacked online: the default for tables, which needs no tuning.
+
+    Its members are linear models of several speeds, a small network, a forest of random trees, the nearest
+    of the kept and of the latest lessons, and the order in which labels come. A stack learns how far to trust
+    each from the answers that it gave before each lesson, and goes on doing so, which lets it follow drift.
+    It classifies and regresses.
+
+    It keeps the last `window` lessons, and some older ones of rare labels. The members that use those see
+    256 columns: the first in use of a record's, or a wider vector folded into that many. The linear ones see
+    all. A full model takes about 1.5 MB for ten columns and 5.5 MB for 256.
+
+    Where labels come in runs, it learns to expect the last one again. So shuffle a fixed set that you teach
+    more than once. A single pass sorted by label is recognised, and leaves the stack as it began.
+
+    `explain` says how much of the label's probability, or of the standardised value, is lost without each
+    field. `inspect` shows the members' weights, and the columns that matter most.
+    """
+
+    name = "auto"
+    abilities = frozenset({"regress", "explain", "inspect"})
+    takes = (Sparse,)
+    scaled = True
+    keeps_bits = True
+
+    class Settings(sdk.Settings, frozen=True):
+        window: Annotated[
+            int,
+            Meta(
+                ge=256, le=MAX_CAPACITY, description="The lessons kept for the neighbours, trees and network."
+            ),
+        ] = 4096
+        trees: Annotated[int, Meta(ge=1, le=256, description="The trees in the forest.")] = 16
+
+    settings: Settings
+
+    def __init__(self, settings: Settings, context: Context) -> None:
+        super().__init__(settings, context)
+        classifies = context.task == "classify"
+        self._seats = _CLASSIFIERS if classifies else _REGRESSORS
+        self._linear = _linear_members(context)
+        self._seed = context.seed % (1 << 63)
+        self._window = Window(settings.window, classifies, context.kind is Vectors)
+        self._network = Network(classifies, self._seed)
+        self._forest = Forest(settings.trees, classifies, self._seed)
+        self._polls = Polls(classifies)
+        self._stack = Stack(self._seats, classifies)
+        self._labels = 0
+        # The lesson count at which the next review is due.
+        self._due = 2
+
+    def grow(self, labels: int) -> None:
+        self._labels = labels
+        self._polls.grow(labels)
+        self._stack.grow(labels)
+        self._make_room(0)
+
+    def _make_room(self, coming: int) -> None:
+        self._window.fit(self.width, self._labels, coming)
+        self._network.fit(self._window.width, self._labels)
+        for member in self._linear:
+            member.width = self.width
+            member.grow(self._labels)
+
+    def learn(self, chunk: Chunk) -> Floats:
+        self._make_room(len(chunk))
+        answers, start = np.empty((len(chunk), self._labels)), 0
+        while start < len(chunk):
+            stop = min(start + min(self._due - self._window.seen, self._at_once), len(chunk))
+            run = chunk if stop - start == len(chunk) else chunk[start:stop]
+            linear = [member.learn(run) for member in self._linear]
+            answers[start:stop] = self._run(run.features, run.targets, run.weights, linear)
+            if self._window.seen == self._due:
+                self._review()
+            start = stop
+        return answers
+
+    def score(self, features: Sparse, users: Integers) -> Floats:
+        answers = np.empty((len(features), self._labels))
+        for start in range(0, len(features), self._at_once):
+            x = features[start : start + self._at_once]
+            linear = [member.score(x, _NO_USERS) for member in self._linear]
+            answers[start : start + len(x)] = self._run(x, _NO_LESSONS, _NO_LESSONS, linear)
+        return answers
+
+    @property
+    def _at_once(self) -> int:
+        return min(_OPINIONS_AT_ONCE // self._labels + 1, 1024)
+
+    def _run(self, x: Sparse, targets: Floats, weights: Floats, linear: list[Floats]) -> Floats:
+        opinions = np.zeros((len(self._seats), len(x), self._labels))
+        first = len(linear)
+        for seat, answers in enumerate(linear):
+            opinions[seat] = answers
+        rows, neighbours = self._window.run(x, targets, weights)
+        self._network.run(rows, targets, weights, opinions[first])
+        self._forest.vote(rows, opinions[first + 1])
+        self._polls.run(neighbours, targets, opinions[first + 2 :])
+        return self._stack.run(opinions, targets, weights)
+
+    def _review(self) -> None:
+        window = self._window
+        if len(freed := window.free_idle_slots()):
+            self._network.restart(freed)
+        self._forest.regrow(window, self._labels, 2 if window.kept < _YOUNG else 1)
+        window.weigh(_relevance(self._forest.importance))
+        interval = max(window.kept // _REVIEWS_PER_WINDOW, 1)
+        # Multiples of the golden ratio spread evenly over the window, and jump about in it.
+        turns = np.arange(_REHEARSALS * window.seen, _REHEARSALS * (window.seen + interval)) * _GOLDEN % 1
+        self._network.rehearse(window, (turns * window.kept).astype(np.int64))
+        self._due += interval
+
+    def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:
+        entries = np.arange(features.offsets[0], features.offsets[1])
+        suspects = entries[np.argsort(-np.abs(features.values[entries]), kind="stable")[:_EXPLAINED]]
+        whole, values = self.score(features, _NO_USERS)[0, label], features.values.copy()
+        changes = np.zeros(len(suspects))
+        for at, entry in enumerate(suspects):
+            values[entry] = 0
+            without = Sparse(features.offsets, features.columns, values, features.fields)
+            changes[at] = whole - self.score(without, _NO_USERS)[0, label]
+            values[entry] = features.values[entry]
+        return [
+            (names.column(int(features.columns[suspects[at]])), float(changes[at])) for at in largest(changes)
+        ]
+
+    def inspect(self, names: Names) -> tuple[str, Any]:
+        members = {
+            seat.name: float(weight) for seat, weight in zip(self._seats, self._stack.weights, strict=True)
+        }
+        columns = self._window.columns()
+        importance = self._forest.importance[: len(columns)] * (columns >= 0)
+        shares = importance / max(importance.sum(), 1e-300)
+        telling = [(names.column(int(columns[slot])), float(shares[slot])) for slot in largest(shares)]
+        lines = [f"It keeps {self._window.kept:,} lessons. The weight of each member:"]
+        lines += [f"  {weight:6.2f}  {name}" for name, weight in members.items()]
+        lines += ["The share of each column in what the trees found:"] * bool(telling)
+        lines += [f"  {share:6.1%}  {name}" for name, share in telling]
+        return "\n".join(lines), {"kept": self._window.kept, "members": members, "columns": telling}
+
+    def state(self) -> State:
+        if not self._labels:
+            return {}
+        parts = {
+            "window": self._window,
+            "network": self._network,
+            "forest": self._forest,
+            "polls": self._polls,
+        }
+        return {
+            **{name: part.state() for name, part in parts.items()},
+            **{f"linear_{seat}": member.state() for seat, member in enumerate(self._linear)},
+            "stack": self._stack.state(),
+            "due": self._due,
+        }
+
+    def restore(self, state: State, labels: int) -> None:
+        self._labels = labels
+        if not labels:
+            return
+        for seat, member in enumerate(self._linear):
+            member.width = self.width
+            member.restore(state.get(f"linear_{seat}", {}), labels)
+        self._window.restore(state.get("window"), self.width, labels)
+        self._network.restore(state.get("network"), self._window.width, labels)
+        self._forest.restore(state.get("forest"), self._window, labels)
+        self._polls.restore(state.get("polls"), labels)
+        self._stack.restore(state.get("stack"), labels)
+        if type(due := state.get("due")) is not int or due <= self._window.seen:
+            raise BadState("the next review must lie ahead")
+        self._due = due
+
+    def memory(self, labels: int, features: Any = None) -> int:
+        width = self.width if features is None else features.width
+        kept = min(self._window.seen + (0 if features is None else len(features)), self._window.capacity)
+        return (
+            sum([member.memory(labels, features) for member in self._linear])
+            + self._window.memory(width, labels, kept)
+            + self._network.memory(width, labels)
+            + self._forest.memory(kept, self._window.capacity)
+            + self._polls.memory(labels)
+            + self._stack.memory(labels)
+        )
+
+
+def _linear_members(context: Context) -> list[Learner]:
+    if context.task == "regress":
+        return [WidrowHoff(WidrowHoff.Settings(rate=rate), context) for rate in (0.1, 0.5)]
+    steady, brisk = (Logistic(Logistic.Settings(rate=rate), context) for rate in (0.07, 0.4))
+    return [steady, brisk, PassiveAggressive(PassiveAggressive.Settings(c=1.0), context)]
+
+
+def _relevance(importance: Floats) -> Floats:
+    """1 for a slot that matters as much as those that do most of the work."""
+    typical = (importance**2).sum() / (importance.sum() + 1e-9)
+    relevance: Floats = np.sqrt((importance + 1e-4) / (typical + 1e-4))
+    return relevance
