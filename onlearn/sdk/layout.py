@@ -12,8 +12,10 @@ from onlearn.sdk.names import Names
 from onlearn.sdk.scale import LARGEST
 from onlearn.sdk.state import read_array
 
-# A value is held within this many times the range of its column's middle 98%, on either side of that.
+# A value is wild if it lies outside the middle 98% of its column by this many times their range.
 _REACH = 3.0
+# Fewer values than this say too little about what is wild.
+_SETTLED = 10
 # In deviations. A question may lie far outside the lessons, but its products must stay finite.
 _FARTHEST = 1e6
 # The length of a sample's words as a vector, as for incremental learners.
@@ -26,11 +28,12 @@ def standardise(groups: Integers, values: Floats, count: int) -> tuple[Floats, F
     ranked = values[order[groups[order].argsort(kind="stable")]]
     sizes = np.bincount(groups, minlength=count)
     ends = sizes.cumsum()
-    outer = np.where(sizes > 3, 1 + sizes // 100, 0)
+    outer = np.where(sizes >= _SETTLED, 1 + sizes // 100, 0)
     low, high = ranked[ends - sizes + outer], ranked[ends - 1 - outer]
     # A column that is nearly always the same has all its meaning in the exceptions.
     reach = np.where(high > low, _REACH * (high - low), np.inf)
-    tame = np.clip(values, (low - reach)[groups], (high + reach)[groups])
+    within = np.clip(values, low[groups], high[groups])
+    tame = np.where(np.abs(values - within) > reach[groups], within, values)
     # Measured from one of its values, a constant column has a deviation of exactly 0.
     means = low + np.bincount(groups, tame - low[groups], count) / sizes
     deviations = np.sqrt(np.bincount(groups, (tame - means[groups]) ** 2, count) / sizes)

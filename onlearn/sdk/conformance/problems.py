@@ -35,7 +35,7 @@ def _features(kind: type[Features], groups: Any, rows: Floats, random: np.random
                 for sample, (group, row) in enumerate(zip(groups, rows.tolist(), strict=True))
             ]
         )
-    # A token whose count tells the group, three of the group's own five, and two of a hundred that say nothing.
+    # A token whose count tells the group, three of the group's five, and two that say nothing.
     words = [
         [200, *(100 + 5 * group + random.permutation(5)[:3]), *random.permutation(100)[:2]]
         for group in groups

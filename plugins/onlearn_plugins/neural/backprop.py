@@ -20,6 +20,8 @@ from onlearn.sdk import (
     Floats,
     Integers,
     Learner,
+    Names,
+    Reasons,
     Sparse,
     State,
     Table,
@@ -27,9 +29,10 @@ from onlearn.sdk import (
     kernel,
     read_array,
 )
+from onlearn_plugins.neural import network
+from onlearn_plugins.neural.network import Activation
 
 Columns = NDArray[np.int32]
-Activation = Literal["sigmoid", "tanh", "relu", "linear"]
 
 _SIGMOID, _TANH, _RELU, _LINEAR = range(4)
 # What the output units are, and their loss.
@@ -258,10 +261,22 @@ _NO_LESSONS = np.zeros(0)
 
 
 class Backprop(Learner):
-    """A neural network, trained by back-propagation one sample at a time."""
+    """A neural network, trained by back-propagation one sample at a time.
+
+    It suits tables and curved boundaries (Rumelhart, Hinton and Williams, 1986). A lesson's `weight`
+    lengthens its step at most eightfold. The columns of the first 16 lessons get random starting weights at
+    once, sized for the median sample among those. A later column gets them gradually, over its own first 128
+    lessons. A useless field that is there from the start slows a network that has few inputs; leave it out
+    with `ignore`.
+
+    `inspect` shows the layers and the strongest inputs. `explain` shares the answer out among the features by
+    integrated gradients; in regression, their unit is the deviation of the targets.
+
+    For the textbook rule, set `{"activation": "sigmoid", "loss": "squared", "adapt": false, "scale": false}`.
+    """
 
     name = "backprop"
-    abilities = frozenset({"regress"})
+    abilities = frozenset({"regress", "explain", "inspect"})
     takes = (Sparse,)
     # Each column costs a weight per unit of the first layer.
     max_columns = 1 << 16
@@ -278,13 +293,26 @@ class Backprop(Learner):
         activation: Annotated[Activation, Meta(description="The hidden units' function.")] = "tanh"
         loss: Annotated[
             Literal["squared", "cross_entropy"],
-            Meta(description="What a classifier minimises. Regression always uses squared error."),
+            Meta(
+                description="What a classifier minimises: the squared error of sigmoid outputs, or the "
+                "cross-entropy, after hidden layers that of a softmax. Regression uses the squared error of a "
+                "linear output."
+            ),
         ] = "cross_entropy"
         rate: Annotated[float, Meta(gt=0, le=100, description="The length of a step.")] = 0.15
         momentum: Annotated[
-            float, Meta(ge=0, lt=1, description="The share of a weight's last change that is made again.")
+            float,
+            Meta(
+                ge=0,
+                lt=1,
+                description="The share of a weight's last change that is made again. The weights of a column "
+                "that a sample lacks stay put.",
+            ),
         ] = 0.0
-        adapt: Annotated[bool, Meta(description="Adapts each layer's rate to the size of its input.")] = True
+        adapt: Annotated[
+            bool,
+            Meta(description="Adapts each layer's rate to its input's size, the features and the task."),
+        ] = True
         scale: Annotated[
             bool,
             Meta(description="Standardises numbers and regression targets, and levels the length of texts."),
@@ -340,10 +368,21 @@ class Backprop(Learner):
 
     def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
         answers = np.empty((len(x), self._units[-1]))
-        network = tuple([layer.array for layer in self._layers]), self._units, self._started, self._uses.array
-        given = (*network, x.offsets, x.columns, x.values, targets, weights, *self._rule)
+        arrays = tuple([layer.array for layer in self._layers]), self._units, self._started, self._uses.array
+        given = (*arrays, x.offsets, x.columns, x.values, targets, weights, *self._rule)
         _run(*given, answers)
         return answers
+
+    def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:
+        return network.reasons(self._weights(), self.settings.activation, features, label, names.column)
+
+    def inspect(self, names: Names) -> tuple[str, Any]:
+        labels = [self.label_name(label) for label in range(self._units[-1])]
+        shown = labels if self.context.task == "classify" else None
+        return network.summary(self._weights(), self.settings.activation, names.column, shown)
+
+    def _weights(self) -> list[Floats]:
+        return [layer.array[0, : layer.shape[1], : layer.shape[2]] for layer in self._layers]
 
     def state(self) -> State:
         layers = {f"layer_{index}": layer.state() for index, layer in enumerate(self._layers)}

@@ -52,7 +52,7 @@ def _best_test(
 
 
 class _Tests:
-    """The tests that a rule may use. Each attribute's values are sorted into bins, numbered on from `firsts`."""
+    """The tests that a rule may use. Each attribute's values go into bins, numbered on from `firsts`."""
 
     def __init__(self, table: Floats, is_category: NDArray[np.bool_], most_bins: int) -> None:
         self._is_category = is_category
@@ -90,10 +90,10 @@ def _tops(values: Floats, most: int) -> Floats:
 class Prism(RuleLearner):
     """If-then rules, each of which is exact on the training set.
 
-    For each label it grows a rule by the most accurate test, with ties going to the one that covers more, until
-    no other label is left under the rule or no test helps. It removes what the rule covers, and repeats
-    (Cendrowska, 1987). Numbers are tested against thresholds. It does not prune, so it suits clean tables;
-    on noisy ones, prefer `tree`.
+    For each label it grows a rule by the most accurate test, with ties going to the one that covers more,
+    until no other label is left under the rule or no test helps. It removes what the rule covers, and repeats
+    (Cendrowska, 1987). Numbers are tested against thresholds. It does not prune, so it suits clean tables; on
+    noisy ones, prefer `tree`.
 
     The rules that hold for a sample vote with the samples that they cover. `inspect` shows the rules, and
     `explain` those that applied, with their lead in samples.

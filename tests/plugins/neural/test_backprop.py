@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from onlearn.sdk import Records
+from onlearn.sdk import Names, Records
 from onlearn.sdk.conformance.comparing import identical, stored
 from onlearn_plugins.neural import Backprop
 from tests.sdk.teaching import GATES, INPUTS, Model, learns_gate, vectors
@@ -107,3 +107,15 @@ def test_momentum_repeats_a_share_of_the_last_change():
     # An input of zero has no gradient, so its weights move by momentum alone.
     model.learn(vectors([[0, 0]]), [1])
     assert (weights_of(model)[0] - second)[1:] == pytest.approx(0.5 * (second - first)[1:])
+
+
+def test_explain_and_inspect_point_at_the_input_that_matters():
+    x = np.random.default_rng(0).normal(size=(2000, 3))
+    model = Model(Backprop, hidden=[8])
+    model.learn(vectors(x), x[:, 1] > 0)
+    asked = vectors([[1, 1, 1]])
+    (name, part), *others = model.learner.explain(asked, 0, 1, Names())
+    assert name == "x[1]" and part > 5 * max(abs(other) for _, other in others)
+    assert model.learner.explain(asked, 0, 0, Names())[0] == (name, pytest.approx(-part))
+    shown = model.learner.inspect(Names())[1]
+    assert (shown["sizes"], shown["strongest"][0][0]) == ([3, 8, 2], "x[1]")
