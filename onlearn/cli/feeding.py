@@ -1,98 +1,188 @@
-"""Pours files into a stream for `learn` and `predict`, and says where it stopped."""
+"""Pours samples into a stream, reading the next batch while the daemon has one, and says where it stopped."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-
-import click
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, NoReturn
 
 from onlearn.cli.failures import Failure, failure
 from onlearn.cli.output import counted
-from onlearn.cli.progress import progress_bar
-from onlearn.cli.readers.lines import BadRow, Lines
-from onlearn.cli.values import together
-from onlearn.client.batches import Sample
+from onlearn.cli.passes import is_passed_over
+from onlearn.cli.readers.errors import BadRow, Unreadable
+from onlearn.cli.readers.files import Item, place
+from onlearn.cli.resuming import Skip
+from onlearn.client.batches import Rows
 from onlearn.client.blocking import Client
-from onlearn.client.plans import Plan, carry_out
+from onlearn.client.exchange import Call, Reply
+from onlearn.client.pipeline import Pipeline
+from onlearn.client.plans import Plan
 from onlearn.client.streams import Stream
-from onlearn.wire.errors import OnlearnError
+from onlearn.wire.errors import Invalid, OnlearnError, TooLarge
 
-file_options = together(
-    click.argument(
-        "files",
-        metavar="FILE...",
-        nargs=-1,
-        required=True,
-        type=click.Path(exists=True, dir_okay=False, allow_dash=True),
-    ),
-    click.option(
-        "--label", metavar="COLUMN", help="The CSV column of labels.  [default: label, class or target]"
-    ),
-    click.option("--id", metavar="COLUMN", help="The CSV column of sample ids."),
-    click.option(
-        "--text", metavar="COLUMN", multiple=True, help="Read this CSV column as text, numbers too."
-    ),
-    click.option("--missing", metavar="TEXT", multiple=True, help="Read CSV cells such as NA as empty."),
-    click.option("--user", metavar="USER", help="Whose samples these are, where a row does not say."),
-)
+
+class _Waiting(NamedTuple):
+    """An item that is not done yet, without its content."""
+
+    # How many samples came before it: in the input, and into the stream.
+    position: int
+    first: int
+    size: int
+    name: str
+    line: int
 
 
 class Feeder:
-    """`verb` tells what happened to the samples, and `after_batch` runs whenever some more are done."""
+    """`verb` tells what happened to the samples, and `after_batch` runs whenever some more are done.
+
+    With `resumes`, a stop comes with the `--skip` from which to go on.
+    """
 
     def __init__(
-        self, client: Client, stream: Stream, verb: str, after_batch: Callable[[], None] = lambda: None
+        self,
+        client: Client,
+        stream: Stream,
+        verb: str,
+        after_batch: Callable[[], None] = lambda: None,
+        resumes: bool = True,
     ) -> None:
-        self._client, self._stream, self._verb, self._after_batch = client, stream, verb, after_batch
-        # The file and line of each sample that is not done yet.
-        self._places: deque[tuple[str, int]] = deque()
-        self._done = 0
-        self._bytes = 0
+        self._client, self._stream, self._verb = client, stream, verb
+        self._after_batch, self._resumes = after_batch, resumes
+        self._waiting: deque[_Waiting] = deque()
+        self._position = self._added = 0
+        self._under_way: tuple[Plan, Call] | None = None
+        # Set before each request leaves, so that it is right whenever an interrupt comes.
+        self._going_on = Skip()
+        self.left_out = 0
 
-    def feed(self, paths: Sequence[str], read: Callable[[Lines], Iterable[Sample]], show_bar: bool) -> None:
-        with progress_bar(paths, show_bar) as self._update:
+    def feed(self, items: Iterable[Item], skip: int = 0, skip_bad: bool = False) -> None:
+        self._going_on = Skip(skip)
+        with Pipeline(self._client) as self._pipeline:
             try:
-                for path in paths:
-                    self._feed_file(Lines(path, self._count_bytes, self._flush), read)
-                self._flush()
+                for item in self._after(skip, items):
+                    if not isinstance(item.content, BadRow):
+                        self._add(item)
+                    elif is_passed_over(item, skip_bad):
+                        self._position += 1
+                        self.left_out += 1
+                    else:
+                        self._stop_at(item, item.content)
+                self.flush()
             except KeyboardInterrupt:
-                raise Failure(
-                    f"interrupted, with at least {counted(self._done, 'sample')} {self._verb}"
-                ) from None
+                raise Failure(f"interrupted, with at least {self._done()}{self._cure()}") from None
+            except OSError as error:
+                if isinstance(error, BrokenPipeError):
+                    raise
+                self.flush()
+                cause = f"{error.filename}: {error.strerror}" if error.filename else error
+                raise Failure(f"{cause} ({self._done()} before it){self._cure()}") from error
+        if self._position < skip:
+            raise Failure(
+                f"--skip {skip} is past the end: there are only {counted(self._position, 'sample')}"
+            )
 
-    def _feed_file(self, lines: Lines, read: Callable[[Lines], Iterable[Sample]]) -> None:
+    def flush(self) -> None:
+        """Returns once all that was added is done."""
+        self._finish()
+        self._step(self._stream.flush())
+        self._finish()
+
+    def _after(self, skip: int, items: Iterable[Item]) -> Iterator[Item]:
+        for item in items:
+            if self._position >= skip or isinstance(item.content, Unreadable):
+                yield item
+                continue
+            passed = min(skip - self._position, item.size)
+            self._position += passed
+            if isinstance(item.content, Rows) and passed < item.size:
+                yield Item(item.content[passed:], item.name, item.line + passed)
+
+    def _stop_at(self, item: Item, error: Exception) -> NoReturn:
+        self.flush()
+        raise self._stopped(item.place(), error) from error
+
+    def _add(self, item: Item) -> None:
+        count = item.size
+        if isinstance(item.content, Rows):
+            self._stream.add_rows(item.content)
+            ready = True
+        else:
+            try:
+                ready = self._stream.add(item.content)
+            except Invalid as error:
+                self._stop_at(item, error)
+        self._waiting.append(_Waiting(self._position, self._added, count, item.name, item.line))
+        self._position += count
+        self._added += count
+        if ready:
+            self._finish()
+            self._step(self._stream.send())
+
+    def _finish(self) -> None:
+        while self._under_way:
+            plan, call = self._under_way
+            outcome: Reply | OnlearnError
+            try:
+                outcome = self._pipeline.finish(call)
+            except OnlearnError as error:
+                outcome = error
+            self._step(plan, outcome)
+
+    def _step(self, plan: Plan, outcome: Any = None) -> None:
+        """Gives the plan the outcome of its last request, and sends its next one."""
+        self._under_way = None
         try:
-            for sample in read(lines):
-                ready = self._stream.add(sample)
-                self._places.append((lines.name, lines.start))
-                if ready:
-                    self._send(self._stream.send())
-        except (BadRow, OnlearnError) as error:
-            if isinstance(error, OnlearnError) and "index" not in error.details:
-                raise
-            self._flush()
-            raise self._stopped(lines.name, lines.start, error) from error
-
-    def _count_bytes(self, count: int) -> None:
-        self._bytes += count
-
-    def _flush(self) -> None:
-        self._send(self._stream.flush())
-
-    def _send(self, plan: Plan) -> None:
-        try:
-            carry_out(plan, self._client.request)
-        except OnlearnError as error:
+            request = plan.throw(outcome) if isinstance(outcome, OnlearnError) else plan.send(outcome)
+        except StopIteration:
             self._catch_up()
-            raise self._stopped(*self._places[0], error) from error
+            return
+        except OnlearnError as error:
+            # With `once`, the daemon may have learned the batch without our hearing of it.
+            if "once" not in error.details:
+                self._catch_up()
+            raise self._stopped(self._next_place(), error) from error
         self._catch_up()
+        try:
+            call = self._pipeline.prepare(request)
+        except TooLarge as error:
+            self._step(plan, error)
+            return
+        if call.once:
+            after = self._position_of(self._stream.done + self._stream.sending - 1) + 1
+            self._going_on = Skip(self._going_on.certain, after, call.once)
+        self._pipeline.send()
+        self._under_way = plan, call
 
     def _catch_up(self) -> None:
-        for _ in range(self._stream.done - self._done):
-            self._places.popleft()
-        self._done = self._stream.done
         self._after_batch()
-        self._update(self._bytes, self._done)
+        while self._waiting and self._waiting[0].first + self._waiting[0].size <= self._stream.done:
+            self._waiting.popleft()
+        self._going_on = Skip(max(self._position_of(self._stream.done), self._going_on.certain))
 
-    def _stopped(self, name: str, line: int, error: Exception) -> Failure:
-        done = f"{counted(self._done, 'sample')} {self._verb} before it"
-        return failure(error, f"{name}, line {line}: {error} ({done})")
+    def _position_of(self, index: int) -> int:
+        """Rows that were left out have a position in the input, but no index in the stream."""
+        for waiting in self._waiting:
+            if index < waiting.first + waiting.size:
+                return waiting.position + index - waiting.first
+        return self._position
+
+    def _next_place(self) -> str:
+        item = self._waiting[0]
+        return place(item.name, item.line and item.line + self._stream.done - item.first)
+
+    def _done(self) -> str:
+        return f"{counted(self._stream.done, 'sample')} {self._verb}"
+
+    def _cure(self) -> str:
+        if not self._resumes or self._going_on == Skip():
+            return ""
+        return f"; to go on, repeat the command with --skip {self._going_on}"
+
+    def _stopped(self, where: str, error: Exception) -> Failure:
+        cure = self._cure()
+        is_rows_fault = isinstance(error, BadRow | Invalid | TooLarge) and not isinstance(error, Unreadable)
+        if is_rows_fault and self._resumes:
+            skip = self._going_on.certain
+            cure = (
+                f"; to go on, mend it and repeat the command with --skip {skip}, "
+                f"or leave it out with --skip {skip + 1}"
+            )
+        return failure(error, f"{where}: {error} ({self._done()} before it){cure}")

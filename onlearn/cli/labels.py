@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from onlearn.cli.readers.cells import NUMBER
+from onlearn.cli.readers.numbers import NUMBER
 from onlearn.wire.errors import Invalid
 
 LABEL_TYPES: dict[str, type] = {"text": str, "integer": int, "boolean": bool}

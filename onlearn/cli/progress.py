@@ -9,12 +9,13 @@ from pathlib import Path
 
 from onlearn.cli.output import counted
 
-# Takes the bytes read and the samples done, both so far.
+# Takes the amount of work and the samples that are done so far.
 Update = Callable[[int, int], None]
 
 
 @contextmanager
-def progress_bar(paths: Sequence[str], wanted: bool) -> Iterator[Update]:
+def progress_bar(paths: Sequence[str], wanted: bool = True, total: int | None = None) -> Iterator[Update]:
+    """The work is the bytes of `paths`, unless there is another `total`."""
     typing = "-" in paths and os.isatty(0)
     if typing or not (wanted and sys.stderr.isatty()):
         yield lambda read, samples: None
@@ -32,7 +33,7 @@ def progress_bar(paths: Sequence[str], wanted: bool) -> Iterator[Update]:
         transient=True,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task("", total=_total_bytes(paths))
+        task = bar.add_task("", total=total or _total_bytes(paths))
         yield lambda read, samples: bar.update(task, completed=read, description=counted(samples, "sample"))
 
 

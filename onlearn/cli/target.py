@@ -1,16 +1,23 @@
-"""What a command needs to know about its model. The daemon is asked at most once, and only if need be."""
+"""What a command needs to know about its model. The daemon is asked once, and only if need be."""
 
 from functools import cached_property
 from typing import Any
 
 from onlearn.cli.labels import LABEL_TYPES, parse_label
 from onlearn.client.blocking import Client
+from onlearn.wire.errors import Forbidden
+
+# What a row of a table becomes, by extractor.
+_SHAPES: dict[str, type] = {"record": dict, "vector": list, "block_counts": list, "text": str}
+_RECENT = 200
 
 
 class Target:
     def __init__(self, client: Client, model: str, first_label_type: str | None = None) -> None:
         self._client, self._model, self._first_label_type = client, model, first_label_type
         self._description: dict[str, Any] = {}
+        # The first spelling of each label that the readers have met.
+        self.spellings: dict[str, str] = {}
 
     def look_up(self) -> dict[str, Any]:
         self._description = self._description or self._client.describe(self._model)
@@ -19,6 +26,38 @@ class Target:
     @property
     def extractor(self) -> dict[str, Any]:
         return dict(self.look_up()["extractor"])
+
+    @cached_property
+    def shape(self) -> type | None:
+        extractor = self.extractor
+        while extractor.get("parts"):
+            part = extractor["parts"][0]
+            extractor = {"name": part} if isinstance(part, str) else part
+        return _SHAPES.get(extractor["name"])
+
+    @property
+    def labels(self) -> list[Any]:
+        return [label for label, _ in self.look_up()["labels"]]
+
+    @cached_property
+    def recent(self) -> list[Any]:
+        """The `x` of its latest lessons, as far as we may see them."""
+        if not self.look_up()["learned"]:
+            return []
+        try:
+            after = max(self.look_up()["seq"] - _RECENT, 0)
+            samples = self._client.history(self._model, after=after, limit=_RECENT)["samples"]
+        except Forbidden:
+            return []
+        return [sample["x"] for sample in samples if sample["x"] is not None]
+
+    @property
+    def width(self) -> int | None:
+        """How many numbers its vectors have, if that is known."""
+        if not self.recent:
+            return None
+        x = self.recent[-1]
+        return int(x["shape"][0]) if isinstance(x, dict) else len(x)
 
     @cached_property
     def label_type(self) -> type:

@@ -1,7 +1,11 @@
 """Gathers samples into batches that fit the daemon's limits."""
 
 import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import msgpack
 
 from onlearn.client.encoding import EncodedList, count_values, encode, to_plain
 from onlearn.wire.limits import MIB, Limits
@@ -23,6 +27,29 @@ class Sample(NamedTuple):
     id: str | None = None
     weight: float | None = None
     user: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """Samples of `width` numbers each that come packed as float64, so that no Python need run for each."""
+
+    data: bytes
+    width: int
+    ys: list[Any] | None = None
+    ids: list[str | None] | None = None
+
+    def __len__(self) -> int:
+        return len(self.data) // (8 * self.width)
+
+    def __getitem__(self, run: slice) -> "Rows":
+        start, stop, _ = run.indices(len(self))
+        data = self.data[8 * self.width * start : 8 * self.width * stop]
+        return Rows(data, self.width, self.ys and self.ys[run], self.ids and self.ids[run])
+
+    def __iter__(self) -> Iterator[Sample]:
+        nothing = [None] * len(self)
+        xs = map(list, struct.iter_unpack(f"<{self.width}d", self.data))
+        return map(Sample, xs, self.ys or nothing, self.ids or nothing)
 
 
 class Entry(NamedTuple):
@@ -98,8 +125,11 @@ class Batch:
         return True
 
 
-def columns(entries: list[Entry], labelled: bool) -> dict[str, Any]:
+def columns(entries: list[Entry] | Rows, labelled: bool) -> dict[str, Any]:
     """The request fields that carry `entries`."""
+    if isinstance(entries, Rows):
+        packed = {"dtype": "float64", "shape": [len(entries), entries.width], "data": entries.data}
+        return {"xs": packed, "ids": entries.ids} | ({"ys": entries.ys} if labelled else {})
     xs, ys, ids, weights, users, _, layouts, rows = map(list, zip(*entries, strict=True))
     fields: dict[str, Any] = {"xs": EncodedList(xs), "user": users[0]}
     if layouts[0] and len(set(layouts)) == 1:
@@ -112,3 +142,10 @@ def columns(entries: list[Entry], labelled: bool) -> dict[str, Any]:
         if set(weights) != {_ONE}:
             fields["weights"] = EncodedList(weights)
     return fields
+
+
+def single(entry: Entry, labelled: bool) -> dict[str, Any]:
+    """The fields of a request for one sample."""
+    encoded = {"x": entry.x, "id": entry.id} | ({"y": entry.y, "weight": entry.weight} if labelled else {})
+    fields = {name: msgpack.unpackb(value, strict_map_key=False) for name, value in encoded.items()}
+    return fields | {"user": entry.user}

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
-from onlearn.client.batches import Batch, Entry, Sample, columns, to_entry
+from onlearn.client.batches import Batch, Entry, Rows, Sample, columns, single, to_entry
 from onlearn.client.encoding import encode
 from onlearn.client.exchange import Reply
 from onlearn.client.plans import Plan
@@ -34,9 +34,11 @@ class Stream(ABC):
         self._new_batch = partial(Batch, limits, batch_size, other)
         self._batch = self._new_batch()
         self._opened = 0.0
-        self._ready: deque[list[Entry]] = deque()
+        self._ready: deque[list[Entry] | Rows] = deque()
         self._added = 0
         self.done = 0
+        # The samples in the latest request, which follow those that were done before it.
+        self.sending = 0
 
     @abstractmethod
     def _to_sample(self, item: Any) -> Sample: ...
@@ -47,7 +49,7 @@ class Stream(ABC):
     def add(self, item: Any) -> bool:
         """Takes the next sample. True if a batch is now waiting for `send`."""
         try:
-            entry = to_entry(self._to_sample(item), self._user)
+            entry = item if type(item) is Entry else to_entry(self._to_sample(item), self._user)
         except Invalid as error:
             error.details["index"] = self._added
             raise
@@ -61,9 +63,16 @@ class Stream(ABC):
             self._cut()
         return bool(self._ready)
 
+    def add_rows(self, rows: Rows) -> None:
+        """Takes the next samples as a batch of their own, which is then waiting for `send`."""
+        self._cut()
+        self._ready.append(rows)
+        self._added += len(rows)
+
     def send(self) -> Plan:
+        """Sends the batches that wait when it begins. More may be added while it is carried out."""
         try:
-            while self._ready:
+            for _ in range(len(self._ready)):
                 yield from self._send(self._ready.popleft())
         except BaseException:
             # Whatever follows a failure must not be sent by a later `flush`.
@@ -83,9 +92,13 @@ class Stream(ABC):
             self._ready.append(self._batch.entries)
             self._batch = self._new_batch()
 
-    def _send(self, entries: list[Entry]) -> Plan:
+    def _fields(self, entries: list[Entry] | Rows) -> dict[str, Any]:
+        return columns(entries, self.labelled)
+
+    def _send(self, entries: list[Entry] | Rows) -> Plan:
+        self.sending = len(entries)
         try:
-            reply = yield {**self._request, **columns(entries, self.labelled)}
+            reply = yield {**self._request, **self._fields(entries)}
         except OnlearnError as error:
             if index := error.details.get("index"):
                 yield from self._send(entries[:index])
@@ -111,8 +124,9 @@ class LearnStream(Stream):
         limits: Limits,
         batch_size: int,
         on_batch: Callable[[int, Reply], object] | None = None,
+        top: int | None = None,
     ) -> None:
-        super().__init__(model, {"user": user}, limits, batch_size)
+        super().__init__(model, {"user": user, "top": top}, limits, batch_size)
         self._on_batch = on_batch
         self.totals: Reply = {"samples": 0, "duplicates": 0, "corrections": 0, "seq": None}
 
@@ -156,3 +170,23 @@ class PredictStream(Stream):
                 name: column[index] for name, column in remarks.items() if column[index] is not None
             }
             self._predictions.append(prediction | {name: column[index] for name, column in fields.items()})
+
+
+class ExplainStream(PredictStream):
+    """Asks for one sample at a time, since only a single prediction comes with reasons."""
+
+    op = "predict"
+
+    def __init__(self, model: str, options: Mapping[str, Any], limits: Limits) -> None:
+        super().__init__(model, {**options, "explain": True}, limits, 1)
+
+    def add_rows(self, rows: Rows) -> None:
+        for sample in rows:
+            self.add(sample)
+
+    def _fields(self, entries: list[Entry] | Rows) -> dict[str, Any]:
+        assert isinstance(entries, list)
+        return single(entries[0], labelled=False)
+
+    def _record(self, count: int, reply: Reply) -> None:
+        self._predictions.append(reply)

@@ -1,32 +1,17 @@
+# ruff: noqa: F811
 import contextlib
+import gzip
 import json
 import os
 from pathlib import Path
 
 import pytest
 
+from tests.cli.reading import learn, lessons  # noqa: F401
 from tests.client.relay import until
 
 CLEAN = 'size,town,open,label\n1.5,"Oslo, N",true,a\n,Lima,FALSE,b\n'
 RECORDS = [({"size": 1.5, "town": "Oslo, N", "open": True}, "a"), ({"town": "Lima", "open": False}, "b")]
-
-
-@pytest.fixture
-def learn(onlearn, client):
-    """Teaches a file to the model "m", which is made if need be."""
-
-    def learn(content, *options, extractor="record", name="f.csv", status=0):
-        Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        if not client.models()["models"]:
-            client.create("m", extractor, "widrow_hoff")
-        return onlearn("learn", "m", name, *options, status=status)
-
-    return learn
-
-
-@pytest.fixture
-def lessons(onlearn):
-    return lambda: [(row["x"], row["y"]) for row in onlearn.json("history", "m")]
 
 
 @pytest.mark.parametrize(
@@ -40,6 +25,19 @@ def lessons(onlearn):
         CLEAN.replace("\n", ",\n"),
         ' size , town,open ,Label \n 1.5 ,\t"Oslo, N" ,true , a\n , Lima\t,FALSE,b \n',
         'size,town,open,label\n1.5,"Oslo, N",true,a\n\ufeffsize,town,open,label\n,Lima,FALSE,b\n',
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", ",\n", 1),
+        CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+        "Shops\n\n" + CLEAN,
+        "Shops,,,\nTarget,all,,\n,,,\n" + CLEAN,
+        "Shops, towns, sizes, and more\n" + CLEAN,
+        '"","size","town","open","label"\n"1","1.5","Oslo, N","true","a"\n"2",NA,"Lima","FALSE","b"\n',
+        'size,town,open,label\n"1,5","Oslo, N",true,a\n,Lima,FALSE,b\n',
+        "size;town;open;label\n1,5;Oslo, N;true;a\n;Lima;FALSE;b\n",
+        "sep=;\r\nsize;town;open;label\r\n1.5;Oslo, N;true;a\r\n;Lima;FALSE;b\r\n",
+        "Shops, 2030\nsize\ttown\topen\tlabel\n1.5\tOslo, N\ttrue\ta\n\tLima\tFALSE\tb\n",
+        "size|town|open|label\n1.5|Oslo, N|true|a\n|Lima|FALSE|b\n",
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_an_untidy_table_reads_like_a_clean_one(learn, lessons, content):
@@ -48,40 +46,115 @@ def test_an_untidy_table_reads_like_a_clean_one(learn, lessons, content):
 
 
 @pytest.mark.parametrize(
-    ("content", "line", "reason", "learned"),
+    ("content", "place", "reason", "learned"),
     [
-        ("size;label\n1,5;a\n", 1, "semicolons", 0),
-        ("size\tlabel\n1\ta\n", 1, "tabs", 0),
-        ("Sales\nsize,label\n1,a\n", 1, "no title", 0),
-        ("Sales,\nsize,label\n1,a\n", 1, "no title", 0),
-        ("1,a\n2,b\n", 1, "name the columns", 0),
-        ("size,kind\n1,a\n", 1, "--label", 0),
-        ("x,y\n1,2\n", 1, "--label", 0),
-        ("class,size,label\n1,2,a\n", 1, "--label", 0),
-        ("size,size,label\n1,2,a\n", 1, "two columns", 0),
-        (",size,label\n0,1,a\n", 2, "no name", 0),
-        ("size,label\r1,a\r", 1, "carriage return", 0),
-        ("size,label\n1,a\n".encode("utf-16"), 1, "UTF-8", 0),
-        ("town,label\nLima,a\nMalmö,b\n".encode("latin-1"), 3, "UTF-8", 1),
-        ("size,label\n1,a\n\n2\n3,a\n", 4, "1 cell but the header has 2", 1),
-        ("size,label\n1,a\n2,5,a\n", 3, "3 cells", 1),
-        ('size,label\n1,a\n2,"b\n3,a\n', 3, "not closed", 1),
-        ('town,label\n"two\n\nlines",a\nLima,\n', 5, "label is missing", 1),
-        ("size,label\n1,a\nNA,b\n", 3, "--missing 'NA'", 1),
-        ("size,label\n?,a\n2,b\n", 3, "--missing '?'", 1),
-        ('size,label\n"1,5",a\n', 2, "not a plain number", 0),
-        ("size,label\n12%,a\n", 2, "not a plain number", 0),
-        ("size,label\n1,a\n2,b\n1e999,a\n3,b\n", 4, "infinity", 2),
+        ("1,a\n2,b\n", "1", "--no-header", 0),
+        ("size,kind\n1,a\n", "1", "--label", 0),
+        ("Sales\n\nsize,kind\n1,a\n2,b\n", "3", "--label (size, kind)", 0),
+        ("a,b,party\ny,n,left\nn,n,right\n", "1", "--label", 0),
+        ("shop,sum,kind\nTarget,12,a\n", "1", "--label", 0),
+        ("x,y\n1,2\n", "1", "--label", 0),
+        ("class,size,label\n1,2,a\n", "1", "--label", 0),
+        ("size,size,label\n1,2,a\n", "1, column 2", "two columns", 0),
+        ("size,,label\n0,1,a\n", "2, column 2", "--ignore 2", 0),
+        ("size,label\n1,a\n".encode("utf-16"), "1", "--encoding", 0),
+        ("town,label\nLima,a\nMalmö,b\n".encode("latin-1"), "3", "--encoding", 1),
+        ("size,label\n1,a\n\n2\n3,a\n", "4, column 2 ('label')", "1 cell but the header has 2", 1),
+        ("size,label\n1,a\n2,5,a\n", "3, column 3", "3 cells", 1),
+        ("size,label,note\n1,a,\n1,a,\n2,5,a,\n", "4, column 4", "4 cells", 2),
+        ('size,label\n1,a\n2,"b\n3,a\n', "3, column 2", "not closed", 1),
+        ('town,label\n"two\n\nlines",a\nLima,\n', "5, column 2 ('label')", "label is missing", 1),
+        ("size,label\n1,a\n2,NA\n", "3, column 2 ('label')", "missing label", 1),
+        ("size,label\n1,a\n-,b\n", "3, column 1 ('size')", "--missing '-'", 1),
+        ("size,label\nkg,name\n1,a\n2,b\n", "2, column 1 ('size')", "--text 'size'", 0),
+        ("size,label\n12%,a\n", "2, column 1 ('size')", "not a plain number", 0),
+        ("size,label\n12 kg,a\n", "2, column 1 ('size')", "not a plain number", 0),
+        ("size,label\n1,a\n10²,a\n", "3, column 1 ('size')", "not a plain number", 1),
+        ('size,label\n"1,234",a\n', "2, column 1 ('size')", "--decimal", 0),
+        ("size;label\n1.234;a\n", "2, column 1 ('size')", "--decimal", 0),
+        ("size;label\n1,5;a\n2,5;a\n3.5;b\n", "4, column 1 ('size')", "decimal mark", 2),
+        ("size,label\n1,a\n2,b\n1e999,a\n3,b\n", "4, column 1 ('size')", "infinity", 2),
+        ("town,size,label\nLima,1,a\nTotal,1,1\n", "3, column 1 ('town')", "totals", 1),
     ],
 )
-def test_what_is_not_plain_csv_is_refused_with_its_line_and_reason(
-    learn, lessons, content, line, reason, learned
+def test_a_row_that_is_bad_or_ambiguous_is_refused_with_its_place_and_cure(
+    learn, lessons, content, place, reason, learned
 ):
     error = learn(content, status=1).stderr
-    assert f"f.csv, line {line}: " in error
+    assert f"f.csv, line {place}: " in error
     assert reason in error
     assert f"({learned} sample" in error
     assert len(lessons()) == learned
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "sizes"),
+    [
+        ("size;label\n1.234,5;a\n1.234;a\n1 234;a\n", [], [1234.5, 1234, 1234]),
+        ("size;label\n1,234;a\n", [], [1.234]),
+        ("size;label\n1,234;a\n0.5;a\n", [], [1234, 0.5]),
+        ("size;label\n1.234;a\n", ["--decimal", "."], [1.234]),
+        ("size;label\n1.234;a\n", ["--decimal", ","], [1234]),
+        ("size\tlabel\n1,234\ta\n2,5\ta\n", [], [1.234, 2.5]),
+        ('size,label\n"1,234.5",a\n"1,234",a\n1.234,a\n', [], [1234.5, 1234, 1.234]),
+        ("size,label\n−3,a\n１２,a\n+.5E1,a\n", [], [-3, 12, 5]),
+        ("size,label\n?,a\nNA,a\n-99,a\n2,a\n", ["--missing", "-99"], [None, None, None, 2]),
+    ],
+)
+def test_numbers_are_read_as_their_file_writes_them(learn, lessons, content, options, sizes):
+    learn(content, *options)
+    assert [x.get("size") for x, _ in lessons()] == sizes
+
+
+def test_a_column_of_text_keeps_cells_that_look_like_numbers_or_gaps(learn, lessons):
+    assert "as text" in learn("code,label\n7,a\nNA,a\nB2,a\nC3,b\n").stderr
+    assert [x["code"] for x, _ in lessons()] == ["7", "NA", "B2", "C3"]
+
+
+def test_later_files_follow_the_models_spelling_of_fields_and_their_kinds(learn, lessons):
+    learn("Zip Code,size,label\n007,1,1\n", "--text", "zip code")
+    learn(" SIZE ,zip_code,LABEL\n2,12,1.0\n")
+    learn('{"x": {"ZIP CODE": "13", "Size": "3"}, "y": "1"}', name="f.jsonl")
+    assert lessons()[1:] == [({"size": 2, "Zip Code": "12"}, "1"), ({"Zip Code": "13", "size": 3}, "1")]
+
+
+def test_the_case_of_the_header_does_not_change_the_model(onlearn, client):
+    rows = "".join(f"{n % 7},{'xyz'[n % 3]},{'ab'[n % 7 + n % 3 > 4]}\n" for n in range(60))
+    Path("clean.csv").write_text(f"size,town,label\n{rows}")
+    Path("loud.csv").write_text(f"SIZE, Town ,LABEL\n{rows}")
+    for name in ("clean", "loud"):
+        client.create(name, "record", "widrow_hoff")
+        onlearn("learn", name, f"{name}.csv")
+    assert onlearn.json("predict", "loud", "clean.csv") == onlearn.json("predict", "clean", "clean.csv")
+
+
+@pytest.mark.parametrize("extractor", ["record", "vector"])
+@pytest.mark.parametrize(
+    "content",
+    ["p,q\n1.5,0\n0,1.5\n", "New rows\n\np;q\n1,5;0\n0;1,5\n", "New rows,\np,q\n1.5,0\n0,1.5\n"],
+)
+def test_predict_finds_a_header_that_has_no_label(learn, onlearn, extractor, content):
+    learn("p,q,label\n" + "1.5,0,a\n0,1.5,b\n" * 20, extractor=extractor)
+    Path("g.csv").write_text(content)
+    assert onlearn("predict", "m", "g.csv").stdout == "a\nb\n"
+
+
+def test_a_table_without_a_header_ends_in_its_label(learn, lessons):
+    learn("1,2,a\n3,4,b\n", "--no-header", extractor="vector")
+    learn("c,5,6\n", "--no-header", "--label", "1")
+    assert lessons() == [([1, 2], "a"), ([3, 4], "b"), ([5, 6], "c")]
+
+
+def test_quotes_between_tabs_never_swallow_rows(learn, lessons):
+    content = 'label\tbody\na\t"Hi, he said\nb\t"so" what\na\tsix feet 2"\nb\t"two\nlines"\na\t"a ""b"""\n'
+    learn(content, extractor="text", name="f.tsv")
+    assert [x for x, _ in lessons()] == ['"Hi, he said', '"so" what', 'six feet 2"', "two\nlines", 'a "b"']
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_can_be_named(learn, lessons, encoding):
+    learn("town\tlabel\r\nMalmö\té\r\n".encode(encoding), "--encoding", encoding)
+    assert lessons() == [({"town": "Malmö"}, "é")]
 
 
 def test_spaces_commas_and_quotes_inside_a_quoted_cell_are_kept(learn, lessons):
@@ -130,7 +203,9 @@ def test_a_label_takes_the_type_of_the_models_labels(learn, client, lessons, fir
 def test_the_first_labels_type_can_be_chosen(learn, lessons):
     learn("p,label\n1,3\n1,4.0\n", "--label-type", "integer")
     assert [repr(y) for _, y in lessons()] == ["3", "4"]
-    assert "line 2: '4.5' cannot be the label" in learn("p,label\n1,4.5\n", status=1).stderr
+    assert (
+        "line 2, column 2 ('label'): '4.5' cannot be the label" in learn("p,label\n1,4.5\n", status=1).stderr
+    )
 
 
 def test_regression_reads_and_prints_numbers(learn, onlearn, client):
@@ -162,7 +237,8 @@ def test_json_lines_carry_ids_weights_users_and_bytes(learn, onlearn):
     [
         ('{"x": [1], "y": "a"', "not JSON"),
         ('[[1], "a"]', 'no "x"'),
-        ('{"x": [1], "label": "a"}', "no label"),
+        ('{"x": [1], "kind": "a"}', "no label"),
+        ('{"x": ["one"], "y": "a"}', "x[0]: 'one' is not a number"),
         ('{"x": [1], "y": "a", "y": "b"}', "twice"),
         ('{"x": [1], "y": "a", "weight": "2"}', "weight"),
         ('{"x": [1], "y": "a", "id": ""}', "id"),
@@ -178,8 +254,8 @@ def test_a_bad_json_line_is_named_with_all_before_it_learned(learn, client, row,
     good = '{"x": [1], "y": "a"}\n'
     Path("second.jsonl").write_text(f"{good}\n{row}\n{good}")
     error = learn(good * 4100, "second.jsonl", extractor="vector", name="first.jsonl", status=1).stderr
-    assert "second.jsonl, line 3: " in error
-    assert reason in error.partition("line 3: ")[2]
+    assert "second.jsonl, line 3" in error
+    assert reason in error.partition("line 3")[2]
     assert "4,101 samples learned before it" in error
     assert client.describe("m")["learned"] == 4101
 

@@ -1,64 +1,39 @@
-"""Decides what the text in a CSV cell stands for, and stops where it could only guess."""
+"""Decides what the text in a cell stands for, and stops where it could only guess."""
 
 import math
-import re
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
 
-from onlearn.cli.readers.lines import BadRow
+from onlearn.cli.readers.numbers import ABSENT, BOOLEANS, Numbers, looks_numeric
 
-CellReader = Callable[[str], object]
-
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-# Numbers as they are formatted for people: 1,5 and 1 200.50 and (3) and $4 and 12%.
-_FORMATTED = re.compile(r"['(]?[-+−]?[$€£¥]?\s?[-−]?(\d{1,3}([.,'’\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£¥)-]?")
-_BOOLEANS = {"true": True, "false": False}
+CellReader = Callable[[str], Any]
+# A category is tidied, and text is taken as it is.
+Kind = Literal["number", "category", "text"]
 
 
-def _not_a_number(column: str, text: str, otherwise: str = "") -> BadRow:
-    cure = "write numbers like 1234.5"
-    if not any(map(str.isdigit, text)):
-        cure = f"if it marks a missing value, pass --missing {text[:40]!r}"
-    return BadRow(f"{text[:40]!r} in column {column!r} is not a plain number; {cure}{otherwise}")
+def kind_of(cells: Iterable[str]) -> Kind | None:
+    """By the majority, so that it is the odd cell among numbers that is refused. None if no cell tells."""
+    votes = [looks_numeric(cell) for cell in cells if cell and cell.lower() not in ABSENT]
+    if not votes:
+        return None
+    return "number" if 2 * sum(votes) >= len(votes) else "category"
 
 
-def number_reader(column: str, otherwise: str = "") -> CellReader:
-    def read(text: str) -> float:
-        if NUMBER.fullmatch(text):
-            return float(text)
-        if text.lower() == "nan":
-            return math.nan
-        if text.lower() in _BOOLEANS:
-            return float(_BOOLEANS[text.lower()])
-        raise _not_a_number(column, text, otherwise)
-
-    return read
+def category(text: str) -> str | bool:
+    return BOOLEANS.get(text.lower(), unicodedata.normalize("NFC", text))
 
 
-def undeclared_reader(column: str) -> CellReader:
-    """For a column of numbers or of text, whichever comes first.
+def field_reader(name: str, kind: Kind | None, numbers: Numbers) -> CellReader:
+    """For a record's field, where None is missing. Without `kind`, the first telling cell decides."""
+    as_text = f"; if the column holds text, pass --text {name!r}"
 
-    A mixture is refused: it mostly means a marker such as NA, which would silently become a category.
-    """
-    as_text = f"; if the column holds text, pass --text {column!r}"
-    first_text: str | None = None
-    numeric = False
+    def read(text: str) -> Any:
+        nonlocal kind
+        kind = kind or kind_of([text])
+        if kind == "number":
+            value = numbers.read(text, as_text)
+            return None if math.isnan(value) else value
+        return kind and category(text)
 
-    def read(text: str) -> object:
-        nonlocal first_text, numeric
-        if NUMBER.fullmatch(text):
-            if first_text is not None:
-                raise BadRow(
-                    f"column {column!r} holds both text ({first_text[:40]!r}) and numbers ({text[:40]}); "
-                    f"if that text marks a missing value, pass --missing {first_text[:40]!r}{as_text}"
-                )
-            numeric = True
-            return float(text)
-        if first_text is None:
-            if text.lower() == "nan":
-                return None
-            if numeric or _FORMATTED.fullmatch(text):
-                raise _not_a_number(column, text, as_text)
-            first_text = text
-        return _BOOLEANS.get(text.lower(), text)
-
-    return read
+    return str if kind == "text" else read

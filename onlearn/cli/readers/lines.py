@@ -1,68 +1,107 @@
-"""The lines of a file or of standard input."""
+"""The lines of a text file, with a view of those that have arrived but are not taken yet."""
 
+import codecs
 import io
-import select
-import sys
-from collections.abc import Callable, Iterator
-from typing import Any
+import re
+import time
+from typing import Self
 
+from onlearn.cli.readers.errors import BadRow, Unreadable
+from onlearn.cli.readers.source import Source
 from onlearn.wire.limits import MIB
 
+__all__ = ["BadRow", "Lines"]
+
+BOM = "\ufeff"
+UNDECODED = re.compile("[\ud800-\udfff]")
+
 _LONGEST_LINE = 128 * MIB
-_IDLE_SECONDS = 0.1
-
-
-class BadRow(Exception):
-    """The row being read cannot be used. The message gives the cause and the cure."""
-
-
-class _Watched(io.RawIOBase):
-    def __init__(self, file: io.FileIO, on_read: Callable[[int], None], on_idle: Callable[[], None]) -> None:
-        self._file, self._on_read, self._on_idle = file, on_read, on_idle
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if not select.select([self._file], [], [], _IDLE_SECONDS)[0]:
-            self._on_idle()
-            select.select([self._file], [], [])
-        count = self._file.readinto(buffer) or 0
-        self._on_read(count)
-        return count
+_FILL_BYTES = MIB
+_FILL_SECONDS = 0.25
 
 
 class Lines:
-    """Yields lines that end in a plain newline. `on_idle` is called when a pipe has nothing for us yet.
+    """Yields lines without their ends. `start` is the number of the line on which the current row began."""
 
-    `start` is the number of the line on which the current row began.
-    """
-
-    def __init__(self, path: str, on_read: Callable[[int], None], on_idle: Callable[[], None]) -> None:
-        self.name = "standard input" if path == "-" else path
+    def __init__(self, source: Source, encoding: str = "utf-8") -> None:
+        self._source, self._encoding = source, encoding
+        decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
+        self._decoder = io.IncrementalNewlineDecoder(decoder, translate=True)
+        self._lines: list[str] = []
+        self._next = 0
+        self._unfinished = ""
+        self._ended = False
+        self._fault: Unreadable | None = None
+        self.taken = 0
         self.start = 1
-        self._path, self._on_read, self._on_idle = path, on_read, on_idle
-        self._in_row = False
 
-    def end_row(self) -> None:
-        self._in_row = False
+    def __iter__(self) -> Self:
+        return self
 
-    def __iter__(self) -> Iterator[str]:
-        if self._path == "-" and sys.stdin is None:
-            raise BadRow("standard input is closed; pipe samples in, or name a file")
-        with io.FileIO(0, closefd=False) if self._path == "-" else io.FileIO(self._path) as file:
-            reader = io.BufferedReader(_Watched(file, self._on_read, self._on_idle), 1 << 16)
-            for number, raw in enumerate(iter(lambda: reader.readline(_LONGEST_LINE), b""), 1):
-                if not self._in_row:
-                    self.start = number
-                if len(raw) == _LONGEST_LINE:
-                    raise BadRow(
-                        f"the line is longer than {_LONGEST_LINE // MIB} MiB; put each sample on its own"
-                    )
-                try:
-                    line = raw.decode("utf-8-sig")
-                except UnicodeDecodeError:
-                    raise BadRow("this is not UTF-8 text; save the file as UTF-8") from None
-                if self._in_row or line.strip():
-                    self._in_row = True
-                    yield line.rstrip("\r\n") + "\n"
+    def __next__(self) -> str:
+        if self._next == len(self._lines) and not self.ahead(1):
+            if self._fault:
+                self.start = self.taken + 1
+                raise self._fault
+            raise StopIteration
+        line = self._lines[self._next]
+        self._next += 1
+        self.taken += 1
+        if not line.isascii() and UNDECODED.search(line):
+            raise BadRow(self.not_text)
+        return line
+
+    def begin_row(self) -> str | None:
+        """The next line that is not blank, or None at the end."""
+        self.start = self.taken + 1
+        for line in self:
+            # Files that were joined end to end have a byte-order mark each.
+            if (line := line.lstrip(BOM)) and not line.isspace():
+                return line
+            self.start += 1
+        return None
+
+    def ahead(self, most: int, least: int = 1) -> list[str]:
+        """The next lines, which stay to be taken. It waits for a pipe only until there are `least`."""
+        while len(self._lines) - self._next < least and not self._ended:
+            self._fill()
+        return self._lines[self._next : self._next + most]
+
+    def take(self, count: int) -> None:
+        """Takes lines that were seen with `ahead`, as one row or block."""
+        self.start = self.taken + 1
+        self._next += count
+        self.taken += count
+
+    @property
+    def not_text(self) -> str:
+        return (
+            f"this is not {self._encoding.upper()} text; save the file as UTF-8, "
+            "or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+        )
+
+    def _fill(self) -> None:
+        pieces, size, deadline = [self._unfinished], 0, time.monotonic() + _FILL_SECONDS
+        try:
+            while not self._ended and size < _FILL_BYTES:
+                if size and not (self._source.ready() and time.monotonic() < deadline):
+                    break
+                data = self._source.read(1 << 16) or b""
+                size += len(data)
+                self._ended = not data
+                pieces.append(self._decoder.decode(data, self._ended))
+        except UnicodeError:
+            self._fault = Unreadable(self.not_text)
+        except Unreadable as fault:
+            self._fault = fault
+        *whole, self._unfinished = "".join(pieces).split("\n")
+        if len(self._unfinished) > _LONGEST_LINE:
+            self._fault = Unreadable(
+                f"the line is longer than {_LONGEST_LINE // MIB} MiB; put each sample on its own"
+            )
+        if self._fault:
+            # The whole lines before a fault are good, and half a line might pass for a whole one.
+            self._ended = True
+        elif self._ended and self._unfinished:
+            whole.append(self._unfinished)
+        self._lines, self._next = self._lines[self._next :] + whole, 0
