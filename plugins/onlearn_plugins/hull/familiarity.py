@@ -10,8 +10,10 @@ from onlearn.sdk import Floats, State, read_array
 _RECENT = 512
 _USUAL = 0.985
 # Bounds on the squared distance that is unfamiliar, as shares of the examples' squared length. The lower
-# keeps a run of very neat lessons from making every other hand strange; the upper serves a young model.
-_AT_LEAST, _AT_MOST = 0.15, 0.4
+# keeps a run of very neat lessons from making every other hand strange; the upper, a run of new labels.
+_AT_LEAST, _AT_MOST = 0.26, 0.35
+# Where most lessons lie that far out, as in text or noise, this many times their median is the upper bound.
+_PAST_MEDIAN = 1.5
 
 
 class Familiarity:
@@ -20,10 +22,11 @@ class Familiarity:
     def __init__(self) -> None:
         # How far the latest lessons lay from the examples before them.
         self._recent: Floats = np.zeros(0)
-        self._usual = math.inf
+        self._usual, self._median = math.inf, 0.0
 
     def is_unfamiliar(self, distance: float, length: float) -> bool:
-        return distance > min(max(self._usual, _AT_LEAST * length), _AT_MOST * length)
+        at_most = max(_AT_MOST * length, _PAST_MEDIAN * self._median)
+        return distance > min(max(self._usual, _AT_LEAST * length), at_most)
 
     def note(self, distance: float) -> None:
         if distance < math.inf:
@@ -36,5 +39,9 @@ class Familiarity:
         self._take(read_array(state, "recent_distances", (None,), low=0)[-_RECENT:])
 
     def _take(self, recent: Floats) -> None:
-        self._recent, rank = recent, int(_USUAL * len(recent))
-        self._usual = float(np.partition(recent, rank)[rank]) if len(recent) else math.inf
+        self._recent = recent
+        if count := len(recent):
+            ordered = np.sort(recent)
+            self._usual = float(ordered[int(_USUAL * count)])
+            # The first lessons are each of a new kind, and say little of how near a familiar sample comes.
+            self._median = float(ordered[count // 2]) if count >= _RECENT // 2 else 0.0

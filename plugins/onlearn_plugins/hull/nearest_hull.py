@@ -53,20 +53,15 @@ class NearestHull(Learner):
         ] = 100
         corners: Annotated[
             int, Meta(ge=1, le=100, description="The most of those that span one label's hull.")
-        ] = 24
+        ] = 48
         ridge: Annotated[
             float,
-            Meta(
-                ge=0.01,
-                le=1e6,
-                description="Holds a hull near its examples' mean, in units of the nearest one's squared "
-                "distance.",
-            ),
-        ] = 2.0
+            Meta(ge=0, le=1e6, description="Holds a hull near its corners' mean. In units of the variance."),
+        ] = 0.55
         own_pull: Annotated[
             float,
             Meta(ge=0.01, le=1, description="Multiplies the squared distance of a user's own examples."),
-        ] = 0.5
+        ] = 0.7
 
     def __init__(self, settings: Any, context: Context) -> None:
         super().__init__(settings, context)
@@ -254,7 +249,7 @@ class NearestHull(Learner):
             pulls,
             distances,
             self.settings.corners,
-            float(self.settings.ridge),
+            self.settings.ridge * examples.space.variance,
             self._floor,
             result,
         )

@@ -11,6 +11,9 @@ from onlearn_plugins.hull.space import LANES, Singles
 # A hull lies nearer than its nearest example, but not by this much, so a farther one could not win.
 _HOPELESS = 4.0
 _FARTHEST = 1e35
+_DRAG = 1.5
+# In units of the nearest example's distance. It outweighs rounding.
+_LEAST_RIDGE = 0.05
 
 
 @summing_kernel
@@ -149,8 +152,9 @@ def label_distances(
                 factor = math.sqrt(pulls[members[member]] / distance)
                 _gap(rows[picks[members[member]] // 2], views[view], scale, factor, gaps[member])
             _products(gaps, count, gram)
-            share = _hull_distance(gram, count, ridge)
-            distance *= share if 0 < share < 1 else 1.0
+            ratio = _hull_distance(gram, count, max(ridge / distance, _LEAST_RIDGE))
+            # Far examples drag a hull away, but must not undo a close one, least of all a favoured one.
+            distance *= min(ratio, 1.0 if pulls[first] < 1 else _DRAG) if ratio > 0 else 1.0
         # Between exact copies the stronger pull wins, then the larger number, then the later lesson.
         distance += floor * pull * (1 + 0.1 / count + 1e-4 / (1 + math.log1p(newest)))
         exact[label] = min(exact[label], distance)
@@ -171,12 +175,22 @@ def _gap(row: Singles, view: Singles, scale: Singles, factor: float, gap: Single
 
 @summing_kernel
 def _products(gaps: Singles, count: int, gram: Floats) -> None:
-    for i in range(count):
-        for j in range(i + 1):
-            total = np.float32(0)
+    """Takes two rows by four at a time, since fetching the numbers costs more than multiplying them."""
+    last = count - 1
+    for i in range(0, count, 2):
+        rows = i, min(i + 1, last)
+        upper, lower = gaps[rows[0]], gaps[rows[1]]
+        for j in range(0, i + 1, 4):
+            others = j, min(j + 1, last), min(j + 2, last), min(j + 3, last)
+            a, b, c, d = gaps[others[0]], gaps[others[1]], gaps[others[2]], gaps[others[3]]
+            ua = ub = uc = ud = la = lb = lc = ld = np.float32(0)
             for column in range(gaps.shape[1]):
-                total += gaps[i, column] * gaps[j, column]
-            gram[i, j] = gram[j, i] = total
+                up, low, p, q, r, s = upper[column], lower[column], a[column], b[column], c[column], d[column]
+                ua, ub, uc, ud = ua + up * p, ub + up * q, uc + up * r, ud + up * s
+                la, lb, lc, ld = la + low * p, lb + low * q, lc + low * r, ld + low * s
+            totals = ua, ub, uc, ud, la, lb, lc, ld
+            for at in range(8):
+                gram[rows[at // 4], others[at % 4]] = gram[others[at % 4], rows[at // 4]] = totals[at]
 
 
 @kernel

@@ -28,8 +28,10 @@ _ENDS_SHARE = 0.3
 
 @kernel
 def direction_maps(points: Floats, ends: Integers, forwards: Floats, backwards: Floats) -> None:
-    """Fills two rows of `WIDTH` zeros, for the ink as drawn and as if drawn backwards. Uses up `points`."""
-    _fit_unit_box(points)
+    """Fills two rows of `WIDTH` zeros, for the ink as drawn and as if drawn backwards.
+
+    `points` must have been through `fit_unit_box`, and are used up.
+    """
     _normalise(points, ends)
     down = np.zeros((DIRECTIONS, CELLS))
     up = np.zeros((DIRECTIONS, CELLS))
@@ -64,7 +66,7 @@ def direction_maps(points: Floats, ends: Integers, forwards: Floats, backwards: 
 
 
 @kernel
-def _fit_unit_box(points: Floats) -> None:
+def fit_unit_box(points: Floats) -> None:
     """Makes the longer side 1, so that no square overflows or vanishes, whatever the canvas."""
     side = 0.0
     for axis in range(2):

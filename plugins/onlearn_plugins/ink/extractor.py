@@ -8,7 +8,8 @@ from msgspec import Meta
 from onlearn import sdk
 from onlearn.sdk import Floats, Vectors
 from onlearn_plugins.ink.base import InkExtractor
-from onlearn_plugins.ink.directions import WIDTH, direction_maps
+from onlearn_plugins.ink.directions import WIDTH, direction_maps, fit_unit_box
+from onlearn_plugins.ink.retracing import drop_retraced_ends
 from onlearn_plugins.ink.strokes import read_strokes
 
 # What the ink's top, bottom, width and middle count for, beside direction maps of length 1.
@@ -46,6 +47,8 @@ class Ink(InkExtractor):
         views = np.zeros((2, WIDTH if box is None else WIDTH + len(_BOX_WEIGHTS)))
         if box is not None:
             views[:, WIDTH:] = _place_in(box, points) * _BOX_WEIGHTS
+        fit_unit_box(points)
+        points = points[: drop_retraced_ends(points, ends)]
         direction_maps(points, ends, views[0, :WIDTH], views[1, :WIDTH])
         return Vectors(views[:1], views[1:])
 

@@ -1,0 +1,232 @@
+"""Handwriting, with default settings and through the socket: against zinnia, distorted, personal, and timed.
+
+    python benchmarks/handwriting.py DATA_FOLDER
+
+Exits with status 1 if a target is missed.
+"""
+
+import gzip
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+import click
+
+from onlearn import Client
+from onlearn.client.private import PrivateDaemon
+
+# Run as a script, only this folder is on the path.
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from benchmarks import datasets
+from benchmarks.datasets import Pairs
+from benchmarks.handwriting_distortions import DISTORTIONS, SCRIBBLES, Drawing
+from benchmarks.handwriting_zinnia import Outcome, run_zinnia
+
+# What the same method gives when it measures every example exactly, in percent.
+EXHAUSTIVE = {"pendigits": 99.5, "chars74k": 83.2, "dollar1": 98.9, "omniglot": 92.3, "kanji": 97.1}
+CHARS74K_CANVAS = [1200, 900]
+TIMED = 1000
+STAGE, STAGES = 40, 4
+
+drawings = cache(datasets.drawings)
+
+
+class Figure(NamedTuple):
+    what: str
+    value: float
+    target: str = ""
+    met: bool = True
+
+
+def at_least(what: str, value: float, bound: float) -> Figure:
+    return Figure(what, value, f"≥ {bound:.4g}", value >= bound)
+
+
+def at_most(what: str, value: float, bound: float) -> Figure:
+    return Figure(what, value, f"≤ {bound:.4g}", value <= bound)
+
+
+def percent(truths: Iterable[bool]) -> float:
+    return 100 * statistics.fmean(truths)
+
+
+class Bench:
+    def __init__(self, client: Client, folder: Path, zinnia_folder: Path | None) -> None:
+        self.client, self._folder, self._zinnia_folder = client, folder, zinnia_folder
+        self._zinnia: dict[str, Outcome] = {}
+
+    def train(self, name: str) -> Pairs:
+        return drawings(self._folder, name, "train")
+
+    def test(self, name: str) -> Pairs:
+        return drawings(self._folder, name, "test")
+
+    def by_writer(self, name: str) -> dict[str, Pairs]:
+        writers: dict[str, Pairs] = {}
+        with gzip.open(self._folder / "ink" / f"{name}.test.jsonl.gz") as lines:
+            for row in map(json.loads, lines):
+                writers.setdefault(row["writer"], []).append((row["strokes"], row["label"]))
+        return writers
+
+    def model(self, name: str) -> str:
+        """A model that has learned this set's training part, or the starter alphabet."""
+        if name == "alphabet":
+            command = [sys.executable, "-m", "onlearn", "alphabet", name, "--connect", self.client.endpoint]
+            subprocess.run(command, check=True, capture_output=True)
+        elif self.client.create(name, "ink")["created"]:
+            self.client.learn_stream(name, self.train(name))
+        return name
+
+    def zinnia(self, name: str) -> Outcome | None:
+        if self._zinnia_folder and name not in self._zinnia:
+            self._zinnia[name] = run_zinnia(self._zinnia_folder, name, self.train(name), self.test(name))
+        return self._zinnia.get(name)
+
+    def accuracy(self, model: str, pairs: Pairs, **asking: Any) -> float:
+        answers = self.client.predict_stream(model, (x for x, _ in pairs), **asking)
+        return percent(answer["label"] == y for answer, (_, y) in zip(answers, pairs, strict=True))
+
+    def unfamiliar(self, model: str, xs: Iterable[Drawing]) -> float:
+        return percent(self.client.predict(model, x)["unfamiliar"] for x in xs)
+
+    def microseconds(self, pairs: Pairs, *models: str) -> list[float]:
+        """The median round trip of a ping, and of a prediction by each model. They take turns, in runs."""
+        xs = [x for x, _ in Random(0).sample(pairs, TIMED)]
+        calls: list[Callable[[Drawing], object]] = [lambda _: self.client.ping()]
+        calls += [partial(self.client.predict, model) for model in models]
+        times: list[list[float]] = [[] for _ in calls]
+        for start in range(0, TIMED, 100):
+            for call, taken in zip(calls, times, strict=True):
+                for x in xs[start : start + 100]:
+                    before = time.perf_counter()
+                    call(x)
+                    taken.append(time.perf_counter() - before)
+        return [1e6 * statistics.median(taken) for taken in times]
+
+
+def accuracy(bench: Bench) -> Iterator[Figure]:
+    for name, exhaustive in EXHAUSTIVE.items():
+        ours = bench.accuracy(bench.model(name), bench.test(name))
+        yield at_least(f"{name}, % right", ours, exhaustive - 0.5)
+        if peer := bench.zinnia(name):
+            yield Figure(f"{name}, % right for zinnia", peer.accuracy, f"< {ours:.4g}", peer.accuracy < ours)
+    bench.client.create("boxed", {"name": "ink", "box": CHARS74K_CANVAS})
+    bench.client.learn_stream("boxed", bench.train("chars74k"))
+    yield Figure("chars74k with box, % right", bench.accuracy("boxed", bench.test("chars74k")))
+
+
+def robustness(bench: Bench) -> Iterator[Figure]:
+    model, test = bench.model("pendigits"), bench.test("pendigits")
+    plain = bench.accuracy(model, test)
+    for name, (distort, allowed) in DISTORTIONS.items():
+        lost = plain - bench.accuracy(model, [(distort(x), y) for x, y in test])
+        yield at_most(f"pendigits, {name}: points lost", lost, allowed)
+    yield at_most("pendigits, real digits: % unfamiliar", bench.unfamiliar(model, (x for x, _ in test)), 5)
+    random = Random(0)
+    for name, scribble in SCRIBBLES.items():
+        strange = bench.unfamiliar(model, (scribble(random) for _ in range(500)))
+        yield at_least(f"pendigits, {name}: % unfamiliar", strange, 90)
+
+
+def alphabet(bench: Bench) -> Iterator[Figure]:
+    model, digits, characters = bench.model("alphabet"), bench.test("pendigits"), bench.test("chars74k")
+    yield at_least("alphabet on pendigits, % right", bench.accuracy(model, digits), 90)
+    yield Figure("alphabet on pendigits, among digits", bench.accuracy(model, digits, among=[*"0123456789"]))
+    yield Figure("alphabet on pendigits, % unfamiliar", bench.unfamiliar(model, (x for x, _ in digits)))
+    yield Figure("alphabet on chars74k, % right", bench.accuracy(model, characters))
+    answers = bench.client.predict_stream(model, (x for x, _ in characters))
+    alike = (answer["label"].lower() == y.lower() for answer, (_, y) in zip(answers, characters, strict=True))
+    yield Figure("alphabet on chars74k, case aside", percent(alike))
+
+
+def writers(bench: Bench) -> Iterator[Figure]:
+    """Each new writer draws in a random order, and corrects only the wrong answers."""
+    for start, name in (("alphabet", "pendigits"), ("dollar1", "dollar1")):
+        model, random = bench.model(start), Random(0)
+        stages: list[list[tuple[bool, bool]]] = [[] for _ in range(STAGES)]
+        for writer, pairs in bench.by_writer(name).items():
+            for index, (x, y) in enumerate(random.sample(pairs, STAGE * STAGES)):
+                wrong = bench.client.predict(model, x, user=writer)["label"] != y
+                stages[index // STAGE].append((wrong, bench.client.predict(model, x)["label"] != y))
+                if wrong:
+                    bench.client.learn(model, x, y, user=writer)
+        own, shared = ([percent(pair[side] for pair in stage) for stage in stages] for side in (0, 1))
+        for number in range(STAGES):
+            what = f"{name} writers on {start}, drawings {number * STAGE + 1} to {(number + 1) * STAGE}"
+            yield Figure(f"{what}: % wrong uncorrected", shared[number])
+            if number < STAGES - 1:
+                yield Figure(f"{what}: % wrong corrected", own[number])
+            else:
+                bound = min(own[0], shared[number])
+                yield Figure(f"{what}: % wrong corrected", own[number], f"< {bound:.3g}", own[number] < bound)
+
+
+def speed(bench: Bench) -> Iterator[Figure]:
+    _, kanji = bench.microseconds(bench.test("kanji"), bench.model("kanji"))
+    yield Figure("kanji, µs a prediction", kanji)
+    if peer := bench.zinnia("kanji"):
+        yield Figure("kanji, µs for zinnia", 1e6 * peer.seconds_each)
+        yield at_most("kanji, as a share of zinnia's time", kanji / (1e6 * peer.seconds_each), 1)
+    train = bench.train("pendigits")
+    bench.client.create("tenth", "ink")
+    bench.client.learn_stream("tenth", train[: len(train) // 10])
+    ping, tenth, whole = bench.microseconds(bench.test("pendigits"), "tenth", bench.model("pendigits"))
+    yield Figure("ping, µs", ping)
+    yield Figure("pendigits, µs a prediction", whole)
+    yield at_most("pendigits, in pings", whole / ping, 10)
+    yield at_most(f"{len(train):,} examples against a tenth, times the cost", whole / tenth, 4)
+
+
+def growth(bench: Bench) -> Iterator[Figure]:
+    train, random = bench.train("pendigits"), Random(0)
+
+    def slanted(x: Drawing) -> Drawing:
+        slant, rise = random.gauss(0, 0.1), random.gauss(0, 0.1)
+        return [[[across + slant * down, down + rise * across] for across, down in stroke] for stroke in x]
+
+    bench.client.create("tenfold", "ink")
+    bench.client.learn_stream("tenfold", ((slanted(x), y) for x, y in train * 10))
+    bench.client.snapshot("tenfold")
+    _, whole, tenfold = bench.microseconds(bench.test("pendigits"), bench.model("pendigits"), "tenfold")
+    yield at_most(f"{10 * len(train):,} examples against a tenth, times the cost", tenfold / whole, 4)
+
+
+PARTS = {part.__name__: part for part in (accuracy, robustness, alphabet, writers, speed, growth)}
+
+
+@click.command(help=__doc__)
+@click.argument("data_folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--only", type=click.Choice(list(PARTS)), multiple=True, help="Run just this part.")
+@click.option("--zinnia/--no-zinnia", default=True, help="Whether to run zinnia too.")
+@click.option(
+    "--zinnia-models",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder that keeps zinnia's models from run to run.",
+)
+def main(data_folder: Path, only: Sequence[str], zinnia: bool, zinnia_models: Path | None) -> None:
+    missed = False
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        PrivateDaemon(Path(scratch) / "data") as daemon,
+        Client(daemon.endpoint, timeout=600) as client,
+    ):
+        bench = Bench(client, data_folder, (zinnia_models or Path(scratch)) if zinnia else None)
+        for name in only or PARTS:
+            for what, value, target, met in PARTS[name](bench):
+                verdict = f"  {target:8} {'met' if met else 'MISSED'}" if target else ""
+                click.echo(f"{what:72} {value:9.2f}{verdict}")
+                missed |= not met
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    main()
