@@ -36,8 +36,9 @@ _SUBJECTS = [
 
 
 @click.command("demo")
+@click.option("--console", is_flag=True, help="Open the web console on working models instead.")
 @json_option
-def command(as_json: bool) -> None:
+def command(console: bool, as_json: bool) -> None:
     """Watch two models learn generated data and survive a crash."""
     output = Output(as_json)
     note(
@@ -49,17 +50,24 @@ def command(as_json: bool) -> None:
         PrivateDaemon(Path(folder) / "data") as daemon,
         Client(daemon.endpoint) as client,
     ):
-        for subject in _SUBJECTS:
-            _teach(client, output, subject)
-        before = [_examine(client, subject) for subject in _SUBJECTS]
+        if console:
+            from onlearn.cli.demo.showroom import show
 
-        _heading(
-            output, f"Killing the daemon (process {daemon.process.pid}) with SIGKILL, and starting it again"
-        )
-        daemon.kill()
-        daemon.start()
-        for subject, expected in zip(_SUBJECTS, before, strict=True):
-            _compare(output, subject.model, expected, _examine(client, subject))
+            show(client, output)
+        else:
+            _tour(daemon, client, output)
+
+
+def _tour(daemon: PrivateDaemon, client: Client, output: Output) -> None:
+    for subject in _SUBJECTS:
+        _teach(client, output, subject)
+    before = [_examine(client, subject) for subject in _SUBJECTS]
+
+    _heading(output, f"Killing the daemon (process {daemon.process.pid}) with SIGKILL, and starting it again")
+    daemon.kill()
+    daemon.start()
+    for subject, expected in zip(_SUBJECTS, before, strict=True):
+        _compare(output, subject.model, expected, _examine(client, subject))
 
 
 def _heading(output: Output, text: str) -> None:

@@ -1,0 +1,1 @@
+"""The web console: a client of the daemon that speaks HTTP."""

@@ -1,0 +1,86 @@
+"""Who may talk to the console: which hosts, which origins, and with which token."""
+
+import hmac
+from dataclasses import dataclass
+
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler
+
+from onlearn.gateways.console.addresses import host_name
+from onlearn.gateways.console.replies import refusal, response
+from onlearn.wire.errors import Forbidden
+
+_LOOPBACK = frozenset({"localhost", "127.0.0.1", "[::1]"})
+# Probes and scrapers use whatever address reaches the console.
+_ANY_HOST = ("/healthz", "/metrics")
+_WITH_TOKEN = ("/v1/", "/page/")
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+    "Server": "onlearn",
+    "Vary": "Origin",
+}
+_PREFLIGHT = {
+    "Access-Control-Allow-Methods": "POST",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type",
+    "Access-Control-Max-Age": "600",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    token: str
+    hosts: frozenset[str] = frozenset()
+    origins: frozenset[str] = frozenset()
+
+    def protect(self, application: web.Application) -> None:
+        @web.middleware
+        async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+            answer = self._turn_away(request)
+            return await handler(request) if answer is None else answer
+
+        application.middlewares.append(guard)
+        application.on_response_prepare.append(self._add_headers)
+
+    def _turn_away(self, request: web.Request) -> web.Response | None:
+        host, origin = request.headers.get(hdrs.HOST, "").lower(), request.headers.get(hdrs.ORIGIN)
+        if request.path not in _ANY_HOST and host_name(host) not in _LOOPBACK | self.hosts:
+            return _refused("the console does not answer to this Host; start it with --allow-host NAME")
+        if origin not in (None, f"http://{host}", f"https://{host}", *self.origins):
+            return _refused("the console does not answer this Origin; start it with --allow-origin ORIGIN")
+        if request.method == hdrs.METH_OPTIONS:
+            return web.Response(status=204, headers=_PREFLIGHT)
+        if request.path.startswith(_WITH_TOKEN) and not any(map(self._is_token, _offered_tokens(request))):
+            refused = _refused("send the console's token, as `Authorization: Bearer TOKEN`", 401)
+            refused.headers[hdrs.WWW_AUTHENTICATE] = "Bearer"
+            return refused
+        return None
+
+    def _is_token(self, offered: str) -> bool:
+        return offered.isascii() and hmac.compare_digest(offered, self.token)
+
+    async def _add_headers(self, request: web.Request, outgoing: web.StreamResponse) -> None:
+        outgoing.headers.update(_HEADERS)
+        if (origin := request.headers.get(hdrs.ORIGIN, "")) in self.origins:
+            outgoing.headers[hdrs.ACCESS_CONTROL_ALLOW_ORIGIN] = origin
+
+
+def offered_protocols(request: web.Request) -> list[str]:
+    return [name.strip() for name in request.headers.get(hdrs.SEC_WEBSOCKET_PROTOCOL, "").split(",")]
+
+
+def _offered_tokens(request: web.Request) -> list[str]:
+    scheme, _, token = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+    tokens = [name.removeprefix("bearer.") for name in offered_protocols(request) if name[:7] == "bearer."]
+    return [*tokens[:1], token.strip() if scheme.lower() == "bearer" else ""]
+
+
+def _refused(message: str, status: int | None = None) -> web.Response:
+    return response(refusal(Forbidden(message)), status)

@@ -1,0 +1,97 @@
+"""The console's addresses, and what answers at each."""
+
+import asyncio
+from pathlib import Path
+
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler
+
+from onlearn.client.errors import Unreachable
+from onlearn.gateways.console.access import Access
+from onlearn.gateways.console.connections import Connections
+from onlearn.gateways.console.json_form import from_json, largest_body
+from onlearn.gateways.console.lessons import Wanted, newest_lessons
+from onlearn.gateways.console.mail import readable
+from onlearn.gateways.console.metrics import exposition
+from onlearn.gateways.console.relay import Relay
+from onlearn.gateways.console.replies import refusal, response
+from onlearn.wire.checking import checked
+from onlearn.wire.errors import Busy, Invalid, OnlearnError, TooLarge
+
+_PAGE = Path(__file__).with_name("page")
+_CONNECTIONS = web.AppKey("connections", Connections)
+# Under Prometheus's time-out of 10 s, so that a daemon that hangs is not taken for a dead console.
+_PROBE_SECONDS = 4
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+def application(connections: Connections, access: Access) -> web.Application:
+    console = web.Application(client_max_size=largest_body(connections.limits))
+    console[_CONNECTIONS] = connections
+    access.protect(console)
+    console.middlewares.append(_refusals_as_replies)
+    relay = Relay(connections)
+    console.on_shutdown.append(relay.hang_up)
+    console.add_routes(
+        [
+            web.get("/", _index),
+            web.static("/static", _PAGE),
+            web.get("/healthz", _health),
+            web.get("/metrics", _metrics),
+            web.get("/v1/ws", relay.websocket),
+            web.post("/v1/{op}", relay.post),
+            # These two serve the page alone, and are not public.
+            web.post("/page/lessons", _lessons),
+            web.post("/page/mail", _mail),
+        ]
+    )
+    return console
+
+
+@web.middleware
+async def _refusals_as_replies(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except OnlearnError as error:
+        return response(refusal(error))
+    except web.HTTPRequestEntityTooLarge:
+        limit = request.client_max_size
+        return response(refusal(TooLarge(f"the request has more than {limit:,} bytes; send less at once")))
+    except (ConnectionError, web.RequestPayloadError):
+        return response(refusal(Invalid("the request's body is cut short or badly encoded; send it again")))
+
+
+async def _index(request: web.Request) -> web.FileResponse:
+    return web.FileResponse(_PAGE / "index.html")
+
+
+async def _health(request: web.Request) -> web.Response:
+    try:
+        reply = await asyncio.wait_for(request.app[_CONNECTIONS].monitor.ping(), _PROBE_SECONDS)
+    except (OnlearnError, TimeoutError):
+        # Without the client's message, since this needs no token and that names the socket.
+        raise Unreachable("the daemon does not answer") from None
+    return response({"ok": True, **reply})
+
+
+async def _metrics(request: web.Request) -> web.Response:
+    try:
+        stats = await asyncio.wait_for(request.app[_CONNECTIONS].monitor.stats(), _PROBE_SECONDS)
+    except (Unreachable, Busy, TimeoutError):
+        stats = None
+    return web.Response(body=exposition(stats), headers={hdrs.CONTENT_TYPE: _METRICS_TYPE})
+
+
+async def _lessons(request: web.Request) -> web.Response:
+    connections = request.app[_CONNECTIONS]
+    wanted = checked(from_json(await request.read(), connections.limits), Wanted, "lessons")
+    with connections.borrow() as client:
+        return response({"ok": True, **await newest_lessons(client, wanted)})
+
+
+async def _mail(request: web.Request) -> web.Response:
+    x = from_json(await request.read(), request.app[_CONNECTIONS].limits).get("x")
+    if not isinstance(x, str | bytes):
+        raise Invalid("`x` must be a message, as text or bytes")
+    raw = x.encode(errors="replace") if isinstance(x, str) else x
+    return response({"ok": True, **await asyncio.to_thread(readable, raw)})

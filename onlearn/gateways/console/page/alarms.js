@@ -1,0 +1,23 @@
+// The daemon's alarms, as notices.
+
+import { h } from "./dom.js";
+import { moment, sentence } from "./format.js";
+
+const TITLES = {
+  drift_detected: "Drift detected",
+  labels_stopped: "Labels have stopped",
+  predictions_shifted: "Predictions have shifted",
+  disk_nearly_full: "The disk is nearly full",
+};
+
+export const alarmTitle = ({ alarm }) => TITLES[alarm] ?? alarm;
+
+export const alarmNotice = (alarm, ...actions) =>
+  h("div.notice.warning",
+    h("div",
+      h("strong", alarmTitle(alarm), alarm.model != null && [" in ", h("bdi", alarm.model)]),
+      h("small", moment(alarm.time)),
+      h("p", sentence(alarm.message)),
+    ),
+    h("div.row", actions),
+  );

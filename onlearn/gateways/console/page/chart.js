@@ -1,0 +1,49 @@
+// A line chart over a curve's lessons.
+
+import { h, svg } from "./dom.js";
+import { count, figure, percent } from "./format.js";
+import { empty } from "./widgets.js";
+
+const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [230, 46, 8, 10, 26];
+const GRID = [0, 0.25, 0.5, 0.75, 1];
+
+export const chartTitle = (curve) => `${curve.regresses ? "Error" : "Accuracy"}, averaged over ${curve.window} lessons`;
+
+// `lines` are {name, kind, values}, and all end at the newest lesson. `mark` is the seq of a drift.
+export function chart(curve, lines, width, mark) {
+  const { lessons, regresses } = curve;
+  if (lessons.length < 5) return empty("Too few lessons for a chart", "It appears as the model learns.");
+  const top = regresses ? Math.max(...lines.flatMap(({ values }) => values)) || 1 : 1;
+  const x = (index) => LEFT + ((width - LEFT - RIGHT) * index) / (lessons.length - 1);
+  const y = (value) => TOP + (HEIGHT - TOP - BOTTOM) * (1 - value / top);
+  const points = (values) =>
+    values.flatMap((value, index) => {
+      const place = index + lessons.length - values.length;
+      return value == null || place < 0 ? [] : `${x(place).toFixed(1)},${y(value).toFixed(1)}`;
+    }).join(" ");
+  const marked = mark == null ? -1 : lessons.findIndex(({ seq }) => seq > mark);
+  const late = marked > 0.6 * lessons.length;
+
+  return [
+    svg("svg.chart", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": chartTitle(curve) },
+      marked >= 0 && svg("g.drift",
+        svg("rect", { x: x(marked), y: TOP, width: width - RIGHT - x(marked), height: y(0) - TOP }),
+        svg("text", { x: x(marked) + (late ? -6 : 6), y: y(0) - 8, "text-anchor": late ? "end" : "start" }, "drift"),
+      ),
+      GRID.map((share) => [
+        svg("line", { x1: LEFT, x2: width - RIGHT, y1: y(share * top), y2: y(share * top) }),
+        svg("text", { x: LEFT - 8, y: y(share * top) + 4, "text-anchor": "end" }, regresses ? short(share * top) : percent(share, 0)),
+      ]),
+      ["start", "middle", "end"].map((anchor, half) => {
+        const index = Math.round((half * (lessons.length - 1)) / 2);
+        return svg("text", { x: x(index), y: HEIGHT - 6, "text-anchor": anchor }, half ? "" : "seq ", count(lessons[index].seq));
+      }),
+      lines.toReversed().map(({ kind, values }) => svg(`polyline.${kind}`, { points: points(values) })),
+    ),
+    h("div.legend", lines.map(({ name, kind, values }) =>
+      h(`span.${kind}`, h("bdi", name), h("b", (regresses ? figure : percent)(values.at(-1)))),
+    )),
+  ];
+}
+
+const short = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 2 });

@@ -1,0 +1,92 @@
+// Draws a sample as what it is: ink, mail, fields, a picture or text.
+
+import { post } from "./api.js";
+import { fill, h, svg } from "./dom.js";
+import { figure, text } from "./format.js";
+
+const KINDS = {
+  ink: "ink", ink_grid: "ink", ink_angles: "ink",
+  pixels: "image", histogram: "image", hog: "image",
+  mail: "mail", text: "text", record: "record",
+};
+const ARRAYS = { float32: Float32Array, float64: Float64Array, uint8: Uint8Array, int32: Int32Array, int64: BigInt64Array };
+const [MOST_CHARACTERS, MOST_FIELDS, MAIL_CHARACTERS] = [4000, 60, 1 << 17];
+
+export function kindOf(extractor) {
+  const name = extractor.name ?? extractor;
+  if (extractor.parts?.length) return kindOf(extractor.parts[0]);
+  return Object.hasOwn(KINDS, name) ? KINDS[name] : "other";
+}
+
+export function sampleView(about, sample) {
+  const x = unpacked(sample);
+  const kind = kindOf(about.extractor);
+  if (kind === "ink" && Array.isArray(x)) return ink(x);
+  if (kind === "mail") return mail(x);
+  if (kind === "image" && x.base64) return h("img.sample.picture", { src: `data:image/png;base64,${x.base64}`, alt: "The sample" });
+  if (kind === "image" && Array.isArray(x[0])) return pixels(x);
+  if (x?.constructor === Object && !x.base64) return fields(x);
+  return h("p.sample.words", { dir: "auto" }, text(x).slice(0, MOST_CHARACTERS));
+}
+
+// Lists in place of packed arrays, at any depth.
+export function unpacked(x) {
+  if (Array.isArray(x)) return x.map(unpacked);
+  if (!x?.data?.base64 || !Object.hasOwn(ARRAYS, x.dtype)) return x;
+  const bytes = Uint8Array.from(atob(x.data.base64), (character) => character.charCodeAt(0));
+  return x.shape.slice(1).reduceRight(
+    (items, side) => Array.from({ length: items.length / side }, (_, row) => items.slice(row * side, (row + 1) * side)),
+    Array.from(new ARRAYS[x.dtype](bytes.buffer), Number),
+  );
+}
+
+// A stroke of one point needs a second to be drawn as a dot.
+export const strokeView = (points) => svg("polyline", { points: [points[0], ...points].map(([x, y]) => `${x},${y}`).join(" ") });
+
+function ink(drawing) {
+  const strokes = (typeof drawing[0]?.[0] === "number" ? [drawing] : drawing)
+    .filter((stroke) => stroke.length)
+    .map((stroke) => stroke.map((point) => [Number(point.x ?? point[0]), Number(point.y ?? point[1])]));
+  const extent = (axis) => {
+    const values = strokes.flat().map((point) => point[axis]);
+    return [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), -Infinity)];
+  };
+  const [[left, right], [top, bottom]] = [extent(0), extent(1)];
+  const scale = 80 / (Math.max(right - left, bottom - top) || 1);
+  const fitted = ([x, y]) => [50 + scale * (x - (left + right) / 2), 50 + scale * (y - (top + bottom) / 2)];
+  return svg("svg.sample.ink", { viewBox: "0 0 100 100", role: "img", "aria-label": "A drawing" },
+    strokes.map((stroke) => strokeView(stroke.map(fitted))),
+  );
+}
+
+function mail(x) {
+  const view = h("div.sample.mail", h("p.quiet", "Reading…"));
+  const start = x.base64 == null ? x.slice(0, MAIL_CHARACTERS) : { base64: x.base64.slice(0, MAIL_CHARACTERS) };
+  post("page/mail", { x: start }).then(
+    (message) => fill(view,
+      h("strong", { dir: "auto" }, message.subject || "No subject"),
+      h("small", h("bdi", message.from), message.to ? [" → ", h("bdi", message.to)] : null),
+      h("p.words", { dir: "auto" }, message.text),
+      message.files.map((name) => h("span.badge", h("bdi", name))),
+    ),
+    (error) => fill(view, h("p.quiet", error.message)),
+  );
+  return view;
+}
+
+const fields = (record) =>
+  h("dl.sample.fields", Object.entries(record).slice(0, MOST_FIELDS).map(([name, value]) =>
+    h("div", h("dt", name), h("dd", typeof value === "number" && !Number.isInteger(value) ? figure(value) : text(value).slice(0, 300))),
+  ));
+
+function pixels(rows) {
+  const canvas = h("canvas.sample.picture", { width: rows[0].length, height: rows.length });
+  const brightest = rows.flat(2).reduce((a, b) => Math.max(a, b), 0) || 1;
+  const image = new ImageData(canvas.width, canvas.height);
+  rows.flat().forEach((pixel, index) => {
+    const [red, green, blue] = pixel.length >= 3 ? pixel : Array(3).fill(pixel[0] ?? pixel);
+    image.data.set([red, green, blue, brightest].map((value) => (255 * value) / brightest), 4 * index);
+  });
+  canvas.getContext("2d").putImageData(image, 0, 0);
+  return canvas;
+}

@@ -1,0 +1,38 @@
+"""Replies and refusals as HTTP responses."""
+
+from typing import Any
+
+from aiohttp import web
+
+from onlearn.gateways.console.json_form import to_json
+from onlearn.wire.errors import OnlearnError
+
+Reply = dict[str, Any]
+
+STATUSES = {
+    "invalid": 400,
+    "forbidden": 403,
+    "unknown_op": 404,
+    "unknown_model": 404,
+    "unknown_plugin": 404,
+    "unknown_id": 404,
+    "conflict": 409,
+    "paused": 409,
+    "too_large": 413,
+    "unsupported": 422,
+    "plugin_failed": 500,
+    "internal": 500,
+    "busy": 503,
+    "unavailable": 503,
+    "unreachable": 503,
+    "storage": 507,
+}
+
+
+def refusal(error: OnlearnError) -> Reply:
+    return {"ok": False, "error": error.to_wire()}
+
+
+def response(reply: Reply, status: int | None = None) -> web.Response:
+    status = status or (200 if reply["ok"] else STATUSES.get(reply["error"]["code"], 500))
+    return web.Response(text=to_json(reply), status=status, content_type="application/json")
