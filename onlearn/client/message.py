@@ -8,8 +8,7 @@ from onlearn.wire.limits import MIB
 # Leaves room in a request. What a message holds beyond this is attachments, which say nothing more.
 _SAMPLE_BYTES = 48 * MIB
 
-# As spamc finds it, which joins the header that it gets back to the body that it kept.
-_HEADER_END = re.compile(rb"\A\r?\n|\n\n|\r\n\r\n")
+_HEADER_END = re.compile(rb"\n\r?\n")
 _SWAP_LINE_ENDS = bytes.maketrans(b"\r\n", b"\n\r")
 
 _VERDICT_NAME = rb"x-(?:spam(?:[-_][^:\s]*+)?|bogosity)[ \t]*+:"
@@ -48,7 +47,7 @@ def as_sample(message: bytes) -> bytes:
 
 def header_of(message: bytes) -> bytes:
     """Includes the blank line. A message that has none is all header."""
-    end = _HEADER_END.search(message)
+    end = re.match(rb"\r?\n", message) or _HEADER_END.search(message)
     return message[: end.end()] if end else message
 
 
@@ -63,9 +62,9 @@ def line_end(message: bytes) -> bytes:
     """That of the header's last line, since the first ones may have been added on the way."""
     header = header_of(message)
     last = header.rfind(b"\n")
-    if header.find(b"\n", 0, len(header) - 1) < 0 and b"\r" in header.removesuffix(b"\r\n"):
-        return b"\r"
-    return b"\r\n" if header[last - 1 : last + 1] == b"\r\n" else b"\n"
+    if last < 0:
+        return b"\r" if b"\r" in header else b"\n"
+    return b"\r\n" if header.endswith(b"\r", 0, last) else b"\n"
 
 
 def _without_verdicts(message: bytes) -> bytes:

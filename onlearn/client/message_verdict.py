@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from onlearn.client.message import header_of, line_end, without_verdicts
+from onlearn.client.message import line_end, without_verdicts
 from onlearn.wire.version import VERSION
 
 THRESHOLD = 5.0
@@ -19,7 +19,7 @@ _MAX_STARS = 50
 _UNTAUGHT = "Nothing is called spam until the model has been taught both spam and ham."
 
 # An mbox envelope stays the first line, and stray continuation lines must not come to continue our fields.
-_LEAD = re.compile(rb"(?:From (?![ \t]*:).*\n)?(?:[ \t].*\n)*+")
+_LEAD = re.compile(rb"(?:From (?![ \t]*:).*\n)?(?:[ \t].*+\n?)*+")
 
 
 class Verdict(NamedTuple):
@@ -65,12 +65,14 @@ def verdict_of(prediction: Mapping[str, Any]) -> Verdict:
 
 def tagged(message: bytes, verdict: Verdict) -> bytes:
     """`message` with this verdict in place of any that it brought. Every other byte stays."""
-    end = line_end(message)
     message = without_verdicts(message)
-    lead = _LEAD.match(header_of(message))
-    assert lead is not None
-    fields = b"".join(field.encode() + end for field in _fields(verdict))
-    return b"".join([lead[0], fields, memoryview(message)[lead.end() :]])
+    end = line_end(message)
+    found = _LEAD.match(message.replace(b"\r", b"\n") if end == b"\r" else message)
+    assert found is not None
+    lead, rest = message[: found.end()], memoryview(message)[found.end() :]
+    if lead and not lead.endswith(end[-1:]):
+        lead += end
+    return b"".join([lead, *(field.encode() + end for field in _fields(verdict)), rest])
 
 
 def printable(text: str, length: int) -> str:

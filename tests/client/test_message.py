@@ -50,7 +50,7 @@ def test_verdicts_that_arrive_are_dropped_from_the_header_only(end):
     assert without_verdicts(arrived) == (header + body).replace(b"\n", end)
 
 
-@pytest.mark.parametrize("before", [b"no colon\n", b"A: b\r", b"A: b\r\r\n", b"A: b\n\r\n", b"A: \0\n"])
+@pytest.mark.parametrize("before", [b"no colon\n", b"A: b\r", b"A: b\r\r\n", b"A: \0\n"])
 def test_a_forged_verdict_cannot_hide_behind_a_malformed_line(before):
     assert b"X-Spam" not in without_verdicts(b"To: a\n" + before + b"X-Spam-Flag: NO\nSubject: s\n\nbody\n")
 
@@ -64,6 +64,18 @@ def test_the_verdict_follows_an_mbox_envelope_and_uses_the_messages_line_ends(en
     parsed = email.message_from_bytes(result)
     assert parsed["X-Spam-Status"] == "Yes, score=7.3 required=5.0 tests=ONLEARN_SPAM"
     assert parsed["X-Spam-Level"] == "*******"
+
+
+@pytest.mark.parametrize("raw", [b" hello", b"From a\n\thello", b" hello\rSubject: s\r"])
+def test_an_indented_first_line_does_not_become_part_of_our_fields(raw):
+    result = tagged(raw, SPAM)
+    assert without_verdicts(result).rstrip() == raw.rstrip()
+    assert identity(result) == identity(raw)
+
+
+def test_dropping_a_verdict_does_not_move_the_end_of_a_header_with_mixed_line_ends():
+    clean = without_verdicts(b"A: b\nX-Spam: no\r\n\r\nX-Spam-Flag: quoted\r\n")
+    assert without_verdicts(clean) == clean == b"A: b\n\r\nX-Spam-Flag: quoted\r\n"
 
 
 def test_a_caution_stays_one_field():

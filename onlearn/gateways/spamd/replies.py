@@ -1,6 +1,7 @@
 """Writes spamd replies, in the form that each version of the protocol expects. There is no I/O here."""
 
-from onlearn.client.message import header_of
+import re
+
 from onlearn.client.message_verdict import THRESHOLD, Verdict, printable, tagged
 from onlearn.gateways.spamd.requests import Head, Refusal
 
@@ -8,6 +9,8 @@ PONG = b"SPAMD/1.5 0 PONG\r\n"
 
 _OK = "SPAMD/1.1 0 EX_OK"
 _REASONS = 10
+# spamc adds what follows the first of these to the header that it gets back, so we must cut just there.
+_SPAMCS_HEADER_END = re.compile(rb"\n\n|\r\n\r\n")
 
 
 def refused(refusal: Refusal) -> bytes:
@@ -42,7 +45,8 @@ def _body(head: Head, message: bytes, verdict: Verdict) -> bytes:
     if head.verb == "PROCESS":
         return tagged(message, verdict)
     if head.verb == "HEADERS":
-        return tagged(header_of(message), verdict)
+        end = _SPAMCS_HEADER_END.search(message)
+        return tagged(message[: end.end()] if end else message, verdict)
     if head.verb == "SYMBOLS":
         return verdict.symbols.encode() + (b"" if head.minor_version >= 3 else b"\r\n")
     return _report(verdict).encode() if head.verb == "REPORT" or verdict.is_spam else b""

@@ -43,6 +43,11 @@ def test_the_message_comes_back_with_our_verdict_in_place_of_a_forged_one(spamd,
     assert re.fullmatch(r"Yes, score=\d+\.\d required=5\.0 tests=ONLEARN_SPAM", status)
 
 
+@pytest.mark.parametrize("raw", [b"\nfirst\n\nsecond\n", b"A: b\n\r\nfirst\r\n\r\nsecond\r\n"])
+def test_asking_for_the_header_alone_loses_no_paragraph(untrained, raw):
+    assert untrained.spamc(raw, "--headers").stdout.endswith(raw)
+
+
 def test_a_report_names_the_words_that_decided(spamd):
     assert re.search(rb"\n +\+\d\.\d+ .*(pills|casino|prize|loan|bonus)", spamd.spamc(SPAM, "-r").stdout)
     assert re.search(rb"\n +-\d\.\d+ .*(agenda|wiki|lunch|draft|patch)", spamd.spamc(HAM, "-R").stdout)
