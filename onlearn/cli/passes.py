@@ -1,10 +1,11 @@
 """`--epochs` and `--shuffle`: passes over a fixed set, which waits in a temporary file."""
 
+import operator
 import tempfile
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from random import Random
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, SupportsIndex
 
 import click
 import msgpack
@@ -86,8 +87,8 @@ class Spool:
         record = msgpack.packb((entry, item.name, item.line), unicode_errors="surrogatepass")
         self._offsets.append(self._offsets[-1] + self._file.write(record))
 
-    def items(self, indices: Iterable[int]) -> Iterator[Item]:
-        for index in indices:
+    def items(self, indices: Iterable[SupportsIndex]) -> Iterator[Item]:
+        for index in map(operator.index, indices):
             self._file.seek(start := self._offsets[index])
             record = self._file.read(self._offsets[index + 1] - start)
             entry, name, line = msgpack.unpackb(record, use_list=False, unicode_errors="surrogatepass")

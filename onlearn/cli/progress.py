@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from onlearn.cli.output import counted
+from onlearn.cli.output import counted, plain
 
 # Takes the amount of work and the samples that are done so far.
 Update = Callable[[int, int], None]
 
 
 @contextmanager
-def progress_bar(paths: Sequence[str], wanted: bool = True, total: int | None = None) -> Iterator[Update]:
+def progress_bar(
+    paths: Sequence[str], wanted: bool = True, total: int | None = None, title: str = ""
+) -> Iterator[Update]:
     """The work is the bytes of `paths`, unless there is another `total`."""
     typing = "-" in paths and os.isatty(0)
     if typing or not (wanted and sys.stderr.isatty()):
@@ -25,6 +27,7 @@ def progress_bar(paths: Sequence[str], wanted: bool = True, total: int | None = 
     from rich.console import Console
 
     with progress.Progress(
+        progress.TextColumn("{task.fields[title]}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.TextColumn("{task.description}"),
@@ -33,7 +36,7 @@ def progress_bar(paths: Sequence[str], wanted: bool = True, total: int | None = 
         transient=True,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task("", total=total or _total_bytes(paths))
+        task = bar.add_task("", total=total or _total_bytes(paths), title=plain(title[:40]))
         yield lambda read, samples: bar.update(task, completed=read, description=counted(samples, "sample"))
 
 

@@ -163,13 +163,7 @@ class PredictStream(Stream):
         return item if isinstance(item, Sample) else Sample(item)
 
     def _record(self, count: int, reply: Reply) -> None:
-        fields = {one: reply[many] for many, one in _SINGULAR.items() if many in reply}
-        remarks = reply.get("remarks", {})
-        for index in range(count):
-            prediction = {
-                name: column[index] for name, column in remarks.items() if column[index] is not None
-            }
-            self._predictions.append(prediction | {name: column[index] for name, column in fields.items()})
+        self._predictions += predictions(count, reply)
 
 
 class ExplainStream(PredictStream):
@@ -190,3 +184,14 @@ class ExplainStream(PredictStream):
 
     def _record(self, count: int, reply: Reply) -> None:
         self._predictions.append(reply)
+
+
+def predictions(count: int, reply: Reply) -> list[Reply]:
+    """A batch's reply as one for each of its samples."""
+    fields = {one: reply[many] for many, one in _SINGULAR.items() if many in reply}
+    remarks = reply.get("remarks", {})
+    return [
+        {name: column[index] for name, column in remarks.items() if column[index] is not None}
+        | {name: column[index] for name, column in fields.items()}
+        for index in range(count)
+    ]
