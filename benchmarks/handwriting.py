@@ -33,7 +33,8 @@ from benchmarks.handwriting_zinnia import Outcome, run_zinnia
 
 # What the same method gives when it measures every example exactly, in percent.
 EXHAUSTIVE = {"pendigits": 99.5, "chars74k": 83.2, "dollar1": 98.9, "omniglot": 92.3, "kanji": 97.1}
-CHARS74K_CANVAS = [1200, 900]
+# An area that holds every drawing.
+CHARS74K_CANVAS = [800, 600]
 TIMED = 1000
 STAGE, STAGES = 40, 4
 

@@ -136,16 +136,19 @@ class NearestHull(Learner):
 
     def explain(self, features: Vectors, user: int, label: int, names: Names) -> Reasons:
         """An example's contribution is its share of the listed examples' closeness."""
-        _, picks, _, distances = self._nearest(features, 0, user, np.empty(len(self._teachers)))
-        closeness: dict[int, float] = {}
-        for index in distances.argsort(kind="stable").tolist():
-            if self._examples.labels[place := picks[index] // 2] == label and len(closeness) < _REASONS:
-                closeness.setdefault(place, 1 / (distances[index] + self._floor))
-        total, name = sum(closeness.values()), self.label_name(label)
-        return [
-            ({**names.example(int(self._examples.seqs[place])), "y": name}, float(value / total))
-            for place, value in closeness.items()
-        ]
+        if not self._examples.count:
+            return []
+        examples, views = self._examples, self._views(features, 0)
+        owners = examples.owners[: examples.count]
+        seen = (owners == 0) | (owners == user) | self.settings.share
+        places = np.flatnonzero(seen & (examples.labels[: examples.count] == label))
+        each_view = [self._measure(views, 2 * places + view, user)[1] for view in range(len(views))]
+        distances = np.min(each_view, axis=0)
+        nearest = distances.argsort(kind="stable")[:_REASONS]
+        closeness = 1 / (distances[nearest] + self._floor)
+        shares, seqs = (closeness / closeness.sum()).tolist(), examples.seqs[places[nearest]].tolist()
+        name = self.label_name(label)
+        return [({**names.example(seq), "y": name}, share) for seq, share in zip(seqs, shares, strict=True)]
 
     def inspect(self, names: Names) -> tuple[str, Any]:
         """Private labels are counted, and not named."""
@@ -201,17 +204,29 @@ class NearestHull(Learner):
         self._teachers.remove(int(self._examples.labels[place]), int(self._examples.owners[place]), evicted)
         self._examples.remove(place)
 
-    def _nearest(
-        self, features: Vectors, index: int, user: int, rough: Floats
-    ) -> tuple[Singles, Integers, Floats, Floats]:
-        """The sample's views, and the picks of `shortlist` with their pulls and exact distances."""
-        examples, space, settings = self._examples, self._examples.space, self.settings
+    def _views(self, features: Vectors, index: int) -> Singles:
         views = np.empty((1 if features.second_view is None else 2, self.width), np.float32)
-        space.tidy(features.values[index], views[0])
+        self._examples.space.tidy(features.values[index], views[0])
         if features.second_view is not None:
-            space.tidy(features.second_view[index], views[1])
-        asked = np.empty((len(views), len(space.axes), 1), np.float32)
-        space.sketch(views, 0, asked)
+            self._examples.space.tidy(features.second_view[index], views[1])
+        return views
+
+    def _measure(self, views: Singles, picks: Integers, user: int) -> tuple[Floats, Floats]:
+        """The picks' pulls and exact distances."""
+        examples, distances = self._examples, np.empty(len(picks))
+        pulls = pulls_of(picks, examples.weights, examples.owners, user, float(self.settings.own_pull))
+        measure(examples.rows, views, examples.space.scale, picks, pulls, distances)
+        return pulls, distances
+
+    def _distances(self, features: Vectors, index: int, user: int, result: Floats) -> float:
+        """Fills in a sample's squared distance from each label, and returns the least."""
+        examples, settings = self._examples, self.settings
+        if not examples.count:
+            result[:] = math.inf
+            return math.inf
+        views = self._views(features, index)
+        asked = np.empty((len(views), len(examples.space.axes), 1), np.float32)
+        examples.space.sketch(views, 0, asked)
         picks = np.empty(settings.neighbours, np.int64)
         count = shortlist(
             examples.sketches,
@@ -223,22 +238,12 @@ class NearestHull(Learner):
             float(settings.own_pull),
             self._floor,
             picks,
-            rough,
+            result,
         )
-        picks, distances = picks[:count], np.empty(count)
-        pulls = pulls_of(picks, examples.weights, examples.owners, user, float(settings.own_pull))
-        measure(examples.rows, views, space.scale, picks, pulls, distances)
-        return views, picks, pulls, distances
-
-    def _distances(self, features: Vectors, index: int, user: int, result: Floats) -> float:
-        """Fills in a sample's squared distance from each label, and returns the least."""
-        examples = self._examples
-        if not examples.count:
-            result[:] = math.inf
+        if not count:
             return math.inf
-        views, picks, pulls, distances = self._nearest(features, index, user, result)
-        if not len(picks):
-            return math.inf
+        picks = picks[:count]
+        pulls, distances = self._measure(views, picks, user)
         return label_distances(
             examples.rows,
             views,
@@ -248,8 +253,8 @@ class NearestHull(Learner):
             picks,
             pulls,
             distances,
-            self.settings.corners,
-            self.settings.ridge * examples.space.variance,
+            settings.corners,
+            settings.ridge * examples.space.variance,
             self._floor,
             result,
         )

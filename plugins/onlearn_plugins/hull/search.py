@@ -8,15 +8,16 @@ from onlearn.sdk import Floats, Integers, kernel
 from onlearn_plugins.hull.compiling import summing_kernel
 from onlearn_plugins.hull.space import LANES, Singles
 
-# A hull lies nearer than its nearest example, but not by this much, so a farther one could not win.
-_HOPELESS = 4.0
 _FARTHEST = 1e35
+# A label's hull counts as at most this many times farther than its nearest example.
 _DRAG = 1.5
+# An example this many times farther than that one is no corner. It may hold an absurd value.
+_STRAY = 100.0
 # In units of the nearest example's distance. It outweighs rounding.
 _LEAST_RIDGE = 0.05
 
 
-@summing_kernel
+@kernel
 def shortlist(
     sketches: Singles,
     asked: Singles,
@@ -37,36 +38,46 @@ def shortlist(
     # A heap with the farthest pick on top.
     keys = np.full(len(picks), math.inf)
     picks[:] = -1
-    sums = np.empty(LANES, np.float32)
+    # Without a second view, nothing is near it.
+    sums = np.full((2, LANES), math.inf, np.float32)
     for block in range(-(-len(labels) // LANES)):
         for view in range(len(asked)):
-            sums[:] = 0
-            for axis in range(0, asked.shape[1], 4):
-                a, b = asked[view, axis, 0], asked[view, axis + 1, 0]
-                c, d = asked[view, axis + 2, 0], asked[view, axis + 3, 0]
-                four = sketches[block, axis : axis + 4]
-                for lane in range(LANES):
-                    p, q, r, s = four[0, lane] - a, four[1, lane] - b, four[2, lane] - c, four[3, lane] - d
-                    sums[lane] += p * p + q * q + r * r + s * s
-            for lane in range(min(LANES, len(labels) - block * LANES)):
-                example = np.uint64(block * LANES + lane)
-                distance = sums[lane] + floor
-                if owners[example] != 0:
-                    if owners[example] == user:
-                        distance *= own_pull
-                    elif not share:
-                        continue
-                label = np.uint64(labels[example])
-                if distance < rough[label]:
-                    rough[label] = distance
-                if distance < keys[0]:
-                    _replace_top(keys, picks, distance, 2 * (block * LANES + lane) + view)
+            _scan(sketches[block], asked[view], sums[view])
+        for lane in range(min(LANES, len(labels) - block * LANES)):
+            # Unsigned indices spare the test for a negative one.
+            example = np.uint64(block * LANES + lane)
+            pull = 1.0
+            if owners[example] != 0:
+                if owners[example] == user:
+                    pull = own_pull
+                elif not share:
+                    continue
+            nearer, label = (min(sums[0, lane], sums[1, lane]) + floor) * pull, np.uint64(labels[example])
+            if nearer < rough[label]:
+                rough[label] = nearer
+            if nearer < keys[0]:
+                for view in range(2):
+                    distance = (sums[view, lane] + floor) * pull
+                    if distance < keys[0]:
+                        _replace_top(keys, picks, distance, 2 * (block * LANES + lane) + view)
     count = 0
     for pick in picks:
         if pick >= 0:
             picks[count] = pick
             count += 1
     return count
+
+
+@summing_kernel
+def _scan(block: Singles, asked: Singles, sums: Singles) -> None:
+    for lane in range(LANES):
+        sums[lane] = 0
+    for axis in range(0, len(asked), 4):
+        a, b, c, d = asked[axis, 0], asked[axis + 1, 0], asked[axis + 2, 0], asked[axis + 3, 0]
+        four = block[axis : axis + 4]
+        for lane in range(LANES):
+            p, q, r, s = four[0, lane] - a, four[1, lane] - b, four[2, lane] - c, four[3, lane] - d
+            sums[lane] += p * p + q * q + r * r + s * s
 
 
 @kernel
@@ -141,12 +152,12 @@ def label_distances(
             other = order[later]
             if labels[picks[other] // 2] == label and picks[other] % 2 == view:
                 done[later] = True
-                if count < most and distances[other] <= 100 * distances[first]:
+                if count < most and distances[other] <= _STRAY * distances[first]:
                     members[count] = other
                     newest, pull = max(newest, births[picks[other] // 2]), min(pull, pulls[other])
                     count += 1
         distance = distances[first]
-        if count > 1 and 0 < distance < _HOPELESS * distances[order[0]]:
+        if count > 1 and distance > 0:
             for member in range(count):
                 # In units of the nearest's distance, so that single precision has room.
                 factor = math.sqrt(pulls[members[member]] / distance)

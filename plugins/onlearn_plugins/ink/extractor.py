@@ -12,8 +12,10 @@ from onlearn_plugins.ink.directions import WIDTH, direction_maps, fit_unit_box
 from onlearn_plugins.ink.retracing import drop_retraced_ends
 from onlearn_plugins.ink.strokes import read_strokes
 
-# What the ink's top, bottom, width and middle count for, beside direction maps of length 1.
-_BOX_WEIGHTS = np.array([0.7, 0.7, 0.5, 0.1])
+# The ink's width, height and middle as shares of the box: what is usual, and what each counts for
+# beside direction maps of length 1.
+_BOX_USUAL = np.array([0.3, 0.4, 0.5, 0.5])
+_BOX_WEIGHTS = np.array([1.5, 1.5, 0.1, 1.0])
 
 
 class Ink(InkExtractor):
@@ -46,7 +48,7 @@ class Ink(InkExtractor):
         box = self.settings.box
         views = np.zeros((2, WIDTH if box is None else WIDTH + len(_BOX_WEIGHTS)))
         if box is not None:
-            views[:, WIDTH:] = _place_in(box, points) * _BOX_WEIGHTS
+            views[:, WIDTH:] = (_place_in(box, points) - _BOX_USUAL) * _BOX_WEIGHTS
         fit_unit_box(points)
         points = points[: drop_retraced_ends(points, ends)]
         direction_maps(points, ends, views[0, :WIDTH], views[1, :WIDTH])
@@ -57,5 +59,5 @@ def _place_in(box: tuple[float, ...], points: Floats) -> Floats:
     corner, sides = np.array(box[:-2] or (0, 0)), np.array(box[-2:])
     # Ink that strays far from the area counts as if it stopped half a side away.
     bounds = np.clip([points.min(axis=0), points.max(axis=0)], corner - sides / 2, corner + 1.5 * sides)
-    (left, top), (right, bottom) = (bounds - corner) / sides - 0.5
-    return np.array([top, bottom, right - left, (left + right) / 2])
+    low, high = (bounds - corner) / sides
+    return np.concatenate([high - low, (low + high) / 2])
