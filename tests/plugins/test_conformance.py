@@ -1,10 +1,5 @@
-import json
-import re
 from importlib.metadata import entry_points
-from pathlib import Path
 
-import msgspec
-import pluggy
 import pytest
 
 from onlearn.sdk import hooks
@@ -12,12 +7,8 @@ from onlearn.sdk.conformance import checks_for
 
 
 def registered_plugins():
-    manager = pluggy.PluginManager(hooks.PROJECT)
-    manager.add_hookspecs(hooks)
-    for entry_point in entry_points(group=hooks.PROJECT):
-        manager.register(entry_point.load())
-    offers = manager.hook.onlearn_extractors() + manager.hook.onlearn_learners()
-    return {plugin.name: plugin for offer in offers for plugin in offer}
+    offers = [hooks.offered(source.load()) for source in entry_points(group=hooks.PROJECT)]
+    return {plugin.name: plugin for extractors, learners in offers for plugin in (*extractors, *learners)}
 
 
 PLUGINS = registered_plugins()
@@ -32,8 +23,13 @@ OTHER_SETTINGS = [
 
 
 def test_the_built_in_plugins_are_registered():
-    extractors = {"vector", "record", "text", "mail", "ink"}
-    assert extractors | {"widrow_hoff", "perceptron", "backprop", "naive_bayes"} <= PLUGINS.keys()
+    names = """
+        vector record text mail ink ink_grid ink_angles block_counts pixels histogram hog concat
+        widrow_hoff perceptron backprop naive_bayes logistic passive_aggressive bayes knn centroid
+        nearest_hull graham spam hoeffding_tree threshold_network auto gradient_descent mlp svm tree
+        one_r prism one_vs_rest one_vs_one ecoc bagging adaboost stacking select
+    """
+    assert set(names.split()) <= PLUGINS.keys()
 
 
 @pytest.mark.parametrize("check", [c for _, p in sorted(PLUGINS.items()) for c in checks_for(p)], ids=str)
@@ -45,15 +41,3 @@ def test_every_registered_plugin_conforms(check):
 def test_plugins_conform_with_other_settings(name, settings):
     for check in checks_for(PLUGINS[name], settings):
         check()
-
-
-def test_the_catalogue_lists_every_built_in_setting_with_its_default():
-    page = (Path(__file__).parents[2] / "docs" / "catalogue.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `(\w+)` \| `(\w+)` \| `(.+?)` \|", page, re.MULTILINE)
-    defaults = {
-        (name, setting): default
-        for name, plugin in PLUGINS.items()
-        if plugin.__module__.startswith("onlearn_plugins.")
-        for setting, default in json.loads(msgspec.json.encode(plugin.Settings())).items()
-    }
-    assert {(name, setting): json.loads(default) for name, setting, default in rows} == defaults

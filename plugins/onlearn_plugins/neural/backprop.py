@@ -295,8 +295,8 @@ class Backprop(Learner):
             Literal["squared", "cross_entropy"],
             Meta(
                 description="What a classifier minimises: the squared error of sigmoid outputs, or the "
-                "cross-entropy, after hidden layers that of a softmax. Regression uses the squared error of a "
-                "linear output."
+                "cross-entropy, after hidden layers that of a softmax. Regression uses the squared error of "
+                "a linear output."
             ),
         ] = "cross_entropy"
         rate: Annotated[float, Meta(gt=0, le=100, description="The length of a step.")] = 0.15

@@ -34,7 +34,7 @@ _LARGEST_WEIGHT = 1e50
 class Mlp(BatchLearner):
     """A neural network, trained on all its samples at once by one of five optimisers.
 
-    It is the network of `backprop`, and starts from new random weights at every fit. `conjugate_gradient`
+    It has the layers of `backprop`, and starts from new random weights at every fit. `conjugate_gradient`
     suits most data. `levenberg_marquardt` and `newton` take few but dear steps, and fit small smooth problems
     very closely; they solve for a step iteratively, so no matrix of weights by weights is built. `momentum`
     and `variable_rate` are the classic gradient steps.
