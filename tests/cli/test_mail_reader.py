@@ -131,6 +131,13 @@ def test_an_archive_is_not_learned_as_one_message(tmp_path):
             read("corpus", packed.getvalue())
 
 
+def test_an_mbox_that_cannot_be_split_is_not_learned_as_one_message(mbox):
+    with pytest.raises(BadRow, match=r"^box: .*save it as UTF-8"):
+        read("box", mbox.decode().encode("utf-16"))
+    with pytest.raises(BadRow, match=r"^box: .*convert them to LF"):
+        read("box", mbox.replace(b"\n", b"\r"))
+
+
 def test_damaged_gzip_names_its_file(tmp_path):
     (tmp_path / "cut").write_bytes(gzip.compress(MESSAGES[0])[:-20])
     with pytest.raises(BadRow, match="cut: the gzip data is damaged"):

@@ -93,7 +93,11 @@ def _in_file(name: str, stream: BinaryIO | gzip.GzipFile, may_be_mbox: bool) -> 
         return
     if _ARCHIVE.match(start):
         raise BadRow(f"{name}: this is an archive, not mail; unpack it, or export its mail as mbox")
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise BadRow(f"{name}: this was saved as UTF-16; save it as UTF-8, or export the mail again")
     if may_be_mbox and start.lstrip().startswith(b"From "):
+        if b"\r" in start.strip():
+            raise BadRow(f"{name}: this mbox ends its lines with CR alone; convert them to LF")
         yield from _in_mbox(name, bytes(start.lstrip()), lines)
         return
     for piece in iter(partial(stream.read, MIB), b""):
