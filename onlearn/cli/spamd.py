@@ -75,15 +75,13 @@ def command(
 
     from onlearn.server.logs import configure_logs
 
-    configure_logs()
+    repeats = configure_logs()
     from onlearn.gateways.spamd.gateway import LOOPBACK, Settings
     from onlearn.gateways.spamd.running import CannotListen, run
 
+    settings = Settings(model, (*LOOPBACK, *allow), not no_tell, max_size, timeout)
     try:
-        run(client, listen, Settings(model, (*LOOPBACK, *allow), not no_tell, max_size, timeout))
+        run(client, listen, settings, repeats.report)
     except CannotListen as refusal:
         structlog.get_logger().error("start_refused", cause=str(refusal))
-        sys.exit(1)
-    except Exception:
-        structlog.get_logger().exception("crashed")
         sys.exit(1)

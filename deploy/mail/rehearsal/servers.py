@@ -1,5 +1,6 @@
 """Gives each server a site of its own, changes it as the guide says, and starts it. Only for `run`."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -38,9 +39,11 @@ def follow(heading: str) -> None:
 
 
 def start_unit(name: str) -> subprocess.Popen[bytes]:
-    (command,) = re.findall(r"(?m)^ExecStart=(.*)", Path(f"/etc/systemd/system/{name}.service").read_text())
+    unit = Path(f"/etc/systemd/system/{name}.service").read_text()
+    (command,) = re.findall(r"(?m)^ExecStart=(.*)", unit)
+    env = {**os.environ, **dict(re.findall(r"(?m)^Environment=(ONLEARN_\w+)=(.*)", unit))}
     with Path(f"/var/log/{name}.log").open("w") as log:
-        return subprocess.Popen(shlex.split(command), stderr=log)
+        return subprocess.Popen(shlex.split(command), env=env, stderr=log)
 
 
 def prepare() -> None:

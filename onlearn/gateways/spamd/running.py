@@ -4,8 +4,8 @@ import asyncio
 import os
 import signal
 import socket
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import structlog
@@ -21,22 +21,26 @@ log = structlog.get_logger()
 Address = tuple[str, int] | Path
 
 _BACKLOG = 256
+_REPORT_SECONDS = 60
 
 
 class CannotListen(Exception):
     """The message gives the cure."""
 
 
-def run(client: Client, addresses: Sequence[Address], settings: Settings) -> None:
+def run(client: Client, addresses: Sequence[Address], settings: Settings, report: Callable[[], None]) -> None:
+    """`report` logs the warnings that were held back as repeats."""
     with ExitStack() as stack:
         listeners = [stack.enter_context(_listen(address)) for address in addresses]
         for path in (address for address in addresses if isinstance(address, Path)):
             stack.callback(path.unlink, missing_ok=True)
-        asyncio.run(_serve(client, listeners, settings))
+        asyncio.run(_serve(client, listeners, settings, report))
     log.info("stopped")
 
 
-async def _serve(client: Client, listeners: list[socket.socket], settings: Settings) -> None:
+async def _serve(
+    client: Client, listeners: list[socket.socket], settings: Settings, report: Callable[[], None]
+) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -48,7 +52,10 @@ async def _serve(client: Client, listeners: list[socket.socket], settings: Setti
         # The daemon may start after us. Every request tries again.
         log.warning("spamd_waiting", cause=error.message)
     log.info("ready", listen=[_name(each.getsockname()) for each in listeners], model=settings.model)
-    await stop.wait()
+    while not stop.is_set():
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), _REPORT_SECONDS)
+        report()
     log.info("stopping")
     for server in servers:
         server.close()

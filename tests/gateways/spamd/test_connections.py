@@ -119,6 +119,15 @@ def test_stopping_finishes_a_request_and_does_not_wait_for_a_stalled_one(start):
         assert spamd.process.wait(60) == 0
 
 
+def test_a_repeated_refusal_is_logged_once_and_counted(start):
+    spamd = start()
+    for _ in range(3):
+        spamd.ask(b"HELO\r\n")
+    spamd.process.terminate()
+    spamd.process.wait()
+    assert (len(spamd.events("spamd_refused")), spamd.events("repeated")[0]["times"]) == (1, 2)
+
+
 def test_only_the_allowed_networks_are_served(onlearn_client, logs):
     async def ping_from(*sources):
         settings = Settings("mail", (ipaddress.ip_network("127.0.1.0/24"),), True, 1000, 30)
