@@ -154,9 +154,9 @@ def _count_entries(features: Records | Tokens) -> int:
 
 
 class _Scaled(Conversion):
-    def __init__(self, source: Conversion, keep_bits: bool) -> None:
+    def __init__(self, source: Conversion, scale: Scale) -> None:
         self._source = source
-        self._scale = Scale(keep_bits)
+        self._scale = scale
         self._ramp = Ramp()
 
     def check(self, features: Any) -> None:
@@ -258,6 +258,11 @@ def _capacity(defaults: dict[Any, int], kind: type[Features], learner: Learner) 
 
 
 def _to_sparse(kind: type[Features], learner: Learner, capacity: int, dense: bool = False) -> Conversion:
-    scaled, keep_bits = learner.scaled, getattr(learner, "keeps_bits", False)
-    source = _VectorsAsSparse() if kind is Vectors else _HashesAsSparse(capacity, scaled, dense)
-    return _Scaled(source, keep_bits) if scaled and kind is not Tokens else source
+    keeps_bits, keeps_samples = (getattr(learner, wish, False) for wish in ("keeps_bits", "keeps_samples"))
+    source = (
+        _VectorsAsSparse()
+        if kind is Vectors
+        else _HashesAsSparse(capacity, learner.scaled or keeps_samples, dense)
+    )
+    scales = keeps_samples or (learner.scaled and kind is not Tokens)
+    return _Scaled(source, Scale(keeps_bits, keeps_samples)) if scales else source

@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from functools import lru_cache
 from hashlib import blake2b
-from typing import NamedTuple
+from itertools import chain, compress
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,12 @@ def _hash(text: str, salt: bytes = b"") -> bytes:
 # Names repeat in every record. The cache takes only short ones, to stay small.
 _SHORT_NAME = 64
 _hash_short = lru_cache(maxsize=4096)(_hash)
+# From this many records on, numpy's overhead pays.
+_MANY_ROWS = 32
+
+
+def _hash_name(name: str) -> bytes:
+    return _hash_short(name) if len(name) <= _SHORT_NAME else _hash(name)
 
 
 def keyed(features: Records | Tokens) -> Keyed:
@@ -43,13 +50,45 @@ def keyed(features: Records | Tokens) -> Keyed:
 
 
 def _key_records(records: Records) -> Keyed:
+    if len(records) >= _MANY_ROWS:
+        values = list(chain.from_iterable(map(dict.values, records.rows)))
+        if (types := set(map(type, values))) <= {float, str}:
+            return _key_table(records, values, str in types)
+    return _key_rows(records)
+
+
+def _key_table(records: Records, values: list[Any], has_categories: bool) -> Keyed:
+    """The same as `_key_rows` for rows without words, with no Python per number."""
+    names = list(chain.from_iterable(records.rows))
+    rank_of = {name: rank for rank, name in enumerate(sorted(set(names)))}
+    hashes = list(map(_hash_name, rank_of))
+    ranks = np.fromiter(map(rank_of.__getitem__, names), np.int64, len(names))
+    fields = np.frombuffer(b"".join(hashes), "<u8")[ranks]
+    keys, roles = fields.copy(), np.full(len(names), NUMBER, np.uint8)
+    if has_categories:
+        is_text = [type(value) is str for value in values]
+        pairs = list(compress(zip(ranks.tolist(), values, strict=True), is_text))
+        key_of = {pair: _hash(pair[1], hashes[pair[0]]) for pair in set(pairs)}
+        places = np.flatnonzero(is_text)
+        keys[places], roles[places] = np.frombuffer(b"".join(map(key_of.__getitem__, pairs)), "<u8"), CATEGORY
+        values = [1.0 if text else value for text, value in zip(is_text, values, strict=True)]
+    offsets = np.cumsum([0, *map(len, records.rows)])
+    order = np.argsort(
+        np.repeat(np.arange(len(records)), np.diff(offsets)) * len(hashes) + ranks, kind="stable"
+    )
+    return Keyed(
+        offsets, keys[order], fields[order], np.fromiter(values, np.float64, len(values))[order], roles[order]
+    )
+
+
+def _key_rows(records: Records) -> Keyed:
     offsets, values = [0], []
     keys, fields, roles = bytearray(), bytearray(), bytearray()
     for row in records.rows:
         # Sorted, so that the order in which a client wrote the fields changes nothing.
         for name in sorted(row):
             value = row[name]
-            field = _hash_short(name) if len(name) <= _SHORT_NAME else _hash(name)
+            field = _hash_name(name)
             if isinstance(value, tuple):
                 for word, count in Counter(value).items():
                     keys += _hash(word, field)

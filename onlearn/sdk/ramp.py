@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from onlearn.sdk.compiling import kernel
 from onlearn.sdk.features import Floats, Integers, Sparse
 from onlearn.sdk.learner import State
+from onlearn.sdk.scale import Standardised
 from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Table
 
@@ -19,6 +20,7 @@ from onlearn.sdk.table import Table
 _MATURE = 200.0
 # A category that is new to a mature field may be an id, which would take a step's share and never return.
 _FIRST_SIGHT = 0.7
+_NO_GAINS = np.zeros(0)
 
 
 @kernel
@@ -36,6 +38,7 @@ def _fade(
     fields: NDArray[np.int32],
     learn: bool,
     values: Floats,
+    gains: Floats,
 ) -> None:
     for sample in range(len(offsets) - 1):
         now, oldest = lessons[0] + 1, 0.0
@@ -48,6 +51,8 @@ def _fade(
             age = _age(births, fields[entry], now)
             if age < full:
                 values[entry] *= (age + 1) / (full + 1)
+                if len(gains):
+                    gains[entry] *= (age + 1) / (full + 1)
             elif age >= _MATURE and _age(births, columns[entry], now) == 0:
                 # Words come several to a field, and most of them are rare.
                 after_word = entry > offsets[sample] and fields[entry - 1] == fields[entry]
@@ -72,9 +77,9 @@ class Ramp:
     def apply(self, features: Sparse, width: int, *, learn: bool) -> None:
         """Changes the values in place."""
         births = self._births.fit(width)
-        _fade(
-            births, self._lessons, features.offsets, features.columns, features.fields, learn, features.values
-        )
+        entries = features.offsets, features.columns, features.fields
+        gains = features.gains if isinstance(features, Standardised) else _NO_GAINS
+        _fade(births, self._lessons, *entries, learn, features.values, gains)
 
     def state(self) -> State:
         return {"births": self._births.state(), "lessons": self._lessons}

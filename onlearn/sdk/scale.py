@@ -9,7 +9,8 @@ learn from. So a learner may ask for such columns as they are, like the categori
 """
 
 import math
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,26 @@ _CLIP = 6.0
 _REACH = 12.0
 # Fewer values than this say too little about the deviation to hold the next one back.
 _SETTLED = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Standardised(Sparse):
+    """For a learner that `keeps_samples`, so that it can bring the ones it kept to today's scale."""
+
+    # Per entry that is a number: `(raw − centre) · gain` is about its value, but is not cut at any limit.
+    raw: Floats
+    centres: Floats
+    gains: Floats
+
+    def __getitem__(self, run: slice) -> Self:
+        start, stop, _ = run.indices(len(self))
+        entries = self.columns, self.values, self.fields, self.raw, self.centres, self.gains
+        return type(self)(self.offsets[start : stop + 1], *entries)
+
+    def only(self, entries: Integers) -> Self:
+        """One sample that is made of these entries."""
+        parts = self.columns, self.values, self.fields, self.raw, self.centres, self.gains
+        return type(self)(np.array([0, len(entries)]), *[part[entries] for part in parts])  # type: ignore[arg-type]
 
 
 @kernel
@@ -71,6 +92,17 @@ def _observe(stats: Floats, column: int, value: float) -> None:
 
 
 @kernel
+def _centre_and_gain(stats: Floats, column: int, value: float) -> tuple[float, float]:
+    """Unlike the deviation, the gain is usable from the first value on."""
+    if column >= len(stats) or stats[column, _SEEN] == 0:
+        return value, 1 / max(abs(value), 1.0)
+    centre, spread = stats[column, _MEAN], stats[column, _DEVIATION]
+    if spread == 0 or stats[column, _SEEN] < _SETTLED:
+        spread = (stats[column, _HIGH] - stats[column, _LOW]) / 2
+    return centre, 1 / (spread if spread > 1 / LARGEST else max(abs(centre), 1.0))
+
+
+@kernel
 def _standardise(
     stats: Floats,
     offsets: Integers,
@@ -80,14 +112,22 @@ def _standardise(
     learn: bool,
     keep_bits: bool,
     scaled: Floats,
+    rules: Floats,
 ) -> None:
+    """If `rules` has room, its two rows get each number's centre and gain."""
     for sample in range(len(offsets) - 1):
         for entry in range(offsets[sample], offsets[sample + 1]):
             column, value = columns[entry], values[entry]
-            plain = column != fields[entry]
-            if keep_bits and not plain and (value == 0 or value == 1) and column < len(stats):
-                plain = stats[column, _NOT_BITS] <= _STRAYS * stats[column, _SEEN]
-            scaled[entry] = value if plain else _standard(stats, column, value)
+            if column != fields[entry]:
+                scaled[entry] = value
+                continue
+            is_bit = value == 0 or value == 1
+            of_bits = keep_bits and column < len(stats) and (is_bit or stats[column, _SEEN] > 0)
+            of_bits = of_bits and stats[column, _NOT_BITS] <= _STRAYS * stats[column, _SEEN]
+            scaled[entry] = value if of_bits and is_bit else _standard(stats, column, value)
+            if rules.size:
+                rule = (0.0, 1.0) if of_bits else _centre_and_gain(stats, column, value)
+                rules[0, entry], rules[1, entry] = rule
         if learn:
             for entry in range(offsets[sample], offsets[sample + 1]):
                 if columns[entry] == fields[entry]:
@@ -112,15 +152,20 @@ def _check(state: Any, name: str, width: int) -> None:
 class Scale:
     """Standardises each number by the samples before it."""
 
-    def __init__(self, keep_bits: bool = False) -> None:
+    def __init__(self, keep_bits: bool = False, keep_raw: bool = False) -> None:
         self._stats = Table()
-        self._keep_bits = keep_bits
+        self._keep_bits, self._keep_raw = keep_bits, keep_raw
 
     def apply(self, features: Sparse, width: int, *, learn: bool) -> Sparse:
         stats = self._stats.fit(width, _STATS)
         scaled = np.empty(len(features.values))
         entries = features.offsets, features.columns, features.values, features.fields
-        _standardise(stats, *entries, learn, self._keep_bits, scaled)
+        rules = np.zeros((2, len(scaled) * self._keep_raw))
+        _standardise(stats, *entries, learn, self._keep_bits, scaled, rules)
+        if self._keep_raw:
+            return Standardised(
+                features.offsets, features.columns, scaled, features.fields, features.values, *rules
+            )
         return Sparse(features.offsets, features.columns, scaled, features.fields)
 
     def state(self, width: int) -> Floats:

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onlearn.sdk import BadState, Floats, Integers, State, kernel, read_array
-from onlearn_plugins.auto.window import MAX_SLOTS, TARGET, WEIGHT, Singles, Window, enlarged, room_for
+from onlearn_plugins.auto.slots import LARGEST, MAX_SLOTS
+from onlearn_plugins.auto.window import TARGET, WEIGHT, Singles, Window, enlarged, room_for
 
 Links = NDArray[np.uint32]
 Dice = NDArray[np.uint64]
@@ -151,7 +152,7 @@ def _vote(links: Links, numbers: Singles, trees: int, rows: Floats, classifies: 
             for at in range(count):
                 sample = moving[at]
                 node = nodes[sample]
-                above = rows[sample, links[tree, node, _SLOT]] > numbers[tree, node]
+                above = np.float32(rows[sample, links[tree, node, _SLOT]]) > numbers[tree, node]
                 nodes[sample] = links[tree, node, _CHILD] + above
                 moving[np.uint64(still)] = sample
                 still += links[tree, nodes[sample], _CHILD] > 0
@@ -161,6 +162,20 @@ def _vote(links: Links, numbers: Singles, trees: int, rows: Floats, classifies: 
             votes[sample, links[tree, leaf, _FIRST]] += numbers[tree, leaf] / trees
             if classifies:
                 votes[sample, links[tree, leaf, _SECOND]] += (1 - numbers[tree, leaf]) / trees
+
+
+@kernel
+def _restate(links: Links, numbers: Singles, factors: Floats, shifts: Floats, leaves: Floats) -> None:
+    """Moves the thresholds to a new scale, and the leaves' numbers by the factor and shift in `leaves`."""
+    for tree in range(len(links)):
+        node, nodes = 0, 1
+        while node < min(nodes, links.shape[1]):
+            factor, shift = leaves[0], leaves[1]
+            if links[tree, node, _CHILD]:
+                factor, shift = factors[links[tree, node, _SLOT]], shifts[links[tree, node, _SLOT]]
+                nodes += 2
+            numbers[tree, node] = min(max(numbers[tree, node] * factor + shift, -LARGEST), LARGEST)
+            node += 1
 
 
 def _nodes(kept: int, capacity: int) -> int:
@@ -178,12 +193,11 @@ class Forest:
         # Each slot's share in what the latest trees' splits gained.
         self.importance = np.zeros(MAX_SLOTS)
 
-    def regrow(self, window: Window, labels: int, trees: int) -> None:
+    def regrow(self, window: Window, live: Integers, labels: int, trees: int) -> None:
         nodes = self._counts[1] = _nodes(window.kept, window.capacity)
         if nodes > self._numbers.shape[1]:
             shape = self._trees, room_for(nodes)
             self._links, self._numbers = enlarged(self._links, *shape, 3), enlarged(self._numbers, *shape)
-        live = window.live_slots()
         # Half of the lots go to all slots alike, and half to those that have mattered.
         lots = live.repeat((1 + self.importance[live] * len(live) + 0.5).astype(np.int64))
         rule = lots, min(2 + math.isqrt(len(live)), _MOST_TRIES), self._dice
@@ -195,6 +209,9 @@ class Forest:
             _grow(*source, *rule, self._links[tree, :nodes], self._numbers[tree, :nodes], gains)
             self._counts[0] += 1
         self.importance += (gains / (gains.sum() + 1e-9) - self.importance) / 16
+
+    def restate(self, factors: Floats, shifts: Floats, leaves: tuple[float, float]) -> None:
+        _restate(self._links, self._numbers, factors, shifts, np.array(leaves))
 
     def vote(self, rows: Floats, votes: Floats) -> None:
         _vote(

@@ -1,8 +1,9 @@
 """Several learners, stacked online.
 
 Each member answers a run of lessons and learns it, on its own, and the stack then goes over their answers.
-All that ties members together happens in reviews, which fall at fixed lesson counts: a tree is regrown, the
-network rehearses, and distances learn from the trees which columns matter.
+All that ties members together happens in reviews, which fall at fixed lesson counts: the kept lessons move to
+the latest scale, a tree is regrown, distances learn from the trees which columns matter, and the network
+rehearses.
 """
 
 from typing import Annotated, Any
@@ -22,13 +23,14 @@ from onlearn.sdk import (
     Reasons,
     Sparse,
     State,
-    Vectors,
 )
 from onlearn_plugins.auto.forest import Forest
 from onlearn_plugins.auto.network import Network
 from onlearn_plugins.auto.polls import Polls
+from onlearn_plugins.auto.slots import Slots
 from onlearn_plugins.auto.stack import LOGITS, PLAIN, SHARES, Seat, Stack
-from onlearn_plugins.auto.window import MAX_CAPACITY, Window
+from onlearn_plugins.auto.targets import Targets
+from onlearn_plugins.auto.window import MAX_CAPACITY, TARGET, Window
 from onlearn_plugins.linear.logistic import Logistic
 from onlearn_plugins.linear.passive_aggressive import PassiveAggressive
 from onlearn_plugins.linear.showing import largest
@@ -40,7 +42,7 @@ _CLASSIFIERS = (
     Seat("hasty linear", PLAIN, 0.0),
     Seat("network", LOGITS, 0.2),
     Seat("forest", SHARES, 0.3),
-    Seat("neighbours", SHARES, 0.25),
+    Seat("neighbours", SHARES, 0.25, sorted_weight=0.6),
     Seat("recent neighbours", SHARES, 0.0),
     Seat("order of labels", SHARES, 0.0),
 )
@@ -49,9 +51,10 @@ _REGRESSORS = (
     Seat("brisk linear", PLAIN, 0.2),
     Seat("network", PLAIN, 0.3),
     Seat("forest", PLAIN, 0.2),
-    Seat("neighbours", PLAIN, 0.2),
+    Seat("neighbours", PLAIN, 0.2, sorted_weight=1.0),
     Seat("recent neighbours", PLAIN, 0.0),
     Seat("last value", PLAIN, 0.0),
+    Seat("last error", PLAIN, 0.0),
     Seat("recent errors", PLAIN, 0.0),
 )
 
@@ -70,27 +73,27 @@ _NO_LESSONS, _NO_USERS = np.zeros(0), np.zeros(0, np.int64)
 class Auto(Learner):
     """Several learners stacked online: the default for tables, which needs no tuning.
 
-    Its members are linear models of several speeds, a small network, a forest of random trees, the nearest
-    of the kept and of the latest lessons, and the order in which labels come. A stack learns how far to trust
+    Its members are linear models of several speeds, a small network, a forest of random trees, the nearest of
+    the kept and of the latest lessons, and the order in which labels come. A stack learns how far to trust
     each from the answers that it gave before each lesson, and goes on doing so, which lets it follow drift.
     It classifies and regresses.
 
-    It keeps the last `window` lessons, and some older ones of rare labels. The members that use those see
-    256 columns: the first in use of a record's, or a wider vector folded into that many. The linear ones see
-    all. A full model takes about 1.5 MB for ten columns and 5.5 MB for 256.
+    It keeps the last `window` lessons, and some older ones of rare labels. The members that use those see 256
+    columns, onto which further numbers are folded. The linear ones see them all. A full model takes about 1.5
+    MB for ten columns and 5.5 MB for 256.
 
-    Where labels come in runs, it learns to expect the last one again. So shuffle a fixed set that you teach
-    more than once. A single pass sorted by label is recognised, and leaves the stack as it began.
+    One pass over a set that is sorted by label is recognised, and the neighbours then answer alone. Where
+    runs of labels recur, it learns to expect the last label again, so shuffle a set that you teach more than
+    once.
 
-    `explain` says how much of the label's probability, or of the standardised value, is lost without each
-    field. `inspect` shows the members' weights, and the columns that matter most.
+    `explain` says how much of the label's probability, or of the value, is lost without each field. `inspect`
+    shows the members' weights, and the columns that matter most.
     """
 
     name = "auto"
     abilities = frozenset({"regress", "explain", "inspect"})
     takes = (Sparse,)
-    scaled = True
-    keeps_bits = True
+    keeps_bits = keeps_samples = True
 
     class Settings(sdk.Settings, frozen=True):
         window: Annotated[
@@ -109,14 +112,15 @@ class Auto(Learner):
         self._seats = _CLASSIFIERS if classifies else _REGRESSORS
         self._linear = _linear_members(context)
         self._seed = context.seed % (1 << 63)
-        self._window = Window(settings.window, classifies, context.kind is Vectors)
+        self._slots, self._window = Slots(), Window(settings.window, classifies)
+        self._targets = None if classifies else Targets(settings.window)
         self._network = Network(classifies, self._seed)
         self._forest = Forest(settings.trees, classifies, self._seed)
         self._polls = Polls(classifies)
         self._stack = Stack(self._seats, classifies)
         self._labels = 0
         # The lesson count at which the next review is due.
-        self._due = 2
+        self._due = 1
 
     def grow(self, labels: int) -> None:
         self._labels = labels
@@ -125,7 +129,8 @@ class Auto(Learner):
         self._make_room(0)
 
     def _make_room(self, coming: int) -> None:
-        self._window.fit(self.width, self._labels, coming)
+        self._slots.fit(self.width)
+        self._window.fit(self._slots.width, self._labels, coming)
         self._network.fit(self._window.width, self._labels)
         for member in self._linear:
             member.width = self.width
@@ -137,6 +142,10 @@ class Auto(Learner):
         while start < len(chunk):
             stop = min(start + min(self._due - self._window.seen, self._at_once), len(chunk))
             run = chunk if stop - start == len(chunk) else chunk[start:stop]
+            if self._targets:
+                run = Chunk(
+                    run.features, self._targets.keep(run.targets, self._window.seen), run.weights, run.users
+                )
             linear = [member.learn(run) for member in self._linear]
             answers[start:stop] = self._run(run.features, run.targets, run.weights, linear)
             if self._window.seen == self._due:
@@ -157,50 +166,55 @@ class Auto(Learner):
         return min(_OPINIONS_AT_ONCE // self._labels + 1, 1024)
 
     def _run(self, x: Sparse, targets: Floats, weights: Floats, linear: list[Floats]) -> Floats:
+        """Answers every sample, and learns from as many as there are `targets`."""
         opinions = np.zeros((len(self._seats), len(x), self._labels))
         first = len(linear)
         for seat, answers in enumerate(linear):
             opinions[seat] = answers
-        rows, neighbours = self._window.run(x, targets, weights)
+        rows, keeping = self._slots.place(x, self._window.seen, len(targets))
         self._network.run(rows, targets, weights, opinions[first])
         self._forest.vote(rows, opinions[first + 1])
+        neighbours = self._window.run(rows, keeping, targets, weights)
         self._polls.run(neighbours, targets, opinions[first + 2 :])
-        return self._stack.run(opinions, targets, weights)
+        answers = self._stack.run(opinions, neighbours, targets, weights)
+        return self._targets.undo(answers) if self._targets else answers
 
     def _review(self) -> None:
-        window = self._window
-        if len(freed := window.free_idle_slots()):
-            self._network.restart(freed)
-        self._forest.regrow(window, self._labels, 2 if window.kept < _YOUNG else 1)
+        window, seen, kept = self._window, self._window.seen, self._window.kept
+        change, factor, shift = self._slots.review(seen, window.capacity), 1.0, 0.0
+        if self._targets:
+            targets, factor, shift = self._targets.review()
+            window.lessons[TARGET, :kept] = targets
+            self._polls.replace_last(targets[(seen - 1) % kept])
+        window.restate(change)
+        self._forest.restate(change.factors, change.shifts, (factor, shift))
+        if len(change.freed):
+            self._network.restart(change.freed)
+
+        self._forest.regrow(window, self._slots.in_use(), self._labels, 2 if kept < _YOUNG else 1)
         window.weigh(_relevance(self._forest.importance))
-        interval = max(window.kept // _REVIEWS_PER_WINDOW, 1)
+        interval = max(kept // _REVIEWS_PER_WINDOW, 1)
         # Multiples of the golden ratio spread evenly over the window, and jump about in it.
-        turns = np.arange(_REHEARSALS * window.seen, _REHEARSALS * (window.seen + interval)) * _GOLDEN % 1
-        self._network.rehearse(window, (turns * window.kept).astype(np.int64))
+        turns = np.arange(_REHEARSALS * seen, _REHEARSALS * (seen + interval)) * _GOLDEN % 1
+        self._network.rehearse(window, (turns * kept).astype(np.int64))
         self._due += interval
 
-    def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:
+    def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
         entries = np.arange(features.offsets[0], features.offsets[1])
         suspects = entries[np.argsort(-np.abs(features.values[entries]), kind="stable")[:_EXPLAINED]]
-        whole, values = self.score(features, _NO_USERS)[0, label], features.values.copy()
-        changes = np.zeros(len(suspects))
-        for at, entry in enumerate(suspects):
-            values[entry] = 0
-            without = Sparse(features.offsets, features.columns, values, features.fields)
+        whole, changes = self.score(features, _NO_USERS)[0, label], np.zeros(len(suspects))
+        for at, suspect in enumerate(suspects):
+            without = features.only(entries[entries != suspect])
             changes[at] = whole - self.score(without, _NO_USERS)[0, label]
-            values[entry] = features.values[entry]
-        return [
-            (names.column(int(features.columns[suspects[at]])), float(changes[at])) for at in largest(changes)
-        ]
+        columns = features.columns[suspects].tolist()
+        return [(names.column(columns[at]), float(changes[at])) for at in largest(changes)]
 
     def inspect(self, names: Names) -> tuple[str, Any]:
-        members = {
-            seat.name: float(weight) for seat, weight in zip(self._seats, self._stack.weights, strict=True)
-        }
-        columns = self._window.columns()
+        members = dict(zip((seat.name for seat in self._seats), self._stack.says().tolist(), strict=True))
+        columns = self._slots.own_columns()
         importance = self._forest.importance[: len(columns)] * (columns >= 0)
         shares = importance / max(importance.sum(), 1e-300)
-        telling = [(names.column(int(columns[slot])), float(shares[slot])) for slot in largest(shares)]
+        telling = [[names.column(int(columns[slot])), float(shares[slot])] for slot in largest(shares)]
         lines = [f"It keeps {self._window.kept:,} lessons. The weight of each member:"]
         lines += [f"  {weight:6.2f}  {name}" for name, weight in members.items()]
         lines += ["The share of each column in what the trees found:"] * bool(telling)
@@ -211,13 +225,15 @@ class Auto(Learner):
         if not self._labels:
             return {}
         parts = {
+            "slots": self._slots,
+            "targets": self._targets,
             "window": self._window,
             "network": self._network,
             "forest": self._forest,
             "polls": self._polls,
         }
         return {
-            **{name: part.state() for name, part in parts.items()},
+            **{name: part.state() for name, part in parts.items() if part},
             **{f"linear_{seat}": member.state() for seat, member in enumerate(self._linear)},
             "stack": self._stack.state(),
             "due": self._due,
@@ -230,7 +246,10 @@ class Auto(Learner):
         for seat, member in enumerate(self._linear):
             member.width = self.width
             member.restore(state.get(f"linear_{seat}", {}), labels)
-        self._window.restore(state.get("window"), self.width, labels)
+        self._slots.restore(state.get("slots"), self.width)
+        self._window.restore(state.get("window"), self._slots.width, labels)
+        if self._targets:
+            self._targets.restore(state.get("targets"), self._window.kept)
         self._network.restore(state.get("network"), self._window.width, labels)
         self._forest.restore(state.get("forest"), self._window, labels)
         self._polls.restore(state.get("polls"), labels)
@@ -244,6 +263,8 @@ class Auto(Learner):
         kept = min(self._window.seen + (0 if features is None else len(features)), self._window.capacity)
         return (
             sum([member.memory(labels, features) for member in self._linear])
+            + self._slots.memory(width)
+            + (self._targets.memory(kept) if self._targets else 0)
             + self._window.memory(width, labels, kept)
             + self._network.memory(width, labels)
             + self._forest.memory(kept, self._window.capacity)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from onlearn.sdk import Floats, Integers, State, Table, kernel, read_array
-from onlearn_plugins.auto.window import MAX_SLOTS, TARGET, WEIGHT, Window
+from onlearn_plugins.auto.slots import FURTHEST, MAX_SLOTS
+from onlearn_plugins.auto.window import TARGET, WEIGHT, Window
 
 _UNITS = 64
 _RATE = 0.07
@@ -37,16 +38,17 @@ def _run(
     width, labels = rows.shape[1], answers.shape[1]
     levels, blames, errors = np.empty(_UNITS + 1), np.empty(_UNITS + 1), np.empty(labels)
     levels[_UNITS] = 1
-    active = np.empty(_UNITS + 1, np.uint32)
+    row, active = np.empty(width), np.empty(_UNITS + 1, np.uint32)
     for sample in range(len(rows)):
         square = 0.0
         for slot in range(width):
-            square += rows[sample, slot] ** 2
+            row[slot] = min(max(rows[sample, slot], -FURTHEST), FURTHEST)
+            square += row[slot] ** 2
         shrink = 1 / math.sqrt(max(square / _WIDE, 1.0))
         for unit in range(_UNITS):
             levels[unit] = first[0, unit]
         for slot in range(width):
-            value = rows[sample, slot] * shrink
+            value = row[slot] * shrink
             if value != 0:
                 for unit in range(_UNITS):
                     levels[unit] += first[slot + 1, unit] * value
@@ -91,7 +93,7 @@ def _run(
             blames[unit] = blame
             blame_power += blame * blame / _UNITS
         for slot in range(width + 1):
-            value = rows[sample, slot - 1] * shrink if slot else 1.0
+            value = row[slot - 1] * shrink if slot else 1.0
             if value != 0:
                 first_sums[slot] = _KEPT * first_sums[slot] + blame_power * value * value
                 step = _RATE * value / math.sqrt(first_sums[slot] + _DAMPING)

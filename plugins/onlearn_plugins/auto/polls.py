@@ -69,6 +69,9 @@ class Polls:
     def run(self, neighbours: Floats, targets: Floats, votes: Floats) -> None:
         _poll(self._last, self._followers.array, neighbours, targets, self._classifies, votes)
 
+    def replace_last(self, target: float) -> None:
+        self._last[0] = target
+
     def state(self) -> State:
         return {"last": self._last, "followers": self._followers.state()}
 

@@ -3,6 +3,9 @@
 Labels get the softmax of `Σ wᵢ · ln(pᵢ + 0.001)`, and a value is `Σ wᵢ · valueᵢ`. The members mostly agree,
 which would slow plain gradient steps, so the weights take Newton steps (Hazan, Agarwal and Kale, 2007). The
 matrix of those steps is slowly refilled, so that the weights can follow a change for ever.
+
+Sorted lessons would teach it that the next answer is the last one again. So it leaves the answers to the
+neighbours until the lessons have returned a few times: to an earlier label, or in regression to an old place.
 """
 
 import math
@@ -12,6 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from onlearn.sdk import Floats, Integers, State, Table, kernel, read_array
+from onlearn_plugins.auto.targets import FURTHEST_TARGET
+from onlearn_plugins.auto.window import AGE
 
 # What a member's opinion is made of.
 PLAIN, SHARES, LOGITS = range(3)
@@ -19,21 +24,26 @@ PLAIN, SHARES, LOGITS = range(3)
 _FLOOR = 0.001
 _LOG_FLOOR = math.log(_FLOOR)
 _HEAVIEST = 8.0
-# The last label plus one, and whether one has come back after another; the errors' size and recent mean.
-_LAST, _MIXED, _ERROR, _BIAS = range(4)
+# The last label plus one, and the returns so far; the errors' size, their recent mean, and the last.
+_LAST, _RETURNS, _ERROR, _BIAS, _MISS = range(5)
 # How unsure each weight is at first, and how much of that comes back with each lesson.
 _DOUBT, _REFILL = 0.02, 1e-5
 # A weight may be negative: after a change, a member with a long memory can be reliably wrong.
 _LEAST_WEIGHT, _MOST_WEIGHT = -1.0, 20.0
 # The pace at which the errors' size and their mean are followed.
 _SIZE_PACE, _BIAS_PACE = 0.02, 0.1
-_FURTHEST = 8.0
+# After this many returns, the lessons count as mixed.
+_MIXED_LABELS, _MIXED_VALUES = 16, 4
+# A sample whose nearest lesson is at least this old has returned.
+_OLD = 3
 
 
 class Seat(NamedTuple):
     name: str
     form: int
     first_weight: float
+    # Its weight while the lessons are sorted.
+    sorted_weight: float = 0.0
 
 
 @kernel
@@ -55,7 +65,9 @@ def _run(
     notes: Floats,
     taught: Floats,
     forms: Integers,
+    sorted_w: Floats,
     opinions: Floats,
+    neighbours: Floats,
     targets: Floats,
     weights: Floats,
     classifies: bool,
@@ -66,11 +78,14 @@ def _run(
     slope, turn = np.empty(members), np.empty(members)
     for sample in range(len(answers)):
         answer = answers[sample]
+        returned = neighbours[sample, 0, AGE] >= _OLD
+        mixed = min(notes[_RETURNS] / (_MIXED_LABELS if classifies else _MIXED_VALUES), 1.0)
+        mixed = mixed if classifies or returned else 1.0
         if not classifies:
-            # The last seat is the stack's own: what the other members have lately fallen short by.
-            opinions[-1, sample, 0] = notes[_BIAS]
+            # The last two seats are the stack's own: what the other members have fallen short by.
+            opinions[-2, sample, 0], opinions[-1, sample, 0] = notes[_MISS], notes[_BIAS]
         for member in range(members):
-            opinion = opinions[member, sample]
+            opinion, say = opinions[member, sample], mixed * w[member] + (1 - mixed) * sorted_w[member]
             if forms[member] == LOGITS:
                 _softmax(opinion)
             for label in range(labels):
@@ -79,8 +94,8 @@ def _run(
                         math.log(opinion[label] + _FLOOR) if opinion[label] > 1e-6 else _LOG_FLOOR
                     )
                 else:
-                    opinion[label] = min(max(opinion[label], -_FURTHEST), _FURTHEST)
-                answer[label] += w[member] * opinion[label]
+                    opinion[label] = min(max(opinion[label], -FURTHEST_TARGET), FURTHEST_TARGET)
+                answer[label] += say * opinion[label]
         if classifies:
             _softmax(answer)
         if sample >= len(targets):
@@ -89,16 +104,17 @@ def _run(
         if classifies:
             true = int(targets[sample])
             known = taught[true] > 0
-            notes[_MIXED] = max(notes[_MIXED], known and notes[_LAST] != true + 1)
+            notes[_RETURNS] += known and notes[_LAST] != true + 1
             taught[true], notes[_LAST] = 1, true + 1
-            # Lessons sorted by label would show only that the last label comes again.
-            if not (known and notes[_MIXED]):
+            # No member can be blamed for a label that it has never seen.
+            if not (known and notes[_RETURNS]):
                 continue
             for member in range(members):
                 slope[member] = opinions[member, sample, true]
                 for label in range(labels):
                     slope[member] -= answer[label] * opinions[member, sample, label]
         else:
+            notes[_RETURNS] += returned
             # Huber's loss, in units of the usual error.
             error = targets[sample] - answer[0]
             size = notes[_ERROR] + 1e-4
@@ -106,8 +122,9 @@ def _run(
             for member in range(members):
                 slope[member] = pull * opinions[member, sample, 0]
             notes[_ERROR] += (min(abs(error), 4 * size) - notes[_ERROR]) * _SIZE_PACE
-            residual = min(max(error + w[-1] * notes[_BIAS], -4 * size), 4 * size)
-            notes[_BIAS] += (residual - notes[_BIAS]) * _BIAS_PACE
+            notes[_MISS] = min(max(error, -8 * size), 8 * size) + w[-2] * notes[_MISS] + w[-1] * notes[_BIAS]
+            notes[_MISS] = min(max(notes[_MISS], -FURTHEST_TARGET), FURTHEST_TARGET)
+            notes[_BIAS] += (notes[_MISS] - notes[_BIAS]) * _BIAS_PACE
 
         weight, reach = min(weights[sample], _HEAVIEST), 0.0
         for member in range(members):
@@ -127,34 +144,53 @@ class Stack:
     def __init__(self, seats: Sequence[Seat], classifies: bool) -> None:
         self._classifies = classifies
         self._forms = np.array([seat.form for seat in seats], np.int64)
-        self.weights = np.array([seat.first_weight for seat in seats], np.float64)
+        self._sorted_weights = np.array([seat.sorted_weight for seat in seats], np.float64)
+        self._weights = np.array([seat.first_weight for seat in seats], np.float64)
         self._spread = np.eye(len(seats)) * _DOUBT
-        self._notes = np.array([0.0, 0.0, 0.5, 0.0])
+        self._notes = np.array([0.0, 0.0, 0.5, 0.0, 0.0])
         self._taught = Table(1)
 
     def grow(self, labels: int) -> None:
         self._taught.fit(labels)
 
-    def run(self, opinions: Floats, targets: Floats, weights: Floats) -> Floats:
+    def run(self, opinions: Floats, neighbours: Floats, targets: Floats, weights: Floats) -> Floats:
         answers = np.zeros(opinions.shape[1:])
-        learned = self.weights, self._spread, self._notes, self._taught.array
-        _run(*learned, self._forms, opinions, targets, weights, self._classifies, answers)
+        learned = self._weights, self._spread, self._notes, self._taught.array
+        _run(
+            *learned,
+            self._forms,
+            self._sorted_weights,
+            opinions,
+            neighbours,
+            targets,
+            weights,
+            self._classifies,
+            answers,
+        )
         return answers
+
+    def says(self) -> Floats:
+        """The weights that its answers use."""
+        mixed = min(self._notes[_RETURNS] / _MIXED_LABELS, 1.0) if self._classifies else 1.0
+        weights: Floats = mixed * self._weights + (1 - mixed) * self._sorted_weights
+        return weights
 
     def state(self) -> State:
         return {
-            "weights": self.weights,
+            "weights": self._weights,
             "spread": self._spread,
             "notes": self._notes,
             "taught": self._taught.state(),
         }
 
     def restore(self, state: Any, labels: int) -> None:
-        self.weights = read_array(state, "weights", self.weights.shape, low=_LEAST_WEIGHT, high=_MOST_WEIGHT)
+        self._weights = read_array(
+            state, "weights", self._weights.shape, low=_LEAST_WEIGHT, high=_MOST_WEIGHT
+        )
         self._spread = read_array(state, "spread", self._spread.shape, low=-1, high=1)
         self._notes = read_array(state, "notes", self._notes.shape)
         read_array({"notes": self._notes[:_BIAS]}, "notes", (_BIAS,), low=0)
         self._taught.restore(state, "taught", labels, low=0)
 
     def memory(self, labels: int) -> int:
-        return self.weights.nbytes + self._spread.nbytes + self._notes.nbytes + Table.memory(labels)
+        return self._weights.nbytes + self._spread.nbytes + self._notes.nbytes + Table.memory(labels)
