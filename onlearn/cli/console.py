@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 _TOKEN_VARIABLE = "ONLEARN_CONSOLE_TOKEN"
 # What a WebSocket's subprotocol may hold.
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]*", re.ASCII)
-_WAIT_SECONDS = 3.0
 
 
 @click.command("console")
@@ -49,12 +48,21 @@ _WAIT_SECONDS = 3.0
 )
 @connect_option
 @key_option
+@click.option(
+    "--wait",
+    metavar="SECONDS",
+    type=click.FloatRange(min=0, min_open=True),
+    default=3.0,
+    show_default=True,
+    help="How long a request waits for a daemon that is absent or busy.",
+)
 def command(
     listen: tuple[str, int],
     allow_host: tuple[str, ...],
     allow_origin: tuple[str, ...],
     connect: str | None,
     key_file: str | None,
+    wait: float,
 ) -> None:
     """Serve the web console, /metrics, /healthz and the protocol as JSON.
 
@@ -76,7 +84,7 @@ def command(
             f"{_TOKEN_VARIABLE} has a character that a browser cannot send on a WebSocket; "
             "use letters, digits, - and _, as `openssl rand -hex 32` does"
         )
-    new_client = partial(AsyncClient, connect, key=key_file, wait=_WAIT_SECONDS)
+    new_client = partial(AsyncClient, connect, key=key_file, wait=wait)
     try:
         new_client().close()
     except Invalid as error:

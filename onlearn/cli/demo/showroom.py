@@ -46,7 +46,7 @@ def _furnish(client: Client) -> None:
     for model, extractor, learner, generate, count in (
         ("digits", "ink", None, drawing, 400),
         ("inbox", "mail", None, message, 850),
-        ("pumps", "record", "naive_bayes", reading, 600),
+        ("pumps", "record", "perceptron", reading, 600),
     ):
         note(f"Teaching {model}.")
         client.create(model, extractor, learner)

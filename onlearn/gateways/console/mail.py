@@ -3,6 +3,7 @@
 import email
 import email.policy
 from email.message import MIMEPart
+from typing import cast
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -29,7 +30,8 @@ def readable(raw: bytes) -> Reply:
 
 
 def _text(body: MIMEPart) -> str:
-    text: str = body.get_content()
+    payload = cast(bytes, body.get_payload(decode=True))
+    text = payload.decode(body.get_content_charset("utf-8"), errors="replace")
     if body.get_content_subtype() != "html":
         return text.strip()
     document = LexborHTMLParser(text)

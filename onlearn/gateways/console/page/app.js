@@ -43,6 +43,7 @@ function showLock(root, complaint) {
   fill(root, h("form.panel.lock", { onsubmit },
     h("h1", "Open the console"),
     h("p.quiet", "The token is the one in ONLEARN_CONSOLE_TOKEN, or the one that the console printed when it started."),
+    h("input", { hidden: true, value: "onlearn", autocomplete: "username" }),
     field("Token", input),
     h("p.failure", { role: "alert" }, complaint),
     h("button.primary", "Open"),

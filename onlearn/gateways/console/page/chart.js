@@ -13,6 +13,8 @@ export const chartTitle = (curve) => `${curve.regresses ? "Error" : "Accuracy"},
 export function chart(curve, lines, width, mark) {
   const { lessons, regresses } = curve;
   if (lessons.length < 5) return empty("Too few lessons for a chart", "It appears as the model learns.");
+  // The visitor has left while the lessons were on their way.
+  if (!width) return null;
   const top = regresses ? Math.max(...lines.flatMap(({ values }) => values)) || 1 : 1;
   const x = (index) => LEFT + ((width - LEFT - RIGHT) * index) / (lessons.length - 1);
   const y = (value) => TOP + (HEIGHT - TOP - BOTTOM) * (1 - value / top);

@@ -1,6 +1,6 @@
 // How well a model did on its latest lessons, each judged by the prediction made before it.
 
-import { post } from "./api.js";
+import { post, stringify } from "./api.js";
 
 const LESSONS = 1000;
 
@@ -10,7 +10,8 @@ export class Curve {
 
   // Fetches only what is new, unless lessons have left the model.
   async follow(about) {
-    const seen = this.#seen;
+    // A swap puts another model under the same name.
+    const seen = this.#seen && makeUp(this.#seen) === makeUp(about) ? this.#seen : null;
     if (seen?.seq === about.seq && seen.learned === about.learned) return;
     let lessons = null;
     if (seen && about.seq > seen.seq && about.seq - seen.seq < LESSONS) {
@@ -67,6 +68,8 @@ export class Curve {
     });
   }
 }
+
+const makeUp = ({ extractor, learner, seed }) => stringify([extractor, learner, seed]);
 
 async function firstLessons(about, after) {
   const wanted = { model: about.model, after, until: about.seq, count: LESSONS, outcomes_only: true };

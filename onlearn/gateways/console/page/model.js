@@ -29,7 +29,8 @@ function tabsOf(about) {
 
 export function showModel(root, name, wantedTab, signal) {
   const [heading, notices, links, body] = [h("div.heading"), h("div.stack"), h("nav.tabs"), h("div.stack")];
-  fill(root, heading, notices, links, body);
+  const failure = h("div.stack");
+  fill(root, heading, failure, notices, links, body);
   const model = { name, signal };
   patch(heading, title(model));
   let update;
@@ -37,17 +38,19 @@ export function showModel(root, name, wantedTab, signal) {
   model.refresh = poll(signal, async () => {
     try {
       model.about = await call("describe", { model: name });
+      if (signal.aborted) return;
       const tabs = tabsOf(model.about);
       const current = Object.hasOwn(tabs, wantedTab) ? wantedTab : "overview";
       patch(heading, title(model), pauseButton(model));
+      patch(notices, model.about.alarms.map((alarm) => notice(model, alarm)));
       patch(links, Object.entries(tabs).map(([tab, [label]]) =>
         h("a", { href: address(name, tab), "aria-current": tab === current && "page" }, label),
       ));
       update ??= (await tabs[current][1](body, model)) ?? (() => {});
       await update();
-      patch(notices, (model.about.alarms ?? []).map((alarm) => notice(model, alarm)));
+      patch(failure);
     } catch (error) {
-      patch(notices, problem(error));
+      patch(failure, problem(error));
     }
   });
 }

@@ -24,7 +24,7 @@ export function showModels(root, signal) {
   const refresh = poll(signal, async () => {
     try {
       const [page, stats] = await Promise.all([call("models", { prefix: search.value, limit }), call("stats")]);
-      patch(notices, stats.alarms.slice(0, MOST_ALARMS).map(notice));
+      patch(notices, stats.alarms.slice(-MOST_ALARMS).reverse().map(notice));
       patch(tiles, daemonTiles(stats, earlier));
       patch(cards, page.models.length ? page.models.map((entry) => card(entry, stats)) : nothing(search.value));
       patch(footer, page.more && button("Show more", showMore));

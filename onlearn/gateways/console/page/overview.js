@@ -14,14 +14,16 @@ export function overviewTab(root, model) {
   const [tiles, caption, plot, mistakes, labels] = [h("div.tiles"), h("span"), h("div"), h("div"), h("div")];
   const regresses = model.about.task === "regress";
   const recent = h("small", "recent lessons");
+  const learned = knowledge(model);
   fill(root, tiles,
     h(regresses ? "div.stack" : "div.columns.wide-first",
       panel(caption, null, plot),
       !regresses && panel("Confusion", recent, mistakes),
     ),
-    h(regresses ? "div.stack" : "div.columns", !regresses && panel("Labels", null, labels), knowledge(model)),
+    h(regresses ? "div.stack" : "div.columns", !regresses && panel("Labels", null, labels), learned.view),
   );
   const curve = new Curve();
+  let reading;
 
   return async () => {
     const { about } = model;
@@ -33,9 +35,11 @@ export function overviewTab(root, model) {
       patch(labels, labelTable(about));
     }
     await curve.follow(about);
-    const drift = about.alarms?.find(({ alarm }) => alarm === "drift_detected");
+    const drift = about.alarms.find(({ alarm }) => alarm === "drift_detected");
     patch(caption, chartTitle(curve));
     patch(plot, chart(curve, lines(curve), plot.clientWidth, drift?.seq));
+    // After the chart, whose lessons would have to wait for it.
+    reading ??= learned.read();
   };
 }
 
@@ -72,10 +76,11 @@ function labelTable({ labels, metrics }) {
   ];
 }
 
-// Read on request only, since `inspect` holds up the model's lessons.
+// Read once and then on request, since `inspect` holds up the model's lessons.
 function knowledge(model) {
   const body = h("div");
   const read = async () => {
+    fill(body, h("p.quiet", "Reading…"));
     try {
       fill(body, h("pre.scrolls", (await call("inspect", { model: model.name })).text));
     } catch (error) {
@@ -83,7 +88,6 @@ function knowledge(model) {
     }
   };
   const able = model.about.abilities.includes("inspect");
-  if (able) read();
-  else fill(body, h("p.quiet", `The learner ${model.about.learner.name} cannot show this.`));
-  return panel("What it has learned", able && button("Refresh", read, "small"), body);
+  if (!able) fill(body, h("p.quiet", `The learner ${model.about.learner.name} cannot show this.`));
+  return { view: panel("What it has learned", able && button("Refresh", read, "small"), body), read: () => able && read() };
 }

@@ -1,0 +1,10 @@
+# Scrapes a console on the same machine. The rules expect the job to be named onlearn.
+
+rule_files:
+  - alerts.yml
+
+scrape_configs:
+  - job_name: onlearn
+    scrape_interval: 15s
+    static_configs:
+      - targets: ["127.0.0.1:8750"]
