@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from onlearn.sdk import BadState, Floats, State, kernel, read_array
+from onlearn.sdk import Floats, State, kernel, read_array
 
 Hashes = NDArray[np.uint64]
 Singles = NDArray[np.float32]
@@ -17,7 +17,7 @@ Singles = NDArray[np.float32]
 _PLACES = 4
 # A row is a count per label, and then 24 other bits of the hash, or 0 for a free place.
 _TAG = 2
-_MOST = 1e30
+_MOST = 1e15
 
 
 @kernel
@@ -32,12 +32,14 @@ def _find(rows: Singles, hashed: np.uint64) -> tuple[int, int, np.float32]:
 
 
 @kernel
-def _look_up(rows: Singles, hashes: Hashes, counts: Floats) -> None:
+def _look_up(rows: Singles, hashes: Hashes) -> Floats:
+    counts = np.empty((2, len(hashes)))
     for at in range(len(hashes)):
         row, first, _ = _find(rows, hashes[at])
         # Without a branch, the processor fetches many buckets at once.
         counts[0, at] = rows[max(row, first), 0] * (row >= 0)
         counts[1, at] = rows[max(row, first), 1] * (row >= 0)
+    return counts
 
 
 @kernel
@@ -71,9 +73,7 @@ class Counts:
 
     def of(self, hashes: Hashes) -> Floats:
         """A row per label."""
-        counts = np.empty((2, len(hashes)))
-        _look_up(self._rows, hashes, counts)
-        return counts
+        return _look_up(self._rows, hashes)
 
     def add(self, hashes: Hashes, times: Floats, label: int, weight: float) -> None:
         """One lesson, in which each token came so many `times`. A negative weight takes it back."""
@@ -88,9 +88,7 @@ class Counts:
     def restore(self, state: Any) -> None:
         taken = read_array(state, "taken", (None,), np.int32, low=0, high=self._size - 1)
         rows = read_array(state, "rows", (len(taken), 3), np.float32, low=0, high=2 * _MOST)
-        self.lessons = read_array(state, "lessons", (2,), low=0, high=_MOST)
-        if (np.diff(taken) <= 0).any():
-            raise BadState("taken must rise")
+        self.lessons = read_array(state, "lessons", (2,), low=0, high=1e12)
         self.allocate()
         self._rows[taken] = rows
 

@@ -27,20 +27,31 @@ class Evidence(NamedTuple):
     counts: Floats
     # Per word, and then for the bias. Of unit length.
     values: Singles
+    # The mean of `leanings_of`.
+    leaning: float
     # The same for the same tokens.
     fingerprint: int
 
 
 def gather(message: Tokens, counts: Counts, slots: int) -> Evidence:
-    grams, words, groups = _sort_out(message.hashes, message.groups, IS_GRAM, slots - 1)
+    grams, words, groups, fingerprint = _sort_out(message.hashes, message.groups, IS_GRAM, slots - 1)
     seen = counts.of(words)
-    return Evidence(grams, words, groups, seen, values_of(seen, counts.lessons), int(message.hashes.sum()))
+    values, leaning = values_of(seen, counts.lessons), _mean_leaning(seen, counts.lessons)
+    return Evidence(grams, words, groups, seen, values, leaning, fingerprint)
 
 
+@kernel
 def values_of(counts: Floats, lessons: Floats) -> Singles:
     """The more one-sided a word has been, the more it counts: `0.5 + |logit f(1)|`."""
     values = np.empty(counts.shape[1] + 1, np.float32)
-    _value(counts, lessons, values, _BIAS)
+    values[-1], squares = _BIAS, _BIAS**2
+    for word in range(counts.shape[1]):
+        value = 0.5 + abs(_logit(counts[0, word], counts[1, word], lessons, 1.0))
+        values[word] = value
+        squares += value * value
+    scale = 1 / math.sqrt(squares)
+    for word in range(len(values)):
+        values[word] *= scale
     return values
 
 
@@ -68,25 +79,23 @@ def _logit(zeros: float, ones: float, lessons: Floats, strength: float) -> float
 
 
 @kernel
-def _value(counts: Floats, lessons: Floats, values: Singles, bias: float) -> None:
-    values[-1], squares = bias, bias * bias
-    for word in range(counts.shape[1]):
-        value = 0.5 + abs(_logit(counts[0, word], counts[1, word], lessons, 1.0))
-        values[word] = value
-        squares += value * value
-    scale = 1 / math.sqrt(squares)
-    for word in range(len(values)):
-        values[word] *= scale
+def _mean_leaning(counts: Floats, lessons: Floats) -> float:
+    total = 0.0
+    for leaning in leanings_of(counts, lessons):
+        total += leaning
+    return total / max(counts.shape[1], 1)
 
 
 @kernel
 def _sort_out(
     hashes: Hashes, groups: NDArray[np.uint8], is_gram: NDArray[np.bool_], mask: int
-) -> tuple[Slots, Hashes, NDArray[np.uint8]]:
+) -> tuple[Slots, Hashes, NDArray[np.uint8], int]:
     most = min(len(hashes), MOST_TOKENS)
     grams, words, word_groups = np.empty(most, np.uint32), np.empty(most, np.uint64), np.empty(most, np.uint8)
     gram = word = 0
+    fingerprint = np.uint64(0)
     for at in range(len(hashes)):
+        fingerprint += hashes[at]
         if is_gram[groups[at]]:
             if gram < most:
                 grams[gram] = hashes[at] & np.uint64(mask)
@@ -94,4 +103,4 @@ def _sort_out(
         elif word < most:
             words[word], word_groups[word] = hashes[at], groups[at]
             word += 1
-    return grams[:gram].copy(), words[:word].copy(), word_groups[:word]
+    return grams[:gram].copy(), words[:word].copy(), word_groups[:word], int(fingerprint >> np.uint64(1))

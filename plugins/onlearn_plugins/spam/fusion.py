@@ -8,10 +8,9 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from onlearn.sdk import Context, Floats, Names, Reasons, State, Tokens
-from onlearn_plugins.mail.tokens import IS_TEXT, SENDER
 from onlearn_plugins.spam.counts import Counts
-from onlearn_plugins.spam.evidence import Evidence, gather, leanings_of, values_of
-from onlearn_plugins.spam.layer import Layers, Profile
+from onlearn_plugins.spam.evidence import Evidence, gather, leanings_of
+from onlearn_plugins.spam.layer import Layers
 from onlearn_plugins.spam.machines import Machines
 from onlearn_plugins.spam.verdicts import REASONS, THRESHOLD, Filter, FilterSettings
 
@@ -21,8 +20,9 @@ _SHARES_WITHOUT_GRAMS = 0.0, 0.8, 0.32
 # A margin of 1 is a typical message of label 1, and -1 one of label 0. From this on it is spam.
 _SPAM_MARGIN = 0.5
 _POINTS = THRESHOLD / _SPAM_MARGIN
-# A message has at least this margin just after its lesson.
-_TAUGHT = 0.6
+# A message has the first margin just after its lesson. It is not in doubt if it has the second without
+# its own counts.
+_TAUGHT, _SAFE = 0.6, 0.9
 # Few lessons show less of what a label's messages are like, so the rarer label is given this over their root.
 _ALLOWANCE, _FEWEST = 1.5, 10.0
 
@@ -41,6 +41,9 @@ class Spam(Filter):
     user alone, about messages that are much like it or come from the same sender, whatever others teach.
     The order of lessons matters little. A lesson that is taken back leaves the counts and the user's layer,
     and the machines too if it is among the lessons that they still keep; `forget` is always exact.
+
+    `explain` gives the words and pairs that speak most for the label, each with its points of the score.
+    The runs of four bytes, which make up the rest, are not listed.
 
     Sculley and Wachman, "Relaxed Online SVMs for Spam Filtering", 2007.
     """
@@ -66,7 +69,7 @@ class Spam(Filter):
             Meta(ge=1, le=4096, description="The lessons per label that the machines keep and rehearse."),
         ] = 500
         bits: Annotated[
-            int, Meta(ge=8, le=26, description="Each table has 2 to this power places, at 32 bytes for all.")
+            int, Meta(ge=8, le=24, description="Each table has 2 to this power places, at 32 bytes for all.")
         ] = 21
 
     settings: Settings
@@ -79,7 +82,7 @@ class Spam(Filter):
         self._layers = Layers(settings.personal)
 
     def grow(self, labels: int) -> None:
-        self._labels = labels
+        self._set_labels(labels)
         self._counts.allocate()
         self._machines.allocate()
 
@@ -96,11 +99,12 @@ class Spam(Filter):
         margin = self._margin(x)
         score = _points(self._personal(x, margin, user), self.spam)
         if user:
-            self._layers.add(user, self._profile(x), label, weight, _points(margin, label) >= THRESHOLD)
+            self._layers.add(user, x, label, weight, _points(margin, label) >= THRESHOLD)
         if self.settings.share or not user:
             self._counts.add(x.words, np.ones(len(x.words)), label, weight)
             self._machines.learn(x, label, weight)
-            self._insist(x, label, weight)
+            if weight >= 1:
+                self._insist(message, x, label)
         return score
 
     def unlearn(self, message: Tokens, user: int, label: int, weight: float) -> None:
@@ -146,7 +150,7 @@ class Spam(Filter):
         return {name: part.state() for name, part in self._parts().items()}
 
     def restore(self, state: State, labels: int) -> None:
-        self._labels = labels
+        self._set_labels(labels)
         for name, part in self._parts().items():
             part.restore(state.get(name))
 
@@ -160,33 +164,27 @@ class Spam(Filter):
     def _margin(self, x: Evidence) -> float:
         """The shared model's."""
         (of_grams, of_words, of_counts), (grams, words) = _shares(x), self._machines.responses(x)
-        leaning = float(leanings_of(x.counts, self._counts.lessons).sum()) / max(len(x.words), 1)
         zeros, ones = (_ALLOWANCE / math.sqrt(max(count, _FEWEST)) for count in self._counts.lessons.tolist())
-        return of_grams * grams + of_words * words + of_counts * leaning + ones - zeros
+        return of_grams * grams + of_words * words + of_counts * x.leaning + ones - zeros
 
-    def _insist(self, taught: Evidence, label: int, weight: float) -> None:
+    def _insist(self, message: Tokens, taught: Evidence, label: int) -> None:
         """The counts, or lessons that contradict this one, may outvote it. Then the machines go further."""
-        counts = self._counts.of(taught.words)
-        x = taught._replace(counts=counts, values=values_of(counts, self._counts.lessons))
-        if (short := _TAUGHT - (2 * label - 1) * self._margin(x)) > 0:
+        sign = 2 * label - 1
+        if sign * self._margin(taught) >= _SAFE:
+            return
+        x = gather(message, self._counts, self._slots)
+        if (short := _TAUGHT - sign * self._margin(x)) > 0:
             of_grams, of_words, _ = _shares(x)
             # The machine has the lesson with the values that it had before it was counted.
             overlap = float((x.values * taught.values).sum())
-            self._machines.insist(label, min(weight, 1) * short / (of_grams + of_words * overlap))
+            self._machines.insist(label, short / (of_grams + of_words * overlap))
 
     def _personal(self, x: Evidence, margin: float, user: int) -> float:
         if not (layer := self._layers.of(user)):
             return margin
-        pull, label = layer.pull(self._profile(x))
+        pull, label = layer.pull(x, float(self._counts.lessons.sum()))
         sign = 2 * label - 1
         return margin + sign * pull * max(1 - sign * margin, 0.0)
-
-    def _profile(self, x: Evidence) -> Profile:
-        lessons = float(self._counts.lessons.sum())
-        rarities = np.maximum(1 - np.log1p(x.counts[0] + x.counts[1]) / math.log(lessons + 2), 0.0)
-        senders = x.words[x.groups == SENDER].tolist()
-        parts = IS_TEXT.take(x.groups).astype(np.uint8)
-        return Profile(x.words, parts, rarities, senders[0] if senders else 0, x.fingerprint)
 
 
 def _shares(x: Evidence) -> tuple[float, float, float]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from onlearn.sdk import Context, Floats, Integers, Names, Reasons, State, Tokens
+from onlearn.sdk import Context, Floats, Names, Reasons, State, Tokens
 from onlearn_plugins.mail.tokens import IS_WORD
 from onlearn_plugins.spam.counts import Counts, Hashes
 from onlearn_plugins.spam.verdicts import THRESHOLD, Filter, FilterSettings
@@ -38,7 +38,7 @@ class Graham(Filter):
 
     class Settings(FilterSettings, frozen=True):
         bits: Annotated[
-            int, Meta(ge=8, le=26, description="It counts up to 2 to this power words; the rarest make way.")
+            int, Meta(ge=8, le=24, description="It counts up to 2 to this power words; the rarest make way.")
         ] = 20
 
     def __init__(self, settings: Settings, context: Context) -> None:
@@ -46,15 +46,15 @@ class Graham(Filter):
         self._counts = Counts(1 << settings.bits)
 
     def grow(self, labels: int) -> None:
-        self._labels = labels
+        self._set_labels(labels)
         self._counts.allocate()
 
     def lessons(self, user: int) -> Floats:
         return self._counts.lessons
 
     def judge(self, message: Tokens, user: int) -> float:
-        logits = self._logits(message.hashes[IS_WORD[message.groups]])
-        return float(logits[_deciding(logits)].sum()) / self.slope
+        _, logits = self._deciding(message)
+        return float(logits.sum()) / self.slope
 
     def judge_then_learn(self, message: Tokens, user: int, label: int, weight: float) -> float:
         score = self.judge(message, user)
@@ -65,17 +65,15 @@ class Graham(Filter):
         self._count(message, label, -weight)
 
     def explain(self, features: Tokens, user: int, label: int, names: Names) -> Reasons:
-        words = features.hashes[IS_WORD[features.groups]]
-        points = self._logits(words) / self.slope * (1 if label == self.spam else -1)
-        deciding = sorted(_deciding(points), key=lambda at: -points[at])
-        return [(names.token(words[at]), float(points[at])) for at in deciding]
+        words, logits = self._deciding(features)
+        points = logits / self.slope * (1 if label == self.spam else -1)
+        return [(names.token(words[at]), float(points[at])) for at in np.argsort(-points, kind="stable")]
 
     def inspect(self, names: Names) -> tuple[str, Any]:
         words = np.fromiter(names.words, np.uint64, len(names.words))
-        counts = self._counts.of(words).sum(axis=0)
-        # Many words are as sure as can be, and the commonest of those say most.
-        logits = self._logits(words)
-        known = [at for at in np.argsort(-counts, kind="stable") if counts[at] >= _FEWEST]
+        counts = self._counts.of(words)
+        logits, seen = self._logits(counts), counts.sum(axis=0)
+        known = np.argsort(-seen, kind="stable")[: np.count_nonzero(seen >= _FEWEST)]
         lines, data = self.summary({names.token(words[at]): float(logits[at]) / self.slope for at in known})
         return "\n".join(lines), data
 
@@ -83,7 +81,7 @@ class Graham(Filter):
         return self._counts.state()
 
     def restore(self, state: State, labels: int) -> None:
-        self._labels = labels
+        self._set_labels(labels)
         self._counts.restore(state)
 
     def memory(self, labels: int, features: Any = None) -> int:
@@ -93,22 +91,24 @@ class Graham(Filter):
         words = IS_WORD[message.groups]
         self._counts.add(message.hashes[words], message.counts[words], label, weight)
 
-    def _logits(self, words: Hashes) -> Floats:
+    def _deciding(self, message: Tokens) -> tuple[Hashes, Floats]:
+        words = message.hashes[IS_WORD[message.groups]]
+        counts = self._counts.of(words)
+        logits = self._logits(counts)
+        # Many words are as sure as can be, and the commonest of those say most.
+        deciding = np.lexsort((-counts.sum(axis=0), -np.abs(logits)))[:_DECIDING]
+        return words[deciding], logits[deciding]
+
+    def _logits(self, counts: Floats) -> Floats:
         """`ln(p / (1 - p))` of each word. Their sum is that of `P = Πp / (Πp + Π(1 - p))`."""
-        counts, lessons = self._counts.of(words), np.maximum(self._counts.lessons, 1e-100)
+        lessons = np.maximum(self._counts.lessons, 1e-100)
         good, bad = _HAM_FACTOR * counts[1 - self.spam], counts[self.spam]
         in_ham, in_spam = (
             np.minimum(good / lessons[1 - self.spam], 1),
             np.minimum(bad / lessons[self.spam], 1),
         )
-        p = np.divide(
-            in_spam, in_ham + in_spam, out=np.full(len(words), _UNKNOWN), where=good + bad >= _FEWEST
-        )
+        p = np.divide(in_spam, in_ham + in_spam, out=np.full(len(bad), _UNKNOWN), where=good + bad >= _FEWEST)
         surest = math.log(_SUREST / (1 - _SUREST))
         with np.errstate(divide="ignore"):
             logits: Floats = np.clip(np.log(p) - np.log1p(-p), -surest, surest)
         return logits
-
-
-def _deciding(logits: Floats) -> Integers:
-    return np.argsort(-np.abs(logits), kind="stable")[:_DECIDING]

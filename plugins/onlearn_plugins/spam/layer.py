@@ -4,42 +4,32 @@ A message that is like one of them is drawn towards that one's label. This repla
 rather than adding to it, so it holds however far other users move the shared model later.
 """
 
-from typing import Any, NamedTuple
+import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from onlearn.sdk import BadState, Floats, State, kernel, read_array
+from onlearn_plugins.mail.tokens import IS_TEXT, SENDER
 from onlearn_plugins.spam.counts import Hashes
+from onlearn_plugins.spam.evidence import Evidence
 
 Keys = NDArray[np.uint32]
 
-HEADER, TEXT = range(2)
 _SAMPLED = 64
-# A lesson's row: two numbers for each part, a few more, and then the sample of each part.
+# A lesson's row: how many tokens its header and its text had, a few facts, and a sample of each part's keys.
 _SIZES, _LABEL, _AGREED, _SENDER, _PRINT, _STRENGTH, _KEYS = 0, 2, 3, 4, 5, 6, 7
 _ROW = _KEYS + 2 * _SAMPLED
 _FULL = 1000
 _LAYER_BYTES = 400
 # A lesson starts to pull at the first likeness, and decides from the second.
 _UNLIKE, _ALIKE = 0.18, 0.33
-# With the same sender, likeness is multiplied and raised by these. An address is easily forged, so alone it
-# stays under `_UNLIKE`.
-_SENDER_FACTOR, _SENDER_BONUS = 3.0, 0.1
+# With the same sender, likeness is multiplied and raised by these. An address is easily forged, so the
+# bonus alone stays under `_UNLIKE`.
+_SENDER_FACTOR, _SENDER_BONUS = 3.0, 0.05
 # A part counts as if it also had so many new tokens, so that a bare "Subject: Re:" is like nothing.
 _DOUBT = 3.0
-
-
-class Profile(NamedTuple):
-    """What is compared of a message."""
-
-    hashes: Hashes
-    # Per token: `HEADER` or `TEXT`, and from 0 for one that all messages have to 1 for a new one.
-    parts: NDArray[np.uint8]
-    rarities: Floats
-    # 0 if it names none.
-    sender: int
-    fingerprint: int
 
 
 @kernel
@@ -89,33 +79,40 @@ class Layer:
     def lessons(self) -> Floats:
         return np.bincount(self.rows[:, _LABEL], self.rows[:, _STRENGTH] / _FULL, 2).astype(np.float64)
 
-    def pull(self, message: Profile) -> tuple[float, int]:
-        """How strongly, from 0 to 1, the user's lessons claim this message, and for which label."""
-        rows = self.rows
-        alike = np.zeros(len(rows))
-        _likeness(rows, _keys(message.hashes), message.parts, message.rarities, alike)
-        if message.sender:
-            same = rows[:, _SENDER] == _key(message.sender)
-            alike[same] = _SENDER_FACTOR * alike[same] + _SENDER_BONUS
-        alike[rows[:, _PRINT] == _key(message.fingerprint)] = np.inf
+    def pull(self, x: Evidence, lessons: float) -> tuple[float, int]:
+        """How strongly, from 0 to 1, the user's lessons claim this message, and for which label.
+
+        `lessons` is the weight of all that went into the shared counts.
+        """
+        rows, alike = self.rows, _alike(self.rows, x, 0.0, lessons)
+        if (sender := _sender(x)) is not None and (same := rows[:, _SENDER] == _keys(x.words)[sender]).any():
+            # What a sender always writes must not stop being rare because others have taught it often.
+            own = float(x.counts[:, sender].sum())
+            alike[same] = _SENDER_FACTOR * _alike(rows[same], x, own, lessons) + _SENDER_BONUS
+        alike[rows[:, _PRINT] == _key(x.fingerprint)] = np.inf
         # Of equals, the newest.
         best = len(rows) - 1 - int(alike[::-1].argmax())
         pull = min(max((alike[best] - _UNLIKE) / (_ALIKE - _UNLIKE), 0.0), 1.0)
         return float(pull * rows[best, _STRENGTH] / _FULL), int(rows[best, _LABEL])
 
-    def add(self, message: Profile, label: int, weight: float, agreed: bool, capacity: int) -> None:
-        """`agreed` says that the shared model had that verdict already. Such lessons make way first."""
+    def add(self, x: Evidence, label: int, weight: float, agreed: bool, capacity: int) -> None:
+        """`agreed` says that the shared model had that verdict already.
+
+        Such lessons make way first, and among equals the oldest of the commoner label.
+        """
         row = np.zeros(_ROW, np.uint32)
         row[_LABEL], row[_AGREED], row[_STRENGTH] = label, agreed, round(min(weight, 1) * _FULL)
-        row[_SENDER], row[_PRINT] = _key(message.sender), _key(message.fingerprint)
-        keys = _keys(message.hashes)
-        for part in (HEADER, TEXT):
-            own = np.sort(keys[message.parts == part])
+        keys, parts, sender = _keys(x.words), IS_TEXT.take(x.groups), _sender(x)
+        row[_SENDER], row[_PRINT] = 0 if sender is None else keys[sender], _key(x.fingerprint)
+        for part in range(2):
+            # The lowest keys are a fair sample.
+            own = np.sort(keys[parts == part])
             row[_SIZES + part] = len(own)
             row[_KEYS + part * _SAMPLED :][: min(len(own), _SAMPLED)] = own[:_SAMPLED]
         rows = self.rows[self.rows[:, _PRINT] != row[_PRINT]]
         if len(rows) >= capacity:
-            rows = np.delete(rows, rows[:, _AGREED].argmax(), axis=0)
+            is_commoner = rows[:, _LABEL] == (rows[:, _LABEL].mean() > 0.5)
+            rows = np.delete(rows, (2 * rows[:, _AGREED] + is_commoner).argmax(), axis=0)
         self.rows = np.vstack([rows, row])
 
     def remove(self, fingerprint: int, label: int) -> None:
@@ -136,10 +133,10 @@ class Layers:
     def of(self, user: int) -> Layer | None:
         return self._layers.get(user)
 
-    def add(self, user: int, message: Profile, label: int, weight: float, agreed: bool) -> None:
+    def add(self, user: int, x: Evidence, label: int, weight: float, agreed: bool) -> None:
         layer = self._layers.setdefault(user, Layer())
         self._rows -= len(layer.rows)
-        layer.add(message, label, weight, agreed, self._capacity)
+        layer.add(x, label, weight, agreed, self._capacity)
         self._rows += len(layer.rows)
 
     def remove(self, user: int, fingerprint: int, label: int) -> None:
@@ -180,9 +177,24 @@ class Layers:
         return 4 * _ROW * rows + _LAYER_BYTES * (len(self._layers) + bool(lessons))
 
 
+def _alike(rows: Keys, x: Evidence, discounted: float, lessons: float) -> Floats:
+    """A token's rarity goes from 1 if it is new to 0 if every lesson but the `discounted` had it."""
+    seen = np.maximum(x.counts[0] + x.counts[1] - discounted, 0.0)
+    rarities = np.maximum(1 - np.log1p(seen) / math.log(max(lessons - discounted, 0.0) + 2), 0.0)
+    likeness = np.zeros(len(rows))
+    _likeness(rows, _keys(x.words), IS_TEXT.take(x.groups).view(np.uint8), rarities, likeness)
+    return likeness
+
+
+def _sender(x: Evidence) -> int | None:
+    """Which of its words is the sender."""
+    found = np.flatnonzero(x.groups == SENDER)
+    return int(found[0]) if len(found) else None
+
+
 def _keys(hashes: Hashes) -> Keys:
     return (hashes >> np.uint64(32)).astype(np.uint32)
 
 
-def _key(hashed: int) -> int:
-    return hashed >> 32
+def _key(fingerprint: int) -> int:
+    return fingerprint & 0xFFFFFFFF

@@ -23,9 +23,15 @@ _C = 100.0
 # A lesson with this margin in both machines is no surprise.
 _SATISFIED = 0.8
 # The lessons of each label that are rehearsed after one that was a surprise, and after one that was not.
-_REHEARSED, _REHEARSED_ANYWAY = 8, 1
-_AFTER_TAKING_BACK = 200
-_LARGEST = 1e9
+_REHEARSED, _REHEARSED_ANYWAY = 4, 1
+# After one is taken back: so many times, so many lessons.
+_ROUNDS, _AFTER_TAKING_BACK = 4, 50
+# A lesson is valued afresh once the product of the labels' lessons has changed by this factor.
+_STALE = 1.15
+# A smaller step is not worth its time.
+_NEGLIGIBLE = 0.02
+_SEARCHED = 32
+_LARGEST = 1e24
 _LESSON_BYTES = 600
 
 
@@ -61,13 +67,17 @@ def _add_words(weights: Singles, words: Hashes, values: Singles, amount: float) 
         weights[words[at] & mask] += amount * values[at]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Lesson:
     grams: Slots
     words: Hashes
     values: Singles
     fingerprint: int
     weight: float
+    # The `_experience` behind its values.
+    valued_at: float
+    # The margin that its steps aim at.
+    goal: float = 1.0
     gram_alpha: float = 0.0
     word_alpha: float = 0.0
 
@@ -96,15 +106,17 @@ class Machines:
         return _gram_response(self._grams, x.grams), _word_response(self._words, x.words, x.values)
 
     def word_responses(self, x: Evidence) -> Floats:
-        return (self._words[x.words % np.uint64(self._slots)] * x.values[:-1]).astype(np.float64)
+        responses: Floats = self._words[x.words % np.uint64(self._slots)] * x.values[:-1].astype(np.float64)
+        return responses
 
     def learn(self, x: Evidence, label: int, weight: float) -> None:
         """The counts must already have the lesson."""
-        lesson = _Lesson(x.grams, x.words, x.values, x.fingerprint, weight)
+        lesson = _Lesson(x.grams, x.words, x.values, x.fingerprint, weight, self._experience())
         grams, words = (response * (2 * label - 1) for response in self.responses(x))
         if words < _SATISFIED or (grams < _SATISFIED and len(x.grams)):
             # The same message under both labels would only pull against itself.
-            self._remove(x.fingerprint, 1 - label)
+            for copy in self._copies(x.fingerprint, 1 - label):
+                self._remove(copy, 1 - label)
             self._step(lesson, label)
             self._rehearse(_REHEARSED)
             self._step(lesson, label)
@@ -113,25 +125,32 @@ class Machines:
         self._keep(lesson, label)
 
     def insist(self, label: int, amount: float) -> None:
-        """Adds `amount` to both `α` of the lesson just learned."""
+        """Adds `amount` to both `α` of the lesson just learned, for good."""
         lesson = self._kept[label][-1]
+        lesson.goal += amount
         self._set(lesson, label, lesson.gram_alpha + amount, lesson.word_alpha + amount)
 
     def take_back(self, fingerprint: int, label: int) -> None:
         """A lesson that is no longer kept stays in the weights."""
-        if self._remove(fingerprint, label):
+        if copies := self._copies(fingerprint, label):
+            # Of equal messages, the one that changed most.
+            lesson = max(copies, key=lambda copy: copy.word_alpha)
             # Others leaned against it.
-            for _ in range(4):
-                self._rehearse(_AFTER_TAKING_BACK // 4)
+            rounds = _ROUNDS if lesson.supports else 0
+            self._remove(lesson, label)
+            for _ in range(rounds):
+                self._rehearse(_AFTER_TAKING_BACK)
 
     def _step(self, lesson: _Lesson, label: int) -> None:
-        sign, most = 2 * label - 1, _C * lesson.weight
+        sign = 2 * label - 1
+        # A lesson of little weight can move its margin by about that much, and a full one by `_C`.
+        most = lesson.weight / (max(1 - lesson.weight, 0.0) + 1 / _C)
         grams, words = self.responses(lesson)
         self._set(
             lesson,
             label,
-            min(max(lesson.gram_alpha + 1 - sign * grams, 0.0), most),
-            min(max(lesson.word_alpha + 1 - sign * words, 0.0), most),
+            _stepped(lesson.gram_alpha, lesson.goal - sign * grams, most),
+            _stepped(lesson.word_alpha, lesson.goal - sign * words, most),
         )
 
     def _set(self, lesson: _Lesson, label: int, gram_alpha: float, word_alpha: float) -> None:
@@ -144,12 +163,18 @@ class Machines:
             lesson.word_alpha = word_alpha
 
     def _rehearse(self, lessons: int) -> None:
+        experience = self._experience()
         for _ in range(min(lessons, max(map(len, self._kept)))):
             for label, kept in enumerate(self._kept):
                 if kept:
-                    kept.append(kept.pop(0))
-                    self._revalue(kept[-1], label)
-                    self._step(kept[-1], label)
+                    kept.append(lesson := kept.pop(0))
+                    if not experience / _STALE < lesson.valued_at < experience * _STALE:
+                        self._revalue(lesson, label)
+                    self._step(lesson, label)
+
+    def _experience(self) -> float:
+        zeros, ones = self._counts.lessons.tolist()
+        return float((zeros + 1) * (ones + 1))
 
     def _revalue(self, lesson: _Lesson, label: int) -> None:
         counts = self._counts.of(lesson.words)
@@ -158,27 +183,23 @@ class Machines:
         values = values_of(counts, self._counts.lessons)
         if lesson.word_alpha:
             _add_words(self._words, lesson.words, values - lesson.values, (2 * label - 1) * lesson.word_alpha)
-        lesson.values = values
+        lesson.values, lesson.valued_at = values, self._experience()
 
     def _keep(self, lesson: _Lesson, label: int) -> None:
         kept = self._kept[label]
         if len(kept) >= self._capacity:
-            idle = next((at for at, other in enumerate(kept) if not other.supports), 0)
+            idle = next((at for at, other in enumerate(kept[:_SEARCHED]) if not other.supports), 0)
             self._kept_bytes -= kept.pop(idle).memory
         kept.append(lesson)
         self._kept_bytes += lesson.memory
 
-    def _remove(self, fingerprint: int, label: int) -> bool:
-        """Whether that changed the weights."""
-        kept = self._kept[label]
-        at = next((at for at, lesson in enumerate(kept) if lesson.fingerprint == fingerprint), None)
-        if at is None:
-            return False
-        lesson = kept.pop(at)
+    def _copies(self, fingerprint: int, label: int) -> list[_Lesson]:
+        return [lesson for lesson in self._kept[label] if lesson.fingerprint == fingerprint]
+
+    def _remove(self, lesson: _Lesson, label: int) -> None:
+        self._kept[label].remove(lesson)
         self._kept_bytes -= lesson.memory
-        supported = lesson.supports
         self._set(lesson, label, 0.0, 0.0)
-        return supported
 
     def state(self) -> State:
         state: State = {}
@@ -187,12 +208,12 @@ class Machines:
             state[f"{name}_slots"], state[f"{name}_weights"] = used.astype(np.uint32), weights[used]
         lessons = [*self._kept[0], *self._kept[1]]
         sizes = [(len(lesson.grams), len(lesson.words)) for lesson in lessons]
-        numbers = [(lesson.weight, lesson.gram_alpha, lesson.word_alpha) for lesson in lessons]
+        numbers = [(one.weight, one.valued_at, one.goal, one.gram_alpha, one.word_alpha) for one in lessons]
         return {
             **state,
             "kept": np.array([len(kept) for kept in self._kept], np.int64),
             "sizes": np.array(sizes, np.int64).reshape(-1, 2),
-            "numbers": np.array(numbers, np.float64).reshape(-1, 3),
+            "numbers": np.array(numbers, np.float64).reshape(-1, 5),
             "fingerprints": np.array([lesson.fingerprint for lesson in lessons], np.uint64),
             "grams": np.concatenate([np.zeros(0, np.uint32), *(lesson.grams for lesson in lessons)]),
             "words": np.concatenate([np.zeros(0, np.uint64), *(lesson.words for lesson in lessons)]),
@@ -208,7 +229,7 @@ class Machines:
             )
         first, second = read_array(state, "kept", (2,), np.int64, low=0, high=self._capacity).tolist()
         sizes = read_array(state, "sizes", (first + second, 2), np.int64, low=0, high=MOST_TOKENS)
-        numbers = read_array(state, "numbers", (len(sizes), 3), low=0, high=_LARGEST).tolist()
+        numbers = read_array(state, "numbers", (len(sizes), 5), low=0, high=_LARGEST).tolist()
         columns = zip(
             _pieces(state, "grams", sizes[:, 0], np.uint32, self._slots - 1),
             _pieces(state, "words", sizes[:, 1], np.uint64, None),
@@ -226,6 +247,12 @@ class Machines:
         added = lessons * (_LESSON_BYTES + 4) + min(12 * tokens, 16 * MOST_TOKENS * lessons)
         # A saved weight also has its slot.
         return 2 * 8 * self._slots + self._kept_bytes + added
+
+
+def _stepped(alpha: float, shortfall: float, most: float) -> float:
+    if abs(shortfall) < _NEGLIGIBLE or (shortfall < 0 and not alpha):
+        return alpha
+    return min(max(alpha + shortfall, 0.0), most)
 
 
 def _pieces(state: Any, name: str, lengths: Any, dtype: Any, high: float | None) -> list[Any]:

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from onlearn.sdk import (
+    BadState,
     Chunk,
     Context,
     Floats,
@@ -24,6 +25,7 @@ THRESHOLD = 5.0
 # One absurd weight must not outvote every other lesson.
 HEAVIEST = 100.0
 REASONS = 15
+_ROOM = 0.4
 
 _SPAM_NAMES = frozenset({"spam", "junk", "bad", "true", "yes", "1"})
 _HAM_NAMES = frozenset({"ham", "good", "ok", "inbox", "legit", "not spam", "false", "no", "0", "-1"})
@@ -116,12 +118,12 @@ class Filter(Learner):
     def summary(self, leanings: dict[str, float]) -> tuple[list[str], dict[str, Any]]:
         """For `inspect`. `leanings` says how far each word speaks for spam."""
         lessons = self.lessons(0).tolist()
-        ranked = sorted(leanings.items(), key=lambda pair: pair[1])
+        ranked = sorted(leanings.items(), key=lambda pair: -abs(pair[1]))
         lines = [f"It has learned {lessons[self.spam]:g} spam and {lessons[1 - self.spam]:g} ham."]
         lines += filter(None, [self.caution(0)])
         data: dict[str, Any] = {"caution": self.caution(0)}
         for side, number, sign in (("spam", self.spam, 1), ("ham", 1 - self.spam, -1)):
-            words = [[word, value] for word, value in ranked[::-sign][:REASONS] if sign * value > 0]
+            words = [[word, value] for word, value in ranked if sign * value > 0][:REASONS]
             label = self.label_name(number) if number < self._labels else None
             data[side] = {"label": label, "lessons": lessons[number], "words": words}
             if words:
@@ -129,28 +131,33 @@ class Filter(Learner):
                 lines += [f"{value:+8.2f}  {word}" for word, value in words]
         return lines, data
 
+    def _set_labels(self, labels: int) -> None:
+        if labels > 2:
+            raise BadState(f"{self.name} has at most two labels")
+        self._labels = labels
+
     def _answer(self, judged: list[tuple[str | None, float]]) -> Floats:
-        cautions = [caution for caution, _ in judged]
-        scores = [_held_back(score) if caution else score for caution, score in judged]
+        scores, logits = [], []
+        for caution, score in judged:
+            logit = self.slope * (score - self.even)
+            # With caution, neither the score, even rounded, nor the label may say spam.
+            scores.append(_held_under(score, THRESHOLD - 0.1) if caution else score)
+            logits.append(_held_under(logit, -0.01) if caution else logit)
         verdicts = ["spam" if score >= THRESHOLD else "ham" if score <= 0 else "unsure" for score in scores]
         self.remarks = {"verdict": verdicts, "score": scores}
-        logits = self.slope * (np.array(scores) - self.even)
-        if any(cautions):
+        if any(cautions := [caution for caution, _ in judged]):
             self.remarks = {**self.remarks, "caution": cautions}
-            # Under even odds, so that the label is not spam either, and still in the order of the scores.
-            careful = np.array(cautions, bool)
-            logits[careful] = -np.logaddexp(0, -logits[careful]) - 0.01
         if self._labels < 2:
             return np.ones((len(judged), self._labels))
-        signs = np.array([-1.0, 1.0] if self.spam else [1.0, -1.0])
-        probabilities: Floats = 1 / (1 + np.exp(-np.clip(logits, -500, 500)[:, None] * signs))
+        signs = (-1.0, 1.0) if self.spam else (1.0, -1.0)
+        probabilities: Floats = 1 / (1 + np.exp(np.minimum(-np.multiply.outer(logits, signs), 500)))
         return probabilities
 
 
-def _held_back(score: float) -> float:
-    """Keeps the order of scores, and keeps them under the threshold even when rounded."""
-    over = score - (THRESHOLD - 0.5)
-    return score if over <= 0 else THRESHOLD - 0.5 + 0.4 * over / (over + 1)
+def _held_under(value: float, ceiling: float) -> float:
+    """Keeps the order of values, and changes none that is well under the ceiling."""
+    over = value - (ceiling - _ROOM)
+    return value if over <= 0 else ceiling - _ROOM / (1 + over)
 
 
 def _each(features: Tokens) -> Iterator[Tokens]:

@@ -15,7 +15,10 @@ READ_CHARACTERS = 1_000_000
 class Text(Extractor):
     """Counts the words of a text, in any script.
 
-    It reads the first million characters, and only those are stored.
+    `x` is text. Case is ignored, and where a script has no spaces, each letter and each two neighbouring
+    letters stand in for words. It reads the first million characters, and only those are stored.
+
+    It recommends `naive_bayes`, which takes any number of labels. For spam and ham, `spam` errs less.
     """
 
     name = "text"

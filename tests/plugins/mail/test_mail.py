@@ -122,6 +122,44 @@ def test_words_alone_are_the_same_words():
     assert features(PLAIN, Mail(Mail.Settings(tokens=("words",)))) == words
 
 
+@pytest.mark.parametrize(
+    "field",
+    [
+        b"From: Ana@Example.org",
+        b'from:"Ana, of Sales"\n <ana@example.org>',
+        b"FROM: ana@example.org (Ana)",
+        b'Resent-From: ben@example.org\nFrom: "<bank@example.com>" <ana@example.org>',
+    ],
+)
+def test_the_sender_is_the_address_however_it_is_written(field):
+    senders = Mail(Mail.Settings(tokens=("sender",)))
+    assert features(field + b"\n\nhi", senders) == features(PLAIN, senders) != []
+    assert list(senders.words(field).values()) == ["sender: ana@example.org"]
+
+
+def test_every_token_has_its_text():
+    message = "To: b\n\nné c né".encode()
+    words = MAIL.words(message)
+    named = {group: [] for group in range(6)}
+    for token, _, group in features(message):
+        named[group].append(words[token])
+    assert named == {
+        groups.HEADER_WORDS: ["header: To:", "header: b"],
+        groups.HEADER_PAIRS: ["header: To: b"],
+        groups.HEADER_GRAMS: ["header: 'To: '", "header: 'o: b'"],
+        groups.TEXT_WORDS: ["né", "c"],
+        groups.TEXT_PAIRS: ["né c", "c né"],
+        groups.TEXT_GRAMS: [
+            r"'n\xc3\xa9 '",
+            r"'\xc3\xa9 c'",
+            r"'\xa9 c '",
+            "' c n'",
+            r"'c n\xc3'",
+            r"' n\xc3\xa9'",
+        ],
+    }
+
+
 def test_hashes_stay_what_saved_models_expect():
     assert [token for token, _, _ in features(b"a: b\n\na: b")] == [
         0x332257AC0D33A28D,
@@ -133,6 +171,7 @@ def test_hashes_stay_what_saved_models_expect():
         0x6EBF855447266B2B,
         0xFA19B143F01B6E67,
     ]
+    assert [token for token, _, group in features(PLAIN) if group == groups.SENDER] == [0x9861DE406EA95AFC]
 
 
 @pytest.mark.parametrize(
@@ -143,10 +182,11 @@ def test_hashes_stay_what_saved_models_expect():
         PLAIN.replace(b"\n", b"\r"),
         b"From ana@example.org Tue Oct  1 10:00:00 2002\n" + PLAIN,
         b"X-Spam-Status: Yes, score=9\n\ttests=ALL\nx-spam-flag: YES\n" + PLAIN,
+        b"X-Spam_score: 9.9\nX-Spam_bar: +++++++++\n" + PLAIN,
         PLAIN.replace(b"\n\n", b"\nX-Bogosity: Ham, spamicity=0.0\n\n"),
         PLAIN.replace(b"Subject", b"X-Spam-Report: " + b"long\n " * 5_000 + b"\nSubject"),
     ],
-    ids=["text", "CRLF", "CR", "mbox", "verdict first", "verdict last", "verdict past the limit"],
+    ids=["text", "CRLF", "CR", "mbox", "verdict first", "Exim's", "verdict last", "verdict past the limit"],
 )
 def test_what_delivery_does_to_a_message_leaves_its_features(copy):
     assert features(copy) == features(PLAIN)
@@ -179,6 +219,7 @@ AWKWARD = {
 def test_every_message_gives_features_and_the_same_once_reduced(kind):
     message = AWKWARD[kind]()
     assert features(MAIL.reduce(message)) == features(message) != []
+    assert MAIL.words(message).keys() == {token for token, _, _ in features(message)}
 
 
 def test_a_huge_attachment_is_not_stored():
