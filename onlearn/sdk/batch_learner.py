@@ -29,6 +29,8 @@ Capacity = Annotated[int, Meta(ge=2, le=1_000_000, description="The most samples
 _COLUMNS = 1 << 16
 _LIGHTEST = 1e-12
 _REASONS = 20
+# Per entry of the training set, while a fit lasts.
+_BYTES_TO_LAY_OUT, _BYTES_IN_BATCH = 80, 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +91,11 @@ class BatchLearner(Learner):
 
     @abstractmethod
     def model_memory(self, samples: int, entries: int, width: int, outputs: int) -> int:
-        """A ceiling on the bytes of the model of such a batch, and of any large arrays that `train` needs."""
+        """A ceiling on the bytes of the model of such a batch."""
+
+    def training_memory(self, samples: int, entries: int, width: int, outputs: int) -> int:
+        """The same for the large arrays that `train` needs while it runs."""
+        return 0
 
     def reasons(self, row: Sparse, output: int, names: Names) -> Reasons:
         """Serves `explain`, in any order."""
@@ -224,19 +230,25 @@ class BatchLearner(Learner):
 
     def memory(self, labels: int, features: Any = None) -> int:
         samples, entries = len(self._set), self._set.size
-        held = sum(array.nbytes for array in self._model.values())
+        model = sum(array.nbytes for array in self._model.values())
         if self._fitted:
-            held += Layout.memory(self.layout.width)
+            model += Layout.memory(self.layout.width)
         if features is not None and len(features):
             new, longest = self._count_entries(features)
             samples = min(samples + len(features), self._grown(self.settings.capacity))
-            entries = min(
-                entries + min(new, samples * longest), self._grown(self._set.most_entries) + longest
-            )
-            width = longest if self.context.kind is Vectors else min(entries, self.max_columns or _COLUMNS)
-            model = self.model_memory(min(samples, self.settings.capacity), entries, width, labels)
-            held = max(held, Layout.memory(width) + model)
-        return held + 8 * labels + self._set.memory(samples, entries)
+            entries += min(new, samples * longest)
+            entries = min(entries, self._grown(self._set.most_entries) + longest)
+            model = max(model, self._memory_of_fit(samples, entries, longest, labels))
+        return model + 8 * labels + self._set.memory(samples, entries)
+
+    def _memory_of_fit(self, samples: int, entries: int, longest: int, labels: int) -> int:
+        samples = min(samples, self.settings.capacity)
+        entries = min(entries, max(self._set.most_entries, longest))
+        width = longest if self.context.kind is Vectors else min(entries, self.max_columns or _COLUMNS)
+        size = samples, entries, width, labels
+        passing = max(_BYTES_TO_LAY_OUT * entries, _BYTES_IN_BATCH * entries + self.training_memory(*size))
+        # The members of an ensemble fit one at a time.
+        return Layout.memory(width) + self.model_memory(*size) + passing // self.context.copies
 
     def _count_entries(self, features: Any) -> tuple[int, int]:
         """In all, and in the longest sample."""

@@ -1,5 +1,7 @@
 """What all batch learners share: which samples they keep, when they refit, and what careless data does."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -185,6 +187,22 @@ def test_samples_with_no_features_and_a_set_with_no_samples_still_get_answers(pl
         model.take_back(empty, [0, 1, 1, 1])
         model.learner.fit()
     assert model.learner.inspect(Names())[1] == {"fitted": 0, "waiting": 0}
+
+
+@each_learner
+def test_the_foreseen_memory_covers_the_peak_of_a_fit(plugin):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(400, 100))
+    model, labels = Model(plugin, growth=4), (rows[:, 0] > 0).astype(int)
+    model.learn(vectors(rows[:399]), labels[:399])
+    foreseen = model.learner.memory(2, vectors(rows[399:]))
+    tracemalloc.start()
+    try:
+        model.learner.fit()
+        peak = tracemalloc.get_traced_memory()[1] + model.learner.memory(2)
+    finally:
+        tracemalloc.stop()
+    assert foreseen / 2 < peak <= foreseen
 
 
 def test_a_correction_and_a_fit_survive_a_crash(onlearn_daemon, onlearn_client):

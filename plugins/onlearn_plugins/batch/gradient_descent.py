@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from onlearn.sdk import Batch, BatchLearner, Context, Floats, Names, Reasons, Sparse, read_array
 from onlearn_plugins.batch.planes import plane, plane_lines
-from onlearn_plugins.batch.products import as_matrix, weighted_sums
+from onlearn_plugins.batch.products import as_matrix, matrix_memory, weighted_sums
 
 # It stops once the squared gradient has shrunk to this share of the first one.
 _FLAT = 1e-16
@@ -80,7 +80,10 @@ class GradientDescent(BatchLearner):
         self._weights = read_array(model, "weights", shape, low=-_LARGEST_WEIGHT, high=_LARGEST_WEIGHT)
 
     def model_memory(self, samples: int, entries: int, width: int, outputs: int) -> int:
-        return 8 * 4 * (width + 1 + samples) * outputs
+        return 8 * (width + 1) * outputs
+
+    def training_memory(self, samples: int, entries: int, width: int, outputs: int) -> int:
+        return matrix_memory(samples, entries, width) + 8 * 5 * (width + samples) * outputs
 
     def answer(self, rows: Sparse) -> Floats:
         return weighted_sums(rows, self._weights)

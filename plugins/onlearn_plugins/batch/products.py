@@ -22,6 +22,10 @@ def as_matrix(rows: Sparse, width: int) -> Any:
     return csr_array((rows.values, rows.columns, rows.offsets), (len(rows), width), copy=True)
 
 
+def matrix_memory(samples: int, entries: int, width: int) -> int:
+    return min(8 * samples * width, int(8 * entries / _DENSE))
+
+
 @kernel
 def _add_up(offsets: Integers, columns: NDArray[np.int32], values: Floats, w: Floats, sums: Floats) -> None:
     for sample in range(len(sums)):

@@ -141,6 +141,11 @@ def _partner(
     return down, bottom
 
 
+def cache_size(samples: int) -> int:
+    """Room for all the kernel's values if that is not too much, and always for two rows of them."""
+    return min(samples**2, max(_CACHED_NUMBERS, 2 * samples))
+
+
 def train(
     shape: Shape, rows: Rows, width: int, starts: Integers, bounds: Floats
 ) -> tuple[Floats, Floats, Floats]:
@@ -148,7 +153,7 @@ def train(
     labels, count = len(starts) - 1, len(bounds)
     alphas, biases, norms = np.zeros((count, labels)), np.zeros((labels, labels)), np.zeros((labels, labels))
     squares, x = _squares(rows), np.zeros(width)
-    cache = np.empty(min(count**2, max(_CACHED_NUMBERS, 2 * count)))
+    cache = np.empty(cache_size(count))
     members = [np.arange(starts[label], starts[label + 1]) for label in range(labels)]
     for a in range(labels):
         for b in range(a):

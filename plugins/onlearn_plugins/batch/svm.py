@@ -114,7 +114,10 @@ class Svm(BatchLearner):
         )
 
     def model_memory(self, samples: int, entries: int, width: int, outputs: int) -> int:
-        return 12 * entries + 8 * (samples + 2) * (outputs + 5) + 8 * 3 * outputs**2
+        return 12 * entries + 8 * (samples + 2) * (outputs + 5) + 8 * 2 * outputs**2
+
+    def training_memory(self, samples: int, entries: int, width: int, outputs: int) -> int:
+        return 28 * entries + 8 * (smo.cache_size(samples) + samples * outputs + 2 * outputs**2)
 
     def answer(self, rows: Sparse) -> Floats:
         return self._machines.margins(_rows(rows))

@@ -10,7 +10,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from onlearn.sdk import Batch, BatchLearner, Capacity, Context, Floats, Names, Reasons, Sparse, read_array
-from onlearn_plugins.batch.products import as_matrix, weighted_sums
+from onlearn_plugins.batch.products import as_matrix, matrix_memory, weighted_sums
 from onlearn_plugins.neural import network, optimisers
 from onlearn_plugins.neural.network import Activation
 from onlearn_plugins.neural.surface import Outputs, Point, Surface, as_layers
@@ -137,7 +137,7 @@ class Mlp(BatchLearner):
 
     def _start(self, rows: Sparse, random: np.random.Generator) -> Floats:
         """Weights that give each unit a net input of about 1, and the outputs much less."""
-        layers = []
+        layers: list[Floats] = []
         for inputs, units in pairwise(self._sizes(self.layout.width, self.outputs)):
             square = inputs if layers else (rows.values**2).sum() / len(rows)
             layers.append(random.normal(size=(inputs + 1) * units) / math.sqrt(square + 1))
@@ -177,9 +177,14 @@ class Mlp(BatchLearner):
         self._steps, self._error = read_array(model, "run", (2,)).tolist()
 
     def model_memory(self, samples: int, entries: int, width: int, outputs: int) -> int:
+        return 8 * (_count(self._sizes(width, outputs)) + 2)
+
+    def training_memory(self, samples: int, entries: int, width: int, outputs: int) -> int:
         # An optimiser holds several points at once, each with its weights, gradient and outputs.
         sizes = self._sizes(width, outputs)
-        return 8 * 10 * (_count(sizes) + samples * sum(sizes[1:]))
+        return 2 * matrix_memory(samples, entries, width) + 8 * 12 * (
+            _count(sizes) + samples * sum(sizes[1:])
+        )
 
     def answer(self, rows: Sparse) -> Floats:
         nets = weighted_sums(rows, self._layers[0])

@@ -19,7 +19,8 @@ _REASONS, _INPUTS_SHOWN, _WEIGHTS_SHOWN = 20, 20, 20_000
 
 def activate(activation: Activation, nets: Floats) -> Floats:
     if activation == "sigmoid":
-        return (1 + np.tanh(nets / 2)) / 2
+        outputs: Floats = (1 + np.tanh(nets / 2)) / 2
+        return outputs
     if activation == "tanh":
         return np.tanh(nets)
     return nets.clip(0 if activation == "relu" else -_LARGEST_SUM, _LARGEST_SUM)

@@ -39,7 +39,7 @@ def conjugate_gradient(point: Point) -> Iterator[Point]:
     while found := _search_line(point, direction, length):
         last, (point, length) = point.gradient, found
         yield point
-        bend = max(point.gradient @ (point.gradient - last) / (last @ last), 0)
+        bend = max(float(point.gradient @ (point.gradient - last) / (last @ last)), 0)
         direction = bend * direction - point.gradient
         if direction @ point.gradient >= 0:
             direction = -point.gradient

@@ -65,7 +65,7 @@ class Point:
 
     def hessian_times(self, direction: Floats) -> Floats:
         """By a finite difference of gradients, so that the matrix is never built."""
-        nudge = 1e-7 * (1 + np.linalg.norm(self.weights)) / np.linalg.norm(direction)
+        nudge = float(1e-7 * (1 + np.linalg.norm(self.weights)) / np.linalg.norm(direction))
         return (self.moved(nudge * direction).gradient - self.gradient) / nudge
 
     def gauss_newton_times(self, direction: Floats) -> Floats:

@@ -77,7 +77,7 @@ class ThresholdNetwork(FixedLearner):
     def score(self, features: Vectors, users: Integers) -> Floats:
         bits = self._nets(features)[-1] >= 0
         numbers = bits @ (1 << np.arange(bits.shape[1])[::-1])
-        return (numbers[:, None] == np.arange(len(self.given_labels))).astype(np.float64)
+        return np.where(numbers[:, None] == np.arange(len(self.given_labels)), 1.0, 0.0)
 
     def memory(self, labels: int, features: Any = None) -> int:
         return sum(layer.nbytes for layer in self._layers)

@@ -52,6 +52,10 @@ class Attributes:
         table[attributes[used], samples[used]] = values[used]
         return table
 
+    @staticmethod
+    def table_memory(samples: int, entries: int, width: int) -> int:
+        return 8 * min(samples * width, max(samples * _MOST_ATTRIBUTES, 2 * entries))
+
     def check_tests(self, attributes: Integers, highs: Floats) -> None:
         categories = highs[self.is_category[attributes]]
         if ((categories < 0) | (categories >= self._layout.width)).any():

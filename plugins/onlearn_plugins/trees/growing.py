@@ -46,7 +46,7 @@ class Grower:
 
     def grow(self) -> Node:
         count = len(self.labels)
-        root = Node(np.bincount(self.labels, self.weights, self.outputs))
+        root = Node(self._counts(np.arange(count), self.weights))
         waiting, room = deque([(root, 0, np.arange(count), np.ones(count))]), NODES_PER_SAMPLE * count - 1
         while waiting:
             node, depth, samples, parts = waiting.popleft()
@@ -117,8 +117,10 @@ class Grower:
             own = np.where(missing, parts * (weights[passed].sum() / known), parts)
             going = passed | (missing & (own >= _SMALLEST_PART))
             chosen, own = samples[going], own[going]
-            counts = np.bincount(self.labels[chosen], self.weights[chosen] * own, self.outputs)
-            yield Node(counts, low, high), chosen, own
+            yield Node(self._counts(chosen, self.weights[chosen] * own), low, high), chosen, own
+
+    def _counts(self, samples: Integers, weights: Floats) -> Floats:
+        return np.asarray(np.bincount(self.labels[samples], weights, self.outputs), np.float64)
 
 
 def _prune(node: Node, confidence: float) -> float:

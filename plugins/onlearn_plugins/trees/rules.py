@@ -116,6 +116,9 @@ class RuleLearner(BatchLearner):
         # If the rules cover every sample, one that escapes them gets the commonest label.
         self._votes = self._counts if self._counts[-1].any() else np.vstack([self._counts[:-1], overall])
 
+    def training_memory(self, samples: int, entries: int, width: int, outputs: int) -> int:
+        return 2 * Attributes.table_memory(samples, entries, width)
+
     def answer(self, rows: Sparse) -> Floats:
         votes = np.zeros((len(rows), self.outputs))
         _vote(self._attributes.table(rows), self._offsets, self._tested, self._ranges, self._votes, votes)

@@ -27,6 +27,8 @@ from onlearn_plugins.trees.growing import NODES_PER_SAMPLE, Grower
 _DEEPEST = 100
 _NODES_SHOWN = 2000
 _HEAVIEST = 1e100
+# The bytes of a node while the tree grows.
+_NODE_OBJECT = 600
 
 
 @kernel
@@ -139,6 +141,10 @@ class Tree(BatchLearner):
 
     def model_memory(self, samples: int, entries: int, width: int, outputs: int) -> int:
         return 8 * width + 8 * NODES_PER_SAMPLE * samples * (2 * outputs + 8)
+
+    def training_memory(self, samples: int, entries: int, width: int, outputs: int) -> int:
+        nodes = NODES_PER_SAMPLE * samples * (_NODE_OBJECT + 8 * outputs)
+        return 3 * Attributes.table_memory(samples, entries, width) + nodes
 
     def answer(self, rows: Sparse) -> Floats:
         scores = np.zeros((len(rows), self.outputs))

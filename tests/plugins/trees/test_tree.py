@@ -183,6 +183,12 @@ def test_a_daemon_shows_fields_and_categories_by_name(onlearn_client):
     assert why == [["outlook = overcast", approx(0.9 - 9.5 / 15)]]
 
 
+def test_the_deepest_tree_reaches_a_client(onlearn_client):
+    onlearn_client.create("deep", "vector", {"name": "tree", "max_depth": 100, "growth": 4, **ID3})
+    onlearn_client.learn_many("deep", [[x] for x in range(256)], [0, 1] * 128)
+    assert max(len(rule["if"]) for rule in onlearn_client.inspect("deep")["data"]["rules"]) == 100
+
+
 def test_an_action_flips_at_nine_tenths_when_losing_ham_costs_nine_times_missing_spam(onlearn_client):
     onlearn_client.create(
         "mail", "record", {"name": "tree", **ID3}, losses=[["bin", "ham", 9], ["keep", "spam", 1]]
