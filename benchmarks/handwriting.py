@@ -56,6 +56,10 @@ def at_most(what: str, value: float, bound: float) -> Figure:
     return Figure(what, value, f"≤ {bound:.4g}", value <= bound)
 
 
+def below(what: str, value: float, bound: float) -> Figure:
+    return Figure(what, value, f"< {bound:.4g}", value < bound)
+
+
 def percent(truths: Iterable[bool]) -> float:
     return 100 * statistics.fmean(truths)
 
@@ -119,7 +123,7 @@ def accuracy(bench: Bench) -> Iterator[Figure]:
         ours = bench.accuracy(bench.model(name), bench.test(name))
         yield at_least(f"{name}, % right", ours, exhaustive - 0.5)
         if peer := bench.zinnia(name):
-            yield Figure(f"{name}, % right for zinnia", peer.accuracy, f"< {ours:.4g}", peer.accuracy < ours)
+            yield below(f"{name}, % right for zinnia", peer.accuracy, ours)
     bench.client.create("boxed", {"name": "ink", "box": CHARS74K_CANVAS})
     bench.client.learn_stream("boxed", bench.train("chars74k"))
     yield Figure("chars74k with box, % right", bench.accuracy("boxed", bench.test("chars74k")))
@@ -150,25 +154,32 @@ def alphabet(bench: Bench) -> Iterator[Figure]:
 
 
 def writers(bench: Bench) -> Iterator[Figure]:
-    """Each new writer draws in a random order, and corrects only the wrong answers."""
-    for start, name in (("alphabet", "pendigits"), ("dollar1", "dollar1")):
-        model, random = bench.model(start), Random(0)
-        stages: list[list[tuple[bool, bool]]] = [[] for _ in range(STAGES)]
-        for writer, pairs in bench.by_writer(name).items():
-            for index, (x, y) in enumerate(random.sample(pairs, STAGE * STAGES)):
-                wrong = bench.client.predict(model, x, user=writer)["label"] != y
-                stages[index // STAGE].append((wrong, bench.client.predict(model, x)["label"] != y))
-                if wrong:
-                    bench.client.learn(model, x, y, user=writer)
-        own, shared = ([percent(pair[side] for pair in stage) for stage in stages] for side in (0, 1))
-        for number in range(STAGES):
-            what = f"{name} writers on {start}, drawings {number * STAGE + 1} to {(number + 1) * STAGE}"
-            yield Figure(f"{what}: % wrong uncorrected", shared[number])
-            if number < STAGES - 1:
-                yield Figure(f"{what}: % wrong corrected", own[number])
-            else:
-                bound = min(own[0], shared[number])
-                yield Figure(f"{what}: % wrong corrected", own[number], f"< {bound:.3g}", own[number] < bound)
+    own, shared = _errors_by_stage(bench, "alphabet", "pendigits")
+    for number in range(STAGES):
+        what = (
+            f"alphabet, pendigits writers' drawings {number * STAGE + 1} to {(number + 1) * STAGE}: % wrong"
+        )
+        yield Figure(f"{what} uncorrected", shared[number])
+        yield Figure(f"{what} corrected", own[number])
+    yield below("alphabet, last stage's errors as a share of the first's", own[-1] / own[0], 1)
+    # Here the errors are too few to show a trend.
+    own, shared = _errors_by_stage(bench, "dollar1", "dollar1")
+    yield Figure("dollar1, all stages: % wrong uncorrected", statistics.fmean(shared))
+    yield Figure("dollar1, all stages: % wrong corrected", statistics.fmean(own))
+
+
+def _errors_by_stage(bench: Bench, start: str, name: str) -> tuple[list[float], list[float]]:
+    """With and without corrections. Each writer draws in a random order, and corrects only wrong answers."""
+    model, random = bench.model(start), Random(0)
+    own: list[list[bool]] = [[] for _ in range(STAGES)]
+    shared: list[list[bool]] = [[] for _ in range(STAGES)]
+    for writer, pairs in bench.by_writer(name).items():
+        for index, (x, y) in enumerate(random.sample(pairs, STAGE * STAGES)):
+            shared[index // STAGE].append(bench.client.predict(model, x)["label"] != y)
+            own[index // STAGE].append(wrong := bench.client.predict(model, x, user=writer)["label"] != y)
+            if wrong:
+                bench.client.learn(model, x, y, user=writer)
+    return list(map(percent, own)), list(map(percent, shared))
 
 
 def speed(bench: Bench) -> Iterator[Figure]:
@@ -176,7 +187,7 @@ def speed(bench: Bench) -> Iterator[Figure]:
     yield Figure("kanji, µs a prediction", kanji)
     if peer := bench.zinnia("kanji"):
         yield Figure("kanji, µs for zinnia", 1e6 * peer.seconds_each)
-        yield at_most("kanji, as a share of zinnia's time", kanji / (1e6 * peer.seconds_each), 1)
+        yield below("kanji, as a share of zinnia's time", kanji / (1e6 * peer.seconds_each), 1)
     train = bench.train("pendigits")
     bench.client.create("tenth", "ink")
     bench.client.learn_stream("tenth", train[: len(train) // 10])

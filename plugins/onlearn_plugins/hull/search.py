@@ -165,7 +165,8 @@ def label_distances(
             _products(gaps, count, gram)
             ratio = _hull_distance(gram, count, max(ridge / distance, _LEAST_RIDGE))
             # Far examples drag a hull away, but must not undo a close one, least of all a favoured one.
-            distance *= min(ratio, 1.0 if pulls[first] < 1 else _DRAG) if ratio > 0 else 1.0
+            limit = 1.0 if pulls[first] < 1 else _DRAG
+            distance *= max(ratio, 0.0) if ratio < limit else limit
         # Between exact copies the stronger pull wins, then the larger number, then the later lesson.
         distance += floor * pull * (1 + 0.1 / count + 1e-4 / (1 + math.log1p(newest)))
         exact[label] = min(exact[label], distance)
