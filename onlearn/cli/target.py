@@ -1,5 +1,6 @@
 """What a command needs to know about its model. The daemon is asked once, and only if need be."""
 
+import struct
 from functools import cached_property
 from typing import Any
 
@@ -10,14 +11,13 @@ from onlearn.wire.errors import Forbidden
 # What a row of a table becomes, by extractor.
 _SHAPES: dict[str, type] = {"record": dict, "vector": list, "block_counts": list, "text": str}
 _RECENT = 200
+_CODES = {"float32": "f", "float64": "d", "uint8": "B", "int32": "i", "int64": "q"}
 
 
 class Target:
     def __init__(self, client: Client, model: str, first_label_type: str | None = None) -> None:
         self._client, self._model, self._first_label_type = client, model, first_label_type
         self._description: dict[str, Any] = {}
-        # The first spelling of each label that the readers have met.
-        self.spellings: dict[str, str] = {}
 
     def look_up(self) -> dict[str, Any]:
         self._description = self._description or self._client.describe(self._model)
@@ -49,15 +49,12 @@ class Target:
             samples = self._client.history(self._model, after=after, limit=_RECENT)["samples"]
         except Forbidden:
             return []
-        return [sample["x"] for sample in samples if sample["x"] is not None]
+        return [_listed(sample["x"]) for sample in samples if sample["x"] is not None]
 
     @property
     def width(self) -> int | None:
         """How many numbers its vectors have, if that is known."""
-        if not self.recent:
-            return None
-        x = self.recent[-1]
-        return int(x["shape"][0]) if isinstance(x, dict) else len(x)
+        return len(self.recent[-1]) if self.recent else None
 
     @cached_property
     def label_type(self) -> type:
@@ -73,3 +70,11 @@ class Target:
 
     def label(self, text: str) -> Any:
         return parse_label(text, self.label_type)
+
+
+def _listed(x: Any) -> Any:
+    """Unpacks an array, which is not worth the import of numpy."""
+    if not (isinstance(x, dict) and x.keys() == {"dtype", "shape", "data"} and isinstance(x["data"], bytes)):
+        return x
+    code = _CODES[x["dtype"]]
+    return list(struct.unpack(f"<{len(x['data']) // struct.calcsize(code)}{code}", x["data"]))

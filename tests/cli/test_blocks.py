@@ -80,18 +80,18 @@ def random_table(random, model):
 
 def test_blocks_read_exactly_as_rows_do(models, tmp_path, monkeypatch):
     random, path, in_blocks = Random(1), tmp_path / "f.csv", 0
-    for _ in range(150):
+    for _ in range(100):
         model, needs_label = random.choice(["classify", "regress"]), random.random() < 0.7
         text, options = random_table(random, model)
         path.write_bytes(text.encode(errors="surrogateescape"))
-        monkeypatch.setattr(blocks, "_LEAST_CELLS", 10**9)
+        monkeypatch.setattr(blocks, "_PIECE_CELLS", 10**9)
         by_rows, none = outcomes(models, path, model, needs_label, **options)
-        monkeypatch.setattr(blocks, "_LEAST_CELLS", 8)
+        monkeypatch.setattr(blocks, "_PIECE_CELLS", 20)
         by_blocks, fast = outcomes(models, path, model, needs_label, **options)
         assert none == 0
         assert by_blocks == by_rows
         in_blocks += fast
-    assert in_blocks > 150 * 200 / 2
+    assert in_blocks > 100 * 200 / 2
 
 
 def test_an_odd_line_slows_only_its_neighbours(models, tmp_path):

@@ -111,6 +111,21 @@ def test_a_column_of_text_keeps_cells_that_look_like_numbers_or_gaps(learn, less
     assert [x["code"] for x, _ in lessons()] == ["7", "NA", "B2", "C3"]
 
 
+@pytest.mark.parametrize(
+    ("content", "doubt"),
+    [
+        ("size,label\n1,large\n2,Large.\n", "'Large.' and 'large' are learned as two labels"),
+        ("day,label\n31.01.2030,a\n", "each date in column 1 ('day') is a category"),
+        ("size,label\n", "only a header"),
+        ("Shops\nsize,label\n1,a\n", "passing over 1 line above the header"),
+        ("size,label\n1,a\n2,A\n", None),
+    ],
+)
+def test_what_may_not_be_meant_is_pointed_out(learn, content, doubt):
+    notes = learn(content).stderr
+    assert doubt in notes if doubt else not notes
+
+
 def test_later_files_follow_the_models_spelling_of_fields_and_their_kinds(learn, lessons):
     learn("Zip Code,size,label\n007,1,1\n", "--text", "zip code")
     learn(" SIZE ,zip_code,LABEL\n2,12,1.0\n")
@@ -185,6 +200,15 @@ def test_vectors_keep_the_first_files_column_order(learn, lessons):
     assert "extractor record" in learn("p,q,label\n1,red,a\n", status=1).stderr
 
 
+def test_columns_that_a_vector_learned_in_another_order_are_pointed_out(learn):
+    rows = [(n, 1000 + n) for n in range(9)]
+    clean = "age,rent,label\n" + "".join(f"{age},{rent},a\n" for age, rent in rows)
+    learn(clean, extractor="vector")
+    assert not learn(clean).stderr
+    swapped = "rent,age,label\n" + "".join(f"{rent},{age},a\n" for age, rent in rows)
+    assert "column 1 ('rent') and column 2 ('age') seem to be out of the order" in learn(swapped).stderr
+
+
 def test_a_text_model_takes_one_column_and_as_labels_every_row(learn, lessons):
     learn('body\r\n"two\r\nlines"\r\n42\r\n', "--as", "note", extractor="text")
     assert lessons() == [("two\nlines", "note"), ("42", "note")]
@@ -237,6 +261,7 @@ def test_json_lines_carry_ids_weights_users_and_bytes(learn, onlearn):
     [
         ('{"x": [1], "y": "a"', "not JSON"),
         ('[[1], "a"]', 'no "x"'),
+        ('[{"x": [1], "y": "a"}]', "jq -c"),
         ('{"x": [1], "kind": "a"}', "no label"),
         ('{"x": ["one"], "y": "a"}', "x[0]: 'one' is not a number"),
         ('{"x": [1], "y": "a", "y": "b"}', "twice"),

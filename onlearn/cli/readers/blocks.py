@@ -8,11 +8,13 @@ import math
 import re
 import struct
 from collections.abc import Sequence
-from itertools import repeat
+from contextlib import suppress
+from itertools import chain, repeat
 from typing import Any
 
 import msgspec
 
+from onlearn.cli.readers.cells import TOTAL
 from onlearn.cli.readers.errors import BadRow
 from onlearn.cli.readers.fields import Fields
 from onlearn.cli.readers.layout import Layout
@@ -21,9 +23,8 @@ from onlearn.cli.readers.numbers import Numbers, looks_numeric
 from onlearn.client.batches import Rows
 
 _MOST_ROWS, _MOST_CELLS = 32_768, 1 << 19
-# Each block is a request, so smaller ones are not worth having.
-_LEAST_CELLS = 4096
-_STEP = 8
+# Few enough to stay in the processor's cache, and enough to be worth a request of their own.
+_PIECE_CELLS = 4096
 _decode = msgspec.json.Decoder(list[float]).decode
 
 
@@ -37,8 +38,10 @@ class Blocks:
     def __init__(self, layout: Layout, fields: Fields, numbers: Numbers, separator: str, width: int) -> None:
         self._layout, self._fields, self._numbers = layout, fields, numbers
         self._separator, self._width = separator, width
-        self._least = max(1, _LEAST_CELLS // width)
-        self._most = self._size = max(1, min(_MOST_ROWS, _MOST_CELLS // width))
+        self._piece = max(1, _PIECE_CELLS // width)
+        self._others = sorted(set(range(width)) - set(layout.features))
+        self._blank = {*layout.unnamed, *range(len(layout.names), width)}
+        self._most = max(1, min(_MOST_ROWS, _MOST_CELLS // width))
         self._wait_until = 0
         self._missing_numbers = any(map(looks_numeric, fields.missing))
         self._label = layout.label if fields.needs_label else None
@@ -47,23 +50,25 @@ class Blocks:
         self._simply_quoted = re.compile(f'"(?<![^{edge}]")([^"{edge}]*+)"(?![^{edge}])')
 
     def take(self, lines: Lines) -> Rows | None:
-        """Tries ever smaller blocks, so that an odd line slows only its neighbours."""
-        while lines.taken >= self._wait_until:
-            block = lines.ahead(self._size)
-            if len(block) >= self._least:
-                try:
-                    rows = self._read(block)
-                except (_Doubt, BadRow):
-                    pass
-                else:
-                    lines.take(len(block))
-                    self._size = min(self._size * _STEP, self._most)
-                    return rows
-            if len(block) <= self._least:
-                self._wait_until = lines.taken + max(len(block), 1)
-            if len(block) >= self._least:
-                self._size = max(len(block) // _STEP, self._least)
-        return None
+        """The clean pieces that come next. An odd line thus slows only the piece that it is in."""
+        if lines.taken < self._wait_until:
+            return None
+        self._known_labels: dict[str, Any] = {}
+        ahead, pieces = lines.ahead(self._most), []
+        with suppress(_Doubt, BadRow):
+            for start in range(0, len(ahead) if len(ahead) >= self._piece else 0, self._piece):
+                pieces.append(self._read(ahead[start : start + self._piece]))
+        if not pieces:
+            self._wait_until = lines.taken + min(len(ahead), self._piece)
+            return None
+        rows = Rows(
+            b"".join(piece.data for piece in pieces),
+            pieces[0].width,
+            list(chain.from_iterable(piece.ys or () for piece in pieces)) or None,
+            list(chain.from_iterable(piece.ids or () for piece in pieces)) or None,
+        )
+        lines.take(len(rows))
+        return rows
 
     def _read(self, block: list[str]) -> Rows:
         layout, separator = self._layout, self._separator
@@ -83,21 +88,29 @@ class Blocks:
             if (values := self._decoded(starts, len(block) * (self._width - 1))) is not None:
                 return self._rows(values, labels, None)
 
-        # These lines are no samples: a blank one, and a total that is named in a column that is left out.
+        # A line of empty cells is no sample.
         if not all(line.replace(separator, " ").strip() for line in block):
             raise _Doubt
         cells = separator.join(block).split(separator)
-        columns = [cells[place :: self._width] for place in range(self._width)]
-        if 0 not in (*layout.features, layout.label) and _names_a_total(columns[0][-1]):
+        others: dict[int | None, list[str]] = {place: cells[place :: self._width] for place in self._others}
+        if layout.label != 0 and any(map(TOTAL.fullmatch, map(str.strip, others.get(0, ())))):
             raise _Doubt
-        for place in (*layout.unnamed, *range(len(layout.names), self._width)):
-            if place < self._width and any(columns[place]):
-                raise _Doubt
-        values = [0.0] * (len(block) * len(layout.features))
-        for index, place in enumerate(layout.features):
-            values[index :: len(layout.features)] = self._column(columns[place])
-        labels_or_none = None if layout.label is None else columns[layout.label]
-        return self._rows(values, labels_or_none, None if layout.id is None else columns[layout.id])
+        if any(any(column) for place, column in others.items() if place in self._blank):
+            raise _Doubt
+        return self._rows(self._features(cells, len(block)), others.get(layout.label), others.get(layout.id))
+
+    def _features(self, cells: list[str], count: int) -> list[float]:
+        features, width = self._layout.features, self._width
+        if features == sorted(features):
+            kept = cells.copy()
+            for gone, place in enumerate(reversed(self._others)):
+                del kept[place :: width - gone]
+            if (values := self._decoded(kept, len(kept))) is not None:
+                return values
+        values = [0.0] * (count * len(features))
+        for index, place in enumerate(features):
+            values[index :: len(features)] = self._column(cells[place::width])
+        return values
 
     def _decoded(self, pieces: Sequence[str], count: int) -> list[float] | None:
         """The numbers in `pieces`, if they are `count` plain ones."""
@@ -136,12 +149,11 @@ class Blocks:
     def _labels(self, cells: Sequence[str]) -> list[Any]:
         if self._fields.target.label_type is float and (values := self._decoded(cells, len(cells))):
             return values
-        missing, read = self._fields.missing, self._layout.read_label
-        labels = {
-            cell: read("" if cell.strip() in missing else cell.strip()) for cell in dict.fromkeys(cells)
-        }
-        return list(map(labels.__getitem__, cells))
-
-
-def _names_a_total(cell: str) -> bool:
-    return "total" in cell.lower() or "sum" in cell.lower()
+        known = self._known_labels
+        with suppress(KeyError):
+            return list(map(known.__getitem__, cells))
+        for cell in dict.fromkeys(cells):
+            known[cell] = self._layout.read_label(
+                "" if cell.strip() in self._fields.missing else cell.strip()
+            )
+        return list(map(known.__getitem__, cells))

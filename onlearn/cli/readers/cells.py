@@ -1,6 +1,7 @@
 """Decides what the text in a cell stands for, and stops where it could only guess."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from onlearn.cli.readers.numbers import ABSENT, BOOLEANS, Numbers, looks_numeric
 CellReader = Callable[[str], Any]
 # A category is tidied, and text is taken as it is.
 Kind = Literal["number", "category", "text"]
+TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
 
 
 def kind_of(cells: Iterable[str]) -> Kind | None:

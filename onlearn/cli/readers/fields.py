@@ -7,6 +7,8 @@ from typing import Any
 
 from onlearn.cli.readers.cells import Kind
 from onlearn.cli.readers.errors import BadRow
+from onlearn.cli.readers.label_cells import LabelReader, Spellings
+from onlearn.cli.readers.numbers import Numbers
 from onlearn.cli.readers.reading import Reading
 from onlearn.cli.target import Target
 from onlearn.wire.errors import suggest
@@ -80,6 +82,13 @@ class Fields:
     @cached_property
     def _spellings(self) -> dict[str, str]:
         return {loosely(name): name for name in self.kinds}
+
+    @cached_property
+    def _label_spellings(self) -> Spellings:
+        return Spellings(self.target.labels)
+
+    def label_reader(self, numbers: Numbers, any_text: bool = False) -> LabelReader:
+        return LabelReader(self.target, self._label_spellings, numbers, any_text)
 
     def spelled(self, name: str, beside: Collection[str]) -> str:
         """The name by which the model knows this field, unless that is one of the names `beside` it."""

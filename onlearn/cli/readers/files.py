@@ -14,7 +14,6 @@ from onlearn.cli.readers.arff import Arff
 from onlearn.cli.readers.errors import BadRow, Unreadable
 from onlearn.cli.readers.fields import Fields
 from onlearn.cli.readers.jsonl import JsonLines
-from onlearn.cli.readers.label_cells import LabelReader
 from onlearn.cli.readers.libsvm import Libsvm
 from onlearn.cli.readers.lines import BOM, Lines
 from onlearn.cli.readers.numbers import Numbers
@@ -129,7 +128,7 @@ class FileReader:
     def _read_medium(self, medium: str, path: str, source: Source | None, several: bool) -> Iterator[Item]:
         stream = source and io.BufferedReader(source, 1 << 16)
         extra = [self._reading.writers] if medium == "ink" else []
-        read_label = LabelReader(self._target, Numbers(), any_text=True)
+        read_label = self._fields.label_reader(Numbers(), any_text=True)
         items = _placed(_module(medium).read(Path(path), stream, *extra))
         first = list(islice(items, 2 if medium == "mail" and not (several or self._needs_label) else 0))
         self.many_media = several or len(first) > 1

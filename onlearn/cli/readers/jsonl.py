@@ -3,20 +3,21 @@
 import base64
 import json
 import math
+import re
 from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
 from onlearn.cli.readers.cells import Kind, kind_of
-from onlearn.cli.readers.errors import BadRow
+from onlearn.cli.readers.errors import BadRow, Unreadable
 from onlearn.cli.readers.fields import Fields, find, usual_labels
-from onlearn.cli.readers.label_cells import LabelReader
 from onlearn.cli.readers.layout import Note
 from onlearn.cli.readers.lines import BOM, Lines
 from onlearn.cli.readers.numbers import Numbers
 from onlearn.client.batches import Sample
 
 _FORM = 'each line must be one JSON object, such as {"x": [1, 2], "y": "a"}'
+_LIST_OF_OBJECTS = re.compile(r"\s*+\[\s*+(\{|$)")
 _JUDGED_ROWS = 200
 
 
@@ -25,7 +26,7 @@ class JsonLines:
         self._lines, self._fields, self._reading = lines, fields, fields.reading
         self._shape = fields.target.shape
         self._numbers = Numbers(fields.reading.decimal or ".", sure=bool(fields.reading.decimal))
-        self._read_label = LabelReader(fields.target, self._numbers, any_text=True)
+        self._read_label = fields.label_reader(self._numbers, any_text=True)
         self._as_text = list(fields.reading.text)
         if self._shape is dict:
             self._judge(note)
@@ -150,6 +151,8 @@ def _kind(values: list[Any], missing: set[str]) -> Kind | None:
 
 
 def _parse(line: str) -> dict[str, Any]:
+    if _LIST_OF_OBJECTS.match(line):
+        raise Unreadable(f"this is one JSON list, which `jq -c '.[]'` turns into lines; {_FORM}")
     try:
         row = _DECODER.decode(line)
     except json.JSONDecodeError as error:

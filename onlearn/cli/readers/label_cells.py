@@ -3,9 +3,11 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 from onlearn.cli.labels import parse_label
+from onlearn.cli.output import note
 from onlearn.cli.readers.errors import BadRow
 from onlearn.cli.readers.numbers import BOOLEANS, Numbers
 from onlearn.cli.target import Target
@@ -24,15 +26,35 @@ def _essence(text: str) -> str:
     return text.lower() if text.lower() in BOOLEANS else unicodedata.normalize("NFC", text)
 
 
+class Spellings:
+    """The first spelling of each text label, in the model or in the command's files."""
+
+    def __init__(self, known: Iterable[Any]) -> None:
+        self._first = {_essence(label): label for label in known if isinstance(label, str)}
+        self._alike = {_letters(label): label for label in self._first.values()}
+
+    def first(self, text: str) -> str:
+        if (essence := _essence(text)) not in self._first and len(self._first) <= Limits().labels:
+            self._first[essence] = text
+            other = self._alike.setdefault(letters := _letters(text), text)
+            # Short labels may well differ only in case, as the letters of an alphabet do.
+            if other != text and len(letters) > 2 and letters.isalpha():
+                note(f"{text[:40]!r} and {other[:40]!r} are learned as two labels; is that meant?")
+        return self._first.get(essence, text)
+
+
+def _letters(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().strip(" .\0")
+
+
 class LabelReader:
     """Without `any_text`, NA and the like are refused unless the model has such a label."""
 
-    def __init__(self, target: Target, numbers: Numbers, any_text: bool = False) -> None:
+    def __init__(
+        self, target: Target, spellings: Spellings, numbers: Numbers, any_text: bool = False
+    ) -> None:
         self._type, self._numbers, self._any_text = target.label_type, numbers, any_text
-        self._known = set(target.labels)
-        self._spellings = target.spellings
-        for label in target.labels if self._type is str else ():
-            self._spellings.setdefault(_essence(label), label)
+        self._known, self._spellings = set(target.labels), spellings
 
     def __call__(self, text: str) -> Any:
         if not text:
@@ -48,9 +70,7 @@ class LabelReader:
                 f"{text!r} looks like a missing label; if it is a label, name its column with --text"
             )
         if self._type is str:
-            if len(self._spellings) > Limits().labels:
-                return text
-            return self._spellings.setdefault(_essence(text), text)
+            return self._spellings.first(text)
         try:
             return parse_label(_essence(text), self._type)
         except Invalid as error:

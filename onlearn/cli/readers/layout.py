@@ -8,7 +8,6 @@ from typing import Any
 from onlearn.cli.readers.cells import CellReader, Kind, field_reader
 from onlearn.cli.readers.errors import BadRow
 from onlearn.cli.readers.fields import Fields, find, require, usual_labels
-from onlearn.cli.readers.label_cells import LabelReader
 from onlearn.cli.readers.numbers import Numbers
 from onlearn.client.batches import Sample
 
@@ -47,6 +46,8 @@ class Layout:
             self.features = [self.features[index] for index in order]
         beside = set(names)
         self._keys = {place: fields.spelled(names[place], beside) for place in self.features}
+        if fields.kinds and not fields.needs_label and fields.kinds.keys().isdisjoint(self._keys.values()):
+            note(f"none of its columns is among the model's fields ({', '.join(fields.kinds)[:200]})")
 
     def settled_kind(self, place: int) -> Kind | None:
         """What a feature is, if the model, an option or an earlier file says so."""
@@ -63,9 +64,7 @@ class Layout:
             else:
                 self._fields.remember(key, kinds[place])
                 self._readers[place] = field_reader(self.names[place], kinds[place], numbers)
-        self.read_label = LabelReader(
-            self._fields.target, numbers, declared_labels or self.label in self.as_text
-        )
+        self.read_label = self._fields.label_reader(numbers, declared_labels or self.label in self.as_text)
 
     def sample(self, cells: Sequence[str], missing: set[str], weight: float | None = None) -> Sample:
         shape, y, place = self._fields.shape, None, 0

@@ -7,7 +7,6 @@ from typing import Any
 
 from onlearn.cli.readers.errors import BadRow
 from onlearn.cli.readers.fields import Fields
-from onlearn.cli.readers.label_cells import LabelReader
 from onlearn.cli.readers.layout import Note
 from onlearn.cli.readers.lines import Lines
 from onlearn.cli.readers.numbers import Numbers
@@ -28,7 +27,7 @@ class Libsvm:
         self._lines, self._fields, self._numbers = lines, fields, Numbers()
         if fields.shape is str:
             raise BadRow("LIBSVM files hold numbers; use the extractor vector or record")
-        self._read_label = LabelReader(fields.target, self._numbers)
+        self._read_label = fields.label_reader(self._numbers)
         lowest, highest = 1, 0
         for line in preview():
             if indices := [int(index) for index in _INDEX.findall(line.partition("#")[0])]:

@@ -2,23 +2,25 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from itertools import islice
 
 from onlearn.cli.output import counted
 from onlearn.cli.readers.blocks import Blocks
-from onlearn.cli.readers.cells import Kind, kind_of
+from onlearn.cli.readers.cells import TOTAL, Kind, kind_of
 from onlearn.cli.readers.errors import BadRow
 from onlearn.cli.readers.fields import Fields
 from onlearn.cli.readers.header import check_header, find_header
 from onlearn.cli.readers.layout import Layout, Note
 from onlearn.cli.readers.lines import BOM, Lines
 from onlearn.cli.readers.numbers import Numbers, looks_numeric
+from onlearn.cli.readers.order import misplaced
 from onlearn.cli.readers.splitting import split, split_row
 from onlearn.client.batches import Rows, Sample
 
 # The kinds of the columns and the decimal mark are judged by the first rows.
 _JUDGED_ROWS, _JUDGED_CELLS = 1000, 20_000
-_TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
+_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d{1,4}\b")
 
 
 class Table:
@@ -36,12 +38,16 @@ class Table:
         if self._header.titles:
             note(f"passing over {counted(self._header.titles, 'line')} above the header")
         rows = self._first_rows()
+        if not rows:
+            note("there is only a header; if that line is a sample, pass --no-header")
         # A separator may end only the header, or only the rows.
         named = max(place for place, name in enumerate(self._names) if name) + 1
         usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
         padded = usual >= named and not any(any(row[len(self._names) :]) for row in rows if len(row) == usual)
         self._widths = {len(self._names), usual if padded else len(self._names)}
         numbers = self._judge([row for row in rows if len(row) in self._widths], note)
+        if fields.shape is list and fields.target.recent:
+            self._check_order([row for row in rows if len(row) in self._widths][:100], numbers, note)
         if fields.shape is list and rows and padded:
             self._blocks = Blocks(self._layout, fields, numbers, self._separator, usual)
 
@@ -86,7 +92,11 @@ class Table:
             kinds[place] = layout.settled_kind(place) or kind_of(cells)
             if kinds[place] == "number":
                 numeric += cells
-            elif kinds[place] and not layout.settled_kind(place) and any(map(looks_numeric, cells)):
+            elif layout.settled_kind(place) or not kinds[place]:
+                continue
+            elif all(map(_DATE.match, cells)):
+                note(f"each date in {layout.column(place)} is a category of its own; --ignore leaves it out")
+            elif any(map(looks_numeric, cells)):
                 note(f"reading {layout.column(place)} as text, although some of its cells are numbers")
         if layout.label is not None and fields.target.label_type is float:
             numeric += [row[layout.label] for row in rows]
@@ -94,6 +104,17 @@ class Table:
         numbers = Numbers(mark, sure=True) if mark else Numbers.judging_by(set(numeric), self._separator)
         layout.prepare(kinds, numbers)
         return numbers
+
+    def _check_order(self, rows: list[list[str]], numbers: Numbers, note: Note) -> None:
+        features, xs = self._layout.features, []
+        for row in rows:
+            with suppress(BadRow):
+                xs.append([numbers.read(row[place] or "nan") for place in features])
+        if xs and (found := misplaced(xs, self._fields.target.recent)):
+            columns = " and ".join(self._layout.column(features[index]) for index in found[:2])
+            note(
+                f"{columns} seem to be out of the order that the model learned; a vector goes by order alone"
+            )
 
     def _check(self, cells: list[str]) -> None:
         layout, width = self._layout, len(self._names)
@@ -109,7 +130,7 @@ class Table:
             if place < len(cells) and cells[place]:
                 cure = f"name it, or leave it out with --ignore {place + 1}"
                 raise BadRow(f"the column has a value but no name; {cure}", layout.column(place))
-        if _TOTAL.fullmatch(cells[0]) and self._may_be_total():
+        if TOTAL.fullmatch(cells[0]) and self._may_be_total():
             raise BadRow("the last row seems to hold totals; remove it, or pass --text 1", layout.column(0))
 
     def _may_be_total(self) -> bool:
