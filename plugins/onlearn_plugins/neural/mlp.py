@@ -137,12 +137,17 @@ class Mlp(BatchLearner):
 
     def _start(self, rows: Sparse, random: np.random.Generator) -> Floats:
         """Weights that give each unit a net input of about 1, and the outputs much less."""
-        layers: list[Floats] = []
-        for inputs, units in pairwise(self._sizes(self.layout.width, self.outputs)):
-            square = inputs if layers else (rows.values**2).sum() / len(rows)
-            layers.append(random.normal(size=(inputs + 1) * units) / math.sqrt(square + 1))
+        sizes = self._sizes(self.layout.width, self.outputs)
+        weights = random.normal(size=_count(sizes))
+        first, *others = layers = as_layers(weights, sizes)
+        # A rare word or category has too few samples to train its random weights away.
+        shares = np.bincount(rows.columns, minlength=self.layout.width) / len(rows)
+        first[1:] *= np.sqrt(shares)[:, None]
+        first /= math.sqrt(shares[rows.columns] @ rows.values**2 / len(rows) + 1)
+        for layer in others:
+            layer /= math.sqrt(len(layer))
         layers[-1] *= 0.1
-        return np.concatenate(layers)
+        return weights
 
     def _run(self, start: Point, validation: Surface | None) -> tuple[float, int, Point]:
         """The best point on the way, after its error and the number of steps that led to it."""

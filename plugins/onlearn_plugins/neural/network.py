@@ -74,12 +74,24 @@ def reasons(
     return [(name(int(columns[at])), float(parts[at])) for at in strongest]
 
 
+def _strengths(layers: Sequence[Floats]) -> Floats:
+    """The products of the weights along every path, in which the random starting weights mostly cancel."""
+    paths = layers[-1][1:]
+    if paths.shape[1] > 1:
+        paths = paths - paths.mean(axis=1, keepdims=True)
+    with np.errstate(all="ignore"):
+        for layer in reversed(layers[:-1]):
+            paths = layer[1:] @ paths
+    strengths: Floats = np.nan_to_num(np.abs(paths).max(axis=1))
+    return strengths
+
+
 def summary(
     layers: Sequence[Floats], activation: Activation, name: Callable[[int], str], labels: list[Label] | None
 ) -> tuple[str, dict[str, Any]]:
     """`labels` is None in regression. A small network also gives all its weights, a row per unit."""
     sizes = [len(layers[0]) - 1, *(layer.shape[1] for layer in layers)]
-    strengths = np.sqrt((layers[0][1:] ** 2).sum(axis=1))
+    strengths = _strengths(layers)
     strongest = (-strengths).argsort(kind="stable")[:_INPUTS_SHOWN].tolist()
     inputs = [(name(column), float(strengths[column])) for column in strongest if strengths[column]]
     data: dict[str, Any] = {"sizes": sizes, "activation": activation, "labels": labels, "strongest": inputs}
@@ -90,7 +102,7 @@ def summary(
     lines = [
         f"Layers: {' → '.join(map(str, sizes))}{hidden}",
         "",
-        "The inputs with the largest weights:",
+        "The inputs with the strongest paths to the outputs:",
         *(f"  {strength:10.4g}  {input_name}" for input_name, strength in inputs),
     ]
     return "\n".join(lines), data

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from onlearn.sdk import Names
+from onlearn.sdk import Names, Records
 from onlearn.sdk.conformance import checks_for
+from onlearn.sdk.keys import record_words
 from onlearn_plugins.neural import Mlp
 from onlearn_plugins.neural.mlp import Optimizer
 from onlearn_plugins.neural.network import Activation, forward
@@ -100,6 +101,14 @@ def test_a_rate_that_diverges_leaves_the_best_weights_on_the_way():
     x, values = wave(21)
     model = fitted(x, values, optimizer="momentum", activation="relu", rate=100)
     assert np.abs(model.score(vectors(x))[:, 0] - values).max() < 2
+
+
+def test_inspect_puts_a_telling_word_before_the_many_rare_ones():
+    rows = [{"text": (("ham", "spam")[at % 2], f"rare{at}", f"scarce{at}")} for at in range(64)]
+    model = Model(Mlp, Records, growth=4)
+    model.learn(Records(rows), [0, 1] * 32)
+    first, second, third = model.learner.inspect(Names(record_words(Records(rows))))[1]["strongest"][:3]
+    assert {first[0], second[0]} == {"text has ham", "text has spam"} and second[1] > 3 * third[1]
 
 
 def test_the_reasons_share_out_the_change_from_the_mean():
