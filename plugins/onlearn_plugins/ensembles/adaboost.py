@@ -30,7 +30,7 @@ from onlearn_plugins.ensembles.voter import Voter, seeded, steady
 
 _RIGHT, _WRONG = range(2)
 # A member's record fades over about this many lessons, since it is no longer the member that it was.
-_MEMORY = 2000.0
+_MEMORY = 100.0
 # An online learner is thrown off by one very heavy lesson, where a batch learner would not be.
 _LEAST_EMPHASIS, _MOST_EMPHASIS = 1e-3, 20.0
 _HEAVIEST = 1e15

@@ -2,7 +2,9 @@
 
 import io
 import re
+import struct
 import warnings
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +21,8 @@ _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
 _SEND = "send a PNG, JPEG, GIF, BMP, TIFF, WebP, AVIF or Netpbm file"
 _SHAPES = "[height, width], or [height, width, channels] with 1 to 4 channels"
 _WHITE = 255
+# An extension, a frame, or the end.
+_GIF_BLOCK = re.compile(rb"[!,;]")
 
 
 def count_pixels(x: Any) -> int:
@@ -30,12 +34,28 @@ def count_pixels(x: Any) -> int:
     from PIL.Image import DecompressionBombError
 
     try:
+        if x.startswith(b"GIF8"):
+            return _count_gif_pixels(x)
         with _open(x) as image:
             return image.width * image.height
     except DecompressionBombError as error:
         return max(map(int, re.findall(r"\d+", str(error))))
     except Exception:
         return 0
+
+
+def _count_gif_pixels(data: bytes) -> int:
+    """Pillow fills a canvas as it opens a GIF. The canvas is the screen, grown to hold the first frame."""
+    width, height, flags = struct.unpack_from("<HHB", data, 6)
+    at = 13 + (flags >> 7) * (6 << (flags & 7))
+    while (block := _GIF_BLOCK.search(data, at)) and block[0] == b"!":
+        at = block.end() + 1
+        while data[at]:
+            at += data[at] + 1
+    if block and block[0] == b",":
+        left, top, wide, high = struct.unpack_from("<4H", data, block.end())
+        width, height = max(width, left + wide), max(height, top + high)
+    return int(width * height)
 
 
 def read_image(x: Any, mode: str) -> "Image":
@@ -88,12 +108,14 @@ def _decode(data: bytes) -> "Image":
         raise Rejected(f"the image's header is broken ({_cause(error)}); {_SEND}") from None
     try:
         image.load()
-        ImageOps.exif_transpose(image, in_place=True)
     # On a damaged file Pillow's decoders raise nearly every built-in exception.
     except Exception as error:
         raise Rejected(
             f"the {image.format} image is broken ({_cause(error)}); send the whole, sound file"
         ) from None
+    # Cameras and editors write all sorts of faulty tags, and the picture is none the worse for it.
+    with suppress(Exception):
+        ImageOps.exif_transpose(image, in_place=True)
     return image
 
 

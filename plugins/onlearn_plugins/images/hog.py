@@ -51,8 +51,8 @@ class Hog(GreyExtractor):
     recommends = ("knn",)
 
     class Settings(sdk.Settings, frozen=True):
-        width: Width = 48
-        height: Height = 48
+        width: Width = 32
+        height: Height = 32
         cell: Annotated[
             int, Meta(ge=1, le=1000, description="About how many pixels wide and high a cell is.")
         ] = 8

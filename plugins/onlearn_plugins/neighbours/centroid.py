@@ -26,7 +26,7 @@ from onlearn_plugins.neighbours.search import measure, ruler
 from onlearn_plugins.neighbours.space import LARGEST, MARK, MISSING, NUMBER, UNSEEN, Metric, Scaling, Space
 
 # The recent examples that it keeps, for the scale alone.
-_RECENT = 256
+_RECENT = 512
 # A number enters a mean from at most this many spreads away, once there are enough lessons to tell.
 _REACH, _SETTLED = 50.0, 16
 # A mean this many spreads away took in an absurd number before that.
@@ -57,7 +57,7 @@ class Centroid(Learner):
     It is small and quick, learns a label from one example, and suits labels that each form one cloud.
     With more `prototypes`, a label's first different examples become its prototypes, and each later one
     moves the nearest; that suits labels of several clouds. With one, it takes a lesson back exactly.
-    A missing number is left out, of a question and of a mean.
+    A number is measured by its spread within a label, and a missing one is left out.
 
     The textbook rule is `{"scale": false}`.
     """
@@ -111,7 +111,7 @@ class Centroid(Learner):
                 recent.remove(recent.next_to_go())
             recent.add(point, target, weight, 0)
             if recent.survey_is_due:
-                recent.survey()
+                recent.survey(within_labels=True)
                 self._drop_wild_means()
         return scores
 

@@ -100,10 +100,11 @@ class Examples:
         longest = max(_SURVEY_EVERY, self.used // 16)
         return self.lessons - self.surveyed_at >= min(self.surveyed_at // 8, longest)
 
-    def survey(self) -> None:
+    def survey(self, *, within_labels: bool) -> None:
         self.surveyed_at = self.lessons
         if len(self):
-            self.space.survey(self.points, self._representatives())
+            slots = self._representatives()
+            self.space.survey(self.points, slots, self.targets[slots] if within_labels else None)
 
     def _representatives(self) -> Integers:
         """With an example of each label, or a column in which only a rare one differs would look constant."""

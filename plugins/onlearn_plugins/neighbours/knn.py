@@ -181,7 +181,7 @@ class Knn(Learner):
         examples = self._examples
         if self.settings.reduce == "edit":
             self._edit()
-        examples.survey()
+        examples.survey(within_labels=False)
         self._index.rebuild()
         if self._regresses and self.settings.scale and len(slots := examples.slots()) >= 5:
             targets, trimmed = np.sort(examples.targets[slots]), 1 + len(slots) // 1000

@@ -27,6 +27,8 @@ _FACTORS = 2
 _WIDEST_GAP = 10.0
 # A column that is nearly always the same has a tiny deviation, which would make far too much of the rest.
 _SPREADS_IN_RANGE = 4.0
+# The least share of a column's variance that is taken to lie within the labels.
+_LEAST_WITHIN = 0.1
 
 
 @kernel
@@ -89,13 +91,15 @@ class Space:
         self.factors[columns] = np.where(numbers, not self._scale, 1.0)
         return columns
 
-    def survey(self, points: Floats, slots: Integers) -> None:
-        """Sets the numbers' centres and spreads from these examples. `points` has a row per column."""
+    def survey(self, points: Floats, slots: Integers, labels: Floats | None) -> None:
+        """Sets the numbers' centres and spreads from these examples; with `labels`, those within one."""
         columns = np.flatnonzero(self.roles == NUMBER)
         # A slice at a time, since a sample may have a million columns.
         for start in range(0, len(columns), 4096):
             some = columns[start : start + 4096]
-            self.centres[some], spreads = _describe(points[np.ix_(some, slots)])
+            centred, self.centres[some], spreads = _describe(points[np.ix_(some, slots)])
+            if labels is not None:
+                spreads *= np.sqrt(_LEAST_WITHIN + (1 - _LEAST_WITHIN) * _within(centred, labels))
             if self._scale:
                 self.factors[some] = (spreads > 0) / np.maximum(spreads, 1 / LARGEST)
 
@@ -113,17 +117,26 @@ class Space:
         self.fit(width)
 
 
-def _describe(values: Floats) -> tuple[Floats, Floats]:
-    """Each row's mean and spread, with its most extreme values moved in to the next ones."""
-    values = np.sort(values, axis=1)
+def _describe(values: Floats) -> tuple[Floats, Floats, Floats]:
+    """Per row: the values less their mean, with the most extreme moved in; that mean; and the spread."""
+    ranked = np.sort(values, axis=1)
     rows, last = np.arange(len(values)), values.shape[1] - 1
     known = values != MISSING
     counts = known.sum(axis=1)
     first = np.minimum(last + 1 - counts, last)
     trimmed = np.where(counts < 5, 0, 1 + counts // 200)
-    low, high = values[rows, first + trimmed], values[rows, last - trimmed]
+    low, high = ranked[rows, first + trimmed], ranked[rows, last - trimmed]
     tame = np.where(known, values.clip(low[:, None], high[:, None]), 0.0)
     means = tame.sum(axis=1) / counts.clip(1)
-    deviations = np.sqrt((np.where(known, tame - means[:, None], 0.0) ** 2).sum(axis=1) / counts.clip(1))
-    rare_only = (values[:, last] - values[rows, first]) / _SPREADS_IN_RANGE
-    return means, np.where(high > low, np.maximum(deviations, (high - low) / _SPREADS_IN_RANGE), rare_only)
+    centred = np.where(known, tame - means[:, None], 0.0)
+    deviations = np.sqrt((centred**2).sum(axis=1) / counts.clip(1))
+    ranges = np.where(high > low, high - low, ranked[:, last] - ranked[rows, first])
+    return centred, means, np.where(ranges > 0, np.maximum(deviations, ranges / _SPREADS_IN_RANGE), 0.0)
+
+
+def _within(centred: Floats, labels: Floats) -> Floats:
+    """Per row, the share of its variance that the labels do not explain."""
+    _, starts, sizes = np.unique(np.sort(labels), return_index=True, return_counts=True)
+    sums = np.add.reduceat(centred[:, labels.argsort(kind="stable")], starts, axis=1)
+    shares: Floats = 1 - (sums**2 / sizes).sum(axis=1) / (centred**2).sum(axis=1).clip(1e-300)
+    return shares.clip(0, 1)
