@@ -52,7 +52,8 @@ def command(
     A FILE is as for learn. Labels in it are left out, and a row with an id is held for feedback.
     """
     target = Target(client, model)
-    if "explain" not in target.look_up()["abilities"] and explain:
+    target.look_up_if_allowed()
+    if explain and "explain" not in target.look_up().get("abilities", ["explain"]):
         raise Failure("this model's learner cannot explain its answers; leave out --explain")
     asking = {
         "user": user,

@@ -10,6 +10,7 @@ from onlearn.wire.errors import Forbidden
 
 # What a row of a table becomes, by extractor.
 _SHAPES: dict[str, type] = {"record": dict, "vector": list, "block_counts": list, "text": str}
+_UNKNOWN = {"extractor": {"name": None}, "task": None, "labels": [], "learned": 0, "losses": None}
 _RECENT = 200
 _CODES = {"float32": "f", "float64": "d", "uint8": "B", "int32": "i", "int64": "q"}
 
@@ -22,6 +23,13 @@ class Target:
     def look_up(self) -> dict[str, Any]:
         self._description = self._description or self._client.describe(self._model)
         return self._description
+
+    def look_up_if_allowed(self) -> None:
+        """A key that may only predict cannot ask, and can still send samples that need no knowledge of it."""
+        try:
+            self.look_up()
+        except Forbidden:
+            self._description = _UNKNOWN
 
     @property
     def extractor(self) -> dict[str, Any]:

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from onlearn import Client
+from onlearn.cli.samples import prediction_line
+from onlearn.wire.errors import Forbidden
 from tests.cli.reading import learn, lessons  # noqa: F401
 
 ARFF = """\
@@ -145,8 +148,17 @@ def test_predict_explains_each_answer(onlearn, client):
 
 
 def test_remarks_stand_between_the_scores_and_the_reasons():
-    from onlearn.cli.samples import prediction_line
-
     prediction = {"unfamiliar": True, "ambiguous": False, "verdict": "un\tsure", "label": "a"}
     line = prediction_line(prediction | {"scores": [["a", 0.5]], "why": [[{"seq": 4}, -0.25]]})
     assert line == "a\ta=0.5000\tunfamiliar\tverdict: un\\tsure\twhy: seq 4 -0.25"
+
+
+def test_predict_reads_json_lines_without_the_right_to_describe(onlearn, taught, monkeypatch):
+    def refuse(client, model):
+        raise Forbidden("this key may only predict")
+
+    monkeypatch.setattr(Client, "describe", refuse)
+    Path("f.jsonl").write_text('{"x": [0, 1]}\n')
+    Path("f.csv").write_text("p,q\n0,1\n")
+    assert onlearn("predict", "m", "f.jsonl").stdout == "2\n"
+    assert "needs a key that may describe" in onlearn("predict", "m", "f.csv", status=1).stderr

@@ -58,7 +58,8 @@ class Fields:
     def shape(self) -> type:
         """What a row becomes."""
         if self.target.shape is None:
-            name = self.target.extractor["name"]
+            if (name := self.target.extractor["name"]) is None:
+                raise BadRow('a table needs a key that may describe the model; use JSON Lines with "x"')
             raise BadRow(
                 f'this is not a file that the extractor {name!r} can use; use JSON Lines with "x", '
                 "or name the file's format with --format"
