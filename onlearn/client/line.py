@@ -51,6 +51,8 @@ class Line:
         context = _context(os.getpid())
         self._socket = socket = context.socket(zmq.DEALER)
         socket.linger = 0
+        # Nobody can guess it, and so take over the replies that are due after we have left.
+        socket.routing_id = b"c" + os.urandom(15)
         # Sending then succeeds only while a daemon is there, and nothing is kept for a later one.
         socket.immediate = 1
         socket.sndhwm = socket.rcvhwm = 0

@@ -34,6 +34,7 @@ def export(engine: Engine, request: requests.Export, call: Call) -> Reply:
             with _ending_on_error(engine, token, transfer):
                 write_archive(transfer.file, contents_of(engine.store, slot.id))
                 transfer.size = transfer.file.tell()
+            log.info("model_exported", model=request.model, seq=slot.record.seq)
     else:
         transfer = engine.transfers.resume(token, request.model, exporting=True)
     with _ending_on_error(engine, token, transfer):

@@ -1,0 +1,50 @@
+"""Fuzzes the scan and the decoding of a request, guided by coverage, against msgpack's own reader.
+
+python -m benchmarks.fuzzing.scan -max_total_time=60
+"""
+
+import sys
+import types
+from contextlib import suppress
+from typing import Any
+
+import atheris
+import msgpack
+
+with atheris.instrument_imports(include=["onlearn"], exclude=["onlearn.wire.measuring"]):
+    from onlearn.wire import decoding, measuring
+
+from onlearn.wire.errors import OnlearnError
+from onlearn.wire.limits import Limits
+
+LIMITS = Limits(request_values=64, request_depth=4)
+# The kernel shows no coverage, so a copy of it runs as Python too, where bounds are checked as well.
+_kernel: Any = measuring._walk
+_as_python = atheris.instrument_func(types.FunctionType(_kernel.py_func.__code__, vars(measuring)))
+
+
+def try_one(data: bytes) -> None:
+    verdict = _kernel(data, LIMITS.request_values, LIMITS.request_depth)
+    assert verdict == _as_python(data, LIMITS.request_values, LIMITS.request_depth)
+    reader = msgpack.Unpacker()
+    reader.feed(data)
+    try:
+        reader.skip()
+        whole = reader.tell() == len(data)
+    except (ValueError, msgpack.OutOfData):
+        whole = False
+    assert whole or verdict < 0
+    assert not whole or verdict != measuring._MALFORMED
+    for frame in (
+        data,
+        b"\x83\xa2op\xa5learn\xa5model\xa1m" + data,
+        b"\x83\xa2op\xa6create\xa5model\xa1m" + data,
+    ):
+        decoding.ref_of_refused(frame)
+        with suppress(OnlearnError):
+            decoding.typed_request(decoding.decode_fields(frame, LIMITS)[0])
+
+
+if __name__ == "__main__":
+    atheris.Setup(sys.argv, try_one)
+    atheris.Fuzz()
