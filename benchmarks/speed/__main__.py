@@ -1,0 +1,54 @@
+"""python -m benchmarks.speed [--data FOLDER] [PART...]. The pens need the folder, for pendigits."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.speed import commands, pens, sockets
+from onlearn import Client
+from onlearn.client.private import PrivateDaemon
+
+PARTS = {
+    "round_trips": sockets.round_trips,
+    "rates": sockets.rates,
+    "learners": sockets.learners,
+    "two_models": sockets.two_models,
+    "pens": pens.pens,
+    "large_file": commands.large_file,
+    "starts": commands.starts,
+    "growth": sockets.growth,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if not arguments.isolated:
+        # A network namespace of its own, with loopback alone, for Vowpal Wabbit's daemon.
+        again = [sys.executable, "-m", "benchmarks.speed", "--isolated", *sys.argv[1:]]
+        os.execvp("unshare", ["unshare", "--net", "--map-root-user", *again])
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    met = True
+    for name in arguments.parts or PARTS:
+        if name == "pens" and arguments.data is None:
+            print("the pens are left out; pass --data")
+            continue
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            PrivateDaemon(Path(scratch) / "data") as daemon,
+            Client(daemon.endpoint) as client,
+        ):
+            for row in PARTS[name](client, arguments.data if name == "pens" else Path(scratch)):
+                print(row, flush=True)
+                met &= row.met
+    sys.exit(0 if met else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""Pens that send `append` sixty times a second."""
+
+import itertools
+import multiprocessing
+import time
+from collections.abc import Iterator
+from multiprocessing.synchronize import Event
+from pathlib import Path
+from typing import Any
+
+import msgpack
+import numpy as np
+import zmq
+
+from benchmarks.datasets import drawings
+from benchmarks.speed.rows import Row
+from benchmarks.speed.sockets import made
+from onlearn import Client
+
+SECONDS, FRAME = 10, 1 / 60
+
+
+def _appends(name: str, written: list[Any]) -> Iterator[bytes]:
+    for number, (strokes, _) in enumerate(itertools.cycle(written)):
+        for at, stroke in enumerate(strokes):
+            for length in range(1, len(stroke) + 1):
+                yield msgpack.packb(
+                    {
+                        "op": "append",
+                        "model": "digits",
+                        "id": f"{name} {number}",
+                        "at": at,
+                        "x": [stroke[:length]],
+                    }
+                )
+
+
+def write(endpoint: str, pens: int, written: list[Any], what: str) -> Row:
+    """Each pen has a connection and keeps its beat, answered or not. Time counts from the beat."""
+    sockets = [zmq.Context.instance().socket(zmq.DEALER) for _ in range(pens)]
+    frames = [_appends(f"{what} {pen}", written[pen::pens]) for pen in range(pens)]
+    poller, waits, total = zmq.Poller(), list[float](), pens * SECONDS * 60
+    for socket in sockets:
+        socket.connect(endpoint)
+        poller.register(socket, zmq.POLLIN)
+    sent, start = 0, time.perf_counter() + 0.2
+    while len(waits) < total:
+        while sent < total and time.perf_counter() >= start + sent * FRAME / pens:
+            sockets[sent % pens].send_multipart([sent.to_bytes(4), next(frames[sent % pens])])
+            sent += 1
+        for socket, _ in poller.poll(1):
+            number, reply = socket.recv_multipart()
+            waits.append(time.perf_counter() - start - int.from_bytes(number) * FRAME / pens)
+            assert msgpack.unpackb(reply)["ok"]
+    for socket in sockets:
+        socket.close()
+    slowest = 1000 * float(np.percentile(waits, 99))
+    return Row(f"{what}, 99th percentile", slowest, None, "ms", slowest, at_most=16)
+
+
+def _keep_busy(endpoint: str, learner: str, ready: Event, stop: Event) -> None:
+    xs, ys = made(65_536 if learner == "widrow_hoff" else 2000)
+    with Client(endpoint) as client:
+        client.create(learner, "vector", learner)
+        while not stop.is_set():
+            client.learn_many(learner, xs, ys)
+            client.fit(learner)
+            client.snapshot(learner)
+            ready.set()
+        client.drop(learner)
+
+
+def pens(client: Client, data: Path) -> Iterator[Row]:
+    client.create("digits", "ink", "nearest_hull")
+    client.learn_stream("digits", drawings(data, "pendigits", "train"))
+    written = drawings(data, "pendigits", "test")
+    client.append("digits", "first", written[0][0], at=0)
+    client.snapshot("digits")
+    yield write(client.endpoint, 20, written, "twenty pens")
+
+    context = multiprocessing.get_context("spawn")
+    stop, ready = context.Event(), {learner: context.Event() for learner in ("widrow_hoff", "svm")}
+    others = [
+        context.Process(target=_keep_busy, args=(client.endpoint, *each, stop)) for each in ready.items()
+    ]
+    for other in others:
+        other.start()
+    try:
+        assert all(event.wait(300) for event in ready.values())
+        yield write(client.endpoint, 1, written, "a pen beside batches, refits and snapshots")
+    finally:
+        stop.set()
+        for other in others:
+            other.join()
