@@ -154,7 +154,7 @@ def compare(door: Door, client: Client, daemon: PrivateDaemon) -> list[Figure]:
         with beside(door, other):
             be_polite(client, SECONDS / 2)
             figures += latencies(what, client, daemon)
-        while client.stats()["queue"]["requests"] > 1:
+        while client.stats()["queue"]["requests"]:
             time.sleep(0.1)
     return figures
 

@@ -1,5 +1,6 @@
 """Turns scores into what a client asked for: labels, the best scores, and actions."""
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ _MAX_ACTIONS, _MAX_LOSSES = 1000, 10_000
 _MAX_SCORES = 1 << 22
 # A held sample keeps the probabilities of this many labels.
 _SERVED_LABELS = 32
+_FEW_LABELS = 48
+_PROBABILITY = itemgetter(1)
 
 
 def check_losses(losses: list[Loss], regresses: bool) -> None:
@@ -37,11 +40,12 @@ class Answers:
         losses: list[Loss] | None,
         batch: int | None = None,
         holds: bool = False,
+        as_singles: bool = False,
     ) -> None:
         """`losses` are the model's own. `batch` is the number of samples, if the request is a batch."""
         self._model = model
         self._user = asked.user
-        self._batch = batch is not None
+        self._batch = batch is not None and not as_singles
         self._top = DEFAULT_TOP if asked.top is None and not self._batch else asked.top
         self._losses = losses if asked.losses is None else asked.losses
         self._among = None if asked.among is None else _read_among(asked.among, model)
@@ -51,9 +55,10 @@ class Answers:
         if batch and self._top and batch * min(self._top, model.outputs + 1) > _MAX_SCORES:
             raise TooLarge(f"a reply may hold {_MAX_SCORES} scores; lower `top` or send a smaller batch")
         self.best: list[Any] = []
-        self._scores: list[list[tuple[Label, float]]] = []
+        self._scores: list[list[tuple[Label | None, float]]] = []
         self._actions: list[Label | None] = []
         self._remarks: dict[str, list[Any]] = {}
+        self._is_plain = self._among is None and not self._losses and not holds and self._top is not None
         self.served: list[Served] | None = [] if holds else None
 
     def __call__(self, scores: Floats) -> None:
@@ -69,8 +74,16 @@ class Answers:
                 self.served += [Served(value=value) for value in values]
             return
         labels = self._model.labels
-        numbers = np.arange(scores.shape[1])
         visible = self._model.visible(self._user)
+        if len(scores) == 1 and 0 < scores.size <= _FEW_LABELS and visible is None and self._is_plain:
+            # Numpy's overhead would be most of a small prediction's cost.
+            ranked = sorted(
+                zip(labels.names, scores[0].tolist(), strict=True), key=_PROBABILITY, reverse=True
+            )
+            self.best.append(ranked[0][0])
+            self._scores.append(ranked[: self._top])
+            return
+        numbers = np.arange(scores.shape[1])
         if scores.size and (self._among is not None or visible is not None):
             if visible is not None:
                 numbers = visible
@@ -82,10 +95,10 @@ class Answers:
             scores /= scores.sum(axis=1, keepdims=True)
         self.best += labels.names_at(numbers[scores.argmax(axis=1)]) if scores.size else [None] * len(scores)
         if self._top is not None:
-            self._scores += [
-                [(labels.names[number], probability) for number, probability in zip(*row, strict=True)]
-                for row in zip(*(part.tolist() for part in _best(scores, numbers, self._top)), strict=True)
-            ]
+            best, probabilities = _best(scores, numbers, self._top)
+            pairs = list(zip(labels.names_at(best.ravel()), probabilities.ravel().tolist(), strict=True))
+            top = best.shape[1]
+            self._scores += [pairs[row * top : (row + 1) * top] for row in range(len(scores))]
         if self._losses:
             self._actions += self._decide(scores, numbers, self._losses)
         if self.served is not None:
@@ -108,29 +121,36 @@ class Answers:
         return [actions[cheapest] for cheapest in np.argmin(expected, axis=0).tolist()]
 
     def reply(self) -> dict[str, Any]:
-        reply = self._prediction()
-        if not self._remarks:
-            return reply
-        count = len(self.best)
-        remarks = {name: column + [None] * (count - len(column)) for name, column in self._remarks.items()}
-        if self._batch:
-            return {**reply, "remarks": remarks}
-        return {name: column[0] for name, column in remarks.items() if column[0] is not None} | reply
-
-    def _prediction(self) -> dict[str, Any]:
-        if self._model.regresses:
-            return {"values": self.best} if self._batch else {"value": self.best[0]}
-        if self._batch:
-            reply: dict[str, Any] = {"labels": self.best}
-            if self._top is not None:
-                reply["scores"] = self._scores
-            if self._losses:
-                reply["actions"] = self._actions
-            return reply
-        reply = {"label": self.best[0], "scores": self._scores[0]}
+        if not self._batch:
+            return self.singles()[0]
+        reply: dict[str, Any] = {"values" if self._model.regresses else "labels": self.best}
+        if self._top is not None and not self._model.regresses:
+            reply["scores"] = self._scores
         if self._losses:
-            reply["action"] = self._actions[0]
+            reply["actions"] = self._actions
+        if self._remarks:
+            count = len(self.best)
+            reply["remarks"] = {
+                name: some + [None] * (count - len(some)) for name, some in self._remarks.items()
+            }
         return reply
+
+    def singles(self) -> list[dict[str, Any]]:
+        """A reply per sample."""
+        if self._model.regresses:
+            replies = [{"value": value} for value in self.best]
+        else:
+            replies = [
+                {"label": label, "scores": scores}
+                for label, scores in zip(self.best, self._scores, strict=True)
+            ]
+        for reply, action in zip(replies, self._actions, strict=False) if self._actions else ():
+            reply["action"] = action
+        for name, column in self._remarks.items():
+            for reply, remark in zip(replies, column, strict=False):
+                if remark is not None:
+                    reply.setdefault(name, remark)
+        return replies
 
 
 def _best(scores: Floats, numbers: Array, top: int) -> tuple[Array, Floats]:

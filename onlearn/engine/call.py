@@ -1,5 +1,6 @@
 """One request on its way through the engine."""
 
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -31,6 +32,12 @@ class Call:
     durable: Future[Any] | None = None
     # The model that served it.
     slot: "Slot | None" = None
+    # Those of the lessons that it gathers.
+    further_onces: Sequence[Once] = ()
+
+    @property
+    def onces(self) -> Sequence[Once]:
+        return self.further_onces if self.once is None else (self.once, *self.further_onces)
 
     def reaches(self, name: str | None) -> bool:
         return name is not None and name.startswith(self.prefix)

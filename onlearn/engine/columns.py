@@ -6,7 +6,7 @@ import numpy as np
 
 from onlearn.engine.labels import KINDS, Labels
 from onlearn.sdk import Floats, Samples
-from onlearn.store.lessons import MAX_WEIGHT
+from onlearn.store.lessons import MAX_WEIGHT, Array
 from onlearn.wire.errors import Invalid, TooLarge
 from onlearn.wire.limits import Limits
 from onlearn.wire.packed import is_packed, unpack_array
@@ -59,7 +59,7 @@ def read_labels(ys: Samples, known: Labels, nil: bool) -> tuple[list[Label], Flo
     if isinstance(ys, np.ndarray):
         if ys.ndim != 1 or ys.dtype.kind == "f":
             raise Invalid("packed `ys` must be a flat array of integers; for values, use task 'regress'")
-        distinct, places = np.unique(ys, return_inverse=True)
+        distinct, places = _distinct(ys)
         known.check_kind(distinct[:1].tolist(), "y", index=0)
         return distinct.tolist(), places.astype(np.float64)
     kind = type(known.names[0] if len(known) else next((y for y in ys if y is not None), ""))
@@ -83,6 +83,14 @@ def read_labels(ys: Samples, known: Labels, nil: bool) -> tuple[list[Label], Flo
             raise TooLarge(f"a label may have {_MAX_LABEL_LENGTH} characters", index=index)
         found.append(numbers.setdefault(y, len(numbers)))
     return list(numbers), np.array(found, np.float64)
+
+
+def _distinct(ys: Array) -> tuple[Array, Array]:
+    """Labels are mostly small numbers, which need no sorting."""
+    if len(ys) and ys.min() >= 0 and ys.max() < len(ys):
+        present = np.bincount(ys) > 0
+        return np.flatnonzero(present), (present.cumsum() - 1)[ys]
+    return np.unique(ys, return_inverse=True)
 
 
 def read_weights(given: Samples | None) -> Floats | None:

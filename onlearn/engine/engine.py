@@ -67,34 +67,26 @@ class Engine:
     @contextmanager
     def watching(self, slot: Slot) -> Iterator[None]:
         """Takes the model out of service if the work inside meets damage."""
-        if slot.problem is None:
-            try:
-                yield
-                return
-            except Damaged as damage:
-                self.residence.put_out_of_service(slot, f"{damage}; `onlearn rescue` saves what is good")
-            except Unavailable as error:
-                if "model" in error.details:
-                    raise
-                self.residence.put_out_of_service(slot, error.message)
-        name = slot.name
-        raise Unavailable(f"the model {name!r} is out of service: {slot.problem}", model=name)
+        self.check_service(slot)
+        try:
+            yield
+        except (Damaged, Unavailable) as error:
+            self.check_service(slot, error)
+            raise
 
-    @contextmanager
-    def instance(self, slot: Slot, call: Call | None = None) -> Iterator[tuple[Model, Pool]]:
-        """The loaded model, under `slot.lock`. After a bug in it, the next use loads it again."""
-        with holding(slot.lock, call), self.watching(slot):
-            if call is not None and (slot.model is None or slot.lineage.failed):
-                call.will_take_long()
-            loaded = self.residence.load(slot)
-            try:
-                yield loaded
-            except Exception as error:
-                if isinstance(error, PluginFailed) or not isinstance(error, OnlearnError | NeedsWorker):
-                    slot.model = None
-                raise
-            finally:
-                self.touched.add(slot)
+    def check_service(self, slot: Slot, error: BaseException | None = None) -> None:
+        """Raises if the model is out of service, which `error` may be the cause of."""
+        if isinstance(error, Damaged):
+            self.residence.put_out_of_service(slot, f"{error}; `onlearn rescue` saves what is good")
+        elif isinstance(error, Unavailable) and "model" not in error.details:
+            self.residence.put_out_of_service(slot, error.message)
+        elif error is not None:
+            return
+        if slot.problem is not None:
+            raise Unavailable(f"the model {slot.name!r} is out of service: {slot.problem}", model=slot.name)
+
+    def instance(self, slot: Slot, call: Call | None = None) -> Instance:
+        return Instance(self, slot, call)
 
     def settled(self, slot: Slot) -> Model:
         """The instance, once all that it knows is on disk. Needs `slot.writer`, which keeps it so."""
@@ -128,14 +120,43 @@ class Engine:
         return depth
 
 
-@contextmanager
-def holding(lock: threading.Lock, call: Call | None) -> Iterator[None]:
+class Instance:
+    """Gives the loaded model, under `slot.lock`. After a bug in it, the next use loads it again."""
+
+    __slots__ = ("_call", "_engine", "_slot")
+
+    def __init__(self, engine: Engine, slot: Slot, call: Call | None) -> None:
+        self._engine, self._slot, self._call = engine, slot, call
+
+    def __enter__(self) -> tuple[Model, Pool]:
+        engine, slot, call = self._engine, self._slot, self._call
+        acquire(slot.lock, call)
+        try:
+            if slot.problem is not None:
+                engine.check_service(slot)
+            if call is not None and (slot.model is None or slot.lineage.failed):
+                call.will_take_long()
+            return engine.residence.load(slot)
+        except BaseException as error:
+            slot.lock.release()
+            engine.check_service(slot, error)
+            raise
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        engine, slot = self._engine, self._slot
+        try:
+            engine.touched.add(slot)
+            if isinstance(error, Exception):
+                if isinstance(error, PluginFailed) or not isinstance(error, OnlearnError | NeedsWorker):
+                    slot.model = None
+                engine.check_service(slot, error)
+        finally:
+            slot.lock.release()
+
+
+def acquire(lock: threading.Lock, call: Call | None) -> None:
     """The serving thread never waits for a lock."""
-    if not lock.acquire(blocking=False):
+    if not lock.acquire(False):
         if call is not None:
             call.will_take_long()
         lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()

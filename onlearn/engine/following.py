@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import structlog
 
+from onlearn.engine.activity import Activity
 from onlearn.engine.digests import id_digest
 from onlearn.engine.engine import Engine
 from onlearn.engine.model import Model
@@ -143,5 +144,7 @@ def _follow(engine: Engine, slot: Slot, row: Row, lineage: Lineage, keep_served:
             transaction.update(slot.id, cursor=row.seq, missed=transaction.record(slot.id).missed + missed)
 
         slot.submit(write, row.size)
+        slot.activity = slot.activity or Activity(slot.id, engine.alarms)
+        slot.activity.learned += row.samples - missed
         engine.residence.weigh(slot)
     return True

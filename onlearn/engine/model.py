@@ -1,5 +1,6 @@
 """A model in memory: an extractor, a learner, and what the engine keeps about their lessons."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -25,9 +26,11 @@ from onlearn.sdk import (
     Reasons,
     Records,
     Samples,
+    Size,
     State,
     Tokens,
     Vectors,
+    kernel,
 )
 from onlearn.sdk.assembly import assemble, upgrade
 from onlearn.sdk.keys import record_words
@@ -99,18 +102,17 @@ class Model:
 
     def _check_each_size(self, xs: Samples, limits: Limits) -> None:
         with plugin_code(self._extractor_class):
-            for index, x in enumerate(xs[:1] if isinstance(xs, np.ndarray) else _unpacked(xs)):
-                numbers, points, pixels = self._extractor.size(x)
-                for size, limit, unit in (
-                    (numbers, limits.vector_numbers, "numbers"),
-                    (points, limits.drawing_points, "points"),
-                    (pixels, limits.image_pixels, "pixels"),
-                ):
-                    if size > limit:
-                        raise TooLarge(f"the sample has {size:,} {unit}; send at most {limit:,}", index=index)
+            sizes = list(map(self._extractor.size, xs[:1] if isinstance(xs, np.ndarray) else _unpacked(xs)))
+        most = limits.vector_numbers, limits.drawing_points, limits.image_pixels
+        for index, size in enumerate(sizes):
+            if size[0] > most[0] or size[1] > most[1] or size[2] > most[2]:
+                count, limit, unit = next(
+                    each for each in zip(size, most, Size._fields, strict=True) if each[0] > each[1]
+                )
+                raise TooLarge(f"the sample has {count:,} {unit}; send at most {limit:,}", index=index)
 
     def reduced(self, xs: Samples) -> Samples:
-        if isinstance(xs, np.ndarray):
+        if isinstance(xs, np.ndarray) or self._extractor_class.reduce is Extractor.reduce:
             return xs
         with plugin_code(self._extractor_class):
             return [self._extractor.reduce(x) for x in xs]
@@ -132,8 +134,12 @@ class Model:
         return features
 
     def score(self, features: Features, user: str | None, listener: Listener) -> None:
-        users = np.full(len(features), digest("user", user))
-        for run in self._runs(features, 0, len(features)):
+        count = len(features)
+        users = _filled(count, digest("user", user), np.int64)
+        if count == 1:
+            listener(self._score(features, users, 0))
+            return
+        for run in self._runs(features, 0, count):
             listener(self._score(features[run], users[run], run.start))
 
     def admit(self, lessons: Lessons, features: Features, limits: Limits) -> None:
@@ -164,11 +170,13 @@ class Model:
         """
         count = len(lessons)
         targets, old_targets, singles = self._numbered(lessons)
-        weights = np.ones(count) if lessons.weights is None else lessons.weights.copy()
-        chunk = Chunk(features, targets, weights, np.full(count, digest("user", lessons.user)), seqs)
-        served = np.full(count, np.nan) if lessons.served is None else lessons.served.copy()
+        weights = _filled(count, 1.0) if lessons.weights is None else lessons.weights.copy()
+        chunk = Chunk(
+            features, targets, weights, _filled(count, digest("user", lessons.user), np.int64), seqs
+        )
+        served = _filled(count, np.nan) if lessons.served is None else lessons.served.copy()
         predicted = self._predicted_before(lessons)
-        misses = np.full(count, np.nan)
+        misses = _filled(count, np.nan)
 
         start = 0
         for single in (*singles, count):
@@ -309,7 +317,7 @@ class Model:
 
     def _predicted_before(self, lessons: Lessons) -> Array:
         """The predictions served for late labels, as label numbers or values."""
-        predicted = np.full(len(lessons), np.nan if self.regresses else -1)
+        predicted = _filled(len(lessons), np.nan) if self.regresses else _filled(len(lessons), -1, np.int64)
         if lessons.served is not None and lessons.predicted is not None:
             for index in np.flatnonzero(~np.isnan(lessons.served)):
                 given = lessons.predicted[index].item()
@@ -359,8 +367,8 @@ class Model:
 
     def _usable(self, given: Any, count: int) -> Floats:
         scores = np.ascontiguousarray(given, np.float64)
-        usable = np.isfinite(scores) if self.regresses else (scores >= 0) & (scores <= 1.001)
-        if scores.shape != (count, self.outputs) or not usable.all():
+        low, high = (-sys.float_info.max, sys.float_info.max) if self.regresses else (0.0, 1.001)
+        if scores.shape != (count, self.outputs) or not _all_within(scores, low, high):
             raise ValueError(
                 f"a learner must give probabilities, or finite values, of shape {(count, self.outputs)}"
             )
@@ -374,6 +382,8 @@ class Model:
     def _note(
         self, lessons: Lessons, seqs: Array, targets: Floats, old: Floats | None, weights: Floats
     ) -> None:
+        if lessons.user is None and lessons.key is None and lessons.ids is None:
+            return
         if old is not None and np.isnan(targets).all() and np.isnan(old).all():
             return
         for kind, name in (("user", lessons.user), ("key", lessons.key)):
@@ -389,9 +399,24 @@ class Model:
                     self.traces.add(int.from_bytes(hashed, "little"))
 
 
+@kernel
+def _all_within(scores: Floats, low: float, high: float) -> bool:
+    within = True
+    for score in scores.flat:
+        within &= low <= score <= high
+    return within
+
+
+def _filled(count: int, value: float, dtype: type = np.float64) -> Array:
+    """`np.full`, at a third of its cost for a single sample."""
+    array: Array = np.empty(count, dtype)
+    array.fill(value)
+    return array
+
+
 def _unpacked(xs: list[Any]) -> list[Any]:
     samples = list(xs)
-    for index, x in enumerate(xs):
+    for index, x in enumerate(xs) if dict in map(type, xs) else ():
         if is_packed(x):
             try:
                 samples[index] = unpack_array(x)

@@ -1,11 +1,8 @@
 """How the operations on samples get their model, and when they must leave the serving thread."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-
 from onlearn.engine.activity import Activity
 from onlearn.engine.call import Call
-from onlearn.engine.engine import Engine, holding
+from onlearn.engine.engine import Engine, acquire
 from onlearn.engine.following import catch_up, is_behind
 from onlearn.engine.model import Model
 from onlearn.engine.pool import Pool
@@ -17,53 +14,93 @@ from onlearn.wire.requests import ModelRequest
 _SHORT_SECONDS = 0.002
 
 
-@contextmanager
-def serving(
-    engine: Engine, request: ModelRequest, call: Call, teaches: bool = False
-) -> Iterator[tuple[Slot, Model, Pool]]:
-    with ExitStack() as held:
+class serving:
+    """Holds the model's `lock`, and its `writer` if the request `teaches`. A class, as that is faster."""
+
+    __slots__ = ("_call", "_engine", "_instance", "_kind", "_name", "_slot", "_started", "_teaches")
+
+    def __init__(
+        self, engine: Engine, request: ModelRequest, call: Call, teaches: bool = False, kind: str = ""
+    ) -> None:
+        """Requests of one `kind`, by default their operation, cost about the same per byte."""
+        self._engine, self._name, self._call, self._teaches = engine, request.model, call, teaches
+        self._kind = kind or request.op
+
+    def __enter__(self) -> tuple[Slot, Model, Pool]:
+        engine, call = self._engine, self._call
         while True:
-            slot = engine.slot(request.model)
-            _get_ready(engine, slot, request, call, teaches)
-            if teaches:
-                held.enter_context(holding(slot.writer, call))
-            model, pool = held.enter_context(engine.instance(slot, call))
+            slot = self._slot = engine.slot(self._name)
+            self._get_ready(slot)
+            if self._teaches:
+                acquire(slot.writer, call)
+            try:
+                self._instance = engine.instance(slot, call)
+                model, pool = self._instance.__enter__()
+            except BaseException:
+                if self._teaches:
+                    slot.writer.release()
+                raise
             # A prediction may go past a swap, and find that the name has moved while it waited.
-            if slot.name == request.model:
+            if slot.name == self._name:
                 break
-            held.close()
+            self._let_go(None)
         call.slot = slot
-        slot.activity = slot.activity or Activity(slot.id, engine.alarms)
-        started = engine.clock.elapsed()
-        yield slot, model, pool
-        seconds = engine.clock.elapsed() - started
-        if model.outputs:
-            slot.costs[request.op] = seconds, max(call.size, 1)
-        if teaches:
+        if slot.activity is None:
+            slot.activity = Activity(slot.id, engine.alarms)
+        self._started = engine.clock.elapsed()
+        return slot, model, pool
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            if error is None:
+                self._account(self._slot)
+        except BaseException as later:
+            error = later
+            raise
+        finally:
+            self._let_go(error)
+
+    def _let_go(self, error: BaseException | None) -> None:
+        try:
+            self._instance.__exit__(None, error, None)
+        finally:
+            if self._teaches:
+                self._slot.writer.release()
+
+    def _account(self, slot: Slot) -> None:
+        engine = self._engine
+        seconds = engine.clock.elapsed() - self._started
+        if slot.model is not None and slot.model.outputs:
+            cost, earlier = (seconds, self._call.size or 1), slot.costs.get(self._kind)
+            slot.costs[self._kind] = (*cost, *(earlier or cost)[:2])
+        if self._teaches:
             slot.unsaved_work += seconds
-        if teaches or pool.changed:
+        if self._teaches or (slot.pool is not None and slot.pool.changed):
             engine.residence.weigh(slot)
         else:
             engine.residence.touch(slot)
 
-
-def _get_ready(engine: Engine, slot: Slot, request: ModelRequest, call: Call, teaches: bool) -> None:
-    cost = slot.costs.get(request.op)
-    # A first request may have to compile its kernels.
-    if cost is None or cost[0] * max(1.0, call.size / cost[1]) > _SHORT_SECONDS:
-        call.will_take_long()
-    if teaches and engine.store.committer.failing:
-        call.will_take_long()
-        # A lesson that fails costs a reload, which would hold up predictions. So try the disk first.
-        engine.store.commit(lambda _: None, call.size)
-    if is_behind(engine, slot.record):
-        call.will_take_long()
-        # Whoever has the writer may keep it for long, and a prediction does not wait for that.
-        if slot.writer.acquire(blocking=teaches):
-            try:
-                catch_up(engine, slot)
-            finally:
-                slot.writer.release()
+    def _get_ready(self, slot: Slot) -> None:
+        engine, call, teaches = self._engine, self._call, self._teaches
+        costs = slot.costs.get(self._kind)
+        # A first request may have to compile its kernels. One slow request may only have been interrupted.
+        if costs is None or (
+            costs[0] * max(1.0, call.size / costs[1]) > _SHORT_SECONDS
+            and costs[2] * max(1.0, call.size / costs[3]) > _SHORT_SECONDS
+        ):
+            call.will_take_long()
+        if teaches and engine.store.committer.failing:
+            call.will_take_long()
+            # A lesson that fails costs a reload, which would hold up predictions. So try the disk first.
+            engine.store.commit(lambda _: None, call.size)
+        if (record := slot.record).leader is not None and is_behind(engine, record):
+            call.will_take_long()
+            # Whoever has the writer may keep it for long, and a prediction does not wait for that.
+            if slot.writer.acquire(blocking=teaches):
+                try:
+                    catch_up(engine, slot)
+                finally:
+                    slot.writer.release()
 
 
 def bring_to_rest(engine: Engine, slot: Slot) -> None:

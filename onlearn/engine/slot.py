@@ -1,6 +1,7 @@
 """A model's place in the daemon: its locks, and its instance and held samples while it is in memory."""
 
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from typing import Any
 
@@ -31,8 +32,8 @@ class Slot:
         self.last_commit: Future[Any] | None = None
         # Why the model is out of service.
         self.problem: str | None = None
-        # Per operation, the seconds and the bytes of its last request.
-        self.costs: dict[str, tuple[float, int]] = {}
+        # Per operation, the seconds and the bytes of its last request, and of the one before.
+        self.costs: dict[str, tuple[float, ...]] = {}
         # The seconds that a replay from the last snapshot would take, and that writing it took.
         self.unsaved_work = 0.0
         self.snapshot_seconds = 0.0
@@ -52,21 +53,21 @@ class Slot:
     def dropped(self) -> bool:
         return self.name is None
 
-    def submit(self, write: Write | None = None, size: int = 0, once: Once | None = None) -> Future[Any]:
+    def submit(self, write: Write | None = None, size: int = 0, onces: Sequence[Once] = ()) -> Future[Any]:
         """Queues a change that the instance has already, with the held samples' changes. Needs `lock`."""
         change = Change(None, size, (self.lineage,), owner=self)
         flush = None
         if self.pool is not None and self.pool.changed:
             flush, held_size = self.pool.flush(change.done)
             change.size += held_size
-        if write or flush or once:
+        if write or flush or onces:
 
             def write_all(transaction: Transaction) -> None:
                 if write:
                     write(transaction)
                 if flush:
                     flush(transaction)
-                transaction.note(once)
+                transaction.note(*onces)
 
             change.write = write_all
         self.last_commit = change.done

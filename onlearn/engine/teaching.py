@@ -40,10 +40,14 @@ def teach(
         lookup = _Lookup(engine, slot, pool, call)
         resolution = resolve(model, lessons, Sources(record.base, lookup.held, lookup.learned))
     if not lessons:
-        call.durable = slot.submit(once=call.once)
+        call.durable = slot.submit(onces=call.onces)
         return resolution
-    # Corrections and new labels use kernels that may not be compiled yet.
-    if lessons.old_ys is not None or any(model.labels.number(label) is None for label in lessons.labels):
+    # Corrections and new labels use kernels that may not be compiled yet, and any lesson may bring a refit.
+    if (
+        lessons.old_ys is not None
+        or "fit" in model.abilities
+        or None in map(model.labels.number, lessons.labels)
+    ):
         call.will_take_long()
     model.check_sizes(lessons.xs, engine.limits)
     lessons.xs = model.reduced(lessons.xs)
@@ -53,10 +57,13 @@ def teach(
     model.admit(lessons, features, engine.limits)
 
     after = model.seq
-    fresh = np.ones(len(lessons), bool)
-    fresh[resolution.duplicates] = False
+    seqs = np.arange(after + 1, after + 1 + len(lessons))
+    if resolution.duplicates:
+        fresh = np.ones(len(lessons), bool)
+        fresh[resolution.duplicates] = False
+        seqs = after + fresh.cumsum()
     try:
-        lessons.predicted = model.apply(lessons, features, after + fresh.cumsum(), listener)
+        lessons.predicted = model.apply(lessons, features, seqs, listener)
         if resolution.duplicates:
             lessons = lessons.take(np.flatnonzero(fresh))
             lessons.places = None
@@ -68,7 +75,7 @@ def teach(
         write = (
             partial(Transaction.append, model=slot.id, row=row, learned=model.learned) if lessons else None
         )
-        call.durable = slot.submit(write, row.size, call.once)
+        call.durable = slot.submit(write, row.size, call.onces)
     except BaseException:
         # The instance is ahead of the journal, and no row will catch up with it.
         slot.model = None
@@ -98,7 +105,11 @@ def check_stored_size(encoded: bytes, limits: Limits) -> None:
         raise TooLarge(
             f"these samples have over {limits.request_bytes} bytes together; send fewer or smaller ones"
         )
-    measure(encoded, limits.stored_values - limits.request_values, limits.request_depth + 4)
+    measure(
+        encoded,
+        max(limits.stored_values - limits.request_values, limits.stored_values // 2),
+        limits.request_depth + 4,
+    )
 
 
 class _Lookup:

@@ -24,6 +24,6 @@ def read_numbers(value: Any, what: str = "x") -> Floats:
     ):
         raise Rejected(f"{what} must be a list or a packed array of numbers")
     numbers = np.array(value, dtype=np.float64, order="C")
-    if np.isinf(numbers).any():
+    if np.count_nonzero(np.isinf(numbers)):
         raise Rejected(f"{what} holds infinity; send a finite number")
     return numbers

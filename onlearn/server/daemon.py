@@ -33,14 +33,14 @@ from onlearn.server.reporter import Reporter
 from onlearn.server.settings import Settings
 from onlearn.store.store import Store
 from onlearn.store.upkeep import Upkeep
-from onlearn.wire.decoding import decode_fields
 from onlearn.wire.version import VERSION
 
 log = structlog.get_logger()
 
 # How long the serving thread may have to wait for a worker that runs Python.
 _SWITCH_SECONDS = 0.0002
-_READS_PER_TURN = 16
+# How long one socket is read before commits and other sockets get their turn.
+_READING_SECONDS = 0.001
 _LAST_REPLIES_SECONDS = 3.0
 
 
@@ -75,8 +75,6 @@ def serve(settings: Settings, read_again: Callable[[], Settings], repeats: Repea
         chores.finish_erasures()
         dispatcher = Dispatcher(engine, chores, mailbox)
         configuration = Configuration(engine, dispatcher, settings, read_again)
-        # This loads the kernel that measures requests, which the first client should not wait for.
-        decode_fields(b"\x80", settings.limits)
 
         # Keys are an option of a whole socket, so the endpoints that need none have another.
         ports: dict[Gate | None, Port] = {}
@@ -133,7 +131,7 @@ def _loop(
     reload: Callable[[], None],
 ) -> None:
     readers: dict[object, Callable[[], None]] = {mailbox.readable: mailbox.deliver}
-    readers |= {port.router: partial(port.read, dispatcher.receive, _READS_PER_TURN) for port in ports}
+    readers |= {port.router: partial(port.read, dispatcher.receive, _READING_SECONDS) for port in ports}
     if gate is not None:
         readers[gate.socket] = gate.answer
     poller = zmq.Poller()
@@ -155,7 +153,7 @@ def _loop(
 def _answer_the_last(ports: list[Port], dispatcher: Dispatcher) -> None:
     """What has arrived meanwhile gets `busy`, and not silence. Slow readers get a moment more."""
     for port in ports:
-        port.read(dispatcher.receive, 500 * _READS_PER_TURN)
+        port.read(dispatcher.receive, _LAST_REPLIES_SECONDS)
     deadline = time.monotonic() + _LAST_REPLIES_SECONDS
     while (seconds := dispatcher.connections.flush()) is not None and time.monotonic() < deadline:
         time.sleep(seconds)

@@ -6,7 +6,6 @@ reply to a change is held back until the commit thread says that the change is o
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -18,36 +17,27 @@ from onlearn.engine.engine import Engine
 from onlearn.engine.operations.table import OPERATIONS, Operation, Turn
 from onlearn.engine.operations.undoing import finish_interrupted
 from onlearn.engine.slot import Slot
-from onlearn.server.connections import Connection, Connections, Outlet, envelope_size
+from onlearn.server.connections import Connections, Outlet, envelope_size
+from onlearn.server.gathering import Gatherer
 from onlearn.server.keyring import Key
 from onlearn.server.lanes import Job, Lanes
 from onlearn.server.mailbox import Mailbox
+from onlearn.server.pending import Pending
+from onlearn.server.performing import perform, reported
 from onlearn.server.port import Envelope
 from onlearn.server.rights import check_not_revoked, check_rights
 from onlearn.store.lessons import encode
 from onlearn.store.receipts import WINDOW, Once, client_digest
 from onlearn.wire import requests
 from onlearn.wire.decoding import decode_fields, ref_of_refused, typed_request
-from onlearn.wire.errors import Busy, Conflict, Internal, OnlearnError
+from onlearn.wire.errors import Busy, Conflict, OnlearnError
+from onlearn.wire.measuring import load_kernel
 
 log = structlog.get_logger()
 
 _WORKERS = 8
 # What a decoded msgpack value may take in memory, beside its bytes.
 _VALUE_BYTES = 64
-
-
-@dataclass(slots=True)
-class _Pending:
-    connection: Connection
-    envelope: Envelope
-    request: requests.Request
-    models: tuple[str, ...]
-    call: Call
-    operation: Operation
-    arrived: float
-    weight: int
-    outcome: bytes | BaseException = b""
 
 
 class Dispatcher:
@@ -61,7 +51,8 @@ class Dispatcher:
         # Apart, so that jobs that wait for a long one cannot leave predictions without a thread.
         self.workers = {turn: ThreadPoolExecutor(_WORKERS, turn.name.lower()) for turn in Turn}
         # The changes under way, each with the repeats of it that wait for its outcome.
-        self._under_way: dict[Once, list[_Pending]] = {}
+        self._under_way: dict[Once, list[Pending]] = {}
+        self._gatherer = Gatherer(self._submit)
         self.stopping = False
 
     @property
@@ -95,7 +86,7 @@ class Dispatcher:
         weight += _VALUE_BYTES * values
         connections.admit(connection, weight)
         self._admit(
-            _Pending(connection, envelope, request, models, call, OPERATIONS[request.op], arrived, weight)
+            Pending(connection, envelope, request, models, call, OPERATIONS[request.op], arrived, weight)
         )
 
     def maintain(self, slot: Slot) -> None:
@@ -129,7 +120,7 @@ class Dispatcher:
         for workers in self.workers.values():
             workers.shutdown()
 
-    def _admit(self, pending: _Pending) -> None:
+    def _admit(self, pending: Pending) -> None:
         request, once = pending.request, pending.call.once
         if once is not None:
             if once in self._under_way:
@@ -142,71 +133,65 @@ class Dispatcher:
                 pending.operation = Operation(finish_interrupted, Turn.LONG)
             elif verdict != "new":
                 pending.operation = Operation(_duplicate if verdict == "applied" else _too_old)
-        self._lanes.add(
-            Job(pending.models, pending.connection, pending.operation.turn, partial(self._start, pending))
-        )
+        self._gatherer.add(pending, may_join=pending.operation is OPERATIONS["learn"])
 
-    def _start(self, pending: _Pending, job: Job) -> bool:
-        pending.call.on_serving_thread = True
+    def _submit(self, run: list[Pending]) -> None:
+        first = run[0]
+        self._lanes.add(Job(first.models, first.connection, first.operation.turn, partial(self._start, run)))
+
+    def _start(self, run: list[Pending], job: Job) -> bool:
         try:
             # Again, since a reply's size is not known when its request is admitted.
-            self.connections.check_reading(pending.connection)
-            self._perform(pending)
+            self.connections.check_reading(run[0].connection)
+            perform(self._engine, run, on_serving_thread=True)
         except Busy as error:
-            pending.outcome = error
+            for pending in run:
+                pending.outcome = error
         except NeedsWorker:
-            pending.call.on_serving_thread = False
-            self._after(
-                self.workers[job.turn].submit(self._perform_on_worker, pending),
-                partial(self._performed, pending, job),
-            )
+            work = self.workers[job.turn].submit(self._perform_on_worker, run)
+            self._after(work, partial(self._performed, run, job))
             return False
-        self._reply_when_durable(pending)
+        self._reply_when_durable(run)
         return True
 
-    def _perform_on_worker(self, pending: _Pending) -> None:
+    def _perform_on_worker(self, run: list[Pending]) -> None:
+        if run[0].models:
+            load_kernel()
         # Every change that is logged runs here.
-        with structlog.contextvars.bound_contextvars(key=pending.call.key):
-            self._perform(pending)
+        with structlog.contextvars.bound_contextvars(key=run[0].call.key):
+            perform(self._engine, run, on_serving_thread=False)
 
-    def _perform(self, pending: _Pending) -> None:
-        request = pending.request
-        try:
-            reply = pending.operation.run(self._engine, request, pending.call)
-            reply["ok"] = True
-            if request.ref is not None:
-                reply["ref"] = request.ref
-            pending.outcome = encode(reply)
-        except NeedsWorker:
-            raise
-        except OnlearnError as error:
-            # Its frames would keep the request's features in memory until the next collection.
-            pending.outcome = type(error)(error.message, **error.details)
-        except Exception as error:
-            pending.outcome = _reported(error)
-
-    def _performed(self, pending: _Pending, job: Job) -> None:
-        self._reply_when_durable(pending)
+    def _performed(self, run: list[Pending], job: Job) -> None:
+        self._reply_when_durable(run)
         self._lanes.finish(job)
 
-    def _reply_when_durable(self, pending: _Pending) -> None:
-        if pending.call.durable is not None:
-            self._after(pending.call.durable, partial(self._committed, pending, pending.call.durable))
-        elif pending.call.once is not None and self._under_way[pending.call.once]:
-            # Its repeats will join lanes, which cannot be done from within one.
-            self._mailbox.post(partial(self._reply, pending))
+    def _reply_when_durable(self, run: list[Pending]) -> None:
+        first = run[0]
+        if first.call.durable is None and first.call.once is None and first.gathered is None:
+            self._reply(first)
+            return
+        # Commits end in order. Without one the reply is put off too, as what waits for it will join lanes.
+        commit = next(filter(None, (pending.call.durable for pending in reversed(run))), None)
+        if commit is None:
+            self._mailbox.post(partial(self._committed, run))
         else:
-            self._reply(pending)
+            self._after(commit, partial(self._committed, run))
 
-    def _committed(self, pending: _Pending, commit: Future[Any]) -> None:
-        if (error := commit.exception()) is not None:
-            pending.outcome = error
-        self._reply(pending)
-        slot = pending.call.slot
+    def _committed(self, run: list[Pending]) -> None:
+        commit, error = None, None
+        for pending in run:
+            if pending.call.durable is not commit:
+                commit = pending.call.durable
+                error = commit and commit.exception()
+            pending.outcome = error or pending.outcome
+            self._reply(pending)
+        if run[0].gathered is not None:
+            self._gatherer.answered(run[0].gathered)
+        slot = run[-1].call.slot
         if slot is not None and self._chores.is_urgent(slot):
             self.maintain(slot)
 
-    def _reply(self, pending: _Pending) -> None:
+    def _reply(self, pending: Pending) -> None:
         request, call, outcome = pending.request, pending.call, pending.outcome
         if (
             isinstance(outcome, bytes)
@@ -229,7 +214,7 @@ class Dispatcher:
     def _refusal(
         self, cause: BaseException, request: requests.Request | None, call: Call, ref: int | str | None
     ) -> bytes:
-        error = cause if isinstance(cause, OnlearnError) else _reported(cause)
+        error = cause if isinstance(cause, OnlearnError) else reported(cause)
         self._engine.traffic.errors[error.code] += 1
         # Not the message, which may name a label or a field, nor a name that the client made up.
         model = getattr(request, "model", None)
@@ -259,8 +244,3 @@ def _duplicate(engine: Engine, request: requests.Request, call: Call) -> Reply:
 
 def _too_old(engine: Engine, request: requests.Request, call: Call) -> Reply:
     raise Conflict(f"this `once` number is over {WINDOW} behind the client's latest, so its fate is unknown")
-
-
-def _reported(bug: BaseException) -> Internal:
-    log.error("request_failed", exc_info=bug)
-    return Internal(f"the daemon met a bug ({type(bug).__name__}); its log has the traceback")

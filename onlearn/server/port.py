@@ -1,6 +1,7 @@
 """One ROUTER socket. Neither reading nor writing ever waits."""
 
 from collections.abc import Callable
+from time import monotonic
 from typing import Literal
 
 import zmq
@@ -16,7 +17,6 @@ Outcome = Literal["sent", "full", "gone"] | zmq.MessageTracker
 # ZeroMQ counts what it queues in messages, not bytes. So it gets few, and large ones are tracked.
 SMALL_BYTES = 8 << 10
 _REPLIES_QUEUED, _REQUESTS_QUEUED = 256, 32
-_BYTES_PER_TURN = 256 << 10
 _LINGER_MILLISECONDS = 3000
 _STALLED_MILLISECONDS = 300_000
 # Plain integers, because combining pyzmq's flags costs more than a send.
@@ -27,6 +27,8 @@ class Port:
     def __init__(self, router: zmq.Socket[bytes], limits: Limits, gate: Gate | None) -> None:
         self.router = router
         self._gate = gate
+        # Past pyzmq's Python wrapper, which costs as much as the call itself.
+        self._send = super(zmq.Socket, router).send
         # Otherwise a ROUTER drops replies without a word at its high-water mark.
         router.router_mandatory = 1
         router.sndhwm, router.rcvhwm = _REPLIES_QUEUED, _REQUESTS_QUEUED
@@ -40,10 +42,10 @@ class Port:
         if gate is not None:
             gate.guard(router)
 
-    def read(self, receive: Callable[["Port", Envelope, bytes, Key | None], None], at_most: int) -> None:
+    def read(self, receive: Callable[["Port", Envelope, bytes, Key | None], None], seconds: float) -> None:
         """ZeroMQ takes a request from each connection in turn."""
-        recv, room = self.router.recv, at_most * _BYTES_PER_TURN // 16
-        for _ in range(at_most):
+        recv, end = self.router.recv, monotonic() + seconds
+        while monotonic() < end:
             try:
                 envelope = [recv(_NO_WAIT)]
             except zmq.Again:
@@ -55,11 +57,9 @@ class Port:
             data, key = frame.bytes, self._gate.key_of(frame) if self._gate else None
             del frame
             receive(self, envelope, data, key)
-            if (room := room - len(data)) < 0:
-                return
 
     def send(self, envelope: Envelope, reply: bytes, size: int) -> Outcome:
-        send = self.router.send
+        send = self._send
         try:
             for frame in envelope:
                 send(frame, _MORE)

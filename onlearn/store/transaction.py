@@ -132,8 +132,8 @@ class Transaction:
             self._database.execute("PRAGMA incremental_vacuum(1)").close()
         return bool(free - spare_pages <= SLICE_ROWS // 2)
 
-    def note(self, once: Once | None) -> None:
-        if once is not None:
+    def note(self, *onces: Once | None) -> None:
+        for once in filter(None, onces):
             client = once.client
             receipt = self._receipts.get(client) or self._catalog.receipts.get(client) or Receipt(client)
             self._receipts[client] = receipt.including(once.number, self._totals.commits)

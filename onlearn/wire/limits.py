@@ -25,6 +25,8 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     vector_numbers: _Limit = 1_000_000
     drawing_points: _Limit = 20_000
     image_pixels: _Limit = 50_000_000
+    # In one stored row, which may gather the held samples of many requests.
+    stored_values: _Limit = 8_000_000
     import_bytes: _Limit = 4 * GIB
 
     # A new model's bounds, unless `create` gives others.
@@ -40,8 +42,3 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     connection_bytes: _Limit = 64 * MIB
     queued_requests: _Limit = 100_000
     queued_bytes: _Limit = 192 * MIB
-
-    @property
-    def stored_values(self) -> int:
-        """In one stored row, which may gather the held samples of many requests."""
-        return max(8_000_000, 32 * self.request_values)

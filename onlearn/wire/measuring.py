@@ -4,12 +4,15 @@ A decoder allocates whatever a length header claims, and holds the GIL for as lo
 is the daemon's side of the wire: it loads numba, so clients do not import it.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 
 from onlearn.wire.errors import Invalid, TooLarge
 
 _MALFORMED, _EXTENSION, _TOO_MANY, _TOO_DEEP = range(-4, 0)
+_SMALL_BYTES = 4096
 # For the type bytes 0xC0 to 0xDF: the size of the length field, and the fixed size after it.
 _LENGTH_BYTES = np.array([0, 0, 0, 0, 1, 2, 4] + [0] * 18 + [1, 2, 4, 2, 4, 2, 4])
 _FIXED_BYTES = np.array([0] * 10 + [4, 8, 1, 2, 4, 8, 1, 2, 4, 8] + [0] * 12)
@@ -52,9 +55,16 @@ def _walk(data: bytes, max_values: int, max_depth: int) -> int:
     return values if at == len(data) else _MALFORMED
 
 
+def load_kernel() -> None:
+    _walk(b"\xc0", 1, 1)
+
+
 def measure(data: bytes, max_values: int, max_depth: int) -> int:
     """Counts the values, if `data` is one msgpack value within the limits, with no extension type."""
-    verdict: int = _walk(data, max_values, max_depth)
+    walk: Any = _walk
+    # Loading the first kernel takes half a second, which neither the start nor a `ping` should wait for.
+    walk = walk if walk.overloads or len(data) > _SMALL_BYTES else walk.py_func
+    verdict: int = walk(data, max_values, max_depth)
     if verdict == _MALFORMED:
         raise Invalid("the bytes are not one whole msgpack value; send one msgpack map as the last frame")
     if verdict == _EXTENSION:

@@ -97,7 +97,7 @@ def test_a_client_that_never_reads_holds_bounded_memory_which_goes_when_it_leave
                 lambda: (
                     client.stats()["requests"].get("history", 0) + client.stats()["errors"].get("busy", 0)
                     >= 200
-                    and client.stats()["queue"]["requests"] == 1
+                    and client.stats()["queue"]["requests"] == 0
                 )
             )
             assert CONNECTION_BYTES <= client.stats()["queue"]["bytes"] < 2 * CONNECTION_BYTES

@@ -86,7 +86,7 @@ def append(engine: Engine, request: requests.Append, call: Call) -> Reply:
         else:
             pool.release(hashed)
         if call.once:
-            call.durable = slot.submit(once=call.once)
+            call.durable = slot.submit(onces=call.onces)
         # No alarm hears of it, since a half-drawn symbol is not expected to get a label, or the right one.
         engine.traffic.count_samples(0, 1)
         if slot.activity is not None:
@@ -100,7 +100,7 @@ def discard(engine: Engine, request: requests.Discard, call: Call) -> Reply:
         if hashed not in pool.entries:
             raise UnknownId("no sample is held under this id and user; `forget` removes one that was learned")
         pool.release(hashed)
-        call.durable = slot.submit(once=call.once)
+        call.durable = slot.submit(onces=call.onces)
         return {}
 
 

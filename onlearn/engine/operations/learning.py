@@ -27,6 +27,20 @@ def learn(engine: Engine, request: requests.Learn, call: Call) -> Reply:
     return _one(engine, request, call, request.x)
 
 
+def learn_each(engine: Engine, run: list[requests.Learn], call: Call) -> list[Reply]:
+    """Single lessons that differ only in `x` and `y`, as one batch: all are learned, or none."""
+    first = run[0]
+    with serving(engine, first, call, teaches=True, kind="learn_each") as (slot, model, pool):
+        answers = Answers(model, first, slot.record.options.losses, batch=len(run), as_singles=True)
+        lessons = _lessons(model, [each.x for each in run], [each.y for each in run], None, by_id=False)
+        lessons.user = first.user
+        teach(engine, slot, model, pool, lessons, call, answers)
+        replies = answers.singles()
+        for seq, reply in enumerate(replies, model.seq - len(run) + 1):
+            reply["seq"] = seq
+        return replies
+
+
 def feedback(engine: Engine, request: requests.Feedback, call: Call) -> Reply:
     return _one(engine, request, call, BY_ID)
 
@@ -75,7 +89,7 @@ def fit(engine: Engine, request: requests.Fit, call: Call) -> Reply:
             model.seq += 1
             row = Row(model.seq - 1, model.seq, engine.clock.stamp(), body=FIT)
             write = partial(Transaction.append, model=slot.id, row=row)
-        call.durable = slot.submit(write, once=call.once)
+        call.durable = slot.submit(write, onces=call.onces)
         return {"seq": model.seq}
 
 

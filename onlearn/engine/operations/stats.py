@@ -23,6 +23,8 @@ def stats(engine: Engine, request: requests.Stats, call: Call) -> Reply:
     own = [record for record in records if call.reaches(record.name)]
     loaded = [slot for slot in reversed(engine.residence.loaded()) if call.reaches(slot.name)]
     latency = {op: times.report() for op, times in sorted(traffic.latency.copy().items())}
+    # Among them is this request.
+    waiting, waiting_bytes = traffic.queue()
     # Most models share their plugins with many others.
     broken: dict[str, bool] = {}
     unavailable = 0
@@ -43,7 +45,7 @@ def stats(engine: Engine, request: requests.Stats, call: Call) -> Reply:
         "latency": latency,
         "learned": traffic.learned,
         "predicted": traffic.predicted,
-        "queue": dict(zip(("requests", "bytes"), traffic.queue(), strict=True)),
+        "queue": {"requests": waiting - 1, "bytes": waiting_bytes},
         "memory": {"resident": _resident(), "models": engine.residence.used, "budget": engine.budgets.memory},
         "disk": {
             "used": used,

@@ -1,0 +1,26 @@
+"""A request between its arrival and its reply."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from onlearn.engine.call import Call
+from onlearn.engine.operations.table import Operation
+from onlearn.server.connections import Connection
+from onlearn.server.port import Envelope
+from onlearn.wire.requests import Request
+
+
+@dataclass(slots=True)
+class Pending:
+    connection: Connection
+    envelope: Envelope
+    request: Request
+    models: tuple[str, ...]
+    call: Call
+    operation: Operation
+    arrived: float
+    # What it counts for in its connection's bytes.
+    weight: int
+    outcome: bytes | BaseException = b""
+    # Its connection and model, if it is a lesson that others may join.
+    gathered: tuple[Hashable, str] | None = None
