@@ -35,7 +35,7 @@ from benchmarks.handwriting_zinnia import Outcome, run_zinnia
 EXHAUSTIVE = {"pendigits": 99.5, "chars74k": 83.2, "dollar1": 98.9, "omniglot": 92.3, "kanji": 97.1}
 # An area that holds every drawing.
 CHARS74K_CANVAS = [800, 600]
-TIMED = 1000
+TIMED, RUN = 2000, 200
 STAGE, STAGES = 40, 4
 
 drawings = cache(datasets.drawings)
@@ -65,7 +65,8 @@ def percent(truths: Iterable[bool]) -> float:
 
 
 class Bench:
-    def __init__(self, client: Client, folder: Path, zinnia_folder: Path | None) -> None:
+    def __init__(self, client: Client, daemon_pid: int, folder: Path, zinnia_folder: Path | None) -> None:
+        self._daemon_pid = daemon_pid
         self.client, self._folder, self._zinnia_folder = client, folder, zinnia_folder
         self._zinnia: dict[str, Outcome] = {}
 
@@ -103,19 +104,26 @@ class Bench:
     def unfamiliar(self, model: str, xs: Iterable[Drawing]) -> float:
         return percent(self.client.predict(model, x)["unfamiliar"] for x in xs)
 
-    def microseconds(self, pairs: Pairs, *models: str) -> list[float]:
-        """The median round trip of a ping, and of a prediction by each model. They take turns, in runs."""
+    def microseconds(self, pairs: Pairs, *models: str) -> dict[str, list[float]]:
+        """By each clock, the median cost of a ping and of each model's prediction, which take turns."""
         xs = [x for x, _ in Random(0).sample(pairs, TIMED)]
         calls: list[Callable[[Drawing], object]] = [lambda _: self.client.ping()]
         calls += [partial(self.client.predict, model) for model in models]
-        times: list[list[float]] = [[] for _ in calls]
-        for start in range(0, TIMED, 100):
-            for call, taken in zip(calls, times, strict=True):
-                for x in xs[start : start + 100]:
+        costs: dict[str, list[list[float]]] = {clock: [[] for _ in calls] for clock in ("elapsed", "CPU")}
+        for start in range(0, TIMED, RUN):
+            for call, elapsed, cpu in zip(calls, *costs.values(), strict=True):
+                used = self._cpu_seconds()
+                for x in xs[start : start + RUN]:
                     before = time.perf_counter()
                     call(x)
-                    taken.append(time.perf_counter() - before)
-        return [1e6 * statistics.median(taken) for taken in times]
+                    elapsed.append(time.perf_counter() - before)
+                cpu.append((self._cpu_seconds() - used) / RUN)
+        return {clock: [1e6 * statistics.median(each) for each in taken] for clock, taken in costs.items()}
+
+    def _cpu_seconds(self) -> float:
+        """Of the daemon and this client together."""
+        threads = Path(f"/proc/{self._daemon_pid}/task").glob("*/schedstat")
+        return sum(int(path.read_text().split()[0]) for path in threads) / 1e9 + time.process_time()
 
 
 def accuracy(bench: Bench) -> Iterator[Figure]:
@@ -183,19 +191,21 @@ def _errors_by_stage(bench: Bench, start: str, name: str) -> tuple[list[float], 
 
 
 def speed(bench: Bench) -> Iterator[Figure]:
-    _, kanji = bench.microseconds(bench.test("kanji"), bench.model("kanji"))
-    yield Figure("kanji, µs a prediction", kanji)
     if peer := bench.zinnia("kanji"):
-        yield Figure("kanji, µs for zinnia", 1e6 * peer.seconds_each)
-        yield below("kanji, as a share of zinnia's time", kanji / (1e6 * peer.seconds_each), 1)
+        yield Figure("kanji, µs for zinnia (CPU)", 1e6 * peer.seconds_each)
+    for clock, (_, kanji) in bench.microseconds(bench.test("kanji"), bench.model("kanji")).items():
+        yield Figure(f"kanji, µs a prediction ({clock})", kanji)
+        if peer:
+            yield below(f"kanji, as a share of zinnia's time ({clock})", kanji / 1e6 / peer.seconds_each, 1)
     train = bench.train("pendigits")
     bench.client.create("tenth", "ink")
     bench.client.learn_stream("tenth", train[: len(train) // 10])
-    ping, tenth, whole = bench.microseconds(bench.test("pendigits"), "tenth", bench.model("pendigits"))
-    yield Figure("ping, µs", ping)
-    yield Figure("pendigits, µs a prediction", whole)
-    yield at_most("pendigits, in pings", whole / ping, 10)
-    yield at_most(f"{len(train):,} examples against a tenth, times the cost", whole / tenth, 4)
+    costs = bench.microseconds(bench.test("pendigits"), "tenth", bench.model("pendigits"))
+    for clock, (ping, tenth, whole) in costs.items():
+        yield Figure(f"ping, µs ({clock})", ping)
+        yield Figure(f"pendigits, µs a prediction ({clock})", whole)
+        yield at_most(f"pendigits, in pings ({clock})", whole / ping, 10)
+        yield at_most(f"{len(train):,} examples, times the cost of a tenth ({clock})", whole / tenth, 4)
 
 
 def growth(bench: Bench) -> Iterator[Figure]:
@@ -208,8 +218,11 @@ def growth(bench: Bench) -> Iterator[Figure]:
     bench.client.create("tenfold", "ink")
     bench.client.learn_stream("tenfold", ((slanted(x), y) for x, y in train * 10))
     bench.client.snapshot("tenfold")
-    _, whole, tenfold = bench.microseconds(bench.test("pendigits"), bench.model("pendigits"), "tenfold")
-    yield at_most(f"{10 * len(train):,} examples against a tenth, times the cost", tenfold / whole, 4)
+    costs = bench.microseconds(bench.test("pendigits"), bench.model("pendigits"), "tenfold")
+    for clock, (_, whole, tenfold) in costs.items():
+        yield at_most(
+            f"{10 * len(train):,} examples, times the cost of a tenth ({clock})", tenfold / whole, 4
+        )
 
 
 PARTS = {part.__name__: part for part in (accuracy, robustness, alphabet, writers, speed, growth)}
@@ -231,7 +244,9 @@ def main(data_folder: Path, only: Sequence[str], zinnia: bool, zinnia_models: Pa
         PrivateDaemon(Path(scratch) / "data") as daemon,
         Client(daemon.endpoint, timeout=600) as client,
     ):
-        bench = Bench(client, data_folder, (zinnia_models or Path(scratch)) if zinnia else None)
+        bench = Bench(
+            client, daemon.process.pid, data_folder, (zinnia_models or Path(scratch)) if zinnia else None
+        )
         for name in only or PARTS:
             for what, value, target, met in PARTS[name](bench):
                 verdict = f"  {target:8} {'met' if met else 'MISSED'}" if target else ""

@@ -1,7 +1,6 @@
 """Teaches a model the generated alphabet."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from hashlib import blake2b
 
 import click
@@ -14,7 +13,7 @@ from onlearn.cli.options import connected
 from onlearn.cli.output import Output, counted
 from onlearn.client.batches import Sample
 from onlearn.client.blocking import Client
-from onlearn.wire.errors import Conflict
+from onlearn.wire.errors import Invalid, UnknownModel
 
 PARTS = {"digits": DIGITS, "capitals": CAPITALS, "small": SMALL}
 _VARIATIONS = 16
@@ -55,11 +54,15 @@ def command(client: Client, output: Output, model: str, only: tuple[str, ...]) -
 
     Makes MODEL with the ink extractor if there is none. Lessons that it has had already are passed over.
     """
-    with suppress(Conflict):
+    try:
+        extractor = client.describe(model)["extractor"]
+    except UnknownModel:
         client.create(model, "ink")
-    extractor = client.describe(model)["extractor"]
-    if not extractor["name"].startswith("ink"):
-        raise Failure(f"the model {model!r} does not take ink; name one that does, or a new one")
+        extractor = {}
+    try:
+        client.predict(model, next(lessons(PARTS)).x)
+    except Invalid:
+        raise Failure(f"the model {model!r} does not take ink; name one that does, or a new one") from None
     parts = [part for part in PARTS if part in only or not only]
     totals = client.learn_stream(model, lessons(parts, extractor.get("box") or _PLAIN_BOX))
     sentence = f"Learned {counted(totals['samples'] - totals['duplicates'], 'generated drawing')}"

@@ -192,7 +192,7 @@ class NearestHull(Learner):
     def memory(self, labels: int, features: Any = None) -> int:
         coming, width = (0, self.width) if features is None else (len(features), features.width)
         count = min(self._examples.count + coming, self.settings.capacity)
-        work = 4 * width * (self.settings.corners + 2)
+        work: int = 4 * width * (self.settings.corners + 2)
         return Examples.memory(count, width) + work + Teachers.memory(labels) + Familiarity.MEMORY
 
     @property
