@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from onlearn.sdk import Extractor, Rejected, Settings, Tokens
+from onlearn.sdk import Extractor, Rejected, Samples, Settings, Tokens
 from onlearn_plugins.mail.parts import normalised, without_unread
 from onlearn_plugins.mail.reading import read_message, sender_in
 from onlearn_plugins.mail.tokens import TEXT_BYTES, name_tokens, tokenise
@@ -48,9 +48,13 @@ class Mail(Extractor):
     )
 
     def extract(self, x: Any) -> Tokens:
-        if type(x) not in (bytes, str):
-            raise Rejected("x must be a raw mail message, as bytes or text")
-        return tokenise(*_texts(x), self.settings.tokens)
+        return self.extract_many([x])
+
+    def extract_many(self, xs: Samples) -> Tokens:
+        for index, x in enumerate(xs):
+            if type(x) not in (bytes, str):
+                raise Rejected("x must be a raw mail message, as bytes or text", index)
+        return tokenise(map(_texts, xs), self.settings.tokens)
 
     def words(self, x: Any) -> dict[int, str]:
         return name_tokens(*_texts(x), self.settings.tokens)

@@ -52,7 +52,11 @@ def _subject(header: bytes) -> str:
 
 
 def _text(message: bytes, part: Part) -> str:
-    part.fields.set_payload(message[part.start : part.read])
+    raw = message[part.start : part.read]
+    # The same as below, which takes longer than all the rest of a short message.
+    if not len(part.fields):
+        return raw.decode(errors="replace")
+    part.fields.set_payload(raw)
     body = part.fields.get_payload(decode=True)
     assert isinstance(body, bytes)
     # The one public decoder in `email` that takes any charset name. It wants bytes as Latin-1 text.

@@ -4,8 +4,8 @@ Saved weights depend on every constant here.
 """
 
 import re
-from collections.abc import Collection
-from itertools import pairwise
+from collections.abc import Collection, Iterable
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,9 +29,11 @@ Bytes = NDArray[np.uint8]
 Hashes = NDArray[np.uint64]
 
 
-def tokenise(header: bytes, text: bytes, sender: bytes, kinds: Collection[str]) -> Tokens:
-    hashes, counts, groups = _count(*_every_token(header, text, sender, kinds))
-    return Tokens(np.array([0, len(hashes)], np.int64), hashes, counts, groups)
+def tokenise(messages: Iterable[tuple[bytes, bytes, bytes]], kinds: Collection[str]) -> Tokens:
+    """Each message is its header, its text and its sender."""
+    hashes, counts, groups = zip(*(_count(*_every_token(*texts, kinds)) for texts in messages), strict=True)
+    offsets = np.array([0, *accumulate(map(len, hashes))], np.int64)
+    return Tokens(offsets, np.concatenate(hashes), np.concatenate(counts), np.concatenate(groups))
 
 
 def name_tokens(header: bytes, text: bytes, sender: bytes, kinds: Collection[str]) -> dict[int, str]:
@@ -146,7 +148,7 @@ def _mix(value: np.uint64) -> np.uint64:
 def _count(hashes: Hashes, groups: Bytes) -> tuple[Hashes, Floats, Bytes]:
     """Each hash once, in order of first appearance, with how often it came."""
     size = 16
-    while size < 2 * len(hashes):
+    while size < 4 * len(hashes):
         size *= 2
     places = np.full(size, -1, np.int32)
     counts = np.zeros(len(hashes))

@@ -37,10 +37,12 @@ class Spam(Filter):
     verdict, since `label` is just the likelier of the two. Until it has had `enough` lessons of both labels
     it calls nothing spam, and says so in `caution`.
 
-    Just after a lesson, the same message gets that verdict. A lesson with a `user` also decides, for that
-    user alone, about messages that are much like it or come from the same sender, whatever others teach.
+    After a lesson of full weight, that message gets that verdict. A lesson with a `user` also decides, for
+    that user alone and whatever others teach, about messages much like it, or a little like it and from the
+    same sender.
+
     The order of lessons matters little. A lesson that is taken back leaves the counts and the user's layer,
-    and the machines too if it is among the lessons that they still keep; `forget` is always exact.
+    and the machines too if it is among the lessons that they still keep. `forget` is exact.
 
     `explain` gives the words and pairs that speak most for the label, each with its points of the score.
     The runs of four bytes, which make up the rest, are not listed.

@@ -70,6 +70,8 @@ def nested(levels):
         (b"Content-Type: multipart/mixed; boundary=a\n\nunseen\n--a\n\nnever closed", "never closed"),
         (b"Content-Type: multipart/mixed; boundary=a\n\nno parts after all", "no parts after all"),
         (b"Content-Type: text/plain; charset=no-such-thing\n\nstill read", "still read"),
+        (b"\nna\xefve \xc3\xa9", "na\ufffdve é"),
+        (b"Content-Type: text/plain\n\nna\xefve \xc3\xa9", "na\ufffdve é"),
         (b"Content-Type: text/plain; charset=ascii\n\nna\xefve", "na\ufffdve"),
         (multipart(b"Content-Type: image/gif; name*=idna''x\n\n", b"\nthe rest"), "the rest"),
     ],
