@@ -13,7 +13,7 @@ from onlearn.sdk import Names, Samples
 from onlearn.store.errors import Damaged
 from onlearn.store.records import Record
 
-_RECENT_SAMPLES, _RECENT_BYTES = 2000, 8 << 20
+_RECENT_SAMPLES, _RECENT_BYTES = 15_000, 8 << 20
 
 
 def names_in_sample(engine: Engine, slot: Slot, model: Model, x: Any, user: str | None, call: Call) -> Names:

@@ -73,6 +73,10 @@ class Learner(Plugin, ABC):
     # `__init__` may set these from the settings.
     # Whether numbers, and regression targets, arrive standardised, with 0 for a missing value.
     scaled: bool = False
+    # With `scaled`, a column of 0s and 1s arrives as it is, like the category that it stands for.
+    keeps_bits: bool = False
+    # Internal: its `Sparse` also has the raw values and today's scale, for the samples that it keeps.
+    keeps_samples: bool = False
     # What a classifier's scores are. The SDK turns the other two into probabilities.
     gives: Literal["probabilities", "log_probabilities", "margins"] = "probabilities"
     # Whether it does so by the shared calibration, or by a plain softmax.

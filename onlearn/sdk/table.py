@@ -1,5 +1,6 @@
 """An array that grows as columns and labels appear."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ class Table:
         self.fit(*shape)[self._used] = saved
 
     @staticmethod
+    @lru_cache(maxsize=256)
     def memory(*shape: int) -> int:
         """The bytes of a table of this shape."""
         size = 8

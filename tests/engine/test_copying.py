@@ -1,27 +1,35 @@
 import pytest
 
 from onlearn.wire.errors import Conflict, Invalid, UnknownModel
-from tests.engine.test_undoing import BUILT_IN, batches, behaviour
+from tests.support.courses import BUILT_IN, course_for
 from tests.support.plugins import BOOM, WAIT, Ledger
 from tests.support.rig import files_holding
 
 
 @pytest.mark.parametrize("learner", BUILT_IN)
 def test_a_follower_is_like_a_model_that_got_the_same_requests(rig, learner):
-    rig("create", "champion", extractor="vector", learner="ledger")
-    rig("create", "twin", extractor="vector", learner=learner)
-    for number, batch in enumerate(batches(2)):
+    course = course_for(learner)
+    rig("create", "champion", extractor=course.extractor, learner="ledger")
+    rig("create", "twin", **course.plugins)
+    for number, batch in enumerate(course.batches(2)):
         for name in ("champion", "twin"):
             rig("learn_many", name, **batch)
-            rig("learn", name, x=[0, 0, 0, 0], y="dog", id=batch["ids"][0], user=batch["user"])
+            rig(
+                "learn",
+                name,
+                x=course.x([0, 0, 0, 0]),
+                y=course.labels[3],
+                id=batch["ids"][0],
+                user=batch["user"],
+            )
         if number == 1:
-            rig("fork", "champion", to="challenger", learner=learner, follow=True)
+            rig("fork", "champion", to="challenger", learner=course.learner, follow=True)
         if number == 3:
             rig.restart()
     for name in ("champion", "twin"):
         rig("forget", name, user="bob")
         rig("rollback", name, to=120)
-    assert behaviour(rig, "challenger") == behaviour(rig, "twin")
+    assert course.behaviour(rig, "challenger") == course.behaviour(rig, "twin")
 
 
 def test_forget_reaches_followers_and_no_other_fork(rig):

@@ -12,24 +12,18 @@ from onlearn.store.rows import Row
 from onlearn.store.state_format import decode_state, encode_state
 from onlearn.wire.errors import Conflict, Invalid, TooLarge, UnknownPlugin
 from onlearn.wire.limits import Limits
-from tests.engine.test_undoing import BUILT_IN, batches, behaviour
+from tests.support.courses import BUILT_IN, course_for
 from tests.support.rig import Rig, export, import_
 
 
 def exported(rig, learner="widrow_hoff"):
-    rig(
-        "create",
-        "m",
-        extractor="vector",
-        learner=learner,
-        history={"samples": 60},
-        losses=[["keep", "ant", 2]],
-    )
-    for number, batch in enumerate(batches(3)):
+    course = course_for(learner)
+    rig("create", "m", **course.plugins, history={"samples": 60}, losses=[["keep", course.labels[0], 2]])
+    for number, batch in enumerate(course.batches(3)):
         rig("learn_many", "m", **batch)
         if number == 4:
             rig("snapshot", "m")
-    rig("predict", "m", x=[1, 2, 3, 4], id="waiting")
+    rig("predict", "m", x=course.x([1, 2, 3, 4]), id="waiting")
     return export(rig, "m")
 
 
@@ -59,7 +53,7 @@ def test_a_model_arrives_whole_in_another_daemon(rig, tmp_path, learner):
             assert other(op, "m") | {"memory": 0} == rig(op, "m") | {"memory": 0}
         for each in (rig, other):
             each("forget", "m", user="bob")
-        assert behaviour(other, "m") == behaviour(rig, "m")
+        assert course_for(learner).behaviour(other, "m") == course_for(learner).behaviour(rig, "m")
 
 
 def test_a_large_model_goes_in_pieces_that_may_be_repeated(rig):
@@ -110,7 +104,8 @@ def test_state_of_the_wrong_shape_never_reaches_a_kernel(rig, learner):
     forged(data, lambda contents: base.append(contents.snapshots[0][1][0]))
     paths = list(arrays_in(decode_state(base[0])))
     assert len(paths) > 8
-    for path in paths:
+    # An ensemble's members are all alike, so one of each kind of array is enough.
+    for path in {tuple(step for step in path if type(step) is str): path for path in paths}.values():
 
         def reshape(contents, path=path):
             node = state = decode_state(base[0])

@@ -1,34 +1,11 @@
 import random
 
-import numpy as np
 import pytest
 
 from onlearn.wire.errors import Conflict, Invalid, UnknownId
+from tests.support.courses import BUILT_IN, course_for
 from tests.support.plugins import WAIT, Ledger
-from tests.support.rig import export, files_holding, registry
-
-BUILT_IN = [
-    name for name, plugin in registry().learners.classes.items() if not plugin.__module__.startswith("tests")
-]
-
-
-def batches(seed, count=6, size=25):
-    rng = np.random.default_rng(seed)
-    for number in range(count):
-        ys = rng.integers(0, 3, size)
-        yield {
-            "xs": rng.normal(size=(size, 4)) + ys[:, None],
-            "ys": [["ant", "bee", "cat"][y] for y in ys],
-            "ids": [f"{seed}-{number}-{index}" for index in range(size)],
-            "user": ["ann", None, "bob"][number % 3],
-        }
-
-
-def behaviour(rig, model):
-    """All that a client can see of what a model has learned, and of how it goes on."""
-    more = [rig("learn_many", model, **batch, top=5)["scores"] for batch in batches(99, count=2)]
-    described = rig("describe", model)
-    return more, described["labels"], described["learned"], described["metrics"]
+from tests.support.rig import export, files_holding
 
 
 @pytest.mark.parametrize("learner", BUILT_IN)
@@ -37,11 +14,11 @@ def behaviour(rig, model):
     [
         ("forget", {"ids": ["1-1-3", "1-4-24"]}, lambda s: s["id"] in ("1-1-3", "1-4-24")),
         ("forget", {"user": "bob"}, lambda s: s["user"] == "bob"),
-        ("forget", {"label": "bee"}, lambda s: s["y"] == "bee"),
+        ("forget", {"label": 1}, lambda s: s["y"] == s["chosen"]),
         (
             "forget",
-            {"user": "ann", "label": "cat", "after": 9},
-            lambda s: (s["user"], s["y"], s["seq"] > 9) == ("ann", "cat", True),
+            {"user": "ann", "label": 2, "after": 9},
+            lambda s: (s["user"], s["y"], s["seq"] > 9) == ("ann", s["chosen"], True),
         ),
         ("rollback", {"to": 87}, lambda s: s["seq"] > 87),
         ("rollback", {"to": 0}, lambda s: True),
@@ -49,16 +26,21 @@ def behaviour(rig, model):
     ids=["ids", "user", "label", "several", "mid_batch", "to_nothing"],
 )
 def test_the_model_is_like_a_twin_that_never_saw_the_samples(rig, learner, op, fields, is_undone):
+    course = course_for(learner)
+    if "label" in fields:
+        fields = {**fields, "label": course.labels[fields["label"]]}
     for name in ("model", "twin"):
-        rig("create", name, extractor="vector", learner=learner)
+        rig("create", name, **course.plugins)
     seq = undone = 0
-    for number, batch in enumerate(batches(1)):
+    for number, batch in enumerate(course.batches(1)):
         rig("learn_many", "model", **batch)
         if number % 2:
             rig("snapshot", "model")
         for x, y, id in zip(batch["xs"], batch["ys"], batch["ids"], strict=True):
             seq += 1
-            if is_undone({"seq": seq, "y": y, "id": id, "user": batch["user"]}):
+            if is_undone(
+                {"seq": seq, "y": y, "id": id, "user": batch["user"], "chosen": fields.get("label")}
+            ):
                 undone += 1
             else:
                 rig.send("learn", model="twin", x=x, y=y, id=id, user=batch["user"])
@@ -66,10 +48,10 @@ def test_the_model_is_like_a_twin_that_never_saw_the_samples(rig, learner, op, f
     reply = rig(op, "model", **fields)
     rig("fork", "model", to="restarted")
     assert (reply.get("forgotten", reply.get("undone")), reply["seq"]) == (undone, 151)
-    expected = behaviour(rig, "twin")
-    assert behaviour(rig, "model") == expected
+    expected = course.behaviour(rig, "twin")
+    assert course.behaviour(rig, "model") == expected
     rig.restart()
-    assert behaviour(rig, "restarted") == expected
+    assert course.behaviour(rig, "restarted") == expected
 
 
 def test_no_file_keeps_a_forgotten_text_id_user_or_label(rig):
