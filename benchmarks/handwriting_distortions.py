@@ -31,8 +31,8 @@ DISTORTIONS: dict[str, tuple[Callable[[Drawing], Drawing], float]] = {
 }
 
 
-def _zigzag(random: Random) -> Drawing:
-    return [[[random.random(), random.random()] for _ in range(random.randint(8, 30))]]
+def _zigzag(random: Random, fewest: int, most: int) -> Drawing:
+    return [[[random.random(), random.random()] for _ in range(random.randint(fewest, most))]]
 
 
 def _walk(random: Random, turning: float) -> list[list[float]]:
@@ -46,7 +46,8 @@ def _walk(random: Random, turning: float) -> list[list[float]]:
 
 
 SCRIBBLES: dict[str, Callable[[Random], Drawing]] = {
-    "lines between random points": _zigzag,
+    "lines between random points": lambda random: _zigzag(random, 8, 30),
+    "dense tangles": lambda random: _zigzag(random, 50, 500),
     "random walks": lambda random: [_walk(random, turning=math.tau)],
     "wandering curves": lambda random: [_walk(random, turning=0.6) for _ in range(random.randint(1, 3))],
 }

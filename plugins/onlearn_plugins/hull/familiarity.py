@@ -11,7 +11,7 @@ _RECENT = 512
 _USUAL = 0.985
 # Bounds on the squared distance that is unfamiliar, as shares of the examples' squared length. The lower
 # keeps a run of very neat lessons from making every other hand strange; the upper, a run of new labels.
-_AT_LEAST, _AT_MOST = 0.26, 0.35
+_AT_LEAST, _AT_MOST = 0.21, 0.35
 # Where most lessons lie that far out, as in text or noise, this many times their median is the upper bound.
 _PAST_MEDIAN = 1.5
 
