@@ -101,9 +101,7 @@ def compare(client: Client, folder: Path, only: str, known: dict[str, float]) ->
 
 def growth(only: str) -> Iterator[bool]:
     """In this process, so that the time is the learner's alone. Both windows lie past the capacity."""
-    click.echo(
-        f"\n{'at ten times the samples':24}{'state, KiB':>18}{'CPU µs a sample':>20}  (at most ×{MOST_GROWTH})"
-    )
+    click.echo(f"\n{'10× the samples':24}{'state, KiB':>18}{'CPU µs a sample':>20}  (at most {MOST_GROWTH}×)")
     classes = Registry().learners.classes
     rows, ys = lessons(np.random.default_rng(0), 10 * EARLY, width=8, labels=4)
     chunk = Chunk(

@@ -22,11 +22,15 @@ from onlearn.sdk import (
     Reasons,
     State,
     Vectors,
+    read_array,
 )
 from onlearn_plugins.ensembles.ensemble import Ensemble, roll_call
 from onlearn_plugins.ensembles.voter import Voter, seeded, steady
 
 _NUMBERS_AT_ONCE = 1 << 20
+# Batch members refit 1, 2, 4, ... lessons after a new label, up to this many. Else the combiner would
+# learn to find that label in the answers of members that have never heard of it.
+_NEW_LABEL = 16
 
 
 class Stacking(Ensemble):
@@ -35,6 +39,9 @@ class Stacking(Ensemble):
     So it finds out which member to trust, and for which label. The combiner gets each member's
     probability for each label, or each member's value. `explain` gives the combiner's reasons, in terms
     of the members' answers. After Wolpert (1992).
+
+    Shuffle a set that is sorted by label, even for batch members: the combiner learns from their answers
+    as the lessons came, which would then tell it little but the latest label.
     """
 
     name = "stacking"
@@ -62,6 +69,8 @@ class Stacking(Ensemble):
             filter(None, [settings.max_labels, *(v.learner.max_labels for v in self.voters)])
         )
         self._columns = len(self._members) * (1 if context.task == "regress" else self.max_labels)
+        self._step = _NUMBERS_AT_ONCE // self._columns + 1
+        self._label_age = np.zeros(1, np.int64)
         self.narrow_abilities()
 
     def check(self, features: Any) -> None:
@@ -69,12 +78,9 @@ class Stacking(Ensemble):
             member.learner.check(features)
 
     def grow(self, labels: int) -> None:
+        self._label_age[0] = 0
         for voter in self.voters:
             voter.grow(labels, self.label_names)
-
-    def _runs(self, samples: int) -> list[slice]:
-        step = _NUMBERS_AT_ONCE // self._columns + 1
-        return [slice(start, min(start + step, samples)) for start in range(0, samples, step)]
 
     def _stacked(self, answers: list[Floats]) -> Vectors:
         """Label by label, so that the columns of labels still to come are missing ones at the end."""
@@ -84,16 +90,21 @@ class Stacking(Ensemble):
         return Vectors(rows)
 
     def learn(self, chunk: Chunk) -> Floats:
-        scores = []
-        for run in self._runs(len(chunk)):
-            stacked = self._stacked([member.learn(chunk[run]) for member in self._members])
-            scores.append(self._combiner.learn(replace(chunk[run], features=stacked)))
+        scores, start, age = [], 0, int(self._label_age[0])
+        while start < len(chunk):
+            due = 1 << age.bit_length() if age < _NEW_LABEL and "fit" in self.abilities else None
+            run = chunk[start : min(start + min(self._step, due - age if due else self._step), len(chunk))]
+            stacked = self._stacked([member.learn(run) for member in self._members])
+            scores.append(self._combiner.learn(replace(run, features=stacked)))
+            start, age = start + len(run), age + len(run)
+            if age == due:
+                self.fit()
+        self._label_age[0] = min(age, _NEW_LABEL)
         return np.concatenate(scores)
 
     def score(self, features: Any, users: Integers) -> Floats:
-        return np.concatenate(
-            [self._combiner.score(self._asked(features[run])) for run in self._runs(len(features))]
-        )
+        runs = (features[start : start + self._step] for start in range(0, len(features), self._step))
+        return np.concatenate([self._combiner.score(self._asked(run)) for run in runs])
 
     def _asked(self, features: Any) -> Vectors:
         return self._stacked([member.score(features) for member in self._members])
@@ -120,13 +131,17 @@ class Stacking(Ensemble):
         text, data = roll_call(heading, members, names)
         return text, {**data, "combiner": combined["members"][0]}
 
+    def state(self) -> State:
+        return {**super().state(), "label_age": self._label_age}
+
     def restore(self, state: State, labels: int) -> None:
         if labels > (self.max_labels or 0):
             raise BadState(f"it may have {self.max_labels} labels")
+        self._label_age = read_array(state, "label_age", (1,), np.int64, low=0, high=_NEW_LABEL)
         super().restore(state, labels)
 
     def memory(self, labels: int, features: Any = None) -> int:
         samples = 1 if features is None else len(features)
         outline = Vectors(np.broadcast_to(0.0, (samples, self._columns)))
         members = sum(member.learner.memory(labels, features) for member in self._members)
-        return members + self._combiner.learner.memory(labels, outline)
+        return members + self._combiner.learner.memory(labels, outline) + self._label_age.nbytes

@@ -84,7 +84,7 @@ class Space:
         """Takes in a sample's new columns, and returns them."""
         entries = np.arange(x.offsets[sample], x.offsets[sample + 1])
         entries = entries[self.roles[x.columns[entries]] == UNSEEN]
-        columns = x.columns[entries].astype(np.int64)
+        columns: Integers = x.columns[entries].astype(np.int64)
         numbers = columns == x.fields[entries]
         self.roles[columns] = np.where(numbers, NUMBER, MARK)
         self.centres[columns] = np.where(numbers, x.values[entries], 0.0)

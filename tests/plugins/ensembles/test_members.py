@@ -35,12 +35,18 @@ def test_fit_reaches_batch_members(plugin, settings):
     model.learner.fit()
     assert not identical(before, stored(model.learner.state()))
     assert accuracy(model, rows, ys) > 0.95
-    if plugin is not Stacking:
-        assert model.predict(vectors([[-6, -9, -9]])) == [3]
+    assert model.predict(vectors([[-6, -9, -9]])) == [3]
 
 
-def test_boosting_a_batch_learner_conforms():
-    for check in checks_for(AdaBoost, {"learner": {**TREE, "max_depth": 1}, "members": 5, "growth": 3}):
+@pytest.mark.parametrize(
+    ("plugin", "settings"),
+    [
+        (AdaBoost, {"learner": {**TREE, "max_depth": 1}, "members": 5, "growth": 3}),
+        (Stacking, {"learners": [TREE]}),
+    ],
+)
+def test_they_conform_over_a_batch_learner(plugin, settings):
+    for check in checks_for(plugin, settings):
         if "records" in check.subject:
             check()
 
