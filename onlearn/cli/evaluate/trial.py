@@ -17,7 +17,8 @@ from onlearn.client.streams import LearnStream, PredictStream, predictions
 from onlearn.wire.errors import OnlearnError
 
 MODEL = "trial"
-_IN_FLIGHT = 100
+# Too little for the daemon to answer `busy`, after which a request would lose its place in the order.
+_IN_FLIGHT, _BYTES_IN_FLIGHT = 100, 4 << 20
 
 
 def create(client: Client, experiment: Experiment, learner: Any) -> None:
@@ -72,11 +73,12 @@ class Trial:
         calls: deque[tuple[str, Call]] = deque()
         answers: list[Reply] = []
         unfilled, size = deque(outcomes), len(indices) // len(outcomes)
-        answered = 0
+        answered = in_flight = 0
 
         def collect() -> None:
-            nonlocal answered
+            nonlocal answered, in_flight
             place, call = calls.popleft()
+            in_flight -= len(call.frame)
             try:
                 reply = pipeline.finish(call)
             except OnlearnError as error:
@@ -92,7 +94,8 @@ class Trial:
         with Pipeline(self.client) as pipeline:
             for place, request in self._late_requests(indices, delay):
                 calls.append((place, pipeline.prepare({"model": MODEL, **request})))
-                if len(calls) == _IN_FLIGHT:
+                in_flight += len(calls[-1][1].frame)
+                while len(calls) == _IN_FLIGHT or in_flight > _BYTES_IN_FLIGHT:
                     collect()
             while calls:
                 collect()
