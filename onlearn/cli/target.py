@@ -10,7 +10,13 @@ from onlearn.wire.errors import Forbidden
 
 # What a row of a table becomes, by extractor.
 _SHAPES: dict[str, type] = {"record": dict, "vector": list, "block_counts": list, "text": str}
-_UNKNOWN = {"extractor": {"name": None}, "task": None, "labels": [], "learned": 0, "losses": None}
+_UNKNOWN: dict[str, Any] = {
+    "extractor": {"name": None},
+    "task": None,
+    "labels": [],
+    "learned": 0,
+    "losses": None,
+}
 _RECENT = 200
 _CODES = {"float32": "f", "float64": "d", "uint8": "B", "int32": "i", "int64": "q"}
 
