@@ -11,7 +11,7 @@ from onlearn.sdk.columns import FEW_ENTRIES, Columns
 from onlearn.sdk.compiling import kernel
 from onlearn.sdk.errors import BadState, Rejected, Unsuitable
 from onlearn.sdk.features import Features, Floats, Integers, Outline, Records, Sparse, Tokens, Vectors
-from onlearn.sdk.keys import keyed, records_as_tokens
+from onlearn.sdk.keys import distinct, keyed, records_as_tokens
 from onlearn.sdk.learner import Learner, State
 from onlearn.sdk.names import Names
 from onlearn.sdk.ramp import Ramp
@@ -130,10 +130,12 @@ class _HashesAsSparse(Conversion):
     def foresee(self, features: Records | Tokens | None) -> tuple[int, Any]:
         if features is None:
             return self._columns.memory(self.width), None
-        entries = _count_entries(features)
         # One sample cannot overstate by much. A batch can, and would be refused for memory it never uses.
-        rough = entries <= FEW_ENTRIES or len(features) == 1
-        width = self._columns.at_most(entries) if rough else self._columns.foresee(keyed(features))
+        if len(features) == 1 or (len(features) <= FEW_ENTRIES and _count_entries(features) <= FEW_ENTRIES):
+            width = self._columns.at_most(_count_entries(features))
+        else:
+            entries = keyed(distinct(features) if isinstance(features, Records) else features)
+            width = self._columns.foresee(entries)
         return self._columns.memory(width), Outline(len(features), width)
 
     def column_names(self, names: Names) -> Callable[[int], str]:
@@ -258,11 +260,11 @@ def _capacity(defaults: dict[Any, int], kind: type[Features], learner: Learner) 
 
 
 def _to_sparse(kind: type[Features], learner: Learner, capacity: int, dense: bool = False) -> Conversion:
-    keeps_bits, keeps_samples = (getattr(learner, wish, False) for wish in ("keeps_bits", "keeps_samples"))
+    keeps_bits, sees_raw = (getattr(learner, wish, False) for wish in ("keeps_bits", "sees_raw"))
     source = (
         _VectorsAsSparse()
         if kind is Vectors
-        else _HashesAsSparse(capacity, learner.scaled or keeps_samples, dense)
+        else _HashesAsSparse(capacity, learner.scaled or sees_raw, dense)
     )
-    scales = keeps_samples or (learner.scaled and kind is not Tokens)
-    return _Scaled(source, Scale(keeps_bits, keeps_samples)) if scales else source
+    scales = sees_raw or (learner.scaled and kind is not Tokens)
+    return _Scaled(source, Scale(keeps_bits, sees_raw)) if scales else source

@@ -115,6 +115,16 @@ def _key_rows(records: Records) -> Keyed:
     )
 
 
+def distinct(records: Records) -> Records:
+    """Fewer records that need the same columns, as far as that is quick to find out."""
+    names = list(chain.from_iterable(records.rows))
+    values = list(chain.from_iterable(map(dict.values, records.rows)))
+    if set(map(type, values)) == {float}:
+        return Records([dict.fromkeys(names, 0.0)])
+    pairs = set(zip(names, [0.0 if type(value) is float else value for value in values], strict=True))
+    return Records([{name: value} for name, value in pairs])
+
+
 def records_as_tokens(records: Records) -> Tokens:
     """A token per category and word. A number becomes a category: its sign and rough size."""
     entries = _key_records(

@@ -35,7 +35,7 @@ _SETTLED = 8
 
 @dataclass(frozen=True, slots=True)
 class Standardised(Sparse):
-    """For a learner that `keeps_samples`, so that it can bring the ones it kept to today's scale."""
+    """For a learner that `sees_raw`: to tell a wild number, or to bring kept samples to today's scale."""
 
     # Per entry that is a number: `(raw − centre) · gain` is about its value, but is not cut at any limit.
     raw: Floats

@@ -33,7 +33,7 @@ from onlearn_plugins.auto.targets import Targets
 from onlearn_plugins.auto.window import MAX_CAPACITY, TARGET, Window
 from onlearn_plugins.linear.logistic import Logistic
 from onlearn_plugins.linear.passive_aggressive import PassiveAggressive
-from onlearn_plugins.linear.showing import largest
+from onlearn_plugins.linear.showing import explain_by_omission, largest
 from onlearn_plugins.linear.widrow_hoff import WidrowHoff
 
 _CLASSIFIERS = (
@@ -65,7 +65,6 @@ _YOUNG = 1024
 # For each new lesson.
 _REHEARSALS = 2
 _OPINIONS_AT_ONCE = 1 << 16
-_EXPLAINED = 128
 _GOLDEN = (5**0.5 - 1) / 2
 _NO_LESSONS, _NO_USERS = np.zeros(0), np.zeros(0, np.int64)
 
@@ -93,7 +92,7 @@ class Auto(Learner):
     name = "auto"
     abilities = frozenset({"regress", "explain", "inspect"})
     takes = (Sparse,)
-    keeps_bits = keeps_samples = True
+    keeps_bits = sees_raw = True
 
     class Settings(sdk.Settings, frozen=True):
         window: Annotated[
@@ -199,15 +198,8 @@ class Auto(Learner):
         self._network.rehearse(window, (turns * kept).astype(np.int64))
         self._due += interval
 
-    def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
-        entries = np.arange(features.offsets[0], features.offsets[1])
-        suspects = entries[np.argsort(-np.abs(features.values[entries]), kind="stable")[:_EXPLAINED]]
-        whole, changes = self.score(features, _NO_USERS)[0, label], np.zeros(len(suspects))
-        for at, suspect in enumerate(suspects):
-            without = features.only(entries[entries != suspect])
-            changes[at] = whole - self.score(without, _NO_USERS)[0, label]
-        columns = features.columns[suspects].tolist()
-        return [(names.column(columns[at]), float(changes[at])) for at in largest(changes)]
+    def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:
+        return explain_by_omission(features, lambda x: float(self.score(x, _NO_USERS)[0, label]), names)
 
     def inspect(self, names: Names) -> tuple[str, Any]:
         members = dict(zip((seat.name for seat in self._seats), self._stack.says().tolist(), strict=True))

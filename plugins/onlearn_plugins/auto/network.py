@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from onlearn.sdk import Floats, Integers, State, Table, kernel, read_array
-from onlearn_plugins.auto.slots import FURTHEST, MAX_SLOTS
+from onlearn_plugins.auto.slots import MAX_SLOTS
 from onlearn_plugins.auto.window import TARGET, WEIGHT, Window
 
 _UNITS = 64
@@ -19,7 +19,7 @@ _KEPT, _DAMPING = 1 - 1e-4, 0.01
 _START = 0.2
 # Past this x·x a row is shortened, so that wide rows start and learn like narrow ones.
 _WIDE = 32.0
-_HEAVIEST = 8.0
+_HEAVIEST, _FURTHEST = 8.0, 6.0
 
 
 @kernel
@@ -42,7 +42,7 @@ def _run(
     for sample in range(len(rows)):
         square = 0.0
         for slot in range(width):
-            row[slot] = min(max(rows[sample, slot], -FURTHEST), FURTHEST)
+            row[slot] = min(max(rows[sample, slot], -_FURTHEST), _FURTHEST)
             square += row[slot] ** 2
         shrink = 1 / math.sqrt(max(square / _WIDE, 1.0))
         for unit in range(_UNITS):

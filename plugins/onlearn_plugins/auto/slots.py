@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from onlearn.sdk import BadState, Floats, Integers, State, Table, kernel, read_array
 
 MAX_SLOTS = 256
-# Rows hold numbers up to here, so that a new scale can tell them apart. Members cut them at `FURTHEST`.
-LARGEST, FURTHEST = 1e30, 6.0
+# Rows hold numbers up to here, so that a new scale can tell them apart. Their squares still fit in 32 bits.
+LARGEST = 1e15
 
 # Of a slot: its column plus one, or 0 if it is free; what it holds; its lessons' count, first and last.
 _OWNER, _KIND, _USES, _FIRST, _LAST = range(5)
@@ -29,6 +29,7 @@ _CATEGORY, _NUMBER, _SHARED = range(3)
 _UNSEEN, _SEEN = 0, -1
 # In this many first lessons, each may be the only one of its kind, and a category gets a slot at once.
 _INFANCY = 32
+_FEW = 8
 # A number is gone after this many of its usual gaps, and fewer if slots are short.
 _MISSED_TURNS, _MISSED_TURNS_IF_SHORT = 32, 4
 # If they are, anything is gone after this many lessons.
@@ -101,6 +102,9 @@ def _place(
             slots[slot, _USES] += 1
             slots[slot, _LAST] = now
             slots[slot, _NEXT_CENTRE], slots[slot, _NEXT_GAIN] = centres[entry], gains[entry]
+            # The SDK's gain has not seen this number yet, which among the first few may be most of the range.
+            if is_number and slots[slot, _USES] <= _FEW and raw[entry] != centres[entry]:
+                slots[slot, _NEXT_GAIN] = min(gains[entry], 2 / abs(raw[entry] - centres[entry]))
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onlearn.sdk import BadState, Floats, Integers, State, Table, kernel, read_array
-from onlearn_plugins.auto.slots import FURTHEST, LARGEST, MAX_SLOTS, Change
+from onlearn_plugins.auto.slots import LARGEST, MAX_SLOTS, Change
 
 Singles = NDArray[np.float32]
 Keys = NDArray[np.int32]
@@ -21,29 +21,27 @@ _LESSONS, _CURSOR, _PLACES = range(3)
 # Rare labels may hold on to this share of the window between them, and one alone to an eighth of that.
 _SPARED = 0.5
 _HEAVIEST = 1e6
-_CUT = np.float32(FURTHEST)
 _BLOCK, _AGE_BITS, _NO_KEY = 64, np.int32(MAX_CAPACITY - 1), np.int32(np.iinfo(np.int32).max)
-
-
-@kernel
-def _cut(value: np.float32) -> np.float32:
-    value = value if value < _CUT else _CUT
-    return value if value > -_CUT else -_CUT
 
 
 @kernel
 def _measure_gaps(values: Singles, norms: Singles, relevance: Singles, row: Floats, gaps: Singles) -> None:
     """Squared distances, as `|r|² − 2·r·x + |x|²`, so that the zeros of x cost nothing."""
-    own = np.float32(0)
+    slots, pulls = np.zeros(len(row) + 3, np.uint32), np.zeros(len(row) + 3, np.float32)
+    own, count = np.float32(0), 0
     for slot in range(len(row)):
-        own += relevance[slot] * _cut(np.float32(row[slot])) ** 2
+        value = np.float32(row[slot])
+        own += relevance[slot] * value**2
+        slots[count], pulls[count] = slot, 2 * relevance[slot] * value
+        count += value != 0
     for place in range(len(gaps)):
         gaps[place] = norms[place] + own
-    for slot in range(len(row)):
-        if row[slot] != 0:
-            pull = np.float32(2) * relevance[slot] * _cut(np.float32(row[slot]))
-            for place in range(len(gaps)):
-                gaps[place] -= pull * _cut(values[slot, place])
+    # Three slots to a pass, since writing the gaps is the slow part.
+    for at in range(0, count, 3):
+        a, b, c = slots[at], slots[at + 1], slots[at + 2]
+        pull_a, pull_b, pull_c = pulls[at], pulls[at + 1], pulls[at + 2]
+        for place in range(len(gaps)):
+            gaps[place] -= pull_a * values[a, place] + pull_b * values[b, place] + pull_c * values[c, place]
     # What rounding leaves of an exact match is the same for all of them.
     least = own * np.float32(1e-5)
     for place in range(len(gaps)):
@@ -138,7 +136,7 @@ def _run(
         norms[place] = 0
         for slot in range(rows.shape[1]):
             values[slot, place] = keeping[sample, slot]
-            norms[place] += relevance[slot] * _cut(values[slot, place]) ** 2
+            norms[place] += relevance[slot] * values[slot, place] ** 2
 
 
 @kernel
@@ -159,7 +157,7 @@ def _measure(values: Singles, relevance: Singles, width: int, kept: int, norms: 
     for slot in range(width):
         share = relevance[slot]
         for place in range(kept):
-            norms[place] += share * _cut(values[slot, place]) ** 2
+            norms[place] += share * values[slot, place] ** 2
 
 
 def room_for(count: int) -> int:

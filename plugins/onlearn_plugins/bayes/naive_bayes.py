@@ -1,22 +1,9 @@
-"""Naive Bayes: `P(label | x) ∝ P(label) · Π P(xᵢ | label)`.
+"""Naive Bayes as a learner. The rule itself is in `naive_counts`."""
 
-A token or category has `P = (count + smoothing) / (its field's count + smoothing · the field's
-distinct values)`, and a number has a Gaussian per label. All of it is sums, so a lesson is taken
-back by adding it again with its weight negated.
-
-One absurd number would ruin a Gaussian, and clipping it could not be undone. So each column's few
-largest numbers wait beside the sums, and join them for an answer only if they are plausible.
-
-A few values differ between labels by chance alone, so a field with far fewer lessons than the rest
-of its sample counts for less. So does a rare category in a field whose categories have told little.
-"""
-
-import math
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
-from numpy.typing import NDArray
 
 from onlearn import sdk
 from onlearn.sdk import (
@@ -25,248 +12,37 @@ from onlearn.sdk import (
     Floats,
     Integers,
     Learner,
+    Names,
+    Reasons,
     Sparse,
     State,
     Table,
     Tokens,
     Vectors,
-    kernel,
 )
+from onlearn_plugins.bayes.naive_counts import DISTINCT, LABEL, TINY, WAITING, run, weigh_number
+from onlearn_plugins.linear.showing import SHOWN, largest, lead
 
-Columns = NDArray[np.int32]
-# A Gaussian's sums: weight, mean, and squared distances from the mean.
-Sums = tuple[float, float, float]
-
-# A token's total is its count, and a field's the weight of its lessons. Only fields have the other two.
-_TOTAL, _DISTINCT, _PURITY = range(3)
-# A field of categories starts as if this many repeats of a category had all kept their label.
-_GOODWILL = 4.0
-# A field whose categories agree on their label this often is trusted from a category's first lesson.
-_CONVINCING = 0.5
-_VALUE, _LABEL, _WEIGHT = range(3)
-_WAITING = 4
-# In deviations: how far out a waiting number may lie, and how far a sample's number is believed to.
-_PLAUSIBLE, _FARTHEST = 30.0, 30.0
-# Less weight than this in a column's sums is too little to call a number implausible.
-_SETTLED = 8.0
-# Stands in for no smoothing, and for the logarithm of zero.
-_TINY, _IMPOSSIBLE = 1e-100, -1e300
-
-
-@kernel
-def _plus(count: float, change: float) -> float:
-    """What rounding leaves of a count that was taken back must not pass for a lesson."""
-    return count + change if count + change > -change * 1e-9 else 0.0
-
-
-@kernel
-def _merge(a: Sums, b: Sums) -> Sums:
-    weight = _plus(a[0], b[0])
-    if weight <= 0:
-        return 0.0, 0.0, 0.0
-    distance, share = b[1] - a[1], b[0] / weight
-    return weight, a[1] + distance * share, max(a[2] + b[2] + distance * distance * a[0] * share, 0.0)
-
-
-@kernel
-def _get(sums: Floats, label: int) -> Sums:
-    return sums[label, 0], sums[label, 1], sums[label, 2]
-
-
-@kernel
-def _put(sums: Floats, label: int, value: Sums) -> None:
-    sums[label, 0], sums[label, 1], sums[label, 2] = value
-
-
-@kernel
-def _weigh_number(
-    sums: Floats,
-    waiting: Floats,
-    value: float,
-    smoothing: float,
-    floor: float,
-    trust: float,
-    full: Floats,
-    logs: Floats,
-) -> None:
-    pooled = (0.0, 0.0, 0.0)
-    for label in range(len(logs)):
-        _put(full, label, _get(sums, label))
-        pooled = _merge(pooled, _get(sums, label))
-    weight, centre, squares = pooled
-    spread = math.sqrt(squares / weight) if squares > 0 else max(abs(centre), 1.0)
-    for slot in range(_WAITING):
-        lesson = (waiting[slot, _WEIGHT], waiting[slot, _VALUE], 0.0)
-        if lesson[0] > 0 and (weight < _SETTLED or abs(lesson[1] - centre) <= _PLAUSIBLE * spread):
-            label = int(waiting[slot, _LABEL])
-            _put(full, label, _merge(_get(full, label), lesson))
-            pooled = _merge(pooled, lesson)
-
-    weight, centre, squares = pooled
-    if not squares > weight * (1e-12 * centre) ** 2 + _TINY:
-        return
-    overall = squares / weight
-    reach = _FARTHEST * math.sqrt(overall)
-    value = min(max(value, centre - reach), centre + reach)
-    for label in range(len(logs)):
-        count, mean, squares = _get(full, label) if full[label, 0] > 0 else pooled
-        variance = (squares + smoothing * overall) / (count + smoothing) + floor * overall
-        logs[label] -= trust * (math.log(variance / overall) + (value - mean) ** 2 / variance) / 2
-
-
-@kernel
-def _count_number(sums: Floats, waiting: Floats, value: float, label: int, weight: float) -> None:
-    smallest, size = 0, math.inf
-    for slot in range(_WAITING):
-        held, held_label, held_weight = _get(waiting, slot)
-        if weight < 0 and held == value and held_label == label and held_weight == -weight:
-            _put(waiting, slot, (0.0, 0.0, 0.0))
-            return
-        if (abs(held) if held_weight > 0 else -1.0) < size:
-            smallest, size = slot, abs(held) if held_weight > 0 else -1.0
-    if weight > 0 and abs(value) > size:
-        held, held_label, held_weight = _get(waiting, smallest)
-        _put(waiting, smallest, (value, float(label), weight))
-        value, label, weight = held, int(held_label), held_weight
-    if weight != 0:
-        _put(sums, label, _merge(_get(sums, label), (weight, value, 0.0)))
-
-
-@kernel
-def _count_token(counts: Floats, totals: Floats, column: int, field: int, label: int, amount: float) -> None:
-    known = totals[column, _TOTAL] > 0
-    counts[column, label] = _plus(counts[column, label], amount)
-    counts[field, label] = _plus(counts[field, label], amount)
-    totals[column, _TOTAL] = _plus(totals[column, _TOTAL], amount)
-    totals[field, _DISTINCT] = max(
-        totals[field, _DISTINCT] + int(totals[column, _TOTAL] > 0) - int(known), 0.0
-    )
-
-
-@kernel
-def _purity(counts: Floats, column: int, labels: int) -> float:
-    """A count, times the chance that two draws from it have the same label."""
-    total = squares = 0.0
-    for label in range(labels):
-        total += counts[column, label]
-        squares += counts[column, label] ** 2
-    return squares / total if total > 0 else 0.0
-
-
-@kernel
-def _experience(totals: Floats, sums: Floats, waiting: Floats, column: int, field: int, labels: int) -> float:
-    """The weight of the lessons that had this field, or 0 if the entry says nothing."""
-    if column != field:
-        return float(totals[field, _TOTAL]) if totals[column, _TOTAL] > 0 else 0.0
-    weight = 0.0
-    for label in range(labels):
-        weight += sums[column, label, 0]
-    for slot in range(_WAITING):
-        weight += waiting[column, slot, _WEIGHT]
-    return weight
-
-
-@kernel
-def _telling(counts: Floats, totals: Floats, field: int, labels: int) -> float:
-    """How far the lessons of one category agree on their label: 0 is chance, and 1 is always."""
-    total = 0.0
-    for label in range(labels):
-        total += counts[field, label]
-    # Words, which come several to a lesson, would be judged by the commonest and emptiest of them.
-    if not 0 < total <= totals[field, _TOTAL] * (1 + 1e-6):
-        return 1.0
-    chance, distinct = _purity(counts, field, labels) / total, min(totals[field, _DISTINCT], total)
-    excess = totals[field, _PURITY] - total * chance - distinct * (1 - chance)
-    return float((max(excess, 0.0) + _GOODWILL) / ((total - distinct) * (1 - chance) + _GOODWILL))
-
-
-@kernel
-def _run(
-    priors: Floats,
-    counts: Floats,
-    totals: Floats,
-    sums: Floats,
-    waiting: Floats,
-    offsets: Integers,
-    columns: Columns,
-    values: Floats,
-    fields: Columns,
-    targets: Floats,
-    weights: Floats,
-    smoothing: float,
-    floor: float,
-    probation: float,
-    answers: Floats,
-) -> None:
-    """Answers every sample, and learns from as many as there are `targets`."""
-    labels = answers.shape[1]
-    full, log_sizes = np.empty((labels, 3)), np.empty(labels)
-    for sample in range(len(answers)):
-        logs, field = answers[sample], -1
-        for label in range(labels):
-            logs[label] = math.log(priors[label]) if priors[label] > 0 else _IMPOSSIBLE
-        enough, telling = 0.0, 1.0
-        for entry in range(offsets[sample], offsets[sample + 1]):
-            if enough >= probation:
-                break
-            lessons = _experience(totals, sums, waiting, columns[entry], fields[entry], labels)
-            enough = min(max(enough, lessons), probation)
-        for entry in range(offsets[sample], offsets[sample + 1]):
-            column, trust = columns[entry], 1.0
-            if enough > 0:
-                trust = (
-                    min(_experience(totals, sums, waiting, column, fields[entry], labels) / enough, 1.0) ** 2
-                )
-            if column == fields[entry]:
-                _weigh_number(
-                    sums[column], waiting[column], values[entry], smoothing, floor, trust, full, logs
-                )
-            elif totals[column, _TOTAL] > 0:
-                if field != fields[entry]:
-                    field = fields[entry]
-                    telling = _telling(counts, totals, field, labels) if probation > 0 else 1.0
-                    for label in range(labels):
-                        log_sizes[label] = math.log(
-                            counts[field, label] + smoothing * max(totals[field, _DISTINCT], 1.0)
-                        )
-                if telling < _CONVINCING:
-                    trust *= min(totals[column, _TOTAL] * max(telling / _CONVINCING, 1 / probation), 1.0)
-                for label in range(labels):
-                    logs[label] += (
-                        trust
-                        * values[entry]
-                        * (math.log(counts[column, label] + smoothing) - log_sizes[label])
-                    )
-        if sample >= len(targets):
-            continue
-
-        label, weight = int(targets[sample]), weights[sample]
-        priors[label] = _plus(priors[label], weight)
-        for entry in range(offsets[sample], offsets[sample + 1]):
-            column = columns[entry]
-            if column == fields[entry]:
-                _count_number(sums[column], waiting[column], values[entry], label, weight)
-                continue
-            field = fields[entry]
-            before = _purity(counts, column, labels) if probation > 0 else 0.0
-            _count_token(counts, totals, column, field, label, weight * values[entry])
-            if probation > 0:
-                totals[field, _PURITY] = _plus(
-                    totals[field, _PURITY], _purity(counts, column, labels) - before
-                )
-                if entry == offsets[sample] or fields[entry - 1] != field:
-                    totals[field, _TOTAL] = _plus(totals[field, _TOTAL], weight)
-
-
-_NO_LESSONS = np.zeros(0)
+_NO_LESSONS, _NO_TRACE = np.zeros(0), np.zeros((0, 0))
 _TABLES = {"priors": 1, "counts": 2, "totals": 2, "gaussians": 3, "waiting": 3}
 
 
 class NaiveBayes(Learner):
-    """Counts of tokens and categories, and a Gaussian per number, taken to be independent."""
+    """Counts of tokens and categories, and a Gaussian per number, taken to be independent.
+
+    It suits text, and learns from very few lessons. It takes a lesson out of its counts and Gaussians
+    exactly, but not out of its calibration, which changes how sure an answer is and never which label leads.
+    It leaves up to four wild numbers per column out of its Gaussians.
+
+    During `probation`, a field counts by the square of its share of the lessons that the sample's best-known
+    field has had, so the fields of a young model count in full. A category in probation counts for less if
+    the categories of its field have told the labels apart no better than chance.
+
+    The textbook rule is `{"smoothing": 1, "variance_floor": 1e-9, "probation": 0, "calibrate": false}`.
+    """
 
     name = "naive_bayes"
-    abilities = frozenset({"take_back"})
+    abilities = frozenset({"take_back", "explain", "inspect"})
     takes = (Sparse,)
     gives = "log_probabilities"
 
@@ -289,7 +65,12 @@ class NaiveBayes(Learner):
         ] = 0.02
         probation: Annotated[
             float,
-            Meta(ge=0, le=1e6, description="The lessons after which a new field or category counts in full."),
+            Meta(
+                ge=0,
+                le=1e6,
+                description="The lessons after which a new field or category counts in full. 0 trusts all at "
+                "once. Not used for text and mail.",
+            ),
         ] = 200.0
         calibrate: Annotated[
             bool, Meta(description="After the first 100 lessons, corrects the rule's overconfidence.")
@@ -319,12 +100,12 @@ class NaiveBayes(Learner):
     def score(self, features: Sparse, users: Integers) -> Floats:
         return self._run(features, _NO_LESSONS, _NO_LESSONS)
 
-    def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
+    def _run(self, x: Sparse, targets: Floats, weights: Floats, trace: Floats = _NO_TRACE) -> Floats:
         answers = np.empty((len(x), self._labels))
         priors, counts, totals, sums, waiting = (table.array for table in self._tables.values())
         probation = 0.0 if self.context.kind is Tokens else self.settings.probation
-        rule = max(self.settings.smoothing, _TINY), self.settings.variance_floor, probation
-        _run(
+        rule = max(self.settings.smoothing, TINY), self.settings.variance_floor, probation
+        run(
             priors,
             counts,
             totals,
@@ -338,8 +119,47 @@ class NaiveBayes(Learner):
             weights,
             *rule,
             answers,
+            trace,
         )
         return answers
+
+    def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:
+        """Each part of the log odds of `label` against the mean of the other labels."""
+        columns = features.columns[features.offsets[0] : features.offsets[1]]
+        trace = np.empty((len(columns), self._labels))
+        answer = self._run(features, _NO_LESSONS, _NO_LESSONS, trace)
+        sums = np.vstack([np.zeros(self._labels), trace, answer])
+        # A label whose lessons were all taken back is no rival.
+        rivals = (self._tables["priors"].state() > 0) | (np.arange(self._labels) == label)
+        parts = lead(np.diff(sums, axis=0)[:, rivals], int(rivals[:label].sum()))
+        return [
+            (names.column(int(columns[at - 1])) if at else "prior", float(parts[at])) for at in largest(parts)
+        ]
+
+    def inspect(self, names: Names) -> tuple[str, Any]:
+        priors, counts, totals, sums, waiting = (table.state() for table in self._tables.values())
+        counts = counts * (totals[:, [DISTINCT]] == 0)
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / max(counts.sum(), TINY))
+        surplus = np.maximum(counts * np.log((counts + 0.5) / (expected + 0.5)), 0)
+        numbers = np.flatnonzero(sums.any(axis=(1, 2)) | waiting.any(axis=(1, 2)))[:SHOWN].tolist()
+        full = np.zeros((len(numbers), self._labels, 3))
+        for column, own in zip(numbers, full, strict=True):
+            weigh_number(sums[column], waiting[column], 0.0, 1.0, 1.0, 1.0, own, np.zeros(self._labels))
+        lines, labels = [], []
+        for label, prior in enumerate((priors / max(priors.sum(), TINY)).tolist()):
+            telling = [[names.column(int(at)), float(counts[at, label])] for at in largest(surplus[:, label])]
+            gaussians = [
+                [names.column(column), mean, (squares / weight) ** 0.5]
+                for column, (weight, mean, squares) in zip(numbers, full[:, label].tolist(), strict=True)
+                if weight > 0
+            ]
+            labels.append(
+                {"label": self.label_name(label), "prior": prior, "counts": telling, "gaussians": gaussians}
+            )
+            lines.append(f"{self.label_name(label)}: prior {prior:.3g}")
+            lines += [f"  {name}: {count:g} times" for name, count in telling]
+            lines += [f"  {name}: {mean:.4g} ± {deviation:.4g}" for name, mean, deviation in gaussians]
+        return "\n".join(lines), {"labels": labels}
 
     def state(self) -> State:
         return {name: table.state() for name, table in self._tables.items()}
@@ -348,7 +168,7 @@ class NaiveBayes(Learner):
         self._labels, self._fitted_width = labels, self.width
         for (name, table), shape in zip(self._tables.items(), self._shapes(self.width, labels), strict=True):
             table.restore(state, name, *shape, low=None if name in ("gaussians", "waiting") else 0)
-        waiting = {"a waiting label": state["waiting"][:, :, _LABEL]}
+        waiting = {"a waiting label": state["waiting"][:, :, LABEL]}
         sdk.read_array(waiting, "a waiting label", (None, None), low=0, high=labels - 1)
 
     def memory(self, labels: int, features: Any = None) -> int:
@@ -358,4 +178,4 @@ class NaiveBayes(Learner):
     def _shapes(self, width: int, labels: int) -> list[tuple[int, ...]]:
         tokens = 0 if self.context.kind is Vectors else width
         numbers = 0 if self.context.kind is Tokens else width
-        return [(labels,), (tokens, labels), (tokens, 3), (numbers, labels, 3), (numbers, _WAITING, 3)]
+        return [(labels,), (tokens, labels), (tokens, 3), (numbers, labels, 3), (numbers, WAITING, 3)]

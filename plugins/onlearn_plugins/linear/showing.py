@@ -1,9 +1,9 @@
-"""`explain` and `inspect` for learners whose score is a sum over columns.
+"""`explain` and `inspect` for the learners that take numbered columns.
 
-Row 0 of their weights holds the biases, and row `c + 1` the weights of column `c`.
+Row 0 of a table of weights holds the biases, and row `c + 1` the weights of column `c`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,13 @@ import numpy as np
 from onlearn.sdk import Floats, Integers, Learner, Names, Reasons, Sparse
 
 SHOWN = 20
+_OMITTED = 128
 
 
 def largest(values: Floats) -> Integers:
     """The places of the few values that are furthest from zero, the furthest first."""
     order = np.argsort(-np.abs(values), kind="stable")[:SHOWN]
     return order[values[order] != 0]
-
-
-def strongest(features: Sequence[str], contributions: Floats) -> Reasons:
-    return [(features[at], float(contributions[at])) for at in largest(contributions)]
 
 
 def lead(rows: Floats, label: int) -> Floats:
@@ -45,6 +42,14 @@ def explain_weights(met: Floats, x: Sparse, label: int, names: Names) -> Reasons
         (names.column(int(rows[at]) - 1) if at else "bias", float(contributions[at]))
         for at in largest(contributions)
     ]
+
+
+def explain_by_omission(x: Any, measure: Callable[[Sparse], float], names: Names) -> Reasons:
+    """What `measure` loses without each of one sample's largest entries. For a learner that `sees_raw`."""
+    entries = np.arange(x.offsets[0], x.offsets[1])
+    suspects = entries[np.argsort(-np.abs(x.values[entries]), kind="stable")[:_OMITTED]]
+    losses = measure(x) - np.array([measure(x.only(entries[entries != suspect])) for suspect in suspects])
+    return [(names.column(int(x.columns[suspects[at]])), float(losses[at])) for at in largest(losses)]
 
 
 def inspect_weights(learner: Learner, weights: Floats, names: Names) -> tuple[str, Any]:

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
-from onlearn.sdk import BadState, Records, Tokens
+from onlearn.sdk import BadState, Names, Records, Tokens
 from onlearn.sdk.conformance.comparing import stored
+from onlearn.sdk.keys import record_words
 from onlearn_plugins.bayes import NaiveBayes
 from tests.sdk.teaching import Model, tokens, vectors
 
@@ -106,3 +108,42 @@ def test_a_saved_label_number_out_of_range_is_refused(label):
     state["learner"]["waiting"][0, 0, 1] = label
     with pytest.raises(BadState, match="out of range"):
         Model(NaiveBayes).learner.restore(state, 2)
+
+
+def test_the_reasons_add_up_to_the_log_odds():
+    model, day = weather_model(smoothing=0), days("sunny cool high windy")
+    reasons = dict(model.learner.explain(day, 0, 0, Names(record_words(day))))
+    assert reasons["prior"] == pytest.approx(np.log(5 / 9))
+    assert reasons["outlook = sunny"] == pytest.approx(np.log((3 / 5) / (2 / 9)))
+    assert sum(reasons.values()) == pytest.approx(np.log(0.795 / 0.205), abs=0.005)
+
+
+def test_inspect_shows_each_labels_telling_categories_and_gaussians():
+    rows = Records(
+        [{"sky": sky, "heat": heat} for sky, heat in [("dark", 1.0), ("dark", 3.0), ("clear", 9.0)]]
+    )
+    model = Model(NaiveBayes, Records)
+    model.learn(rows, [0, 0, 1])
+    text, data = model.learner.inspect(Names(record_words(rows)))
+    assert data["labels"][0] == {
+        "label": 0,
+        "prior": pytest.approx(2 / 3),
+        "counts": [["sky = dark", 2]],
+        "gaussians": [["heat", 2, 1]],
+    }
+    assert "heat: 2 ± 1" in text
+
+
+def test_the_plain_rule_gives_scikit_learns_probabilities():
+    random = np.random.default_rng(0)
+    labels, counts = np.arange(90) % 3, random.poisson(1.5, size=(90, 6))
+    words = tokens(*({token: count for token, count in enumerate(row) if count} for row in counts))
+    model = Model(NaiveBayes, Tokens, smoothing=1)
+    model.learn(words, labels)
+    assert model.score(words) == pytest.approx(MultinomialNB().fit(counts, labels).predict_proba(counts))
+    rows = random.normal(size=(90, 3)) + labels[:, None]
+    model = Model(NaiveBayes, smoothing=0, variance_floor=1e-12)
+    model.learn(vectors(rows), labels)
+    assert model.score(vectors(rows)) == pytest.approx(
+        GaussianNB(var_smoothing=0).fit(rows, labels).predict_proba(rows)
+    )

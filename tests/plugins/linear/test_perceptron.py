@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn import linear_model
 
 from onlearn_plugins.linear import Perceptron
 from tests.sdk.teaching import Model, learns_gate, vectors
@@ -37,3 +38,13 @@ def test_the_average_counts_the_nth_weights_n_times():
         history.append(model.own_state["weights"].copy())
     averaged = model.own_state["weights"] - model.own_state["lag"] / sum(range(31))
     assert averaged == pytest.approx(np.average(history, axis=0, weights=range(1, 31)))
+
+
+def test_the_plain_rule_gives_scikit_learns_weights():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(300, 3))
+    labels = [True, *(rows[1:, 0] + random.normal(size=299) > 0)]
+    peer = linear_model.Perceptron(shuffle=False).partial_fit(rows, labels, classes=[False, True])
+    model = Model(Perceptron, **TEXTBOOK)
+    model.learn(vectors(rows), labels)
+    assert model.own_state["weights"][:, 1] == pytest.approx([*peer.intercept_, *peer.coef_[0]])

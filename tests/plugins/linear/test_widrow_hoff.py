@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from river import linear_model, optim
 
 from onlearn_plugins.linear import WidrowHoff
 from tests.sdk.teaching import Model, learns_gate, vectors
@@ -43,3 +44,16 @@ def test_catches_up_when_the_labels_swap_after_a_long_calm():
     labels = (rows[:, 0] > 0) ^ (np.arange(5300) >= 5000)
     scores = Model(WidrowHoff).learn(vectors(rows), labels)
     assert (scores.argmax(axis=1) == labels)[-100:].mean() > 0.85
+
+
+def test_the_plain_rule_gives_rivers_values():
+    rows = np.random.default_rng(0).normal(size=(100, 2))
+    values, expected = rows @ [2, -3] + 1, []
+    # River's squared error has no half in front.
+    peer = linear_model.LinearRegression(optim.SGD(0.05), intercept_lr=0.05)
+    for row, value in zip(rows, values, strict=True):
+        expected.append(peer.predict_one(dict(enumerate(row))))
+        peer.learn_one(dict(enumerate(row)), value)
+    assert Model(WidrowHoff, task="regress", **TEXTBOOK).learn(vectors(rows), values)[:, 0] == pytest.approx(
+        expected
+    )
