@@ -1,5 +1,7 @@
 """Tries each default limit from just below and just above, on a daemon capped at 2 GiB.
 
+Only `model_bytes` is lowered to suit that cap, since a model that grows is copied.
+
 python -m benchmarks.limits
 """
 
@@ -108,7 +110,7 @@ def try_models(client: Client, socket: zmq.Socket[bytes]) -> bool:
 
 def main(folder: Path) -> None:
     with (
-        PrivateDaemon(folder, ["--memory-budget", "1GiB"]) as daemon,
+        PrivateDaemon(folder, ["--memory-budget", "1GiB", "--limit", "model_bytes=512MiB"]) as daemon,
         Client(daemon.endpoint) as client,
         zmq.Context.instance().socket(zmq.REQ) as socket,
     ):

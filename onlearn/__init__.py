@@ -11,14 +11,15 @@ if TYPE_CHECKING:
     from onlearn.client.asynchronous import AsyncClient
     from onlearn.client.batches import Sample
     from onlearn.client.blocking import Client
-    from onlearn.client.pen import Pen
+    from onlearn.client.pen import AsyncPen, Pen
     from onlearn.wire.errors import OnlearnError
     from onlearn.wire.limits import Limits
 
-__all__ = ["AsyncClient", "Client", "Limits", "OnlearnError", "Pen", "Sample", "errors"]
+__all__ = ["AsyncClient", "AsyncPen", "Client", "Limits", "OnlearnError", "Pen", "Sample", "errors"]
 
 _HOMES = {
     "AsyncClient": "onlearn.client.asynchronous",
+    "AsyncPen": "onlearn.client.pen",
     "Client": "onlearn.client.blocking",
     "Limits": "onlearn.wire.limits",
     "OnlearnError": "onlearn.wire.errors",

@@ -21,7 +21,7 @@ _ROOT = Path(__file__).parents[2]
 _WITH_KERNELS = [
     ".".join(path.relative_to(_ROOT).with_suffix("").parts)
     for path in (_ROOT / "onlearn").rglob("*.py")
-    if any(mark in path.read_text() for mark in ("@kernel", "@numba"))
+    if any(mark in path.read_text() for mark in ("@kernel", "Deferred(_"))
 ]
 with atheris.instrument_imports(include=["onlearn"], exclude=_WITH_KERNELS):
     from onlearn.engine.call import Call, Reply

@@ -6,7 +6,6 @@ python -m benchmarks.fuzzing.scan -max_total_time=60
 import sys
 import types
 from contextlib import suppress
-from typing import Any
 
 import atheris
 import msgpack
@@ -19,8 +18,8 @@ from onlearn.wire.limits import Limits
 
 LIMITS = Limits(request_values=64, request_depth=4)
 # The kernel shows no coverage, so a copy of it runs as Python too, where bounds are checked as well.
-_kernel: Any = measuring._walk
-_as_python = atheris.instrument_func(types.FunctionType(_kernel.py_func.__code__, vars(measuring)))
+_kernel = measuring._compiled
+_as_python = atheris.instrument_func(types.FunctionType(measuring._walk.__code__, vars(measuring)))
 
 
 def try_one(data: bytes) -> None:

@@ -36,7 +36,7 @@ def command(config: Path | None, listen: tuple[str, ...], limit: tuple[str, ...]
 
     Each setting may also come from the file, or from a variable such as ONLEARN_DATA.
     """
-    # Here, so that `--help` does not wait for numba, and logs are set up before anything can write one.
+    # Here, so that `--help` does not wait for the engine, and logs are set up before anything can write one.
     import structlog
 
     from onlearn.server.logs import configure_logs

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from onlearn.engine.alarms import Alarms
 from onlearn.engine.call import Call, NeedsWorker
 from onlearn.engine.clock import Clock
+from onlearn.engine.faults import OutOfMemory
 from onlearn.engine.model import Model
 from onlearn.engine.pool import Pool
 from onlearn.engine.registry import Registry
@@ -147,7 +148,9 @@ class Instance:
         try:
             engine.touched.add(slot)
             if isinstance(error, Exception):
-                if isinstance(error, PluginFailed) or not isinstance(error, OnlearnError | NeedsWorker):
+                if isinstance(error, PluginFailed | OutOfMemory) or not isinstance(
+                    error, OnlearnError | NeedsWorker
+                ):
                     slot.model = None
                 engine.check_service(slot, error)
         finally:

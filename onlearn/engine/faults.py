@@ -11,6 +11,10 @@ from onlearn.wire.errors import Invalid, OnlearnError, PluginFailed, TooLarge, U
 log = structlog.get_logger()
 
 
+class OutOfMemory(TooLarge):
+    """Unlike other refusals, it may have left the model half changed."""
+
+
 class plugin_code:
     """Wraps calls into a plugin. `first` is the place in the request of the first sample passed."""
 
@@ -37,6 +41,9 @@ class plugin_code:
             raise kind(str(error) if str(error).startswith(name) else f"{name}: {error}") from None
         if isinstance(error, BadState):
             raise Unavailable(f"its saved state does not fit {name}: {error}") from None
+        if isinstance(error, MemoryError):
+            log.error("out_of_memory", plugin=name)
+            raise OutOfMemory(f"the daemon ran out of memory in {name}; send less, or give it more") from None
         log.error("plugin_failed", plugin=name, exc_info=error)
         raise PluginFailed(
             f"the plugin {name!r} raised {type(error).__name__}; nothing changed. The log has the traceback"

@@ -1,7 +1,7 @@
 """All that a plugin imports."""
 
 from onlearn.sdk.batch_learner import Batch, BatchLearner, Capacity
-from onlearn.sdk.compiling import kernel
+from onlearn.sdk.compiling import kernel, summing_kernel
 from onlearn.sdk.errors import BadState, Excessive, Oversized, Rejected, Unsuitable
 from onlearn.sdk.extractor import Extractor, Samples, Size
 from onlearn.sdk.features import Features, Floats, Integers, Records, Sparse, Tokens, Vectors
@@ -57,4 +57,5 @@ __all__ = [
     "kernel",
     "read_array",
     "read_numbers",
+    "summing_kernel",
 ]

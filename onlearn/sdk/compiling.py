@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
+from onlearn.wire.compiling import Deferred
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -13,4 +13,12 @@ def kernel(function: Function) -> Function:
 
     The cache does not notice a change to a kernel in another file, so call only kernels of the same file.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(Function, Deferred(function, nogil=True))
+
+
+def summing_kernel(function: Function) -> Function:
+    """As `kernel`, but sums may be reordered, without which they cannot use vector instructions.
+
+    The last bits then depend on the processor, and on nothing else.
+    """
+    return cast(Function, Deferred(function, nogil=True, fastmath={"reassoc", "contract"}))

@@ -32,6 +32,7 @@ def _age(births: Floats, column: int, now: float) -> float:
 @kernel
 def _fade(
     births: Floats,
+    width: int,
     lessons: Floats,
     offsets: Integers,
     columns: NDArray[np.int32],
@@ -40,6 +41,14 @@ def _fade(
     values: Floats,
     gains: Floats,
 ) -> None:
+    if learn and 0 < width <= offsets[-1] - offsets[0]:
+        mature = 0
+        while mature < width and _age(births, mature, lessons[0] + 1) >= _MATURE:
+            mature += 1
+        # Then there is nothing to fade, as with a table whose columns stay the same.
+        if mature == width:
+            lessons[0] += len(offsets) - 1
+            return
     for sample in range(len(offsets) - 1):
         now, oldest = lessons[0] + 1, 0.0
         for entry in range(offsets[sample], offsets[sample + 1]):
@@ -79,7 +88,7 @@ class Ramp:
         births = self._births.fit(width)
         entries = features.offsets, features.columns, features.fields
         gains = features.gains if isinstance(features, Standardised) else _NO_GAINS
-        _fade(births, self._lessons, *entries, learn, features.values, gains)
+        _fade(births, width, self._lessons, *entries, learn, features.values, gains)
 
     def state(self) -> State:
         return {"births": self._births.state(), "lessons": self._lessons}

@@ -1,14 +1,12 @@
 """Walks msgpack bytes before they are decoded.
 
 A decoder allocates whatever a length header claims, and holds the GIL for as long as it takes. This
-is the daemon's side of the wire: it loads numba, so clients do not import it.
+is the daemon's side of the wire: it uses numba, so clients do not import it.
 """
 
-from typing import Any
-
-import numba
 import numpy as np
 
+from onlearn.wire.compiling import Deferred
 from onlearn.wire.errors import Invalid, TooLarge
 
 _MALFORMED, _EXTENSION, _TOO_MANY, _TOO_DEEP = range(-4, 0)
@@ -18,7 +16,6 @@ _LENGTH_BYTES = np.array([0, 0, 0, 0, 1, 2, 4] + [0] * 18 + [1, 2, 4, 2, 4, 2, 4
 _FIXED_BYTES = np.array([0] * 10 + [4, 8, 1, 2, 4, 8, 1, 2, 4, 8] + [0] * 12)
 
 
-@numba.njit(cache=True, nogil=False)
 def _walk(data: bytes, max_values: int, max_depth: int) -> int:
     awaited = np.empty(max_depth + 1, np.int64)
     awaited[0] = 1
@@ -55,15 +52,20 @@ def _walk(data: bytes, max_values: int, max_depth: int) -> int:
     return values if at == len(data) else _MALFORMED
 
 
+_compiled = Deferred(_walk)
+_is_loaded = False
+
+
 def load_kernel() -> None:
-    _walk(b"\xc0", 1, 1)
+    global _is_loaded
+    _compiled(b"\xc0", 1, 1)
+    _is_loaded = True
 
 
 def measure(data: bytes, max_values: int, max_depth: int) -> int:
     """Counts the values, if `data` is one msgpack value within the limits, with no extension type."""
-    walk: Any = _walk
-    # Loading the first kernel takes half a second, which neither the start nor a `ping` should wait for.
-    walk = walk if walk.overloads or len(data) > _SMALL_BYTES else walk.py_func
+    # Loading the first kernel takes most of a second, which neither the start nor a `ping` should wait for.
+    walk = _compiled if _is_loaded or len(data) > _SMALL_BYTES else _walk
     verdict: int = walk(data, max_values, max_depth)
     if verdict == _MALFORMED:
         raise Invalid("the bytes are not one whole msgpack value; send one msgpack map as the last frame")

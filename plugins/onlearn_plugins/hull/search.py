@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from onlearn.sdk import Floats, Integers, kernel
-from onlearn_plugins.hull.compiling import summing_kernel
+from onlearn.sdk import Floats, Integers, kernel, summing_kernel
 from onlearn_plugins.hull.space import LANES, Singles
 
 _FARTHEST = 1e35

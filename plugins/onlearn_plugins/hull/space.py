@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from onlearn.sdk import Floats, State, kernel, read_array
-from onlearn_plugins.hull.compiling import summing_kernel
+from onlearn.sdk import Floats, State, kernel, read_array, summing_kernel
 
 Singles = NDArray[np.float32]
 
