@@ -38,7 +38,7 @@ STREAMS = {"segments": 2310, "phishing": 1250, "elec2": 3000, "noaa": 3000}
 # Points of accuracy, or percent of the peer's error.
 MOST_BEHIND = 2.0
 
-CAPACITY, EARLY, CHUNK, MOST_GROWTH = 2000, 10_000, 500, 1.5
+CAPACITY, EARLY, TIMED, CHUNK, MOST_GROWTH = 2000, 10_000, 6000, 500, 1.5
 NEAREST = {"name": "knn", "capacity": CAPACITY}
 GROWING: dict[str, dict[str, Any]] = {
     "knn": NEAREST,
@@ -100,7 +100,7 @@ def compare(client: Client, folder: Path, only: str, known: dict[str, float]) ->
 
 
 def growth(only: str) -> Iterator[bool]:
-    """In this process, so that the time is the learner's alone. Both windows lie past the capacity."""
+    """In this process. A young and an old learner take turns, so that the machine's moods hit both alike."""
     click.echo(f"\n{'10× the samples':24}{'state, KiB':>18}{'CPU µs a sample':>20}  (at most {MOST_GROWTH}×)")
     classes = Registry().learners.classes
     rows, ys = lessons(np.random.default_rng(0), 10 * EARLY, width=8, labels=4)
@@ -109,18 +109,22 @@ def growth(only: str) -> Iterator[bool]:
     )
     for title, choice in ((title, dict(choice)) for title, choice in GROWING.items() if only in title):
         plugin = classes[choice.pop("name")]
-        learner = assemble(plugin, msgspec.convert(choice, plugin.Settings), Context(Vectors))
-        learner.grow(4)
-        sizes, seconds, window = [], [], EARLY * 3 // 5
-        for start, stop in ((0, EARLY), (EARLY, 10 * EARLY)):
-            for at in range(start, stop, CHUNK):
-                if at == stop - window:
-                    began = time.process_time()
+        pair = [
+            assemble(plugin, msgspec.convert(choice, plugin.Settings), Context(Vectors)) for _ in range(2)
+        ]
+        for learner, age in zip(pair, (EARLY, 10 * EARLY), strict=True):
+            learner.grow(4)
+            for at in range(0, age - TIMED, CHUNK):
                 learner.learn(chunk[at : at + CHUNK])
-            seconds.append((time.process_time() - began) / window * 1e6)
-            sizes.append(sum(map(len, encode_state(learner.state()))) / 1024)
-        line = f"{title:24}{sizes[0]:9.0f} → {sizes[1]:6.0f}{seconds[0]:11.1f} → {seconds[1]:6.1f}"
-        yield verdict(line, sizes[1] <= MOST_GROWTH * sizes[0] and seconds[1] <= MOST_GROWTH * seconds[0])
+        micros = [0.0, 0.0]
+        for at in range(len(chunk) - TIMED, len(chunk), CHUNK):
+            for place, learner in enumerate(pair):
+                began = time.process_time()
+                learner.learn(chunk[at : at + CHUNK])
+                micros[place] += (time.process_time() - began) / TIMED * 1e6
+        sizes = [sum(map(len, encode_state(learner.state()))) / 1024 for learner in pair]
+        line = f"{title:24}{sizes[0]:9.0f} → {sizes[1]:6.0f}{micros[0]:11.1f} → {micros[1]:6.1f}"
+        yield verdict(line, sizes[1] <= MOST_GROWTH * sizes[0] and micros[1] <= MOST_GROWTH * micros[0])
 
 
 @click.command(help=__doc__)

@@ -36,8 +36,11 @@ def bootstrap_counts(seeds: Any, first: int, count: int) -> Integers:
     """Per member, how often each lesson comes. All get the first, so that each has an answer."""
     places = np.arange(first, first + count)
     block_bits = np.minimum(np.maximum(np.frexp(places)[1] - 1 - _BLOCKS_BITS, 0), _BLOCK_BITS)
-    taken = (_uniform(seeds, 2 * (places >> block_bits << block_bits)) >= _NEVER) | (places == 0)
-    counts: Integers = taken * (1 + _AT_MOST.searchsorted(_uniform(seeds, 2 * places + 1)))
+    blocks = places >> block_bits << block_bits
+    # The members draw without replacement, so that no lesson is left out by most of them.
+    ranks = _uniform(seeds, 4 * blocks).argsort(axis=0).argsort(axis=0)
+    taken = (ranks + _uniform(seeds, 4 * blocks + 1) >= _NEVER * len(seeds)) | (places == 0)
+    counts: Integers = taken * (1 + _AT_MOST.searchsorted(_uniform(seeds, 4 * places + 2)))
     return counts
 
 

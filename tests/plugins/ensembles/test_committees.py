@@ -36,6 +36,7 @@ def test_each_member_gets_each_lesson_a_poisson_number_of_times():
     counts = bootstrap_counts(np.arange(1, 21, dtype=np.uint64) * np.uint64(977), 0, 20_000)
     shares = np.bincount(counts.ravel())[:4] / counts.size
     assert shares == pytest.approx([math.exp(-1) / math.factorial(times) for times in range(4)], abs=0.01)
+    assert set((counts[:, 1:] == 0).sum(axis=0)) == {7, 8}
     assert abs(np.corrcoef(counts) - np.eye(20)).max() < 0.15
     assert np.count_nonzero(np.diff(counts[0] > 0)) < 500
 
