@@ -55,6 +55,7 @@ def command(
     y = None if as_label is None else target.label(as_label)
     reader = FileReader(target, Reading(**reading), needs_label=True, as_label=y)
     stream = LearnStream(model, user, client.limits, BATCH_SAMPLES)
+    target.on_columns = stream.name_columns
     start = skip.settled(client, model) if skip else 0
     left_out = 0
 

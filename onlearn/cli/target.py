@@ -1,6 +1,7 @@
 """What a command needs to know about its model. The daemon is asked once, and only if need be."""
 
 import struct
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +26,8 @@ class Target:
     def __init__(self, client: Client, model: str, first_label_type: str | None = None) -> None:
         self._client, self._model, self._first_label_type = client, model, first_label_type
         self._description: dict[str, Any] = {}
+        # Hears the names of a table's columns, if the model has none yet.
+        self.on_columns: Callable[[list[str]], None] = lambda _: None
 
     def look_up(self) -> dict[str, Any]:
         self._description = self._description or self._client.describe(self._model)
@@ -52,6 +55,10 @@ class Target:
     @property
     def labels(self) -> list[Any]:
         return [label for label, _ in self.look_up()["labels"]]
+
+    @property
+    def columns(self) -> list[str] | None:
+        return self.look_up().get("columns")
 
     @cached_property
     def recent(self) -> list[Any]:

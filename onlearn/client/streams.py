@@ -130,6 +130,9 @@ class LearnStream(Stream):
         self._on_batch = on_batch
         self.totals: Reply = {"samples": 0, "duplicates": 0, "corrections": 0, "seq": None}
 
+    def name_columns(self, names: list[str]) -> None:
+        self._request["columns"] = names
+
     def _to_sample(self, item: Any) -> Sample:
         if isinstance(item, Sample):
             return item

@@ -1,5 +1,6 @@
 """Turns scores into what a client asked for: labels, the best scores, and actions."""
 
+from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -55,7 +56,7 @@ class Answers:
         if batch and self._top and batch * min(self._top, model.outputs + 1) > _MAX_SCORES:
             raise TooLarge(f"a reply may hold {_MAX_SCORES} scores; lower `top` or send a smaller batch")
         self.best: list[Any] = []
-        self._scores: list[list[tuple[Label | None, float]]] = []
+        self._scores: list[Sequence[tuple[Label | None, float]]] = []
         self._actions: list[Label | None] = []
         self._remarks: dict[str, list[Any]] = {}
         self._is_plain = self._among is None and not self._losses and not holds and self._top is not None

@@ -68,6 +68,7 @@ class Model:
         self._start_labels()
         self.ids = Ids()
         self.traces = Traces()
+        self.columns: list[str] | None = None
         self._detector = Detector()
         # The first rise of the error within the last `apply`.
         self.drift: Drift | None = None
@@ -196,6 +197,8 @@ class Model:
                     predicted[single] = scores[0, 0] if self.regresses else scores.argmax()
             start = single + 1
 
+        if lessons.columns and not self.columns and not np.isnan(targets).all():
+            self.columns = lessons.columns
         self.drift = self._detector.watch(misses, seqs)
         self._note(lessons, seqs, targets, old_targets, weights)
         return predicted if self.regresses else self.labels.digests[predicted]
@@ -247,6 +250,7 @@ class Model:
             "outputs": self.outputs,
             "labels": self.labels.state(),
             "metrics": self.metrics.state(),
+            "columns": self.columns,
             "drift": self._detector.state,
             "ids": self.ids.state(base),
             "traces": self.traces.state(),
@@ -265,6 +269,18 @@ class Model:
         labels = len(self.labels)
         require(self.outputs in (0, 1) and not labels if self.regresses else self.outputs == labels, "labels")
         self.metrics.restore(state.get("metrics"), labels)
+        self.columns = state.get("columns")
+        require(
+            self.columns is None
+            or (
+                type(self.columns) is list
+                and all(
+                    type(name) is str and name.encode(errors="replace").decode() == name
+                    for name in self.columns
+                )
+            ),
+            "columns",
+        )
         self._detector.restore(state, "drift")
         self.ids.restore(state.get("ids"), None if self.regresses else labels)
         self.traces.restore(state.get("traces"))
@@ -401,10 +417,10 @@ class Model:
 
 @kernel
 def _all_within(scores: Floats, low: float, high: float) -> bool:
-    within = True
+    within = 0
     for score in scores.flat:
-        within &= low <= score <= high
-    return within
+        within += 1 if low <= score <= high else 0
+    return within == scores.size
 
 
 def _filled(count: int, value: float, dtype: type = np.float64) -> Array:

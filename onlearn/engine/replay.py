@@ -99,6 +99,7 @@ def _joinable(first: Lessons, other: Lessons) -> bool:
         and lessons.old_ys is None
         and lessons.served is None
         and lessons.weights is None
+        and lessons.columns is None
         for lessons in (first, other)
     )
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from onlearn.store.errors import Damaged
 from onlearn.wire.errors import Invalid
 from onlearn.wire.packed import is_packed, pack_array, unpack_array
-from onlearn.wire.requests import Label, Name
+from onlearn.wire.requests import ColumnNames, Label, Name
 
 Array = NDArray[Any]
 
@@ -40,6 +40,8 @@ class Lessons(Struct, array_like=True):
     places: Array | None = None
     # How many places were cut off the front of the row since it was first written.
     cut_off: Annotated[int, Meta(ge=0, le=2**32)] = 0
+    # The names of a vector's numbers, in the first row that brought any.
+    columns: ColumnNames | None = None
 
     def __len__(self) -> int:
         return len(self.ys)
@@ -75,6 +77,7 @@ class Lessons(Struct, array_like=True):
             column(self.served),
             column(self.all_places()),
             self.cut_off,
+            self.columns,
         )
         if self.labels:
             used = np.unique(taken.ys if taken.old_ys is None else np.append(taken.ys, taken.old_ys))

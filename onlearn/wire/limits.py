@@ -6,6 +6,8 @@ from msgspec import Meta, Struct
 
 MIB = 1 << 20
 GIB = 1 << 30
+# The most names of columns that a model keeps.
+MOST_COLUMNS = 10_000
 
 _Limit = Annotated[int, Meta(ge=1, le=2**60)]
 _Bound = Annotated[int, Meta(ge=0, le=2**60)]

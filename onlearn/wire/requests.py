@@ -4,7 +4,10 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from onlearn.wire.limits import MOST_COLUMNS
+
 Name = Annotated[str, Meta(min_length=1, max_length=256, pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z")]
+ColumnNames = Annotated[list[Name], Meta(min_length=1, max_length=MOST_COLUMNS)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Positive = Annotated[int, Meta(ge=1, le=2**63 - 1)]
 Finite = Annotated[float, Meta(ge=-1e300, le=1e300)]
@@ -175,6 +178,7 @@ class LearnMany(Asking, kw_only=True):
     ys: Column
     ids: list[Name | None] | None = None
     weights: Column | None = None
+    columns: ColumnNames | None = None
 
     changes = True
 

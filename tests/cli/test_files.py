@@ -200,11 +200,18 @@ def test_vectors_keep_the_first_files_column_order(learn, lessons):
     assert "extractor record" in learn("p,q,label\n1,red,a\n", status=1).stderr
 
 
-def test_columns_that_a_vector_learned_in_another_order_are_pointed_out(learn):
+def test_a_later_command_follows_the_names_of_a_vectors_first_table(learn, lessons):
+    for table in ("p,q,label\n1,2,a\n", "label, Q ,P\na,2,1\n", "p,renamed,label\n1,2,a\n"):
+        learn(table, extractor="vector")
+    assert "columns differ" in learn("renamed,p,label\n2,1,a\n", status=1).stderr
+    assert lessons() == [([1, 2], "a")] * 3
+
+
+def test_columns_that_a_vector_learned_unnamed_in_another_order_are_pointed_out(learn):
     rows = [(n, 1000 + n) for n in range(9)]
-    clean = "age,rent,label\n" + "".join(f"{age},{rent},a\n" for age, rent in rows)
-    learn(clean, extractor="vector")
-    assert not learn(clean).stderr
+    unnamed = "".join(f"{age},{rent},a\n" for age, rent in rows)
+    learn(unnamed, "--no-header", extractor="vector")
+    assert not learn(unnamed, "--no-header").stderr
     swapped = "rent,age,label\n" + "".join(f"{rent},{age},a\n" for age, rent in rows)
     assert "column 1 ('rent') and column 2 ('age') seem to be out of the order" in learn(swapped).stderr
 

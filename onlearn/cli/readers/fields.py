@@ -12,6 +12,7 @@ from onlearn.cli.readers.numbers import Numbers
 from onlearn.cli.readers.reading import Reading
 from onlearn.cli.target import Target
 from onlearn.wire.errors import suggest
+from onlearn.wire.limits import MOST_COLUMNS
 
 _USUAL_LABELS = ("label", "class", "target")
 # A stream may bring new names for ever.
@@ -104,14 +105,29 @@ class Fields:
             self._spellings.setdefault(loosely(name), name)
 
     def in_order(self, names: list[str]) -> list[int]:
-        """A vector's numbers are known only by their place, so the first file sets the order."""
-        self._order = self._order or names
+        """A vector's numbers are known by their place, so the model's first table sets the order."""
+        if not self._order:
+            self._order = names if self.reading.no_header else self._models_order(names)
         if names == self._order:
             return list(range(len(names)))
         places = {loosely(name): place for place, name in enumerate(names)}
         if sorted(places) != sorted(map(loosely, self._order)) or len(places) < len(names):
             raise BadRow(f"the columns differ from those that came first ({', '.join(self._order)[:200]})")
         return [places[loosely(name)] for name in self._order]
+
+    def _models_order(self, names: list[str]) -> list[str]:
+        known, loose = self.target.columns, list(map(loosely, names))
+        if known is None and len(set(loose)) == len(loose) <= MOST_COLUMNS and all(map(_is_name, loose)):
+            self.target.on_columns(loose)
+        if known is None or len(known) != len(names):
+            return names
+        # Columns may have been renamed where they stand, but one that has moved must take all along.
+        places = {name: place for place, name in enumerate(known)}
+        return names if all(places.get(name, place) == place for place, name in enumerate(loose)) else known
+
+
+def _is_name(text: str) -> bool:
+    return 0 < len(text) <= 256 and text.isprintable()
 
 
 def _kind(value: Any) -> Kind | None:

@@ -53,6 +53,7 @@ def learn_many(engine: Engine, request: requests.LearnMany, call: Call) -> Reply
         answers = Answers(model, request, slot.record.options.losses, batch=len(xs))
         lessons = _lessons(model, xs, ys, weights, by_id=False)
         lessons.user, lessons.ids = request.user, request.ids
+        lessons.columns = request.columns if model.columns is None else None
         resolution = teach(engine, slot, model, pool, lessons, call, answers)
         return {**answers.reply(), **_counts(resolution), "seq": model.seq}
 

@@ -105,6 +105,7 @@ def describe(engine: Engine, request: requests.Describe, call: Call) -> Reply:
             "task": record.spec.task,
             "seed": record.spec.seed,
             **_options_reply(record.options),
+            "columns": model.columns,
             "abilities": sorted(model.abilities),
             "labels": [(model.labels.names[number], int(model.labels.counts[number])) for number in shown],
             "learned": model.learned,
