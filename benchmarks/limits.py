@@ -18,7 +18,7 @@ import numpy as np
 import zmq
 from PIL import Image
 
-from benchmarks.measuring import cap_memory, memory
+from benchmarks.measuring import cap_memory, memory, new_socket
 from onlearn import Client, Limits
 from onlearn.client.private import PrivateDaemon
 from onlearn.wire.packed import pack_array
@@ -96,7 +96,7 @@ def try_memory(client: Client, socket: zmq.Socket[bytes]) -> bool:
 
 def try_models(client: Client, socket: zmq.Socket[bytes]) -> bool:
     create = {"op": "create", "extractor": "vector", "learner": "widrow_hoff"}
-    with zmq.Context.instance().socket(zmq.DEALER) as dealer:
+    with new_socket(zmq.DEALER) as dealer:
         dealer.connect(client.endpoint)
         for start in range(0, LIMITS.models - 1, 500):
             numbers = range(start, min(start + 500, LIMITS.models - 1))
@@ -112,7 +112,7 @@ def main(folder: Path) -> None:
     with (
         PrivateDaemon(folder, ["--memory-budget", "1GiB", "--limit", "model_bytes=512MiB"]) as daemon,
         Client(daemon.endpoint) as client,
-        zmq.Context.instance().socket(zmq.REQ) as socket,
+        new_socket(zmq.REQ) as socket,
     ):
         cap_memory(daemon)
         socket.connect(daemon.endpoint)

@@ -20,7 +20,7 @@ import msgpack
 import numpy as np
 import zmq
 
-from benchmarks.measuring import Figure, cap_memory, lessons, memory, report
+from benchmarks.measuring import Figure, cap_memory, lessons, memory, new_socket, report
 from onlearn import Client, OnlearnError
 from onlearn.client.keys import find_key
 from onlearn.client.private import PrivateDaemon
@@ -40,7 +40,7 @@ class Door(NamedTuple):
         return Client(self.endpoint, key=self.key, wait=60)
 
     def socket(self, queued: int = 1000) -> zmq.Socket[bytes]:
-        key, socket = find_key(self.key), zmq.Context.instance().socket(zmq.DEALER)
+        key, socket = find_key(self.key), new_socket(zmq.DEALER)
         assert key is not None
         socket.curve_serverkey = key.server.encode()
         socket.curve_publickey, socket.curve_secretkey = key.public.encode(), key.secret.encode()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import zmq
 from numpy.typing import NDArray
 
 from onlearn.client.private import PrivateDaemon
@@ -37,6 +38,11 @@ def memory(daemon: PrivateDaemon, field: str = "VmRSS") -> float:
     """In MiB, as Linux counts it. `VmHWM` is the peak."""
     lines = Path(f"/proc/{daemon.process.pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
+def new_socket(kind: int) -> zmq.Socket[bytes]:
+    socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+    return socket
 
 
 def cap_memory(daemon: PrivateDaemon, size: int = 2 << 30) -> None:

@@ -85,7 +85,7 @@ class Fuzzer:
                 raise entry["exc_info"]
 
     def _use(self) -> None:
-        for op, fields in [
+        uses: list[tuple[str, dict[str, Any]]] = [
             ("describe", {}),
             ("history", {}),
             ("held", {}),
@@ -95,7 +95,8 @@ class Fuzzer:
             ("feedback", {"id": "held", "y": 0}),
             ("forget", {"user": "ann"}),
             ("drop", {}),
-        ]:
+        ]
+        for op, fields in uses:
             with suppress(OnlearnError):
                 self.ask(op, **fields)
 

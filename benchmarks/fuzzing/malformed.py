@@ -17,7 +17,7 @@ import msgpack
 import msgspec
 import zmq
 
-from benchmarks.measuring import Figure, cap_memory, memory, report
+from benchmarks.measuring import Figure, cap_memory, memory, new_socket, report
 from onlearn import Client
 from onlearn.client.private import PrivateDaemon
 from onlearn.engine.registry import Registry
@@ -123,7 +123,7 @@ class Requests:
         request = copy.deepcopy(msgpack.unpackb(msgpack.packb(request)))
         for _ in range(self.random.choice([1, 1, 1, 2, 3])):
             holder: Any = request
-            key = self.random.choice([name for name in request if name not in ("op", "model")] or ["op"])
+            key: Any = self.random.choice([name for name in request if name not in ("op", "model")] or ["op"])
             while (
                 isinstance(holder.get(key) if isinstance(holder, dict) else holder[key], list | dict)
                 and holder[key]
@@ -158,7 +158,7 @@ def bombard(
 ) -> tuple[Counter[str], list[tuple[str, Any]], float]:
     """The count of each outcome, what went wrong, and the longest time that a `too_large` took."""
     requests, outcomes, problems, slowest = Requests(seed, learners), Counter[str](), [], 0.0
-    with Client(endpoint) as client, zmq.Context.instance().socket(zmq.REQ) as socket:
+    with Client(endpoint) as client, new_socket(zmq.REQ) as socket:
         socket.linger, socket.rcvtimeo = 0, 600_000
         socket.connect(endpoint)
         client.create("bystander", "text", "naive_bayes")
@@ -173,7 +173,7 @@ def bombard(
                 client.held("bystander"),
             ]
 
-        before, recent = bystander(), []
+        before, recent = bystander(), list[bytes]()
         for number in range(count):
             frames = [requests.malformed()] if number % _REQUESTS_PER_MODEL else []
             if not frames:

@@ -13,6 +13,7 @@ import numpy as np
 import zmq
 
 from benchmarks.datasets import drawings
+from benchmarks.measuring import new_socket
 from benchmarks.speed.rows import Row
 from benchmarks.speed.sockets import made
 from onlearn import Client
@@ -37,7 +38,7 @@ def _appends(name: str, written: list[Any]) -> Iterator[bytes]:
 
 def write(endpoint: str, pens: int, written: list[Any], what: str) -> Row:
     """Each pen has a connection and keeps its beat, answered or not. Time counts from the beat."""
-    sockets = [zmq.Context.instance().socket(zmq.DEALER) for _ in range(pens)]
+    sockets = [new_socket(zmq.DEALER) for _ in range(pens)]
     frames = [_appends(f"{what} {pen}", written[pen::pens]) for pen in range(pens)]
     poller, waits, total = zmq.Poller(), list[float](), pens * SECONDS * 60
     for socket in sockets:

@@ -11,7 +11,7 @@ import msgpack
 import numpy as np
 import zmq
 
-from benchmarks.measuring import lessons
+from benchmarks.measuring import lessons, new_socket
 from benchmarks.speed import peers
 from benchmarks.speed.rows import Row, compared, microseconds
 from onlearn import Client
@@ -33,7 +33,7 @@ def new_model(client: Client, learner: str = "widrow_hoff", width: int = 16, lab
 
 class Raw:
     def __init__(self, endpoint: str) -> None:
-        self._socket = zmq.Context.instance().socket(zmq.DEALER)
+        self._socket = new_socket(zmq.DEALER)
         self._socket.linger = self._socket.sndhwm = self._socket.rcvhwm = 0
         self._socket.connect(endpoint)
 
