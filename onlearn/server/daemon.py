@@ -31,6 +31,7 @@ from onlearn.server.port import Port
 from onlearn.server.repeats import Repeats
 from onlearn.server.reporter import Reporter
 from onlearn.server.settings import Settings
+from onlearn.store.disk import Disk
 from onlearn.store.store import Store
 from onlearn.store.upkeep import Upkeep
 from onlearn.wire.version import VERSION
@@ -54,7 +55,13 @@ class Signals:
         signal.signal(signal.SIGHUP, lambda *_: setattr(self, "reload", True))
 
 
-def serve(settings: Settings, read_again: Callable[[], Settings], repeats: Repeats) -> None:
+def serve(
+    settings: Settings,
+    read_again: Callable[[], Settings],
+    repeats: Repeats,
+    disk: Disk | None = None,
+    check_names: Callable[[tuple[str, ...]], None] | None = None,
+) -> None:
     """Returns after SIGTERM or SIGINT. If it cannot start, its exception's message gives the cure."""
     _prepare_process()
     mailbox = Mailbox()
@@ -63,7 +70,7 @@ def serve(settings: Settings, read_again: Callable[[], Settings], repeats: Repea
     endpoints = [checked_endpoint(endpoint, anywhere) for endpoint in settings.listen]
     with ExitStack() as running:
         # The folder's lock comes first, so that a second daemon cannot take the first one's socket.
-        store = running.enter_context(Store(Path(settings.data)))
+        store = running.enter_context(Store(Path(settings.data), disk))
         context = running.enter_context(zmq.Context())
         gate = None
         if settings.keys is not None:
@@ -74,6 +81,7 @@ def serve(settings: Settings, read_again: Callable[[], Settings], repeats: Repea
         chores = Chores(engine)
         chores.finish_erasures()
         dispatcher = Dispatcher(engine, chores, mailbox)
+        dispatcher.check_names = check_names
         configuration = Configuration(engine, dispatcher, settings, read_again)
 
         # Keys are an option of a whole socket, so the endpoints that need none have another.

@@ -54,6 +54,8 @@ class Dispatcher:
         self._under_way: dict[Once, list[Pending]] = {}
         self._gatherer = Gatherer(self._submit)
         self.stopping = False
+        # A shard's daemon refuses here the names that belong to another.
+        self.check_names: Callable[[tuple[str, ...]], None] | None = None
 
     @property
     def is_idle(self) -> bool:
@@ -74,6 +76,8 @@ class Dispatcher:
             models = _models_in(request)
             if key is not None:
                 check_rights(key, request, models)
+            if self.check_names is not None:
+                self.check_names(models)
             if self.stopping:
                 raise Busy("the daemon is stopping; send the request again when it is back")
         except Exception as error:
@@ -193,6 +197,9 @@ class Dispatcher:
 
     def _reply(self, pending: Pending) -> None:
         request, call, outcome = pending.request, pending.call, pending.outcome
+        if call.durable is None and getattr(request, "changes", False):
+            # No commit may have vouched for it, as with a `forget` that found nothing.
+            self._engine.store.folder.disk.confirm_ownership()
         if (
             isinstance(outcome, bytes)
             and not self.connections.has_room_for(pending.connection, outcome)

@@ -125,6 +125,7 @@ class Committer:
 
     def _commit(self, group: list[Change]) -> list[Any]:
         if all(change.write is None for change in group):
+            self._folder.disk.confirm_ownership()
             return [None] * len(group)
         if group[0].frees:
             return self._free(group[0])
@@ -165,7 +166,7 @@ class Committer:
             self._shelves = self._shelves or Shelves(self._database)
             transaction = Transaction(self._database, self._shelves, self._catalog)
             results = [change.write and change.write(transaction) for change in group]
-            transaction.commit()
+            transaction.commit(self._folder.disk.confirm_ownership)
         except BaseException:
             # A failed sync is never repeated: the transaction is given up, and the next writes over it.
             self._shelves = None

@@ -14,6 +14,9 @@ Bytes = bytes | memoryview
 class Disk:
     connection_class = sqlite3.Connection
 
+    def confirm_ownership(self) -> None:
+        """Returns only if the folder is still this process's. On one machine its lock sees to that."""
+
     def connect(self, path: Path, mode: str) -> sqlite3.Connection:
         return sqlite3.connect(
             f"{path.absolute().as_uri()}?mode={mode}",

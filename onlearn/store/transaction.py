@@ -1,7 +1,7 @@
 """Every write to the database. Methods run on the commit thread, inside one SQLite transaction."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 from zlib import crc32
@@ -142,7 +142,7 @@ class Transaction:
         for receipt in receipts:
             self._receipts[receipt.client] = replace(receipt, used=self._totals.commits)
 
-    def commit(self) -> None:
+    def commit(self, confirm: Callable[[], None]) -> None:
         """Writes what the changes share, commits, and only then shows the result to other threads."""
         for model, record in self._records.items():
             if record is not None:
@@ -150,6 +150,8 @@ class Transaction:
         self._write_receipts()
         self._put("totals", 0, self._totals)
         self._database.execute("COMMIT")
+        # After, not before: whoever takes the folder from now on finds this commit in it.
+        confirm()
 
         self._catalog.totals = self._totals
         for model, record in self._records.items():
