@@ -5,8 +5,9 @@ from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, I
 from typing import Any, Self, Unpack
 
 from onlearn.client.batches import BATCH_SAMPLES
-from onlearn.client.exchange import Call, Exchange, Reply
+from onlearn.client.exchange import Call, Reply
 from onlearn.client.line import TICK, Line
+from onlearn.client.opening import open_exchange
 from onlearn.client.operations import Asking, Operations
 from onlearn.client.plans import Plan, carry_out_async
 from onlearn.client.streams import LearnStream, PredictStream, Stream
@@ -21,7 +22,7 @@ class AsyncClient(Operations[Coroutine[Any, Any, Reply]]):
     """
 
     def _open(self) -> None:
-        self._exchange = Exchange(self._settings)
+        self._exchange = open_exchange(self._settings)
         self._waiting: dict[Call, asyncio.Future[None]] = {}
         self._watch: _Watch | None = None
 
@@ -83,9 +84,11 @@ class AsyncClient(Operations[Coroutine[Any, Any, Reply]]):
 
     def _advance(self) -> None:
         self._wake(self._exchange.advance(block=False))
-        if self._watch is None or self._watch.line is not self._exchange.line:
-            self._unwatch()
-            self._watch = _Watch(self._exchange.line, self._advance)
+        lines = self._exchange.lines
+        if self._watch is None:
+            self._watch = _Watch(self._advance)
+        if lines != self._watch.lines:
+            self._watch.follow(lines)
 
     def _wake(self, calls: list[Call]) -> None:
         for call in calls:
@@ -118,15 +121,24 @@ async def _asynchronously(items: Iterable[Any]) -> AsyncIterator[Any]:
 
 
 class _Watch:
-    """Calls `advance` when something happens on `line`, and at every tick, with no task to cancel."""
+    """Calls `advance` when something happens on `lines`, and at every tick, with no task to cancel."""
 
-    def __init__(self, line: Line, advance: Callable[[], None]) -> None:
-        self.line = line
+    def __init__(self, advance: Callable[[], None]) -> None:
+        self.lines: list[Line] = []
         self._advance = advance
-        self._descriptor = line.fileno()
+        self._descriptors: dict[Line, int] = {}
         self._loop = asyncio.get_running_loop()
-        self._loop.add_reader(self._descriptor, advance)
         self._timer = self._loop.call_later(TICK, self._tick)
+
+    def follow(self, lines: list[Line]) -> None:
+        self.lines = lines
+        # The old ones first: a new line may have the descriptor of one that was closed.
+        for line in self._descriptors.keys() - lines:
+            self._loop.remove_reader(self._descriptors.pop(line))
+        for line in lines:
+            if line not in self._descriptors:
+                self._descriptors[line] = line.fileno()
+                self._loop.add_reader(line.fileno(), self._advance)
 
     def _tick(self) -> None:
         self._timer = self._loop.call_later(TICK, self._tick)
@@ -134,4 +146,4 @@ class _Watch:
 
     def stop(self) -> None:
         self._timer.cancel()
-        self._loop.remove_reader(self._descriptor)
+        self.follow([])

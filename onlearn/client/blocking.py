@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Any, Self, Unpack
 
 from onlearn.client.batches import BATCH_SAMPLES
-from onlearn.client.exchange import Exchange, Reply
+from onlearn.client.exchange import Reply
+from onlearn.client.opening import AnyExchange, open_exchange
 from onlearn.client.operations import Asking, Operations
 from onlearn.client.plans import Plan, carry_out
 from onlearn.client.streams import LearnStream, PredictStream, Stream
@@ -18,7 +19,7 @@ class Client(Operations[Reply]):
 
     def _open(self) -> None:
         self._process = os.getpid()
-        self._idle = [Exchange(self._settings)]
+        self._idle = [open_exchange(self._settings)]
 
     def request(self, op: str, **fields: Any) -> Reply:
         exchange = self._borrow()
@@ -80,7 +81,7 @@ class Client(Operations[Reply]):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _borrow(self) -> Exchange:
+    def _borrow(self) -> AnyExchange:
         if self._closed:
             raise RuntimeError("this client is closed")
         if self._process != os.getpid():
@@ -89,9 +90,9 @@ class Client(Operations[Reply]):
         try:
             return self._idle.pop()
         except IndexError:
-            return Exchange(self._settings)
+            return open_exchange(self._settings)
 
-    def _give_back(self, exchange: Exchange) -> None:
+    def _give_back(self, exchange: AnyExchange) -> None:
         self._idle.append(exchange)
         if self._closed:
             self.close()

@@ -6,7 +6,7 @@ Both clients drive this. It waits for one tick at most, so it knows nothing of t
 import heapq
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgpack
@@ -62,8 +62,12 @@ class Call:
 
 
 class Exchange:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, absent: str | None = None) -> None:
+        """`absent` is what to say if no daemon is there."""
         self._settings = settings
+        self._absent = absent or (
+            f"no daemon answers at {settings.endpoint}; start one with `onlearn serve`, or check the endpoint"
+        )
         self.line = Line(settings.endpoint, settings.wait, settings.key)
         self._calls: dict[int, Call] = {}
         self._unsent: list[int] = []
@@ -75,6 +79,14 @@ class Exchange:
         self._failed_handshakes = 0
         self._paused_until = 0.0
         self._next_review = 0.0
+
+    @property
+    def lines(self) -> list[Line]:
+        return [self.line]
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._calls)
 
     def submit(self, request: dict[str, Any]) -> Call:
         if request.get("once") is None and needs_once(request):
@@ -89,6 +101,21 @@ class Exchange:
         call = self._calls[self._count] = Call(self._count, frame, request.get("once"), time.monotonic())
         heapq.heappush(self._unsent, call.number)
         return call
+
+    def take_over(self, call: Call, other: "Exchange") -> None:
+        """Goes on with a call that `other` began, under the same `once`."""
+        call.in_doubt |= call.number in other._sent
+        other.withdraw(call)
+        call.number = self._count = self._count + 1
+        self._calls[call.number] = call
+        heapq.heappush(self._unsent, call.number)
+
+    def move(self, endpoint: str) -> None:
+        """Sends all that is unanswered to `endpoint`, if that is a new one."""
+        if endpoint != self._settings.endpoint:
+            self._settings = replace(self._settings, endpoint=endpoint)
+            self._failed_handshakes, self._paused_until = 0, 0.0
+            self._reconnect()
 
     def withdraw(self, call: Call) -> None:
         """Stops sending `call`, and ignores any reply to it."""
@@ -182,9 +209,7 @@ class Exchange:
         for call in list(self._calls.values()):
             age = now - call.started
             if self._absent_since is not None and min(age, now - self._absent_since) >= min(wait, timeout):
-                problem = (
-                    f"no daemon answers at {endpoint}; start one with `onlearn serve`, or check the endpoint"
-                )
+                problem = self._absent
             elif age >= timeout:
                 problem = f"the daemon at {endpoint} gave no reply within the time-out of {timeout:g} s"
             elif call.breaks >= _MAX_BREAKS:

@@ -76,10 +76,14 @@ class Line:
         # At exit another thread may still be inside the socket, and nothing needs flushing.
         self.close.atexit = False
         try:
-            socket.connect(endpoint)
+            # A shard has no endpoint until it first starts.
+            if endpoint:
+                socket.connect(endpoint)
         except zmq.ZMQError:
             self.close()
-            raise Invalid(f"{endpoint!r} is not an endpoint; write ipc://PATH or tcp://HOST:PORT") from None
+            raise Invalid(
+                f"{endpoint!r} is not an endpoint; write ipc://PATH or tcp://HOST:PORT, or cluster://FOLDER"
+            ) from None
 
     def fileno(self) -> int:
         """Becomes readable when something happens, and only once: then receive until nothing is left."""

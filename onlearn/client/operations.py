@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 from onlearn.client.keys import find_key
 from onlearn.client.plans import Plan
-from onlearn.client.settings import TIMEOUT, WAIT, Settings, find_endpoint
+from onlearn.client.settings import CLUSTER, CLUSTER_WAIT, TIMEOUT, WAIT, Settings, find_endpoint
 from onlearn.client.transfers import File, export_plan, import_plan
 from onlearn.wire.limits import Limits
 
@@ -70,17 +70,20 @@ class Operations(ABC, Generic[R]):
         *,
         key: str | os.PathLike[str] | None = None,
         timeout: float = TIMEOUT,
-        wait: float = WAIT,
+        wait: float | None = None,
         limits: Limits | None = None,
     ) -> None:
         """Without `endpoint`, uses `ONLEARN_ENDPOINT` or else the socket of a plain `onlearn serve`.
 
         `key` is a file from `onlearn keys make`, by default `ONLEARN_KEY`. It is used over TCP only.
         `timeout` bounds one request, and `wait` the time spent on a daemon that is absent or busy, both in
-        seconds. `limits` is for a daemon that allows larger requests than usual.
+        seconds. `wait` is 5, or 120 for `cluster://FOLDER`, whose shards take a while to move.
+        `limits` is for a daemon that allows larger requests than usual.
         """
         self.endpoint = find_endpoint(endpoint)
         self.limits = limits or Limits()
+        if wait is None:
+            wait = CLUSTER_WAIT if self.endpoint.startswith(CLUSTER) else WAIT
         self._settings = Settings(self.endpoint, timeout, wait, self.limits, find_key(key))
         self._closed = False
         self._open()

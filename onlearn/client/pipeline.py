@@ -4,14 +4,15 @@ import time
 from typing import Any, Self
 
 from onlearn.client.blocking import Client
-from onlearn.client.exchange import Call, Exchange, Reply
+from onlearn.client.exchange import Call, Reply
+from onlearn.client.opening import open_exchange
 
 
 class Pipeline:
     """A connection of its own to a client's daemon. A thread would spend its time waiting for the GIL."""
 
     def __init__(self, client: Client) -> None:
-        self._exchange = Exchange(client._settings)
+        self._exchange = open_exchange(client._settings)
 
     def prepare(self, request: dict[str, Any]) -> Call:
         """Requests to one model take effect in this order, unless one has to be sent again."""

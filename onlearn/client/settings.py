@@ -8,6 +8,9 @@ from onlearn.wire.limits import Limits
 
 TIMEOUT = 900.0
 WAIT = 5.0
+CLUSTER = "cluster://"
+# Long enough for Ray to give up a node, and for its shards to start elsewhere.
+CLUSTER_WAIT = 120.0
 
 
 @dataclass(frozen=True, slots=True)

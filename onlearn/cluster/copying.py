@@ -1,0 +1,80 @@
+"""Copies a data folder whose daemon is fenced, but may wake at any moment and finish what it was doing.
+
+That can be one commit, a checkpoint, emptying or removing the log, and deleting snapshots that its last
+acknowledged commit no longer names. The copy is what a kill at some moment would have left.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from onlearn.store.disk import Disk
+from onlearn.store.folder import Folder
+
+_DISK = Disk()
+_LOG_HEADER_BYTES = 32
+_PIECE_BYTES = 1 << 30
+
+
+def copy_data(source: Path, target: Path, in_use: bool) -> None:
+    """A folder that is not `in_use` shares its database with the copy, which then takes no time."""
+    old, new = Folder(source, _DISK), Folder(target, _DISK)
+    target.mkdir(mode=0o700)
+    _copy_file(source / "format", target / "format")
+    # Before the database, because this count may lag behind it but never lead.
+    with suppress(FileNotFoundError):
+        _copy_file(source / "commits", target / "commits")
+    if in_use:
+        _copy_database(old, new)
+    else:
+        new.database.hardlink_to(old.database)
+        with suppress(FileNotFoundError):
+            new.log.hardlink_to(old.log)
+    # After the database, because a snapshot is written before the commit that names it.
+    _link_snapshots(old.snapshots, new.snapshots)
+    _DISK.sync(target)
+
+
+def _copy_database(old: Folder, new: Folder) -> None:
+    """A checkpoint may tear the copy of the database, but only in pages that the log has too.
+
+    They stay in the log until it starts afresh, and that changes its header first.
+    """
+    while True:
+        header = _log_header(old)
+        _copy_file(old.database, new.database)
+        new.log.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            _copy_file(old.log, new.log)
+        if _log_header(old) == header:
+            return
+
+
+def _log_header(folder: Folder) -> bytes | None:
+    try:
+        with folder.log.open("rb") as log:
+            return log.read(_LOG_HEADER_BYTES)
+    except FileNotFoundError:
+        return None
+
+
+def _link_snapshots(source: Path, target: Path) -> None:
+    """A snapshot never changes, and a link of our own is out of the old daemon's reach."""
+    target.mkdir(mode=0o700)
+    for model in source.iterdir():
+        (target / model.name).mkdir(mode=0o700)
+        with suppress(FileNotFoundError):
+            for file in model.iterdir():
+                with suppress(FileNotFoundError):
+                    (target / model.name / file.name).hardlink_to(file)
+    for folder in (*target.iterdir(), target):
+        _DISK.sync(folder)
+
+
+def _copy_file(source: Path, target: Path) -> None:
+    with source.open("rb") as old, target.open("wb") as new:
+        target.chmod(0o600)
+        # Where the storage can, this shares the blocks, or at least copies them without the network.
+        while os.copy_file_range(old.fileno(), new.fileno(), _PIECE_BYTES):
+            pass
+        os.fsync(new.fileno())
