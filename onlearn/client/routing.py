@@ -41,6 +41,9 @@ class Router:
         if self._cluster is not None and request["op"] in ("fork", "rename"):
             # They are refused here, which must not rest on a number of shards that is out of date.
             self._look(set())
+        elif self._cluster is not None and request["op"] in COMBINED:
+            # They name no model, so a daemon that has taken over another's port would not refuse them.
+            self._look(set(self._shards))
         cluster = self._cluster = self._cluster or self._map.cluster()
         if request["op"] in COMBINED:
             whole = Call(0, b"", None, time.monotonic())

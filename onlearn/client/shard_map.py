@@ -46,14 +46,22 @@ class Entry(Struct, frozen=True):
 @lru_cache(maxsize=4096)
 def shard_of(model: str, shards: int) -> int:
     """Part of the format: a change would send every model's requests to a shard that does not have it."""
+    return crc32((_tag(model) or model).encode(errors="replace")) % shards
+
+
+def tagged(model: str) -> str:
+    """A name whose shard is the model's, whatever is added to its end."""
+    return model if _tag(model) else "{" + model + "}"
+
+
+def _tag(model: str) -> str:
     tag, closed, _ = model.partition("{")[2].partition("}")
-    return crc32((tag if tag and closed else model).encode(errors="replace")) % shards
+    return tag if closed else ""
 
 
 def check_together(model: str, to: str, shards: int) -> None:
     if shard_of(model, shards) != shard_of(to, shards):
-        tag, closed, _ = model.partition("{")[2].partition("}")
-        example = "{" + (tag if tag and closed else model) + "}-new"
+        example = f"{tagged(model)}-new"
         raise Invalid(
             f"{model!r} and {to!r} belong to different shards; names that share a {{tag}} stay together, "
             f"so choose one like {example!r}, or move the model with export and import"

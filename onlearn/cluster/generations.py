@@ -12,6 +12,7 @@ change that was acknowledged is in the copy, and what the old daemon writes late
 """
 
 import errno
+import os
 import shutil
 import tempfile
 from contextlib import suppress
@@ -34,7 +35,8 @@ class Generation:
 
     def confirm(self) -> None:
         try:
-            self.owner.stat()
+            # A network file system may answer `stat` from its cache, but asks the server at `open`.
+            os.close(os.open(self.owner, os.O_RDONLY))
         except FileNotFoundError:
             raise Superseded from None
 

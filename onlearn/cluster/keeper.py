@@ -20,6 +20,7 @@ from onlearn.cluster.errors import ClusterRefused, Superseded
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.cluster.generations import claim, inherit, remove_older
 from onlearn.cluster.member import Post
+from onlearn.wire.places import MAX_SOCKET_PATH
 
 log = structlog.get_logger()
 
@@ -27,6 +28,7 @@ log = structlog.get_logger()
 ALIVE, DONE = b".", b"!"
 _TICK_SECONDS = 0.25
 _LONGEST_PAUSE = 30.0
+_ROOM_FOR_SOCKET = len("/onlearn-12345678/socket")
 
 
 class Keeper:
@@ -39,7 +41,8 @@ class Keeper:
     def keep(self) -> None:
         """Returns when the cluster has been told to stop. Raises `Superseded` if the shard moves."""
         pause = _TICK_SECONDS
-        with tempfile.TemporaryDirectory(prefix="onlearn-", dir="/tmp") as scratch:
+        fits = len(os.fsencode(tempfile.gettempdir())) + _ROOM_FOR_SOCKET <= MAX_SOCKET_PATH
+        with tempfile.TemporaryDirectory(prefix="onlearn-", dir=None if fits else "/tmp") as scratch:
             listen = [f"ipc://{scratch}/socket", f"tcp://{self._host}:*"]
             post = Post(self._run, self._shard, self._cluster.shards, str(self._own.path), listen)
             while self._wanted():
