@@ -12,7 +12,7 @@ from onlearn.wire.errors import suggest
 from onlearn.wire.version import VERSION
 
 _SECTIONS = {
-    "Run the daemon": ["serve", "demo", "plugins", "keys", "cluster"],
+    "Run the daemon": ["serve", "demo", "plugins", "keys", "compile", "cluster"],
     "Watch it": ["ping", "stats", "top", "console"],
     "Manage models": ["create", "models", "describe", "inspect", "configure", "fork", "rename", "drop"],
     "Learn and predict": ["learn", "predict", "append", "held", "feedback", "discard", "fit"],

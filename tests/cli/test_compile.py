@@ -1,0 +1,44 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from onlearn import Client
+from onlearn.client.private import PrivateDaemon
+
+
+def compile_ahead(*arguments, **variables):
+    command = [sys.executable, "-m", "onlearn", "compile", *arguments]
+    return subprocess.run(command, env={**os.environ, **variables}, capture_output=True, text=True)
+
+
+def test_afterwards_a_daemon_compiles_nothing(tmp_path):
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    # What other tests have compiled spares this one most of the shared kernels.
+    if shared := os.environ.get("NUMBA_CACHE_DIR"):
+        for index in Path(shared).glob("*/*.nbi"):
+            if not index.name.startswith(("perceptron", "metrics", "measuring")):
+                (folder := tmp_path / "kernels" / index.parent.name).mkdir(parents=True, exist_ok=True)
+                for path in (index, *index.parent.glob(f"{index.stem}.*.nbc")):
+                    shutil.copy(path, folder)
+    done = compile_ahead("--extractor", "vector", "--learner", "perceptron", **cache)
+    assert (done.returncode, done.stdout) == (0, "vector with perceptron: classify\n"), done.stderr
+    compiled = set(tmp_path.rglob("*.nbc"))
+    assert any(path.name.startswith("perceptron") for path in compiled)
+
+    xs = np.random.default_rng(0).normal(size=(500, 7)).astype(np.float32)
+    with PrivateDaemon(tmp_path / "data", env=cache) as daemon, Client(daemon.endpoint) as client:
+        client.create("m", "vector", "perceptron")
+        client.learn_many("m", xs, xs.argmax(axis=1))
+        client.learn("m", xs[0], 3, weight=2)
+        assert client.predict("m", xs[1])["label"] == xs[1].argmax()
+    assert set(tmp_path.rglob("*.nbc")) == compiled
+
+
+def test_a_pair_that_cannot_work_is_refused_with_the_cause():
+    done = compile_ahead("--extractor", "vector", "--learner", "spam")
+    assert done.returncode == 1 and "spam takes tokens" in done.stderr
+    assert "perceptron" in compile_ahead("--learner", "perceptorn").stderr
