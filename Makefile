@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/onlearn demo
 
 # Kernels check no bounds in production, so the tests compile their own that do.
-test: lint
+test: lint examples/node/node_modules
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.numba_cache $(BIN)/pytest -q -n 2
 
 lint: .venv/installed
@@ -20,6 +20,10 @@ lint: .venv/installed
 bench: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev,bench]'
 	$(BIN)/python -m benchmarks.speed $(if $(DATA),--data $(DATA))
+
+# Without Node.js, the example's tests are skipped.
+examples/node/node_modules: examples/node/package.json
+	if command -v npm >/dev/null; then cd examples/node && npm install --silent --no-audit && touch node_modules; fi
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
