@@ -23,7 +23,7 @@ WILD = 1000.0
 _THRESHOLDS = 10
 # Each side of a split must get this share of the lessons.
 _LEAST_SIDE = 0.01
-_SMOOTHING, _VARIANCE_FLOOR, _TINY, _IMPOSSIBLE = 0.5, 0.01, 1e-100, -1e300
+SMOOTHING, _VARIANCE_FLOOR, _TINY = 0.5, 0.01, 1e-100
 
 
 @kernel
@@ -51,7 +51,7 @@ def _weigh(stats: Floats, seen: Floats, is_number: bool, value: float, logs: Flo
         share = total / max(seen.sum(), total)
         for label in range(len(logs)):
             logs[label] += math.log(
-                (stats[label, WEIGHT] + _SMOOTHING * share) / (seen[label] + _SMOOTHING) + _TINY
+                (stats[label, WEIGHT] + SMOOTHING * share) / (seen[label] + SMOOTHING) + _TINY
             )
     elif total > 0:
         centre /= total
@@ -60,8 +60,8 @@ def _weigh(stats: Floats, seen: Floats, is_number: bool, value: float, logs: Flo
         overall = squares / total
         for label in range(len(logs) if overall > (1e-12 * centre) ** 2 + _TINY else 0):
             weight = stats[label, WEIGHT]
-            variance = (stats[label, _SQUARES] / overall + _SMOOTHING) / (
-                weight + _SMOOTHING
+            variance = (stats[label, _SQUARES] / overall + SMOOTHING) / (
+                weight + SMOOTHING
             ) + _VARIANCE_FLOOR
             distance = value - (stats[label, _MEAN] if weight > 0 else centre)
             logs[label] -= (math.log(variance) + distance**2 / overall / variance) / 2
@@ -125,8 +125,9 @@ def run(
                 counts[node, true] += weights[sample]
             node = child_for(nodes, counts, kinds, node, x[int(nodes[node, COLUMN])])
         leaf = int(nodes[node, LEAF])
+        # Smoothed, so that a label which this leaf has not met yet is unlikely rather than impossible.
         for label in range(labels):
-            logs[sample, label] = math.log(counts[node, label]) if counts[node, label] > 0 else _IMPOSSIBLE
+            logs[sample, label] = math.log(counts[node, label] + SMOOTHING / labels)
             naive[label] = logs[sample, label]
         for entry in entries:
             if bayes and not math.isnan(x[columns[entry]]):

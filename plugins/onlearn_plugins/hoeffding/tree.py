@@ -161,7 +161,9 @@ class HoeffdingTree(Learner):
         x = features.only(np.arange(features.offsets[0], features.offsets[1]))
         tame = (x.columns != x.fields) | (np.abs(x.raw - x.centres) * x.gains <= WILD)
         values = dict(zip(x.columns[tame].tolist(), x.raw[tame].tolist(), strict=True))
-        shares = counts[:, label] / np.maximum(counts.sum(axis=1), 1e-300)
+        logs = self.score(x, _NO_USERS)[0]
+        # Smoothed as the answers are, so that what is left over is naive Bayes's alone.
+        shares = (counts[:, label] + leaves.SMOOTHING / len(logs)) / (counts.sum(axis=1) + leaves.SMOOTHING)
         reasons: Reasons = [("prior", float(shares[0]))]
         node = 0
         while nodes[node, CHILD]:
@@ -170,7 +172,6 @@ class HoeffdingTree(Learner):
             )
             reasons.append((self._test(node, child, names), float(shares[child] - shares[node])))
             node = child
-        logs = self.score(x, _NO_USERS)[0]
         odds = np.exp(logs - logs.max())
         if abs(rest := float(odds[label] / odds.sum() - shares[node])) > 1e-9:
             reasons.append(("naive Bayes in the leaf", rest))

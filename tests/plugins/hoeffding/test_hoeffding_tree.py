@@ -93,7 +93,16 @@ def test_it_splits_on_a_field_of_two_categories_and_says_so():
         "|  not sky = clear: wet (100% of 100)",
         "|  sky = clear: dry (100% of 100)",
     ]
-    assert dict(model.learner.explain(rows[:1], 0, 0, names)) == {"prior": 0.5, "sky = clear": 0.5}
+    # Half a lesson of smoothing is shared between the two labels.
+    reasons = {"prior": 0.5, "sky = clear": 100.25 / 100.5 - 0.5}
+    assert dict(model.learner.explain(rows[:1], 0, 0, names)) == reasons
+
+
+def test_a_label_that_a_leaf_has_not_met_is_unlikely_but_not_impossible():
+    rows = Records([{"sky": "clear"}, {"sky": "rain"}] * 100)
+    model = Model(HoeffdingTree, Records, **LITERATURE)
+    model.learn(rows, [0, 1] * 100)
+    assert 1e-6 < model.score(rows[:1])[0, 1] < 0.05
 
 
 @pytest.mark.parametrize(
