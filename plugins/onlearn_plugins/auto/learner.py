@@ -58,10 +58,6 @@ _REGRESSORS = (
     Seat("recent errors", PLAIN, 0.0),
 )
 
-# A review costs time in step with the kept lessons, so they come further apart as the window fills.
-_REVIEWS_PER_WINDOW = 16
-# Until it keeps this many lessons, trees go stale fast and are regrown in pairs.
-_YOUNG = 1024
 # For each new lesson.
 _REHEARSALS = 2
 _OPINIONS_AT_ONCE = 1 << 16
@@ -190,9 +186,9 @@ class Auto(Learner):
         if len(change.freed):
             self._network.restart(change.freed)
 
-        self._forest.regrow(window, self._slots.in_use(), self._labels, 2 if kept < _YOUNG else 1)
+        interval, trees = _schedule(kept)
+        self._forest.regrow(window, self._slots.in_use(), self._labels, trees)
         window.weigh(_relevance(self._forest.importance))
-        interval = max(kept // _REVIEWS_PER_WINDOW, 1)
         # Multiples of the golden ratio spread evenly over the window, and jump about in it.
         turns = np.arange(_REHEARSALS * seen, _REHEARSALS * (seen + interval)) * _GOLDEN % 1
         self._network.rehearse(window, (turns * kept).astype(np.int64))
@@ -270,6 +266,15 @@ def _linear_members(context: Context) -> list[Learner]:
         return [WidrowHoff(WidrowHoff.Settings(rate=rate), context) for rate in (0.1, 0.5)]
     steady, brisk = (Logistic(Logistic.Settings(rate=rate), context) for rate in (0.07, 0.4))
     return [steady, brisk, PassiveAggressive(PassiveAggressive.Settings(c=1.0), context)]
+
+
+def _schedule(kept: int) -> tuple[int, int]:
+    """The lessons until the next review, and the trees to regrow in this one.
+
+    A tree costs time in step with the kept lessons, so reviews come further apart as the window fills. Small
+    trees cost less than the review around them, and are regrown several at a time.
+    """
+    return max(kept // 8, min(kept // 4, 96), 1), 4 if kept < 256 else 2 if kept < 1024 else 1
 
 
 def _relevance(importance: Floats) -> Floats:

@@ -133,7 +133,8 @@ class Logistic(Learner):
         self._squares.fit(self.width + 1, labels * self.settings.adapt)
 
     def learn(self, chunk: Chunk) -> Floats:
-        self.grow(self._labels)
+        if self._w.shape[0] <= self.width:
+            self.grow(self._labels)
         return self._run(chunk.features, chunk.targets, chunk.weights)
 
     def score(self, features: Sparse, users: Integers) -> Floats:
