@@ -189,9 +189,12 @@ class Bayes(Learner):
         return "\n".join(lines), {"columns": shown, "labels": labels, "combinations": combinations}
 
     def state(self) -> State:
-        parts = {"gaussians": self._gaussians, "table": self._table}
-        own = {"counts": self._counts.state(), "naive": self._naive.state()}
-        return own | {name: part.state() for name, part in parts.items()}
+        return {
+            "counts": self._counts.state(),
+            "gaussians": self._gaussians.state(),
+            "table": self._table.state(),
+            "naive": self._naive.state(),
+        }
 
     def restore(self, state: State, labels: int) -> None:
         self._labels, self._naive.width = labels, self._category_width(self.width)

@@ -17,7 +17,8 @@ _OMITTED = 128
 def largest(values: Floats) -> Integers:
     """The places of the few values that are furthest from zero, the furthest first."""
     order = np.argsort(-np.abs(values), kind="stable")[:SHOWN]
-    return order[values[order] != 0]
+    places: Integers = order[values[order] != 0]
+    return places
 
 
 def lead(rows: Floats, label: int) -> Floats:
