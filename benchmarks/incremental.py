@@ -6,6 +6,7 @@ Exits with status 1 if a target is missed.
 """
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,20 +18,21 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from benchmarks import batch_data
+from benchmarks.datasets import Pairs, drawings
+from benchmarks.incremental_ageing import ageing
 from benchmarks.incremental_peers import classifiers
 from benchmarks.streams_data import Stream, Verdict, load, report
 from benchmarks.streams_onlearn import Bench, bench
 
-MOST_BEHIND, MOST_GROWTH = 2.0, 1.5
+MOST_BEHIND = 2.0
 SETS, ROWS = ("phishing", "segments", "bananas", "noaa", "elec2", "letter"), 6000
 WEKA = {"vote": 90.1, "soybean": 93.0, "iris": 96.0}
-AGEING: tuple[dict[str, Any], ...] = (
-    *({"name": name} for name in ("auto", "logistic", "passive_aggressive", "perceptron", "widrow_hoff")),
-    *({"name": name} for name in ("naive_bayes", "bayes")),
-    # Small enough to be full while it is still young.
-    {"name": "hoeffding_tree", "max_leaves": 8},
-)
-YOUNG, TIMED = 20_000, 4096
+# The extractors that no other benchmark scores.
+INK_EXTRACTORS: dict[str, Any] = {
+    "ink_grid": "ink_grid",
+    "ink_angles": "ink_angles",
+    "concat of both": {"name": "concat", "parts": ["ink_grid", "ink_angles"]},
+}
 
 
 def held_out(daemon: Bench, learner: Any, rows: list[Any], ys: list[Any], questions: list[Any]) -> list[Any]:
@@ -68,34 +70,26 @@ def weka(daemon: Bench, folder: Path) -> Iterator[Verdict]:
         yield Verdict(f"naive_bayes, {name}", f"{ours:.1f}%", target, ours >= theirs - MOST_BEHIND)
 
 
-def ageing(daemon: Bench, folder: Path) -> Iterator[Verdict]:
-    """Rows of noaa, drawn at random and jittered so that none comes twice."""
-    source, random = load(folder, "noaa"), np.random.default_rng(0)
-    values, drawn = (
-        np.array([list(row.values()) for row in source.rows]),
-        random.integers(len(source.ys), size=10 * YOUNG),
-    )
-    xs = values[drawn] + random.normal(size=(len(drawn), values.shape[1])) * values.std(axis=0) / 10
-    ys = [source.ys[at] for at in drawn]
-    for learner in AGEING:
-        young, old = daemon.create("vector", learner), daemon.create("vector", learner)
-        daemon.teach(young, xs[:YOUNG], ys[:YOUNG])
-        daemon.teach(old, xs, ys)
-        sizes = [daemon.client.describe(model)["memory"] for model in (young, old)]
-        # In turns, so that both meet the same machine.
-        seconds = np.zeros((5, 2))
-        for turn, age in np.ndindex(seconds.shape):
-            run, started = slice(turn * TIMED, (turn + 1) * TIMED), daemon.cpu_seconds()
-            daemon.teach((young, old)[age], xs[run], ys[run])
-            seconds[turn, age] = (daemon.cpu_seconds() - started) / TIMED
-        times = seconds.min(axis=0) * 1e6
-        for what, unit, (before, after) in (("memory", "kB", np.array(sizes) / 1000), ("time", "µs", times)):
-            figure = f"{before:,.1f} → {after:,.1f} {unit}"
-            target = f"≤ {MOST_GROWTH}× at ten times the samples"
-            yield Verdict(f"{learner['name']}, {what}", figure, target, after <= MOST_GROWTH * before)
+def extractors(daemon: Bench, folder: Path) -> Iterator[Verdict]:
+    """With the learner that each recommends. No peer has them, so the commonest label is the one to beat."""
+
+    def score(name: str, extractor: Any, train: Pairs, test: Pairs) -> Verdict:
+        model = daemon.create(extractor, None)
+        daemon.client.learn_stream(model, train)
+        answers = daemon.client.predict_stream(model, (x for x, _ in test))
+        ours = 100 * float(np.mean([made["label"] == y for made, (_, y) in zip(answers, test, strict=True)]))
+        floor = 100 * max(Counter(y for _, y in test).values()) / len(test)
+        return Verdict(name, f"{ours:.1f}%", f"> {floor:.1f}, the commonest label", ours > floor)
+
+    train, test = (drawings(folder, "pendigits", part) for part in ("train", "test"))
+    for name, extractor in INK_EXTRACTORS.items():
+        yield score(f"{name}, pendigits", extractor, train, test)
+    letter = load(folder, "letter")
+    pairs = [(list(row.values()), y) for row, y in zip(letter.rows, letter.ys, strict=True)]
+    yield score("block_counts, letter", {"name": "block_counts", "blocks": 8}, pairs[:4000], pairs[4000:ROWS])
 
 
-PARTS = {part.__name__: part for part in (peers, weka, ageing)}
+PARTS = {part.__name__: part for part in (peers, weka, extractors, ageing)}
 
 
 @click.command(help=__doc__)

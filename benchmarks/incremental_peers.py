@@ -47,11 +47,20 @@ def classifiers() -> list[Match]:
     from river import linear_model, multiclass, naive_bayes, optim, tree
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
     from sklearn.linear_model import SGDClassifier
+    from sklearn.neural_network import MLPClassifier
 
     def per_label(model: Any, binary: bool) -> Any:
         return model if binary else multiclass.OneVsRestClassifier(model)
 
     one_pass = {"learning_rate": "constant", "penalty": None, "max_iter": 1, "shuffle": False}
+    plain_steps = {
+        "solver": "sgd",
+        "batch_size": 1,
+        "momentum": 0,
+        "alpha": 0,
+        "shuffle": False,
+        "max_iter": 1,
+    }
     return [
         Match(
             {"name": "logistic"},
@@ -78,6 +87,14 @@ def classifiers() -> list[Match]:
             {"name": "widrow_hoff", "normalise": False, "rate": 0.003},
             "scikit-learn SGD on squared error",
             _scikit(lambda: SGDClassifier("squared_error", eta0=0.003, **one_pass)),
+            holds_out=True,
+        ),
+        Match(
+            {"name": "backprop", "adapt": False, "rate": 0.03},
+            "scikit-learn MLP",
+            _scikit(
+                lambda: MLPClassifier(64, "tanh", learning_rate_init=0.03, random_state=0, **plain_steps)
+            ),
             holds_out=True,
         ),
         Match(

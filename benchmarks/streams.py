@@ -2,7 +2,7 @@
 
     python benchmarks/streams.py DATA_FOLDER [--cache FOLDER]
 
-The peers take about five minutes, and onlearn half of one. Exits with status 1 if a target is missed.
+The peers take about five minutes, and onlearn one. Exits with status 1 if a target is missed.
 """
 
 import sys
@@ -20,6 +20,8 @@ from benchmarks.streams_onlearn import Bench, bench
 from benchmarks.streams_peers import FOREST, Run, run_peers
 
 MOST_BEHIND, LEAST_WINS, MOST_ERROR, LEAST_SPEED, MOST_HARM = 1.0, 6, 1.05, 3.0, 1.0
+# A short stream takes onlearn some tens of milliseconds, too few to time just once.
+RUNS = 5
 DISTURBED = ("phishing", "segments", "bananas", "outdoor", "noaa")
 
 
@@ -50,7 +52,8 @@ def disturbances(stream: Stream) -> Iterator[tuple[str, Stream]]:
         yield name, Stream(stream.name, [row | extra(at) for at, row in enumerate(stream.rows)], stream.ys)
 
 
-def harm(daemon: Bench, stream: Stream, clean: float) -> Verdict:
+def harm(daemon: Bench, stream: Stream) -> Verdict:
+    clean = daemon.run("auto", stream).figure
     costs = {name: clean - daemon.run("auto", other).figure for name, other in disturbances(stream)}
     worst = max(costs, key=costs.__getitem__)
     figure = f"{costs[worst]:+.2f} points lost"
@@ -63,7 +66,8 @@ def harm(daemon: Bench, stream: Stream, clean: float) -> Verdict:
 @click.option("--only", multiple=True, type=click.Choice(LABELLED + WIDE + VALUED), help="Just this stream.")
 @click.option("--every-peer", is_flag=True, help="Runs the two slowest peers also where they do not lead.")
 def main(data_folder: Path, cache: Path | None, only: tuple[str, ...], every_peer: bool) -> None:
-    verdicts, wins = [], 0
+    verdicts: list[Verdict] = []
+    wins = 0
     with bench() as daemon:
         for name in only or LABELLED + WIDE + VALUED:
             click.echo(f"measuring {name}", err=True)
@@ -71,11 +75,12 @@ def main(data_folder: Path, cache: Path | None, only: tuple[str, ...], every_pee
             peers = run_peers(stream, cache, every_peer)
             # Compiling and loading the kernels is not timed.
             daemon.run("auto", Stream(name, stream.rows[:300], stream.ys[:300]))
-            ours = daemon.run("auto", stream)
+            runs = [daemon.run("auto", stream) for _ in range(RUNS)]
+            ours = Run(*np.median(runs, axis=0).tolist())
             verdicts += against_peers(stream, ours, peers)
             wins += name in LABELLED and all(ours.figure > peer.figure for peer in peers.values())
-            if name in DISTURBED:
-                verdicts.append(harm(daemon, stream, ours.figure))
+        # Last, so that their snapshots are not timed with the next stream.
+        verdicts += [harm(daemon, load(data_folder, name)) for name in DISTURBED if not only or name in only]
     if not only:
         verdicts.append(Verdict("all nine", f"ahead on {wins}", f"≥ {LEAST_WINS}", wins >= LEAST_WINS))
     report(verdicts)

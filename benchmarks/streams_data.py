@@ -48,7 +48,7 @@ class Verdict(NamedTuple):
 
 def report(verdicts: Sequence[Verdict]) -> None:
     """Exits with 1 if a target was missed."""
-    widths = [max(len(verdict[at]) for verdict in verdicts) for at in (0, 1, 2)]
+    widths = [max(len(str(verdict[at])) for verdict in verdicts) for at in (0, 1, 2)]
     for *cells, met in verdicts:
         print(*map(str.ljust, map(str, cells), widths), "met" if met else "MISSED", sep="  ")
     sys.exit(not all(verdict.met for verdict in verdicts))

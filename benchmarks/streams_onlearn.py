@@ -16,7 +16,16 @@ from onlearn.client.private import PrivateDaemon
 
 Task = Literal["classify", "regress"]
 
-_BATCH_ROWS, _BATCH_VALUES = 4096, 200_000
+_BATCH_ROWS, _BATCH_VALUES, _BATCH_OTHERS = 4096, 200_000, 200
+
+
+def _batch_size(xs: Any) -> int:
+    """Within the daemon's limit on the values in a request."""
+    if isinstance(xs, np.ndarray):
+        return _BATCH_ROWS
+    if isinstance(xs[0], dict):
+        return min(_BATCH_ROWS, _BATCH_VALUES // (2 * len(xs[0]) + 4))
+    return _BATCH_OTHERS
 
 
 class Bench:
@@ -30,16 +39,14 @@ class Bench:
         # Linux derives the id of a process's CPU clock from its pid.
         return time.process_time() + time.clock_gettime(~self.daemon.process.pid << 3 | 2)
 
-    def create(self, extractor: str, learner: Any, task: Task = "classify") -> str:
+    def create(self, extractor: Any, learner: Any, task: Task = "classify") -> str:
         model = next(self._names)
         self.client.create(model, extractor, learner, task=task)
         return model
 
     def teach(self, model: str, xs: Any, ys: list[Any]) -> list[Any]:
         """Returns what the model answered just before each lesson."""
-        answers = []
-        step = min(_BATCH_ROWS, _BATCH_VALUES // (2 * len(xs[0]) + 4))
-        step = _BATCH_ROWS if isinstance(xs, np.ndarray) else step
+        answers, step = [], _batch_size(xs)
         for start in range(0, len(ys), step):
             reply = self.client.learn_many(model, xs[start : start + step], ys[start : start + step])
             answers += list(reply["values"] if "values" in reply else reply["labels"])
