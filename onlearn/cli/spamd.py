@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 
-from onlearn.cli.options import connected
-from onlearn.cli.output import Output
+from onlearn.cli.options import connect_option, key_option
 from onlearn.cli.sizes import size
 from onlearn.client.blocking import Client
 from onlearn.client.message_plans import DEFAULT_MODEL
+from onlearn.wire.errors import Invalid
 
 
 def _address(text: str) -> tuple[str, int] | Path:
@@ -58,18 +58,33 @@ def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
     show_default=True,
     help="For a client to send its request, and again to take the reply.",
 )
-@connected
+@connect_option
+@key_option
+@click.option(
+    "--wait",
+    metavar="SECONDS",
+    type=click.FloatRange(min=0, min_open=True),
+    default=3.0,
+    show_default=True,
+    help="How long a request waits for a daemon that is absent or busy.",
+)
 def command(
-    client: Client,
-    output: Output,
     listen: tuple[tuple[str, int] | Path, ...],
     model: str,
     allow: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...],
     no_tell: bool,
     max_size: int,
     timeout: float,
+    connect: str | None,
+    key_file: str | None,
+    wait: float,
 ) -> None:
     """Filter mail for spamc, Exim and other clients of SpamAssassin."""
+    try:
+        client = Client(connect, key=key_file, wait=wait)
+    except Invalid as error:
+        raise click.UsageError(error.message) from error
+
     # Here, so that `--help` stays quick, and logs are set up before anything can write one.
     import structlog
 
@@ -81,7 +96,8 @@ def command(
 
     settings = Settings(model, (*LOOPBACK, *allow), not no_tell, max_size, timeout)
     try:
-        run(client, listen, settings, repeats.report)
+        with client:
+            run(client, listen, settings, repeats.report)
     except CannotListen as refusal:
         structlog.get_logger().error("start_refused", cause=str(refusal))
         sys.exit(1)

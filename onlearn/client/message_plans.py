@@ -11,6 +11,13 @@ DEFAULT_MODEL = "mail"
 
 # Enough to find spam and ham in a model that has other labels too.
 _TOP = 100
+_NEW_MODEL = {
+    "extractor": "mail",
+    # Given from the start, so that a mistyped label is refused and cannot take the place of one.
+    "learner": {"name": "spam", "labels": ["ham", "spam"]},
+    # Users teach only its mistakes, so the error rate of its lessons says nothing.
+    "watch": "corrections",
+}
 
 
 def ready_plan(model: str) -> Plan:
@@ -51,5 +58,5 @@ def _with_model(request: dict[str, Any]) -> Plan:
         return (yield request)
     # Somebody else may have made it meanwhile, with other plugins.
     with suppress(Conflict):
-        yield {"op": "create", "model": request["model"], "extractor": "mail"}
+        yield {"op": "create", "model": request["model"], **_NEW_MODEL}
     return (yield request)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from onlearn import errors
 from tests.support.mail import message, teach
 
 SPAM, HAM = message("spam", 100), message("ham", 100)
@@ -42,8 +43,11 @@ def test_the_status_is_bogofilters(run, trained):
 def test_with_no_model_it_makes_one_and_says_why_it_is_unsure(run, client):
     done = run(SPAM, "--model", "fresh")
     assert done.returncode == 2
-    assert b"Nothing is called spam until" in done.stdout
-    assert client.describe("fresh")["extractor"]["name"] == "mail"
+    assert b"so far it has learned 0 spam and 0 ham" in done.stdout
+    described = client.describe("fresh")
+    assert (described["extractor"]["name"], described["watch"]) == ("mail", "corrections")
+    with pytest.raises(errors.Invalid, match="it has 'ham', 'spam'"):
+        client.learn("fresh", SPAM, "Junk")
 
 
 def test_passing_through_replaces_verdicts_and_no_other_byte(run, trained, client):

@@ -6,6 +6,7 @@ import signal
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -13,6 +14,7 @@ import structlog
 from onlearn.client.blocking import Client
 from onlearn.client.message_plans import ready_plan
 from onlearn.client.plans import carry_out
+from onlearn.client.systemd import notify, watchdog_seconds
 from onlearn.gateways.spamd.gateway import Gateway, Settings
 from onlearn.wire.errors import OnlearnError
 
@@ -52,14 +54,25 @@ async def _serve(
         # The daemon may start after us. Every request tries again.
         log.warning("spamd_waiting", cause=error.message)
     log.info("ready", listen=[_name(each.getsockname()) for each in listeners], model=settings.model)
-    while not stop.is_set():
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), _REPORT_SECONDS)
-        report()
+    notify("READY=1")
+    # The signs of life come from the event loop, so they end if it hangs.
+    await asyncio.gather(
+        _repeat(report, _REPORT_SECONDS, stop),
+        _repeat(partial(notify, "WATCHDOG=1"), watchdog_seconds(), stop),
+    )
+    notify("STOPPING=1")
     log.info("stopping")
     for server in servers:
         server.close()
     await gateway.close()
+
+
+async def _repeat(action: Callable[[], None], seconds: float | None, stop: asyncio.Event) -> None:
+    """Every so many seconds, and once more at the stop."""
+    while not stop.is_set():
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), seconds)
+        action()
 
 
 def _listen(address: Address) -> socket.socket:

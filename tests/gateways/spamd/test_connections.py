@@ -119,6 +119,20 @@ def test_stopping_finishes_a_request_and_does_not_wait_for_a_stalled_one(start):
         assert spamd.process.wait(60) == 0
 
 
+def test_it_tells_systemd_that_it_is_ready_alive_and_stopping(start, onlearn_daemon, monkeypatch):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(path := onlearn_daemon.endpoint.removeprefix("ipc://") + "-spamd")
+        systemd.settimeout(60)
+        monkeypatch.setenv("NOTIFY_SOCKET", path)
+        monkeypatch.setenv("WATCHDOG_USEC", "4000000")
+        spamd = start()
+        assert [systemd.recv(64) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+        spamd.process.terminate()
+        while (said := systemd.recv(64)) == b"WATCHDOG=1":
+            pass
+        assert (said, spamd.process.wait(60)) == (b"STOPPING=1", 0)
+
+
 def test_a_repeated_refusal_is_logged_once_and_counted(start):
     spamd = start()
     for _ in range(3):
