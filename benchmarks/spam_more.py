@@ -5,10 +5,12 @@
 It has no targets: these figures are the reasons for defaults.
 """
 
+import random
 import re
 import sys
 import tempfile
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import click
@@ -24,6 +26,8 @@ from benchmarks.datasets import Pairs, messages
 from benchmarks.spam_filters import Onlearn, outcome
 
 DISPUTES = 100
+DRAWS = 8
+HAM_TAUGHT = (1, 2, 3, 5, 10, 30, 200)
 TEXT_LEARNERS = ("naive_bayes", "logistic", "passive_aggressive", "perceptron", "widrow_hoff")
 _FROM = re.compile(rb"^From:.*?([\w.+-]+@[\w.-]+)", re.MULTILINE)
 _LIST = re.compile(rb"^List-Id:.*<(.+)>", re.MULTILINE)
@@ -60,15 +64,27 @@ def users(client: Client, folder: Path) -> None:
 
 
 def little_ham(client: Client, folder: Path) -> None:
-    pairs = messages(folder, "spamassassin", "index-shuffled")
-    spam, ham = ([pair for pair in pairs[:2000] if pair[1] == label] for label in ("spam", "ham"))
-    for count in (1, 3, 10, 30):
-        (ours := Onlearn(client, {"name": "spam", "enough": 0})).judge_then_learn(spam[:200] + ham[:count])
-        result = outcome(ours.judge_all(pairs[2000:3000]), pairs[2000:3000])
-        print(f"200 spam and {count} ham, no caution: {result.lost:.1f}% lost, {result.missed:.1f}% missed")
+    """Means of several draws, since much depends on which ham is taught."""
+    for name, index in (("spamassassin", "index-shuffled"), ("enron1", "index")):
+        pairs = messages(folder, name, index)
+        spam, ham = ([pair for pair in pairs[:2500] if pair[1] == label] for label in ("spam", "ham"))
+        figures = np.zeros((len(HAM_TAUGHT), 2))
+        for rng in map(random.Random, range(DRAWS)):
+            taught, asked = rng.sample(ham, HAM_TAUGHT[-1]), rng.sample(pairs[2500:], 500)
+            (ours := Onlearn(client, {"name": "spam", "enough": 1})).judge_then_learn(rng.sample(spam, 200))
+            for row, (before, count) in zip(figures, pairwise((0, *HAM_TAUGHT)), strict=True):
+                ours.judge_then_learn(taught[before:count])
+                result = outcome(ours.judge_all(asked), asked)
+                row += result.lost / DRAWS, result.missed / DRAWS
+        for count, (lost, missed) in zip(HAM_TAUGHT, figures, strict=True):
+            print(f"{name}, 200 spam and {count} ham, enough 1: {lost:.1f}% lost, {missed:.1f}% missed")
     pairs = messages(folder, "spamassassin", "index")
-    result = outcome(Onlearn(client, {"name": "spam", "enough": 0}).judge_then_learn(pairs), pairs)
-    print(f"spamassassin in order, no caution: {result.lost:.2f}% lost, {result.missed:.1f}% missed")
+    places = [at for at, (_, label) in enumerate(pairs, 1) if label == "ham"][:10]
+    print(f"spamassassin in order has its first ten ham at {places}")
+    for enough in (0, 1, 5):
+        judged = Onlearn(client, {"name": "spam", "enough": enough}).judge_then_learn(pairs)
+        _, lost, missed, *_ = outcome(judged, pairs)
+        print(f"spamassassin in order, enough {enough}: {lost:.2f}% lost, {missed:.1f}% missed")
 
 
 def graham(client: Client, folder: Path) -> None:

@@ -1,11 +1,9 @@
 """The `spam` learner."""
 
-import math
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
-from numpy.typing import NDArray
 
 from onlearn.sdk import Context, Floats, Names, Reasons, State, Tokens
 from onlearn_plugins.spam.counts import Counts
@@ -25,6 +23,8 @@ _POINTS = THRESHOLD / _SPAM_MARGIN
 _TAUGHT, _SAFE = 0.6, 0.9
 # Few lessons show less of what a label's messages are like, so the rarer label is given this over their root.
 _ALLOWANCE, _FEWEST = 1.5, 10.0
+# Ham is given so many times that, since losing it is the worse mistake.
+_FOR_HAM = 2.0
 
 
 class Spam(Filter):
@@ -33,9 +33,10 @@ class Spam(Filter):
     One machine reads runs of four bytes and one reads words and pairs, weighted by how one-sided each has
     been. It takes two labels, and is made for `mail`; it also works with `text`.
 
-    Each prediction has a `score` and a `verdict`: spam from 5, ham up to 0, and unsure between. Act on the
+    Each prediction has a `score` and a `verdict`: spam from 5, ham below 0, and unsure between. Act on the
     verdict, since `label` is just the likelier of the two. Until it has had `enough` lessons of both labels
-    it calls nothing spam, and says so in `caution`.
+    it calls nothing spam, and says so in `caution`. While it has had less ham than spam, it needs more
+    evidence to call a message spam.
 
     After a lesson of full weight, that message gets that verdict. A lesson with a `user` also decides, for
     that user alone and whatever others teach, about messages much like it, or a little like it and from the
@@ -119,10 +120,6 @@ class Spam(Filter):
     def forget_user(self, user: int) -> None:
         self._layers.forget(user)
 
-    def visible_labels(self, user: int) -> NDArray[np.bool_] | None:
-        # While spam is the only label, it would be every message's.
-        return np.array([False]) if self._labels == 1 and self.spam == 0 and self.caution(user) else None
-
     def explain(self, features: Tokens, user: int, label: int, names: Names) -> Reasons:
         x = gather(features, self._counts, self._slots)
         _, of_words, of_counts = _shares(x)
@@ -166,8 +163,14 @@ class Spam(Filter):
     def _margin(self, x: Evidence) -> float:
         """The shared model's."""
         (of_grams, of_words, of_counts), (grams, words) = _shares(x), self._machines.responses(x)
-        zeros, ones = (_ALLOWANCE / math.sqrt(max(count, _FEWEST)) for count in self._counts.lessons.tolist())
-        return of_grams * grams + of_words * words + of_counts * x.leaning + ones - zeros
+        return of_grams * grams + of_words * words + of_counts * x.leaning + self._allowance()
+
+    def _allowance(self) -> float:
+        zeros, ones = self._counts.lessons.tolist()
+        allowance = _ALLOWANCE * (max(ones, _FEWEST) ** -0.5 - max(zeros, _FEWEST) ** -0.5)
+        # Which label is spam is settled only once both have been taught.
+        ham_is_rarer = zeros and ones and _points(allowance, self.spam) < 0
+        return float(_FOR_HAM * allowance if ham_is_rarer else allowance)
 
     def _insist(self, message: Tokens, taught: Evidence, label: int) -> None:
         """The counts, or lessons that contradict this one, may outvote it. Then the machines go further."""

@@ -25,7 +25,7 @@ class Graham(Filter):
     A word that came `g` times in ham and `b` times in spam has the spam probability
     `min(1, b/Nspam) / (min(1, 2g/Nham) + min(1, b/Nspam))`, kept within 0.01 to 0.99, or 0.4 while
     `2g + b < 5`. The 15 furthest from 0.5 are multiplied, and the verdict is spam above 0.9, which is a
-    `score` of 5, and ham up to 0.5. Predictions have the same fields as those of `spam`, which misses
+    `score` of 5, and ham below 0.5. Predictions have the same fields as those of `spam`, which misses
     less. It takes two labels, and takes a lesson back exactly.
 
     Paul Graham, "A Plan for Spam", 2002.

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 
 from onlearn.sdk import (
     BadState,
@@ -106,6 +107,10 @@ class Filter(Learner):
         for lesson in _lessons(chunk):
             self.unlearn(*lesson)
 
+    def visible_labels(self, user: int) -> NDArray[np.bool_] | None:
+        # While spam is the only label, it would be every message's.
+        return np.array([False]) if self._labels == 1 and self.spam == 0 and self.caution(user) else None
+
     def caution(self, user: int) -> str | None:
         lessons, enough = self.lessons(user).tolist(), self.settings.enough
         if min(lessons) >= enough:
@@ -143,7 +148,7 @@ class Filter(Learner):
             # With caution, neither the score, even rounded, nor the label may say spam.
             scores.append(_held_under(score, THRESHOLD - 0.1) if caution else score)
             logits.append(_held_under(logit, -0.01) if caution else logit)
-        verdicts = ["spam" if score >= THRESHOLD else "ham" if score <= 0 else "unsure" for score in scores]
+        verdicts = ["spam" if score >= THRESHOLD else "ham" if score < 0 else "unsure" for score in scores]
         self.remarks = {"verdict": verdicts, "score": scores}
         if any(cautions := [caution for caution, _ in judged]):
             self.remarks = {**self.remarks, "caution": cautions}

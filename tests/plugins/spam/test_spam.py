@@ -38,6 +38,19 @@ def test_mail_recommends_it_and_spam_alone_is_nobodys_label(onlearn_client):
     assert reply["label"] is None and "1 spam and 0 ham" in reply["caution"]
 
 
+@pytest.mark.parametrize("first", ["ham", "spam"])
+def test_rare_ham_gets_more_benefit_of_the_doubt_than_rare_spam(onlearn_client, first):
+    """Two models learn the same messages with the labels swapped, so only the allowance tells them apart."""
+    xs = [mail("spam", seed) for seed in range(100)] + [mail("ham", seed) for seed in range(10)]
+    scores = {}
+    for common, rare in (("spam", "ham"), ("ham", "spam")):
+        pairs = sorted(zip(xs, [common] * 100 + [rare] * 10, strict=True), key=lambda pair: pair[1] != first)
+        onlearn_client.create(rare, "mail", {"name": "spam", "bits": 18})
+        onlearn_client.learn_many(rare, *zip(*pairs, strict=True))
+        scores[rare] = onlearn_client.predict(rare, newsletter(1))["score"]
+    assert scores["ham"] < -scores["spam"] - 2
+
+
 @pytest.mark.parametrize("user", [None, "ann"])
 @pytest.mark.parametrize(
     "x", [mail("ham", 0), mail("spam", 1), b"", b"\nhi"], ids=["ham", "spam", "empty", "word"]

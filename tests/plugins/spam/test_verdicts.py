@@ -26,7 +26,7 @@ def test_clear_mail_gets_its_verdict_and_a_score_on_that_side(make):
     xs, ys = lessons(60, start=1000)
     reply = client.predict_many("m", xs)
     assert reply["labels"] == reply["remarks"]["verdict"] == ys
-    assert all(s >= 5 if y == "spam" else s <= 0 for s, y in zip(reply["remarks"]["score"], ys, strict=True))
+    assert all(s >= 5 if y == "spam" else s < 0 for s, y in zip(reply["remarks"]["score"], ys, strict=True))
     assert "caution" not in reply["remarks"]
 
 
@@ -36,7 +36,7 @@ def test_the_verdict_follows_from_the_score(make):
     blends = [b"\n" + b" ".join(spam[:a] + ham[:b]) for a in range(0, 50, 3) for b in range(0, 50, 7)]
     remarks = client.predict_many("m", blends)["remarks"]
     assert remarks["verdict"] == [
-        "spam" if s >= 5 else "unsure" if s > 0 else "ham" for s in remarks["score"]
+        "spam" if s >= 5 else "unsure" if s >= 0 else "ham" for s in remarks["score"]
     ]
     assert set(remarks["verdict"]) == {"spam", "unsure", "ham"}
 
@@ -57,7 +57,9 @@ def test_nothing_is_spam_until_there_is_enough_of_both(make):
 def test_with_labels_given_it_answers_before_any_lesson(make):
     client = make(labels=["wanted", "unwanted"], enough=2)
     reply = client.predict("m", mail("spam", 0))
-    assert (reply["label"], reply["verdict"]) == ("wanted", "ham")
+    # An unknown word says nothing to `spam`, and speaks a little for ham in Graham's rule.
+    verdict = {"spam": "unsure", "graham": "ham"}[client.describe("m")["learner"]["name"]]
+    assert (reply["label"], reply["verdict"]) == ("wanted", verdict)
     assert "at least 2 spam" in reply["caution"]
     xs, ys = lessons(100)
     client.learn_many("m", xs[::-1], ["unwanted" if y == "spam" else "wanted" for y in ys[::-1]])
