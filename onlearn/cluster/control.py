@@ -3,7 +3,9 @@
 import secrets
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from socket import create_connection
 from typing import Literal
@@ -23,6 +25,7 @@ from onlearn.server.keyring import Keyring
 
 _POLL_SECONDS = 0.1
 _PROBE_SECONDS = 2.0
+_PROBES_AT_ONCE = 32
 
 State = Literal["serving", "starting", "failing", "unreachable", "stopping", "stopped"]
 
@@ -107,7 +110,9 @@ def down(folder: ClusterFolder, ray: str | None, seconds: float) -> list[Status]
 
 def status(folder: ClusterFolder) -> list[Status]:
     cluster = folder.cluster()
-    return [_status(folder, cluster, shard) for shard in range(cluster.shards)]
+    # Each shard of a node that is gone costs a probe's whole time-out.
+    with ThreadPoolExecutor(_PROBES_AT_ONCE) as threads:
+        return list(threads.map(partial(_status, folder, cluster), range(cluster.shards)))
 
 
 def _status(folder: ClusterFolder, cluster: Cluster, shard: int) -> Status:

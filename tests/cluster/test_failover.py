@@ -1,0 +1,62 @@
+"""Real keepers and daemons under load."""
+
+import os
+import select
+import signal
+from contextlib import suppress
+
+from benchmarks.cluster_load import Load
+from tests.support.daemons import Bare
+
+
+def test_a_frozen_daemon_is_replaced_where_it_is(cluster):
+    cluster.command("up", "--shards", 1, "--insecure", "--patience", 2)
+    with cluster.client() as client:
+        client.create("m", "vector", "perceptron")
+        old = cluster.serving(0)
+        os.kill(old.process, signal.SIGSTOP)
+        client.learn("m", [1], "a")
+        assert client.describe("m")["learned"] == 1
+    assert cluster.serving(0, other_than=old.process).generation == old.generation
+
+
+def test_a_killed_daemon_and_a_thawed_node_lose_and_double_nothing(cluster):
+    cluster.up("--shards", 1, "--insecure")
+    with cluster.client() as client:
+        load = Load(client, 1, pause=0.005)
+        try:
+            load.flows()
+            os.kill(cluster.serving(0).process, signal.SIGKILL)
+            load.flows()
+
+            old, keeper = cluster.serving(0), cluster.keepers[0]
+            stale = Bare(old.endpoint)
+            assert stale.outcome(op="ping") == "ok"
+            cluster.signal_node(0, signal.SIGSTOP)
+            stale.send(op="create", model="late", extractor="vector")
+            cluster.start_keeper(0)
+            load.flows()
+            os.killpg(keeper.pid, signal.SIGCONT)
+            keeper.wait(120)
+            load.flows()
+        finally:
+            load.stop()
+        assert not stale.socket.poll(0)
+        stale.close()
+        assert cluster.serving(0).generation == old.generation + 1
+        assert client.stats()["models"]["total"] == 1
+        assert load.audit()[1:] == (0, 0)
+
+
+def test_a_daemon_whose_keeper_died_ends_when_the_shard_moves(cluster):
+    cluster.up("--shards", 1, "--insecure")
+    old = os.pidfd_open(cluster.serving(0).process)
+    try:
+        cluster.keepers[0].kill()
+        assert not select.select([old], [], [], 0)[0]
+        cluster.start_keeper(0)
+        assert select.select([old], [], [], 120)[0]
+    finally:
+        with suppress(ProcessLookupError):
+            signal.pidfd_send_signal(old, signal.SIGKILL)
+        os.close(old)
