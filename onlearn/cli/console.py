@@ -90,7 +90,7 @@ def command(
     except Invalid as error:
         raise click.UsageError(error.message) from error
 
-    configure_logs()
+    configure_logs(keep_output=True)
     access = Access(token or secrets.token_urlsafe(24), frozenset(allow_host), frozenset(allow_origin))
     try:
         asyncio.run(_serve(new_client, listen, access, shows_token=not token))

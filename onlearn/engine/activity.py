@@ -15,6 +15,8 @@ from onlearn.engine.traffic import Latency
 
 # Corrections are counted per block of predictions, so that one person's burst of reports counts once.
 _BLOCK = 10
+# Before a batch of predictions, one batch of lessons counts for at most this many blocks.
+_BURST = 3
 # Labels have stopped after this many predictions and seconds, and so many times the longest earlier gap.
 _SILENT_PREDICTIONS, _SILENT_SECONDS, _SILENT_GAPS = 1000, 600.0, 5
 _USUAL_GAPS = 10
@@ -37,6 +39,7 @@ class Activity:
         self._silent = False
         self._corrections: Detector | None = None
         self._corrected_after: int | None = None
+        self._corrected = 0
         self._window: Counter[Any] = Counter()
         self._in_window = self._windows = 0
         self._mix: dict[Any, float] = {}
@@ -51,8 +54,10 @@ class Activity:
         if self._silent or self.learned == count:
             self._silent = False
             self._alarms.clear(self._model, "labels_stopped")
-        if self._corrected_after is None:
-            self._corrected_after = corrected_after
+        if corrected_after is not None:
+            self._corrected += min(count, _BURST)
+            if self._corrected_after is None:
+                self._corrected_after = corrected_after
 
     def note_predictions(
         self, count: int, labels: list[Any] | None, seq: int, watch: str, now: float
@@ -91,7 +96,10 @@ class Activity:
         self._corrections = self._corrections or Detector()
         misses, positions = np.zeros(blocks), np.full(blocks, seq + 1)
         if self._corrected_after is not None:
-            misses[0], positions[0], self._corrected_after = 1, self._corrected_after + 1, None
+            corrected = min(self._corrected, blocks)
+            spread = np.arange(corrected) * blocks // corrected
+            misses[spread], positions[spread] = 1, self._corrected_after + 1
+            self._corrected_after, self._corrected = None, 0
         if found := self._corrections.watch(misses, positions):
             before, after = (
                 1 - max(1 - rate, 0.0) ** (1 / _BLOCK) for rate in (found.before, min(found.after, 0.99))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from onlearn.engine.columns import as_list
-from onlearn.engine.labels import KINDS
+from onlearn.engine.labels import KINDS, longest
 from onlearn.engine.model import Model
 from onlearn.sdk import Floats
 from onlearn.store.held import Served
@@ -17,7 +17,7 @@ from onlearn.wire.requests import Asking, Label, Loss
 
 DEFAULT_TOP = 5
 _MAX_ACTIONS, _MAX_LOSSES = 1000, 10_000
-_MAX_SCORES = 1 << 22
+_MAX_SCORES, _MAX_LABEL_BYTES = 1 << 22, 64 << 20
 # A held sample keeps the probabilities of this many labels.
 _SERVED_LABELS = 32
 _FEW_LABELS = 48
@@ -42,8 +42,9 @@ class Answers:
         batch: int | None = None,
         holds: bool = False,
         as_singles: bool = False,
+        taught: Sequence[Label] = (),
     ) -> None:
-        """`losses` are the model's own. `batch` is the number of samples, if the request is a batch."""
+        """`losses` are the model's own. `batch` counts a batch's samples, and `taught` are its labels."""
         self._model = model
         self._user = asked.user
         self._batch = batch is not None and not as_singles
@@ -53,8 +54,8 @@ class Answers:
         if asked.losses:
             check_losses(asked.losses, model.regresses)
             model.labels.check_kind((label for _, label, _ in asked.losses), "losses")
-        if batch and self._top and batch * min(self._top, model.outputs + 1) > _MAX_SCORES:
-            raise TooLarge(f"a reply may hold {_MAX_SCORES} scores; lower `top` or send a smaller batch")
+        if batch and self._top:
+            _check_reply_size(model, batch, self._top, taught)
         self.best: list[Any] = []
         self._scores: list[Sequence[tuple[Label | None, float]]] = []
         self._actions: list[Label | None] = []
@@ -152,6 +153,16 @@ class Answers:
                 if remark is not None:
                     reply.setdefault(name, remark)
         return replies
+
+
+def _check_reply_size(model: Model, batch: int, top: int, taught: Sequence[Label]) -> None:
+    new = [label for label in taught if model.labels.number(label) is None]
+    scores = batch * min(top, model.outputs + len(new))
+    if scores > _MAX_SCORES or scores * max(model.labels.longest, longest(new)) > _MAX_LABEL_BYTES:
+        raise TooLarge(
+            f"a reply may hold {_MAX_SCORES} scores, with {_MAX_LABEL_BYTES >> 20} MiB of labels; "
+            "lower `top` or send a smaller batch"
+        )
 
 
 def _best(scores: Floats, numbers: Array, top: int) -> tuple[Array, Floats]:

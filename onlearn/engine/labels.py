@@ -16,6 +16,11 @@ KINDS: dict[type, str] = {str: "text", int: "integers", bool: "booleans"}
 _RETIRED = "\0"
 
 
+def longest(labels: Iterable[Label]) -> int:
+    """In bytes."""
+    return max((len(label.encode(errors="replace")) for label in labels if type(label) is str), default=0)
+
+
 class Labels:
     def __init__(self) -> None:
         self.names: list[Label] = []
@@ -24,7 +29,7 @@ class Labels:
         self.digests = np.zeros(1, np.int64)
         self._numbers: dict[Label, int] = {}
         self._by_digest: dict[int, int] = {}
-        self.memory = 0
+        self.memory = self.longest = 0
 
     def __len__(self) -> int:
         return len(self.names)
@@ -60,6 +65,7 @@ class Labels:
             self._numbers[label] = self._by_digest[label_digest] = len(self.names)
             self.names.append(label)
             self.memory += 300 + len(str(label))
+        self.longest = max(self.longest, longest(labels))
         self.counts = np.append(self.counts, np.zeros(len(labels), np.int64))
         self.digests = np.append(self.digests[:-1], np.array([*digests, 0], np.int64))
 

@@ -6,14 +6,14 @@ from typing import Protocol
 
 import zmq
 
-from onlearn.server.port import SMALL_BYTES, Envelope, Outcome
+from onlearn.server.port import Envelope, Outcome
 from onlearn.wire.errors import Busy
 from onlearn.wire.limits import Limits
 
 # What Python spends on a waiting reply, beside its bytes.
 _REPLY_OVERHEAD = 250
 # However full the daemon is, a connection may have this many small requests open, so a flood starves nobody.
-_MODEST_REQUESTS = 4
+_MODEST_REQUESTS, _SMALL_BYTES = 4, 8 << 10
 # `busy` is a reply too. Past this many bytes of them, unread, a connection's requests are dropped.
 _REFUSAL_BYTES, _REFUSAL_BYTES_WHEN_FULL = 8 << 20, 64 << 10
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.1
@@ -64,7 +64,7 @@ class Connections:
         if connection.requests >= limits.connection_requests or connection.bytes >= limits.connection_bytes:
             raise Busy("this connection has too many requests waiting; send it again after some replies")
         if (self.requests >= limits.queued_requests or self.bytes >= limits.queued_bytes) and (
-            size > SMALL_BYTES
+            size > _SMALL_BYTES
             or connection.requests >= _MODEST_REQUESTS
             or connection.backlog
             or self.requests >= 2 * limits.queued_requests
@@ -79,7 +79,7 @@ class Connections:
 
     def has_room_for(self, connection: Connection, reply: bytes) -> bool:
         """For a reply that could as well be `busy`, since its request changed nothing."""
-        return len(reply) <= SMALL_BYTES or self.bytes - connection.bytes < self._limits().queued_bytes
+        return len(reply) <= _SMALL_BYTES or self.bytes - connection.bytes < self._limits().queued_bytes
 
     def admit(self, connection: Connection, size: int) -> None:
         connection.requests += 1

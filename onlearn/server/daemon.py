@@ -82,6 +82,8 @@ def serve(
         chores.finish_erasures()
         dispatcher = Dispatcher(engine, chores, mailbox)
         dispatcher.check_names = check_names
+        if gate is not None:
+            dispatcher.current_key = gate.current
         configuration = Configuration(engine, dispatcher, settings, read_again)
 
         # Keys are an option of a whole socket, so the endpoints that need none have another.

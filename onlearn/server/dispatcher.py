@@ -25,12 +25,13 @@ from onlearn.server.mailbox import Mailbox
 from onlearn.server.pending import Pending
 from onlearn.server.performing import perform, reported
 from onlearn.server.port import Envelope
+from onlearn.server.resending import Resends
 from onlearn.server.rights import check_not_revoked, check_rights
 from onlearn.store.lessons import encode
 from onlearn.store.receipts import WINDOW, Once, client_digest
 from onlearn.wire import requests
 from onlearn.wire.decoding import decode_fields, ref_of_refused, typed_request
-from onlearn.wire.errors import Busy, Conflict, OnlearnError
+from onlearn.wire.errors import Busy, Conflict, Forbidden, OnlearnError
 from onlearn.wire.measuring import load_kernel
 
 log = structlog.get_logger()
@@ -50,10 +51,10 @@ class Dispatcher:
         engine.traffic.queue = lambda: (connections.requests, connections.bytes)
         # Apart, so that jobs that wait for a long one cannot leave predictions without a thread.
         self.workers = {turn: ThreadPoolExecutor(_WORKERS, turn.name.lower()) for turn in Turn}
-        # The changes under way, each with the repeats of it that wait for its outcome.
-        self._under_way: dict[Once, list[Pending]] = {}
+        self._resends = Resends(self._admit)
         self._gatherer = Gatherer(self._submit)
         self.stopping = False
+        self.current_key: Callable[[Key], Key] = lambda key: key
         # A shard's daemon refuses here the names that belong to another.
         self.check_names: Callable[[tuple[str, ...]], None] | None = None
 
@@ -89,8 +90,8 @@ class Dispatcher:
             call.once = Once(client_digest(call.key, request.once[0]), request.once[1])
         weight += _VALUE_BYTES * values
         connections.admit(connection, weight)
-        self._admit(
-            Pending(connection, envelope, request, models, call, OPERATIONS[request.op], arrived, weight)
+        self._resends.add(
+            Pending(connection, envelope, request, models, call, OPERATIONS[request.op], arrived, weight, key)
         )
 
     def maintain(self, slot: Slot) -> None:
@@ -127,10 +128,6 @@ class Dispatcher:
     def _admit(self, pending: Pending) -> None:
         request, once = pending.request, pending.call.once
         if once is not None:
-            if once in self._under_way:
-                self._under_way[once].append(pending)
-                return
-            self._under_way[once] = []
             receipt = self._engine.catalog.receipts.get(once.client)
             verdict = "new" if receipt is None else receipt.verdict(once.number)
             if verdict == "applied" and isinstance(request, requests.Forget | requests.Rollback):
@@ -147,8 +144,11 @@ class Dispatcher:
         try:
             # Again, since a reply's size is not known when its request is admitted.
             self.connections.check_reading(run[0].connection)
+            # Again, or a stolen key's backlog would be learned after the `forget` that was to remove it.
+            if run[0].key is not None:
+                check_not_revoked(self.current_key(run[0].key))
             perform(self._engine, run, on_serving_thread=True)
-        except Busy as error:
+        except (Busy, Forbidden) as error:
             for pending in run:
                 pending.outcome = error
         except NeedsWorker:
@@ -215,8 +215,7 @@ class Dispatcher:
         if call.slot is not None and call.slot.activity is not None:
             call.slot.activity.latency.add(seconds)
         if call.once is not None:
-            for repeat in self._under_way.pop(call.once):
-                self._admit(repeat)
+            self._resends.answered(call.once)
 
     def _refusal(
         self, cause: BaseException, request: requests.Request | None, call: Call, ref: int | str | None
@@ -241,7 +240,7 @@ class Dispatcher:
 
 def _models_in(request: requests.Request) -> tuple[str, ...]:
     if isinstance(request, requests.Fork | requests.Rename):
-        return tuple({request.model, request.to})
+        return tuple(dict.fromkeys((request.model, request.to)))
     return (request.model,) if isinstance(request, requests.ModelRequest) else ()
 
 

@@ -57,6 +57,10 @@ class Gate:
         except zmq.ZMQError:
             return _REMOVED
 
+    def current(self, key: Key) -> Key:
+        self._refresh()
+        return self._keys.get(key.public, _REMOVED)
+
     def _refresh(self) -> None:
         if (version := self._file_version()) != self._version:
             self._version = version

@@ -24,8 +24,11 @@ _OURS = "onlearn"
 _ALWAYS = ("ready",)
 
 
-def configure_logs() -> Repeats:
-    """Call the result's `report` now and then, to log how often errors were repeated."""
+def configure_logs(*, keep_output: bool = False) -> Repeats:
+    """Call the result's `report` now and then, to log how often errors were repeated.
+
+    Supervisors log standard output too, so it is silenced unless the program has a use for it.
+    """
     watched = sys.stderr.isatty()
     renderer: Processor = structlog.dev.ConsoleRenderer() if watched else structlog.processors.JSONRenderer()
     stamped: list[Processor] = [
@@ -33,7 +36,7 @@ def configure_logs() -> Repeats:
         structlog.processors.TimeStamper(fmt="iso", utc=True),
     ]
     repeats = Repeats()
-    stream = sys.stderr if watched else _take_standard_error()
+    stream = sys.stderr if watched else _take_standard_error(keep_output)
     logger = logging.getLogger(_OURS)
     logger.handlers, logger.propagate = [logging.StreamHandler(stream)], False
     logger.setLevel(logging.INFO)
@@ -104,11 +107,12 @@ def _show_warning(message: Any, category: type, filename: str, lineno: int, *_: 
     log.warning("library_warning", kind=category.__name__, place=f"{filename}:{lineno}")
 
 
-def _take_standard_error() -> TextIO:
-    """Keeps it for the log alone. What C libraries and `print` write there is only noted."""
+def _take_standard_error(keep_output: bool) -> TextIO:
+    """Keeps it for the log alone. What C libraries and `print` write is only noted."""
     ours = os.fdopen(os.dup(2), "w", encoding="utf-8")
     readable, writable = os.pipe()
-    os.dup2(writable, 2)
+    for descriptor in (2,) if keep_output else (1, 2):
+        os.dup2(writable, descriptor)
     os.close(writable)
 
     def drain() -> None:

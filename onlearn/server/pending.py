@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from onlearn.engine.call import Call
 from onlearn.engine.operations.table import Operation
 from onlearn.server.connections import Connection
+from onlearn.server.keyring import Key
 from onlearn.server.port import Envelope
 from onlearn.wire.requests import Request
 
@@ -21,6 +22,7 @@ class Pending:
     arrived: float
     # What it counts for in its connection's bytes.
     weight: int
+    key: Key | None = None
     outcome: bytes | BaseException = b""
     # Its connection and model, if it is a lesson that others may join.
     gathered: tuple[Hashable, str] | None = None

@@ -15,7 +15,7 @@ Envelope = list[bytes]
 Outcome = Literal["sent", "full", "gone"] | zmq.MessageTracker
 
 # ZeroMQ counts what it queues in messages, not bytes. So it gets few, and large ones are tracked.
-SMALL_BYTES = 8 << 10
+_UNTRACKED_BYTES = 2 << 10
 _REPLIES_QUEUED, _REQUESTS_QUEUED = 256, 32
 _LINGER_MILLISECONDS = 3000
 _STALLED_MILLISECONDS = 300_000
@@ -69,7 +69,7 @@ class Port:
             if error.errno != zmq.EHOSTUNREACH:
                 raise
             return "gone"
-        if size <= SMALL_BYTES:
+        if size <= _UNTRACKED_BYTES:
             send(reply, _NO_WAIT)
             return "sent"
         return send(zmq.Frame(reply, track=True, copy=False), _NO_WAIT, copy=False, track=True) or "sent"

@@ -12,6 +12,8 @@ log = structlog.get_logger()
 
 # Past this many different lines of one event in a period, the rest are counted together.
 _VARIANTS = 100
+# Alarms set their own pace, and each names a model that somebody must look at.
+_NEVER_COUNTED = ("repeated", "drift_detected", "labels_stopped", "predictions_shifted")
 # In a program that never asks for a report, the next warning brings one after this long.
 _LONGEST_SECONDS = 3600.0
 
@@ -29,7 +31,7 @@ class Repeats:
 
     def __call__(self, _: Any, method: str, event: EventDict) -> EventDict:
         name = event["event"]
-        if method == "info" or name == "repeated":
+        if method == "info" or name in _NEVER_COUNTED:
             return event
         if time.monotonic() - self._since > _LONGEST_SECONDS:
             self.report()

@@ -20,7 +20,7 @@ _PREFIX = "ONLEARN_"
 _OTHERS = ("CONFIG", "ENDPOINT", "KEY", "CONSOLE_TOKEN")
 
 _Text = Annotated[str, Meta(min_length=1)]
-_Bytes = Annotated[int, Meta(ge=0)]
+_Bytes = Annotated[int, Meta(ge=0, le=2**62)]
 
 
 class BadSettings(Exception):
@@ -76,7 +76,12 @@ def _from_file(path: Path) -> dict[str, Any]:
         raise BadSettings(f"{path} is not TOML in UTF-8: {error}") from None
     for name in ("data", "keys"):
         if isinstance(fields.get(name), str) and fields[name]:
-            fields[name] = str(path.parent / Path(fields[name]).expanduser())
+            try:
+                fields[name] = str(path.parent / Path(fields[name]).expanduser())
+            except RuntimeError:
+                raise BadSettings(
+                    f"{path}: {name}: that home folder is not known; give a full path"
+                ) from None
     return fields
 
 

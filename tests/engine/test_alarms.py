@@ -122,3 +122,11 @@ def test_a_nearly_full_disk_is_logged_once_and_again_after_it_had_room(rig, logs
         rig.engine.alarms.check_disk(free << 20, 100 << 20)
     assert [entry["event"] for entry in logs] == ["disk_nearly_full", "alarm_cleared", "disk_nearly_full"]
     assert [alarm["alarm"] for alarm in rig("stats")["alarms"]] == ["disk_nearly_full"]
+
+
+def test_corrections_are_watched_between_large_batches_too(rig, logs):
+    rig("create", "m", extractor="vector", learner="ledger", watch="corrections")
+    for corrections in [1] * 60 + [30] * 30:
+        rig("predict_many", "m", xs=[[1]] * 100)
+        rig("learn_many", "m", xs=[[1]] * corrections, ys=[0] * corrections)
+    assert abs(named(logs, "drift_detected")[0]["seq"] - 60) <= 5

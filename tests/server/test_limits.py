@@ -115,3 +115,14 @@ def test_settings_that_would_make_a_huge_model_are_refused_at_once(rig):
     rig("create", "m", extractor={"name": "vector", "resample": 1_000_000}, learner="ledger")
     with pytest.raises(TooLarge, match="at most 16 at a time"):
         rig("predict_many", "m", xs=[[1]] * 60_000)
+
+
+def test_a_small_request_cannot_ask_for_a_huge_reply(rig):
+    rig("create", "long", extractor="vector", learner="ledger")
+    rig("learn_many", "long", xs=[[1]] * 64, ys=[f"{number:1000}" for number in range(64)])
+    assert len(rig("predict_many", "long", xs=[[1]] * 10, top=64)["scores"]) == 10
+    with pytest.raises(TooLarge, match="lower `top`"):
+        rig("predict_many", "long", xs=np.ones((6000, 1)), top=64)
+    rig("create", "new", extractor="vector", learner="ledger")
+    with pytest.raises(TooLarge, match="lower `top`"):
+        rig("learn_many", "new", xs=np.ones((5000, 1)), ys=np.arange(5000), top=5000)

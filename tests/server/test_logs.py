@@ -1,8 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
+from structlog import DropEvent
 
 from onlearn import Client, errors
+from onlearn.server.repeats import Repeats
 from tests.support.daemons import daemon_with_plugins, events, eventually, install
 
 TALKATIVE = """
@@ -17,6 +20,7 @@ class Talkative(Text):
         warnings.warn(x)
         logging.getLogger("some.library").error(f"about {x}")
         print(x, file=sys.stderr, flush=True)
+        print(x, flush=True)
         os.write(2, x.encode())
         thread = threading.Thread(target=int, args=[x])
         thread.start()
@@ -59,6 +63,8 @@ def test_every_line_is_json_and_none_holds_a_sample_whatever_a_plugin_does(daemo
         client.forget("rows", user="hush")
     eventually(lambda: events(daemon, "stray_output") and events(daemon, "daemon_summary"))
     assert "hush" not in daemon.log_text()
+    output, errors_too = (str(Path(f"/proc/{daemon.process.pid}/fd/{n}").readlink()) for n in (1, 2))
+    assert output == errors_too and output.startswith("pipe:")
     lines = [json.loads(line) for line in daemon.log_text().splitlines()]
     assert all({"event", "level", "timestamp"} <= line.keys() for line in lines)
     assert {line["kind"] for line in events(daemon, "library_warning")} == {"UserWarning", "some.library"}
@@ -98,3 +104,13 @@ def test_lessons_get_summaries_and_repeated_errors_a_count_instead_of_a_line_eac
             0
         ].items()
         assert stats["memory"]["resident"] > stats["memory"]["models"] > 0 < stats["disk"]["used"]
+
+
+def test_however_many_models_drift_at_once_each_is_named():
+    repeats = Repeats()
+    for number in range(300):
+        alarm = {"event": "drift_detected", "model": str(number), "seq": 7}
+        assert repeats(None, "warning", alarm) == alarm
+    with pytest.raises(DropEvent):
+        for number in range(300):
+            repeats(None, "warning", {"event": "request_refused", "model": str(number)})

@@ -50,6 +50,8 @@ def test_a_flag_overrides_a_variable_and_a_variable_the_file(tmp_path, saved):
         ("[limits]\nlables = 1", {}, {}, r"'lables' in limits; did you mean 'labels'"),
         ("[limits]\nlabels = 0", {}, {}, r">= 1 - at `limits.labels`"),
         ("disk_budget = 'lots'", {}, {}, r"disk_budget: 'lots' is not a size"),
+        ("disk_budget = '99999999999TiB'", {}, {}, r"<= \d+ - at `disk_budget`"),
+        ("data = '~no-such-user/x'", {}, {}, r"data: that home folder is not known"),
         ("data = C:\\data", {}, {}, r"not TOML.*line 1"),
         ("[models.m]\nextractr = 'text'", {}, {}, r"\[models.m\] has no field 'extractr'"),
         ("", {"ONLEARN_DAT": "x"}, {}, r"ONLEARN_DAT is not a setting; did you mean 'ONLEARN_DATA'"),

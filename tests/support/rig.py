@@ -49,7 +49,7 @@ class Rig:
         self.replies = {}
         self._outlet = _Outlet(self.replies)
         self._mailbox = Mailbox()
-        self._dispatcher = Dispatcher(self.engine, self._chores, self._mailbox)
+        self.dispatcher = Dispatcher(self.engine, self._chores, self._mailbox)
         self.running = True
 
     def now(self):
@@ -57,7 +57,7 @@ class Rig:
 
     def send(self, op, connection=b"one", sender=None, **fields):
         ref = next(self._refs)
-        self._dispatcher.receive(self._outlet, [connection], encode({"op": op, "ref": ref, **fields}), sender)
+        self.dispatcher.receive(self._outlet, [connection], encode({"op": op, "ref": ref, **fields}), sender)
         return ref
 
     def reply(self, ref):
@@ -78,23 +78,23 @@ class Rig:
     def chores(self, seconds_later=10.0):
         """What the janitor would do."""
         self.skipped += seconds_later
-        self.run_until(lambda: self._dispatcher.is_idle)
+        self.run_until(lambda: self.dispatcher.is_idle)
         self._chores.save_held()
         self._await_commits()
         for slot in self._chores.due():
-            self._dispatcher.maintain(slot)
-        self.run_until(lambda: self._dispatcher.is_idle)
+            self.dispatcher.maintain(slot)
+        self.run_until(lambda: self.dispatcher.is_idle)
         self._upkeep.tend()
 
     def stop(self, snapshots=True):
-        self.run_until(lambda: self._dispatcher.is_idle)
+        self.run_until(lambda: self.dispatcher.is_idle)
         for slot in self.engine.residence.loaded() if snapshots else ():
             self._chores.save_for_stop(slot)
         self._close()
 
     def crash(self):
         """Leaves the folder as a kill would: nothing more is written, and the log is not folded in."""
-        self.run_until(lambda: self._dispatcher.is_idle)
+        self.run_until(lambda: self.dispatcher.is_idle)
         self._await_commits()
         frozen = shutil.copytree(self.folder, self.folder.with_name(f"{self.folder.name}-frozen"))
         self._close()
@@ -117,7 +117,7 @@ class Rig:
             slot.await_commits()
 
     def _close(self):
-        self._dispatcher.close()
+        self.dispatcher.close()
         self.engine.transfers.end_idle(0)
         self.store.close()
         self._mailbox.close()

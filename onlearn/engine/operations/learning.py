@@ -31,8 +31,9 @@ def learn_each(engine: Engine, run: list[requests.Learn], call: Call) -> list[Re
     """Single lessons that differ only in `x` and `y`, as one batch: all are learned, or none."""
     first = run[0]
     with serving(engine, first, call, teaches=True, kind="learn_each") as (slot, model, pool):
-        answers = Answers(model, first, slot.record.options.losses, batch=len(run), as_singles=True)
         lessons = _lessons(model, [each.x for each in run], [each.y for each in run], None, by_id=False)
+        losses = slot.record.options.losses
+        answers = Answers(model, first, losses, batch=len(run), as_singles=True, taught=lessons.labels)
         lessons.user = first.user
         teach(engine, slot, model, pool, lessons, call, answers)
         replies = answers.singles()
@@ -50,8 +51,8 @@ def learn_many(engine: Engine, request: requests.LearnMany, call: Call) -> Reply
     weights = None if request.weights is None else column(request.weights, "weights")
     check_lengths(engine.limits, xs=xs, ys=ys, ids=request.ids, weights=weights)
     with serving(engine, request, call, teaches=True) as (slot, model, pool):
-        answers = Answers(model, request, slot.record.options.losses, batch=len(xs))
         lessons = _lessons(model, xs, ys, weights, by_id=False)
+        answers = Answers(model, request, slot.record.options.losses, batch=len(xs), taught=lessons.labels)
         lessons.user, lessons.ids = request.user, request.ids
         lessons.columns = request.columns if model.columns is None else None
         resolution = teach(engine, slot, model, pool, lessons, call, answers)

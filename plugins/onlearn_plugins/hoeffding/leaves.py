@@ -60,9 +60,7 @@ def _weigh(stats: Floats, seen: Floats, is_number: bool, value: float, logs: Flo
         overall = squares / total
         for label in range(len(logs) if overall > (1e-12 * centre) ** 2 + _TINY else 0):
             weight = stats[label, WEIGHT]
-            variance = (stats[label, _SQUARES] / overall + SMOOTHING) / (
-                weight + SMOOTHING
-            ) + _VARIANCE_FLOOR
+            variance = (stats[label, _SQUARES] / overall + SMOOTHING) / (weight + SMOOTHING) + _VARIANCE_FLOOR
             distance = value - (stats[label, _MEAN] if weight > 0 else centre)
             logs[label] -= (math.log(variance) + distance**2 / overall / variance) / 2
 
