@@ -5,6 +5,7 @@ acknowledged commit no longer names. The copy is what a kill at some moment woul
 """
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from onlearn.store.folder import Folder
 _DISK = Disk()
 _LOG_HEADER_BYTES = 32
 _PIECE_BYTES = 1 << 30
+_SYNCS_AT_ONCE = 32
 
 
 def copy_data(source: Path, target: Path, in_use: bool) -> None:
@@ -67,8 +69,9 @@ def _link_snapshots(source: Path, target: Path) -> None:
             for file in model.iterdir():
                 with suppress(FileNotFoundError):
                     (target / model.name / file.name).hardlink_to(file)
-    for folder in (*target.iterdir(), target):
-        _DISK.sync(folder)
+    # There is a folder for each model, and syncs that wait together share the disk's flush.
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
+        list(threads.map(_DISK.sync, (*target.iterdir(), target)))
 
 
 def _copy_file(source: Path, target: Path) -> None:
