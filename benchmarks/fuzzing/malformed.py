@@ -110,7 +110,7 @@ class Requests:
                 "until": 5,
                 "prefix": "t",
             },
-            **{"since": 1.0, "before": 4e9, "transfer": "t", "data": self.file},
+            **{"since": 1.0, "before": 4e9, "transfer": "t", "data": self.file, "columns": list("abc")},
             "once": ["fuzz", self.random.randrange(1, 1 << 40)] if self.random.random() < 0.1 else None,
         }
         needed = {field.name for field in msgspec.structs.fields(kind) if field.required}

@@ -15,7 +15,7 @@ class Disk:
     connection_class = sqlite3.Connection
 
     def confirm_ownership(self) -> None:
-        """Returns only if the folder is still this process's. On one machine its lock sees to that."""
+        """Never raises: ends the process if it has lost the folder. On one machine the lock prevents that."""
 
     def connect(self, path: Path, mode: str) -> sqlite3.Connection:
         return sqlite3.connect(

@@ -11,7 +11,7 @@ import pytest
 
 from onlearn.store.errors import FolderRefused
 from onlearn.store.inspection import Inspection
-from onlearn.wire.errors import OnlearnError, StorageFailed, Unavailable
+from onlearn.wire.errors import OnlearnError, StorageFailed, TooLarge, Unavailable
 from tests.support.plugins import Ledger
 from tests.support.rig import Rig, files_holding
 from tests.support.scene import everything, set_scene, views
@@ -235,7 +235,11 @@ def test_rescue_puts_a_sound_model_back_after_a_passing_fault(rig, monkeypatch):
     rig.restart(crash=False)
     with monkeypatch.context() as patched:
         patched.setattr(Ledger, "restore", Mock(side_effect=MemoryError))
-        with pytest.raises(Unavailable, match="MemoryError"):
+        with pytest.raises(TooLarge, match="out of memory"):
+            rig("predict", "m", x=[1])
+        assert rig("models")["models"][0]["status"] != "unavailable"
+        patched.setattr(Ledger, "restore", Mock(side_effect=RecursionError))
+        with pytest.raises(Unavailable, match="RecursionError"):
             rig("predict", "m", x=[1])
     rig("rescue", "m")
     assert rig("predict", "m", x=[1])["label"] == "a"

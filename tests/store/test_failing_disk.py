@@ -76,8 +76,9 @@ def failing(name):
     return operation
 
 
-for name in vars(Disk):
-    if not name.startswith("_") and name not in vars(FailingDisk) and name != "connection_class":
+# A failed `confirm_ownership` ends the process, which the tests of clusters try.
+for name in vars(Disk).keys() - {"connection_class", "confirm_ownership"}:
+    if not name.startswith("_") and name not in vars(FailingDisk):
         setattr(FailingDisk, name, failing(name))
 
 
