@@ -60,19 +60,21 @@ def main(trials: int, steady: int) -> None:
                 delays, misses = np.array([delay(client, learner, seed, wrong) for seed in range(trials)]).T
                 figures += [
                     Figure(f"{learner}, {change}: median delay", np.median(delays)),
-                    Figure("  longest delay", delays.max(), bound),
+                    Figure("  longest delay of an alarm", delays[delays < GIVE_UP].max(initial=0), bound),
+                    Figure(f"  trials of {trials} with no alarm", (delays == GIVE_UP).sum(), 0),
                     Figure("  median distance of its seq from the change", np.median(misses)),
                 ]
-            count = sum(false_alarms(client, learner, steady, wrong) for wrong in (0.05, 0.25))
-            figures.append(
-                Figure(f"{learner}, steady: false alarms in a million", count / (2 * steady) * 1e6, 1)
-            )
+            for wrong in (0.05, 0.25):
+                rate = false_alarms(client, learner, steady, wrong) / steady * 1e6
+                figures.append(
+                    Figure(f"{learner}, steady at {wrong:.0%}: false alarms in a million", rate, 1)
+                )
     report(figures)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=20)
-    parser.add_argument("--steady", type=int, default=1_000_000, help="samples at each of two noise levels")
+    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--steady", type=int, default=2_000_000, help="samples at each of two noise levels")
     arguments = parser.parse_args()
     main(arguments.trials, arguments.steady)

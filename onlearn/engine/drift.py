@@ -18,8 +18,10 @@ _ODDS = np.array([2.0, 4.0, 16.0, 128.0, 0.4])
 _LOG_ODDS = np.log(_ODDS)
 _WORSE = 4
 # On a steady stream, one test passes its threshold less than once in e^threshold samples.
-# That for a burst is lower, since a quick learner adapts to swapped labels within a few mistakes.
-_THRESHOLDS = np.array([17.0, 17.0, 17.0, 15.0, 9.0])
+_THRESHOLD, _BETTER_THRESHOLD = 17.0, 9.0
+# A quick learner adapts to swapped labels within a few mistakes. So the last test for worse odds has a lower
+# threshold while mistakes are rare. Where they are common, they come in runs by themselves.
+_BURST_THRESHOLD, _RARE = 15.0, 0.1
 # The usual rate needs this many samples, remembers about that many, and is taken anew at that interval.
 _WARM_UP, _MEMORY, _REFRESH = 48, 5000.0, 16
 
@@ -60,7 +62,10 @@ def _watch(state: Floats, misses: Floats, positions: Integers, found: Floats) ->
                 test[_SUM] = max(test[_SUM] + miss * _LOG_ODDS[number] - test[_COST], 0.0)
                 test[_SAMPLES] += 1
                 test[_MISSES] += miss
-                if test[_SUM] > _THRESHOLDS[number]:
+                threshold = _THRESHOLD if number < _WORSE else _BETTER_THRESHOLD
+                if number == _WORSE - 1 and test[_RATE_BEFORE] < _RARE:
+                    threshold = _BURST_THRESHOLD
+                if test[_SUM] > threshold:
                     passed = number
             if passed >= 0:
                 test = state[1 + passed]
