@@ -15,8 +15,8 @@ FOREST, _TREE = "River adaptive forest", "River Hoeffding tree"
 _MONDRIAN, _NEIGHBOURS = "River Mondrian forest", "River nearest neighbours"
 # These two take long, so unless all are asked for they run only where they are known to lead.
 _LEADS = {
-    _MONDRIAN: ("noaa", "segments", "shuttle", "letter", "phishing"),
-    _NEIGHBOURS: ("bananas", "trump_approval", "abalone"),
+    _MONDRIAN: ("noaa", "segments", "shuttle", "letter", "phishing", "trump_approval"),
+    _NEIGHBOURS: ("bananas", "abalone"),
 }
 
 Peer = Callable[[Stream], list[Any]]
