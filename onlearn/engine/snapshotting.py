@@ -7,6 +7,8 @@ from onlearn.store.records import Record, SnapshotFile
 
 # A replay is kept to about this many seconds, unless saving the model costs a good part of that.
 _REPLAY_SECONDS = 0.25
+# A milestone spares a trim its replay, which is not worth a file if it is shorter than this.
+_MILESTONE_SECONDS = 0.02
 _WORK_PER_SAVING = 8
 _MILESTONES = 16
 
@@ -16,8 +18,13 @@ def is_unsaved(record: Record) -> bool:
 
 
 def snapshot_due(slot: Slot, record: Record) -> bool:
-    worth_it = slot.unsaved_work > max(_REPLAY_SECONDS, _WORK_PER_SAVING * slot.snapshot_seconds)
-    return worth_it and slot.model is not None and is_unsaved(record)
+    work = slot.unsaved_work
+    if work <= max(_MILESTONE_SECONDS, _WORK_PER_SAVING * slot.snapshot_seconds):
+        return False
+    if slot.model is None or not is_unsaved(record):
+        return False
+    seq, size = (record.snapshots[-1].seq, record.snapshots[-1].size) if record.snapshots else (0, 0)
+    return work > _REPLAY_SECONDS or _is_milestone(record, record.seq - seq, size)
 
 
 def take_snapshot(engine: Engine, slot: Slot) -> int:
@@ -44,14 +51,18 @@ def await_loading(slot: Slot) -> None:
 
 
 def _worth_keeping(record: Record, files: list[SnapshotFile]) -> tuple[SnapshotFile, ...]:
-    """The base, the last two, and milestones that are small beside the rows whose replay they spare."""
-    bounds = record.options.history
-    change_bytes = max(record.bytes / max(record.seq - record.base, 1), 1.0)
-    spacing = min(bounds.samples, bounds.bytes / change_bytes) / _MILESTONES
+    """The base, the milestones and the last two."""
     kept, last = [], record.base
     for file in files[:-2]:
-        gap = file.seq - last
-        if file.seq == record.base or (gap >= spacing and 4 * file.size <= gap * change_bytes):
+        if file.seq == record.base or _is_milestone(record, file.seq - last, file.size):
             kept.append(file)
             last = file.seq
     return (*kept, *files[-2:])
+
+
+def _is_milestone(record: Record, gap: int, size: int) -> bool:
+    """Whether a snapshot is far enough from the one before, and small beside the rows between them."""
+    bounds = record.options.history
+    change_bytes = max(record.bytes / max(record.seq - record.base, 1), 1.0)
+    spacing = min(bounds.samples, bounds.bytes / change_bytes) / _MILESTONES
+    return gap >= spacing and 4 * size <= gap * change_bytes

@@ -134,7 +134,7 @@ def _choose_cut(engine: Engine, record: Record, ceiling: int | None) -> _Cut | N
         elif must_go:
             at_snapshot = None
     # A snapshot near enough saves the replay that a new base would take.
-    if at_snapshot and cut and at_snapshot.bytes <= cut.bytes * (1 + _SLACK / 2):
+    if at_snapshot and cut and at_snapshot.bytes <= cut.bytes * (1 + 0.8 * _SLACK):
         return at_snapshot
     return cut
 

@@ -116,8 +116,11 @@ def _standardise(
 ) -> None:
     """If `rules` has room, its two rows get each number's centre and gain."""
     for sample in range(len(offsets) - 1):
-        for entry in range(offsets[sample], offsets[sample + 1]):
-            column, value = columns[entry], values[entry]
+        # Unsigned indices spare numba a test for negative ones at every access.
+        entries = range(np.uint64(offsets[sample]), np.uint64(offsets[sample + 1]))
+        for entry in entries:
+            column: Any = np.uint32(columns[entry])
+            value = values[entry]
             if column != fields[entry]:
                 scaled[entry] = value
                 continue
@@ -129,9 +132,10 @@ def _standardise(
                 rule = (0.0, 1.0) if of_bits else _centre_and_gain(stats, column, value)
                 rules[0, entry], rules[1, entry] = rule
         if learn:
-            for entry in range(offsets[sample], offsets[sample + 1]):
-                if columns[entry] == fields[entry]:
-                    _observe(stats, columns[entry], values[entry])
+            for entry in entries:
+                column = np.uint32(columns[entry])
+                if column == fields[entry]:
+                    _observe(stats, column, values[entry])
 
 
 @kernel

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
@@ -118,3 +120,15 @@ def test_one_batch_far_over_the_bound_is_trimmed_in_part(rig, bound):
     for name in ("m", "twin"):
         rig("rollback", name, to=2950)
     assert rig("predict", "m", x=xs[0]) == rig("predict", "twin", x=xs[0])
+
+
+def test_a_fast_stream_is_trimmed_at_milestones_with_no_replay(rig, monkeypatch):
+    for name in ("_MILESTONE_SECONDS", "_WORK_PER_SAVING"):
+        monkeypatch.setattr(f"onlearn.engine.snapshotting.{name}", 0)
+    monkeypatch.setattr("onlearn.engine.trimming.rebuild", replay := Mock(side_effect=AssertionError))
+    rig("create", "m", extractor="vector", learner="ledger", history={"samples": 16_000})
+    for _ in range(60):
+        rig("learn_many", "m", xs=np.ones((500, 64)), ys=[0, 1] * 250)
+        rig.chores()
+    assert 16_000 <= 30_000 - rig("describe", "m")["oldest"] <= 18_000
+    assert not replay.called

@@ -44,11 +44,11 @@ def _count_in_use(trend: Floats, last_seen: Floats, columns: NDArray[np.int32]) 
     rare the column is, and 0 once it has vanished.
     """
     trend[_LESSONS] += 1
-    gaps = 0.0
-    for column in columns:
-        if last_seen[column] > 0:
-            gaps += trend[_LESSONS] - last_seen[column]
-        last_seen[column] = trend[_LESSONS]
+    now, gaps = trend[_LESSONS], 0.0
+    for entry in range(len(columns)):
+        column = np.uint32(columns[entry])
+        gaps += now - last_seen[column] if last_seen[column] > 0 else 0.0
+        last_seen[column] = now
     trend[_IN_USE] += (gaps - trend[_IN_USE]) * max(1 / max(trend[_LESSONS] - 1, 1.0), _TRACKING)
     return float(max(trend[_IN_USE], len(columns)))
 
@@ -93,11 +93,13 @@ def _run(
     labels = responses.shape[1]
     errors = np.empty(labels)
     for sample in range(len(responses)):
+        # Unsigned indices spare numba a test for negative ones at every access.
+        entries = range(np.uint64(offsets[sample]), np.uint64(offsets[sample + 1]))
         square = 1.0
         for label in range(labels):
             responses[sample, label] = w[0, label]
-        for entry in range(offsets[sample], offsets[sample + 1]):
-            row, value = columns[entry] + 1, x[entry]
+        for entry in entries:
+            row, value = np.uint32(columns[entry] + 1), x[entry]
             square += value * value
             for label in range(labels):
                 responses[sample, label] += w[row, label] * value
@@ -119,8 +121,8 @@ def _run(
         for label in range(labels):
             errors[label] *= step
             w[0, label] += errors[label]
-        for entry in range(offsets[sample], offsets[sample + 1]):
-            row, value = columns[entry] + 1, x[entry]
+        for entry in entries:
+            row, value = np.uint32(columns[entry] + 1), x[entry]
             for label in range(labels):
                 w[row, label] += errors[label] * value
 
