@@ -22,7 +22,7 @@ from benchmarks.cluster_nodes import Network, Node, isolated, until, why_not_iso
 from benchmarks.cluster_timing import round_trips
 from benchmarks.measuring import MIB, Figure, report
 from onlearn import Client
-from onlearn.cluster.control import status
+from onlearn.cluster.control import Status, status
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.server.keyring import Keyring
 
@@ -135,14 +135,24 @@ class Trial:
             "cluster", "up", str(self._folder.root), "--keys", str(self._keys), *patience, *options
         )
 
+    def _serving(self) -> list[Status]:
+        shards: list[Status] = []
+
+        def all_serve() -> bool:
+            shards[:] = status(self._folder)
+            return all(shard.state == "serving" for shard in shards)
+
+        until(all_serve, "all shards")
+        return shards
+
     def _hosts(self) -> list[Node]:
-        until(lambda: all(shard.state == "serving" for shard in status(self._folder)), "all shards")
-        return [self._network.node_of(shard.endpoint or "") for shard in status(self._folder)]
+        return [self._network.node_of(shard.endpoint or "") for shard in self._serving()]
 
     def _daemon(self) -> tuple[Node, int]:
         """The first shard's."""
-        node = self._hosts()[0]
-        return node, node.processes(_DAEMON)[status(self._folder)[0].process or 0]
+        shard = self._serving()[0]
+        node = self._network.node_of(shard.endpoint or "")
+        return node, node.processes(_DAEMON)[shard.process or 0]
 
     def _signal_daemon(self, number: signal.Signals) -> int:
         _, daemon = self._daemon()
