@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from unittest.mock import patch
 
 from click.testing import CliRunner
@@ -72,6 +73,17 @@ class LocalCluster:
     def signal_node(self, shard, number):
         """Reaches the shard's keeper and its daemon."""
         os.killpg(self.keepers[shard].pid, number)
+
+    def freeze_node(self, shard):
+        """A signal is only on its way when `kill` returns, and other threads go on until it arrives."""
+        threads = Path(f"/proc/{self.serving(shard).process}/task")
+        self.signal_node(shard, signal.SIGSTOP)
+
+        def all_stopped():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                return all("T (stopped)" in file.read_text() for file in threads.glob("*/status"))
+
+        eventually(all_stopped)
 
     def cpus(self):
         return 8.0

@@ -45,7 +45,7 @@ def test_a_client_rides_out_a_stop_and_a_change_of_shards(cluster, tmp_path):
 
 def test_down_fences_a_shard_that_does_not_answer(cluster):
     cluster.up("--shards", 1, "--insecure")
-    cluster.signal_node(0, signal.SIGSTOP)
+    cluster.freeze_node(0)
     assert states(cluster, 75) == ["unreachable"]
     with cluster.client(wait=0.5, timeout=0.5) as client, pytest.raises(errors.Unreachable, match="shard 0"):
         client.models()

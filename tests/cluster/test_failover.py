@@ -32,7 +32,7 @@ def test_a_killed_daemon_and_a_thawed_node_lose_and_double_nothing(cluster):
             old, keeper = cluster.serving(0), cluster.keepers[0]
             stale = Bare(old.endpoint)
             assert stale.outcome(op="ping") == "ok"
-            cluster.signal_node(0, signal.SIGSTOP)
+            cluster.freeze_node(0)
             stale.send(op="create", model="late", extractor="vector")
             cluster.start_keeper(0)
             load.flows()
