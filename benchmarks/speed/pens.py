@@ -2,8 +2,10 @@
 
 import itertools
 import multiprocessing
+import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.synchronize import Event
 from pathlib import Path
 from typing import Any
@@ -15,8 +17,9 @@ import zmq
 from benchmarks.datasets import drawings
 from benchmarks.measuring import new_socket
 from benchmarks.speed.rows import Row
-from benchmarks.speed.sockets import made
+from benchmarks.speed.sockets import made, new_model
 from onlearn import Client
+from onlearn.client.private import PrivateDaemon
 
 SECONDS, FRAME = 10, 1 / 60
 
@@ -71,12 +74,29 @@ def _keep_busy(endpoint: str, learner: str, ready: Event, stop: Event) -> None:
         client.drop(learner)
 
 
-def pens(client: Client, data: Path) -> Iterator[Row]:
+def _teach_digits(client: Client, data: Path) -> list[Any]:
     client.create("digits", "ink", "nearest_hull")
     client.learn_stream("digits", drawings(data, "pendigits", "train"))
     written = drawings(data, "pendigits", "test")
     client.append("digits", "first", written[0][0], at=0)
     client.snapshot("digits")
+    return written
+
+
+def _beside_compiling(data: Path) -> Row:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        PrivateDaemon(Path(folder) / "data", env={"NUMBA_CACHE_DIR": f"{folder}/kernels"}) as daemon,
+        Client(daemon.endpoint) as client,
+        ThreadPoolExecutor() as threads,
+    ):
+        written = _teach_digits(client, data)
+        threads.submit(new_model, client, "auto")
+        return write(client.endpoint, 1, written, "a pen while another model compiles")
+
+
+def pens(client: Client, data: Path) -> Iterator[Row]:
+    written = _teach_digits(client, data)
     yield write(client.endpoint, 20, written, "twenty pens")
 
     context = multiprocessing.get_context("spawn")
@@ -93,3 +113,4 @@ def pens(client: Client, data: Path) -> Iterator[Row]:
         stop.set()
         for other in others:
             other.join()
+    yield _beside_compiling(data)

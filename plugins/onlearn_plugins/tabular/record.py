@@ -54,6 +54,9 @@ class Record(Extractor):
             if type(name) is not str:
                 raise Rejected("the names of a record's fields must be text", index)
             field_type = fields.get(name)
+            if field_type is None and type(value) is float and math.isfinite(value):
+                row[name] = value
+                continue
             if field_type == "ignore" or value is None:
                 continue
             try:
