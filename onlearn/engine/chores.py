@@ -81,14 +81,16 @@ class Chores:
         saving = record.snapshots[-1].size if record.snapshots else 0
         return snapshot_due(slot, record) or excess_bytes(record) > max(saving, 64 << 10)
 
-    def maintain(self, slot: Slot) -> None:
+    def maintain(self, slot: Slot, hurried: bool = False) -> None:
+        """If `hurried`, lessons are pouring in, and their rows take the place of trimmed ones."""
         engine, ceiling = self._engine, self._ceiling
         try:
             with slot.writer:
                 if slot.dropped:
                     return
                 bring_to_rest(engine, slot)
-                finish_cleaning(engine, slot)
+                if not hurried or slot.record.erasure is not None:
+                    finish_cleaning(engine, slot)
                 record, now = slot.record, engine.clock.now()
                 if held_overflows(record, now) or (ceiling is not None and record.held.bytes > ceiling):
                     trim_held(engine, slot, ceiling)
@@ -96,6 +98,8 @@ class Chores:
                     take_snapshot(engine, slot)
                 if self._history_overflows(record, now):
                     trim_history(engine, slot, ceiling)
+                    if not hurried:
+                        finish_cleaning(engine, slot)
                     if slot.record.base == record.base:
                         self._resting[slot.id] = engine.clock.elapsed() + 0.5
         except Exception as error:
@@ -131,11 +135,10 @@ class Chores:
         slots = list(self._engine.touched)
         for slot in slots:
             if slot.lock.acquire(blocking=False):
-                saved = slot.last_commit is None or slot.last_commit.done()
                 if (
                     slot.dropped
                     or slot.problem
-                    or (saved and (slot.pool is None or slot.pool.forget_saved()))
+                    or (not slot.is_saving and (slot.pool is None or slot.pool.forget_saved()))
                 ):
                     self._engine.touched.discard(slot)
                 slot.lock.release()
@@ -148,7 +151,7 @@ class Chores:
             self._history_overflows(record, now)
             or held_overflows(record, now)
             or (self._ceiling is not None and record.held.bytes > self._ceiling)
-            or cleaning.needs_tidying(record)
+            or (cleaning.needs_tidying(record) and not (slot is not None and slot.is_saving))
             or is_behind(engine, record)
             or (slot is not None and snapshot_due(slot, record))
         )

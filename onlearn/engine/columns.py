@@ -64,6 +64,11 @@ def read_labels(ys: Samples, known: Labels, nil: bool) -> tuple[list[Label], Flo
         return distinct.tolist(), places.astype(np.float64)
     kind = type(known.names[0] if len(known) else next((y for y in ys if y is not None), ""))
     numbers: dict[Label, int] = {}
+    if len(ys) > 1 and kind in KINDS and set(map(type, ys)) == {kind}:
+        numbered = {y: place for place, y in enumerate(dict.fromkeys(ys))}
+        if kind is not str or max(map(len, numbered)) <= _MAX_LABEL_LENGTH:
+            return list(numbered), np.fromiter(map(numbered.__getitem__, ys), np.float64, len(ys))
+    # One by one, which also finds the label that is at fault.
     found = []
     for index, y in enumerate(ys):
         if y is None and nil:

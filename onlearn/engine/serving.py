@@ -12,6 +12,9 @@ from onlearn.wire.requests import ModelRequest
 
 # What a request may be expected to take on the serving thread.
 _SHORT_SECONDS = 0.002
+# Gathered lessons are mostly Python, so on a worker they would only fight the serving thread for the GIL.
+_GATHERED_SECONDS = 0.005
+GATHERED = "gathered"
 
 
 class serving:
@@ -83,10 +86,11 @@ class serving:
     def _get_ready(self, slot: Slot) -> None:
         engine, call, teaches = self._engine, self._call, self._teaches
         costs = slot.costs.get(self._kind)
+        short = _GATHERED_SECONDS if self._kind == GATHERED else _SHORT_SECONDS
         # A first request may have to compile its kernels. One slow request may only have been interrupted.
         if costs is None or (
-            costs[0] * max(1.0, call.size / costs[1]) > _SHORT_SECONDS
-            and costs[2] * max(1.0, call.size / costs[3]) > _SHORT_SECONDS
+            costs[0] * max(1.0, call.size / costs[1]) > short
+            and costs[2] * max(1.0, call.size / costs[3]) > short
         ):
             call.will_take_long()
         if teaches and engine.store.committer.failing:

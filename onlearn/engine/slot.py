@@ -53,6 +53,10 @@ class Slot:
     def dropped(self) -> bool:
         return self.name is None
 
+    @property
+    def is_saving(self) -> bool:
+        return self.last_commit is not None and not self.last_commit.done()
+
     def submit(self, write: Write | None = None, size: int = 0, onces: Sequence[Once] = ()) -> Future[Any]:
         """Queues a change that the instance has already, with the held samples' changes. Needs `lock`."""
         change = Change(None, size, (self.lineage,), owner=self)

@@ -62,7 +62,7 @@ def trim_held(engine: Engine, slot: Slot, ceiling: int | None = None) -> None:
 
 
 def trim_history(engine: Engine, slot: Slot, ceiling: int | None = None) -> None:
-    """Needs `slot.writer`, and the model at rest."""
+    """Needs `slot.writer`, and the model at rest. The rows that it lets go are left to `finish_cleaning`."""
     finish_cleaning(engine, slot)
     with engine.watching(slot):
         _move_base(engine, slot, ceiling)
@@ -98,7 +98,7 @@ def _move_base(engine: Engine, slot: Slot, ceiling: int | None) -> None:
         frees=True,
     )
     await_loading(slot)
-    finish_cleaning(engine, slot)
+    store.snapshots.sweep(slot.id, kept)
 
 
 def _split_oldest_row(engine: Engine, record: Record) -> bool:

@@ -18,6 +18,9 @@ _MODEST_REQUESTS, _SMALL_BYTES = 4, 8 << 10
 _REFUSAL_BYTES, _REFUSAL_BYTES_WHEN_FULL = 8 << 20, 64 << 10
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.1
 
+# A reply, its envelope before it, and the bytes of both.
+Outgoing = tuple[Envelope, bytes, int]
+
 
 class Outlet(Protocol):
     def send(self, envelope: Envelope, reply: bytes, size: int) -> Outcome: ...
@@ -48,7 +51,7 @@ class Connections:
         self.bytes = 0
 
     def find(self, outlet: Outlet, routing_id: bytes) -> Connection:
-        """Follow it with `send`, or with `admit` and at last `release`."""
+        """Follow it with `refuse`, or with `admit` and at last `answer`."""
         id = outlet, routing_id
         return self._all.get(id) or self._all.setdefault(id, Connection(id))
 
@@ -60,7 +63,8 @@ class Connections:
     def check_room(self, connection: Connection, size: int) -> None:
         """A request may overshoot a bound, so that one of any allowed size gets its turn."""
         limits = self._limits()
-        self.check_reading(connection)
+        if connection.unread:
+            self.check_reading(connection)
         if connection.requests >= limits.connection_requests or connection.bytes >= limits.connection_bytes:
             raise Busy("this connection has too many requests waiting; send it again after some replies")
         if (self.requests >= limits.queued_requests or self.bytes >= limits.queued_bytes) and (
@@ -87,23 +91,28 @@ class Connections:
         self.requests += 1
         self.bytes += size
 
-    def release(self, connection: Connection, size: int) -> None:
-        """Follow it with `send`."""
-        connection.requests -= 1
-        connection.bytes -= size
-        self.requests -= 1
-        self.bytes -= size
+    def answer(self, connection: Connection, replies: list[Outgoing], admitted_bytes: int) -> None:
+        """Ends admitted requests. The replies leave in one burst, as each pause wakes ZeroMQ anew."""
+        connection.requests -= len(replies)
+        connection.bytes -= admitted_bytes
+        self.requests -= len(replies)
+        self.bytes -= admitted_bytes
+        self._send(connection, replies, refusal=False)
 
-    def send(self, connection: Connection, envelope: Envelope, reply: bytes, refusal: bool = False) -> None:
-        size = len(reply) + envelope_size(envelope)
-        outcome = "full" if connection.backlog else connection.id[0].send(envelope, reply, size)
-        if outcome == "full":
-            connection.backlog = connection.backlog or deque()
-            connection.backlog.append((envelope, reply, size, refusal))
-            connection.refusals += (size + _REPLY_OVERHEAD) * refusal
-            self._count_unread(connection, size + _REPLY_OVERHEAD)
-        else:
-            self._note_sent(connection, outcome, size)
+    def refuse(self, connection: Connection, reply: Outgoing) -> None:
+        self._send(connection, [reply], refusal=True)
+
+    def _send(self, connection: Connection, replies: list[Outgoing], refusal: bool) -> None:
+        send = connection.id[0].send
+        for envelope, reply, size in replies:
+            outcome = "full" if connection.backlog else send(envelope, reply, size)
+            if outcome == "full":
+                connection.backlog = connection.backlog or deque()
+                connection.backlog.append((envelope, reply, size, refusal))
+                connection.refusals += (size + _REPLY_OVERHEAD) * refusal
+                self._count_unread(connection, size + _REPLY_OVERHEAD)
+            elif outcome != "sent":
+                self._note_sent(connection, outcome, size)
         if not (connection.requests or connection.unread):
             del self._all[connection.id]
 
@@ -149,7 +158,3 @@ class Connections:
         connection.unread += size
         self.bytes += size
         self._unread.add(connection)
-
-
-def envelope_size(envelope: Envelope) -> int:
-    return sum(map(len, envelope)) + 40 * len(envelope)

@@ -43,6 +43,8 @@ _SWITCH_SECONDS = 0.0002
 # How long one socket is read before commits and other sockets get their turn.
 _READING_SECONDS = 0.001
 _LAST_REPLIES_SECONDS = 3.0
+# With Python's 700, the collector would look through each run of pipelined lessons several times.
+_YOUNG_OBJECTS = 10_000
 
 
 class Signals:
@@ -126,6 +128,7 @@ def serve(
 def _prepare_process() -> None:
     os.umask(0o077)
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(_YOUNG_OBJECTS)
     # Each connection is an open file, and the usual soft limit is 1,024.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):

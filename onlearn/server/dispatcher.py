@@ -17,7 +17,7 @@ from onlearn.engine.engine import Engine
 from onlearn.engine.operations.table import OPERATIONS, Operation, Turn
 from onlearn.engine.operations.undoing import finish_interrupted
 from onlearn.engine.slot import Slot
-from onlearn.server.connections import Connections, Outlet, envelope_size
+from onlearn.server.connections import Connections, Outlet
 from onlearn.server.gathering import Gatherer
 from onlearn.server.keyring import Key
 from onlearn.server.lanes import Job, Lanes
@@ -37,8 +37,8 @@ from onlearn.wire.measuring import load_kernel
 log = structlog.get_logger()
 
 _WORKERS = 8
-# What a decoded msgpack value may take in memory, beside its bytes.
-_VALUE_BYTES = 64
+# What a decoded msgpack value and a frame may take in memory, beside their bytes.
+_VALUE_BYTES, _FRAME_BYTES = 64, 40
 
 
 class Dispatcher:
@@ -65,8 +65,9 @@ class Dispatcher:
     def receive(self, outlet: Outlet, envelope: Envelope, data: bytes, key: Key | None = None) -> None:
         engine, connections = self._engine, self.connections
         arrived, request = engine.clock.elapsed(), None
-        connection, weight = connections.find(outlet, envelope[0]), len(data) + envelope_size(envelope)
-        call = Call(len(data))
+        connection, call = connections.find(outlet, envelope[0]), Call(len(data))
+        wrapping = sum(map(len, envelope)) + _FRAME_BYTES * len(envelope)
+        weight = len(data) + wrapping
         try:
             if key is not None:
                 call.key, call.prefix, call.reads_history = key.name, key.prefix, key.role == "admin"
@@ -84,17 +85,18 @@ class Dispatcher:
         except Exception as error:
             refusal = self._refusal(error, request, call, ref_of_refused(data))
             if not connections.is_deaf(connection):
-                connections.send(connection, envelope, refusal, refusal=True)
+                connections.refuse(connection, (envelope, refusal, len(refusal) + wrapping))
             return
         if request.once is not None and isinstance(request, requests.ModelRequest) and request.changes:
             call.once = Once(client_digest(call.key, request.once[0]), request.once[1])
         weight += _VALUE_BYTES * values
         connections.admit(connection, weight)
+        operation = OPERATIONS[request.op]
         self._resends.add(
-            Pending(connection, envelope, request, models, call, OPERATIONS[request.op], arrived, weight, key)
+            Pending(connection, envelope, wrapping, request, models, call, operation, arrived, weight, key)
         )
 
-    def maintain(self, slot: Slot) -> None:
+    def maintain(self, slot: Slot, hurried: bool = False) -> None:
         """Gives a model's chores a turn in its lane."""
         name = slot.name
         if name is not None and not slot.chore_queued and not self.stopping:
@@ -102,7 +104,7 @@ class Dispatcher:
             self.work_on(
                 name,
                 Turn.LONG,
-                partial(self._chores.maintain, slot),
+                partial(self._chores.maintain, slot, hurried),
                 partial(setattr, slot, "chore_queued", False),
             )
 
@@ -172,7 +174,7 @@ class Dispatcher:
     def _reply_when_durable(self, run: list[Pending]) -> None:
         first = run[0]
         if first.call.durable is None and first.call.once is None and first.gathered is None:
-            self._reply(first)
+            self._reply(run)
             return
         # Commits end in order. Without one the reply is put off too, as what waits for it will join lanes.
         commit = next(filter(None, (pending.call.durable for pending in reversed(run))), None)
@@ -188,34 +190,37 @@ class Dispatcher:
                 commit = pending.call.durable
                 error = commit and commit.exception()
             pending.outcome = error or pending.outcome
-            self._reply(pending)
+        self._reply(run)
         if run[0].gathered is not None:
             self._gatherer.answered(run[0].gathered)
         slot = run[-1].call.slot
         if slot is not None and self._chores.is_urgent(slot):
-            self.maintain(slot)
+            self.maintain(slot, hurried=True)
 
-    def _reply(self, pending: Pending) -> None:
-        request, call, outcome = pending.request, pending.call, pending.outcome
-        if call.durable is None and getattr(request, "changes", False):
+    def _reply(self, run: list[Pending]) -> None:
+        engine, first, has_room_for = self._engine, run[0], self.connections.has_room_for
+        changes = getattr(first.request, "changes", False)
+        if changes and first.call.durable is None:
             # No commit may have vouched for it, as with a `forget` that found nothing.
-            self._engine.store.folder.disk.confirm_ownership()
-        if (
-            isinstance(outcome, bytes)
-            and not self.connections.has_room_for(pending.connection, outcome)
-            and not getattr(request, "changes", False)
-        ):
-            outcome = Busy("the daemon has no room for so large a reply; send it again in a moment")
-        if not isinstance(outcome, bytes):
-            outcome = self._refusal(outcome, request, call, request.ref)
-        self.connections.release(pending.connection, pending.weight)
-        self.connections.send(pending.connection, pending.envelope, outcome)
-        seconds = self._engine.clock.elapsed() - pending.arrived
-        self._engine.traffic.answered(request.op, seconds)
-        if call.slot is not None and call.slot.activity is not None:
-            call.slot.activity.latency.add(seconds)
-        if call.once is not None:
-            self._resends.answered(call.once)
+            engine.store.folder.disk.confirm_ownership()
+        replies, weight = [], 0
+        for pending in run:
+            outcome = pending.outcome
+            if not changes and isinstance(outcome, bytes) and not has_room_for(first.connection, outcome):
+                outcome = Busy("the daemon has no room for so large a reply; send it again in a moment")
+            if not isinstance(outcome, bytes):
+                outcome = self._refusal(outcome, pending.request, pending.call, pending.request.ref)
+            replies.append((pending.envelope, outcome, len(outcome) + pending.envelope_size))
+            weight += pending.weight
+        self.connections.answer(first.connection, replies, weight)
+        now, op = engine.clock.elapsed(), first.request.op
+        for pending in run:
+            call, seconds = pending.call, now - pending.arrived
+            engine.traffic.answered(op, seconds)
+            if call.slot is not None and call.slot.activity is not None:
+                call.slot.activity.latency.add(seconds)
+            if call.once is not None:
+                self._resends.answered(call.once)
 
     def _refusal(
         self, cause: BaseException, request: requests.Request | None, call: Call, ref: int | str | None

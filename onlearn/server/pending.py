@@ -15,6 +15,7 @@ from onlearn.wire.requests import Request
 class Pending:
     connection: Connection
     envelope: Envelope
+    envelope_size: int
     request: Request
     models: tuple[str, ...]
     call: Call

@@ -16,7 +16,7 @@ Outcome = Literal["sent", "full", "gone"] | zmq.MessageTracker
 
 # ZeroMQ counts what it queues in messages, not bytes. So it gets few, and large ones are tracked.
 _UNTRACKED_BYTES = 2 << 10
-_REPLIES_QUEUED, _REQUESTS_QUEUED = 256, 32
+_REPLIES_QUEUED, _REQUESTS_QUEUED = 256, 128
 _LINGER_MILLISECONDS = 3000
 _STALLED_MILLISECONDS = 300_000
 # Plain integers, because combining pyzmq's flags costs more than a send.

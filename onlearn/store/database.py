@@ -15,7 +15,8 @@ _TABLES = (
     "held (owner INTEGER, number INTEGER, value BLOB, PRIMARY KEY (owner, number)) WITHOUT ROWID",
     "unscrubbed (shelf INTEGER PRIMARY KEY)",
 )
-_PAGE_BYTES = 4096
+# Larger pages write big rows faster, and make a small commit slower.
+PAGE_BYTES = 16 << 10
 
 
 def create_database(path: Path, disk: Disk) -> None:
@@ -23,7 +24,7 @@ def create_database(path: Path, disk: Disk) -> None:
     disk.write(draft, [])
     database = disk.connect(draft, "rw")
     try:
-        database.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
+        database.execute(f"PRAGMA page_size = {PAGE_BYTES}")
         database.execute("PRAGMA auto_vacuum = INCREMENTAL")
         database.execute("PRAGMA journal_mode = OFF")
         database.execute("BEGIN")
@@ -48,7 +49,7 @@ def open_writer(path: Path, disk: Disk, log_bytes: int) -> sqlite3.Connection:
         "secure_delete = ON",
         "temp_store = MEMORY",
         "cell_size_check = ON",
-        f"wal_autocheckpoint = {log_bytes // _PAGE_BYTES}",
+        f"wal_autocheckpoint = {log_bytes // PAGE_BYTES}",
         f"journal_size_limit = {2 * log_bytes}",
     )
 

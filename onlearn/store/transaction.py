@@ -9,6 +9,7 @@ from zlib import crc32
 from msgspec.structs import replace
 
 from onlearn.store.catalog import Catalog
+from onlearn.store.database import PAGE_BYTES
 from onlearn.store.errors import Damaged
 from onlearn.store.held import HeldEntry, HeldHead
 from onlearn.store.receipts import MAX_CLIENTS, Once, Receipt
@@ -20,6 +21,8 @@ from onlearn.store.shelves import MODELS_SHELF, PART_BYTES, Location, Shelves, U
 # The most that one transaction of a long job does, so that other models' lessons get their turn.
 SLICE_BYTES = 1 << 20
 SLICE_ROWS = 500
+_SLICE_PAGES = SLICE_BYTES // PAGE_BYTES
+_REPLACING_BYTES = 64 << 10
 
 
 class Transaction:
@@ -54,6 +57,10 @@ class Transaction:
         record = self.record(model)
         if row.after != record.seq:
             raise AssertionError(f"a row after {row.after} cannot follow {record.seq}")
+        # Trimmed rows make room for a large one, which then writes the pages that erasing them would write.
+        takes_room = record.cleared < record.base and row.size >= _REPLACING_BYTES
+        if takes_room and self.clear_slice("journal", model, record.base, row.size * 9 // 8):
+            record = replace(record, cleared=record.base)
         self._insert_row(model, row)
         self._records[model] = replace(
             record,
@@ -128,9 +135,9 @@ class Transaction:
         """Gives some free pages back to the file system. True when no more than the spare ones are left."""
         (free,) = self._database.execute("PRAGMA freelist_count").fetchone()
         # Python steps a statement without columns only once, and each step frees one page.
-        for _ in range(min(free - spare_pages, SLICE_ROWS // 2)):
+        for _ in range(min(free - spare_pages, _SLICE_PAGES)):
             self._database.execute("PRAGMA incremental_vacuum(1)").close()
-        return bool(free - spare_pages <= SLICE_ROWS // 2)
+        return bool(free - spare_pages <= _SLICE_PAGES)
 
     def note(self, *onces: Once | None) -> None:
         for once in filter(None, onces):

@@ -6,6 +6,7 @@ from contextlib import suppress
 import structlog
 
 from onlearn.store import cleaning
+from onlearn.store.database import PAGE_BYTES
 from onlearn.store.errors import Damaged
 from onlearn.store.store import Store
 from onlearn.wire.errors import StorageFailed
@@ -14,7 +15,7 @@ log = structlog.get_logger()
 
 _RETRY_SECONDS = 5.0
 _SCRUB_SECONDS = 3600.0
-_SPARE_PAGES = 512
+_SPARE_PAGES = (2 << 20) // PAGE_BYTES
 
 
 class Upkeep:

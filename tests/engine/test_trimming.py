@@ -132,3 +132,26 @@ def test_a_fast_stream_is_trimmed_at_milestones_with_no_replay(rig, monkeypatch)
         rig.chores()
     assert 16_000 <= 30_000 - rig("describe", "m")["oldest"] <= 18_000
     assert not replay.called
+
+
+def test_large_rows_take_the_place_of_trimmed_ones_and_a_crash_meanwhile_loses_nothing(rig):
+    def teach(batches):
+        for _ in range(batches):
+            for name in ("m", "twin"):
+                rig("learn_many", name, xs=np.ones((200, 64)), ys=[0, 1] * 100)
+        rig.run_until(lambda: rig.dispatcher.is_idle)
+
+    rig("create", "m", extractor="vector", learner="ledger", history={"samples": 4000})
+    rig("create", "twin", extractor="vector", learner="ledger")
+    while not (record := rig.store.catalog.named("m")).base:
+        teach(1)
+    assert record.cleared < record.base
+    teach(2)
+    record = rig.store.catalog.named("m")
+    assert record.cleared == record.base
+    while (record := rig.store.catalog.named("m")).cleared == record.base:
+        teach(1)
+    rig.restart()
+    rig.chores()
+    assert rig("predict", "m", x=[1] * 64) == rig("predict", "twin", x=[1] * 64)
+    assert rig("rescue", "m", dry_run=True)["problems"] == []

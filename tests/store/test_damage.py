@@ -9,6 +9,7 @@ from unittest.mock import Mock
 
 import pytest
 
+from onlearn.store.database import PAGE_BYTES
 from onlearn.store.errors import FolderRefused
 from onlearn.store.inspection import Inspection
 from onlearn.wire.errors import OnlearnError, StorageFailed, TooLarge, Unavailable
@@ -210,7 +211,7 @@ def test_damage_on_a_shared_shelf_is_not_blamed_on_the_model_that_forgets(rig, l
     with closing(sqlite3.connect(rig.folder / "journal.db")) as database:
         (page,) = database.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'shelf_2'").fetchone()
     with (rig.folder / "journal.db").open("r+b") as file:
-        file.seek((page - 1) * 4096)
+        file.seek((page - 1) * PAGE_BYTES)
         file.write(b"\xff")
     rig.start()
     reply = rig("forget", "m", ids=["one"])

@@ -13,7 +13,7 @@ from onlearn.engine.digests import id_digest
 from onlearn.engine.engine import Engine
 from onlearn.engine.model import Model
 from onlearn.engine.resolving import BY_ID, Resolution
-from onlearn.engine.serving import serving
+from onlearn.engine.serving import GATHERED, serving
 from onlearn.engine.teaching import check_not_paused, teach
 from onlearn.sdk import Samples
 from onlearn.store.lessons import Lessons
@@ -30,7 +30,7 @@ def learn(engine: Engine, request: requests.Learn, call: Call) -> Reply:
 def learn_each(engine: Engine, run: list[requests.Learn], call: Call) -> list[Reply]:
     """Single lessons that differ only in `x` and `y`, as one batch: all are learned, or none."""
     first = run[0]
-    with serving(engine, first, call, teaches=True, kind="learn_each") as (slot, model, pool):
+    with serving(engine, first, call, teaches=True, kind=GATHERED) as (slot, model, pool):
         lessons = _lessons(model, [each.x for each in run], [each.y for each in run], None, by_id=False)
         losses = slot.record.options.losses
         answers = Answers(model, first, losses, batch=len(run), as_singles=True, taught=lessons.labels)

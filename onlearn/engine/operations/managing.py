@@ -12,7 +12,7 @@ from onlearn.engine.call import Call, Reply
 from onlearn.engine.engine import Engine
 from onlearn.engine.explaining import names_in_history
 from onlearn.engine.following import catch_up
-from onlearn.engine.serving import bring_to_rest, serving
+from onlearn.engine.serving import bring_to_rest, finish_cleaning, serving
 from onlearn.engine.slot import Slot
 from onlearn.engine.snapshotting import take_snapshot
 from onlearn.engine.specs import differences, new_spec
@@ -179,6 +179,7 @@ def _trim_now(engine: Engine, slot: Slot) -> None:
         if held_overflows(slot.record, engine.clock.now()):
             trim_held(engine, slot)
         trim_history(engine, slot)
+        finish_cleaning(engine, slot)
 
 
 def _changed(options: Options, request: requests.Configure, task: requests.Task) -> Options:

@@ -1,6 +1,7 @@
 """A row of numbers, taken as it comes or stretched to a set length."""
 
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain
 from typing import Annotated, Any
 
@@ -11,6 +12,8 @@ from onlearn import sdk
 from onlearn.sdk import Extractor, Features, Floats, Rejected, Samples, Size, Vectors, read_numbers
 
 MAX_NUMBERS = 1_000_000
+# A model's samples mostly have one size, and making it anew would cost more than learning them.
+_size = lru_cache(maxsize=64)(Size)
 
 
 class Vector(Extractor):
@@ -44,7 +47,7 @@ class Vector(Extractor):
         return super().extract_many(xs)
 
     def size(self, x: Any) -> Size:
-        return Size(numbers=x.size if isinstance(x, np.ndarray) else len(x) if type(x) is list else 0)
+        return _size(len(x) if type(x) is list else x.size if isinstance(x, np.ndarray) else 0)
 
     def _finish(self, rows: Floats) -> Vectors:
         width = rows.shape[1]
