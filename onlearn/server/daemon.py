@@ -1,13 +1,10 @@
 """The daemon's life: open the folder, listen, serve, and stop without losing anything."""
 
 import gc
-import os
-import resource
 import signal
-import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -28,6 +25,7 @@ from onlearn.server.keyring import Keyring
 from onlearn.server.listening import bind, checked_endpoint, socket_path
 from onlearn.server.mailbox import Mailbox
 from onlearn.server.port import Port
+from onlearn.server.process import prepare_process
 from onlearn.server.repeats import Repeats
 from onlearn.server.reporter import Reporter
 from onlearn.server.settings import Settings
@@ -38,13 +36,9 @@ from onlearn.wire.version import VERSION
 
 log = structlog.get_logger()
 
-# How long the serving thread may have to wait for a worker that runs Python.
-_SWITCH_SECONDS = 0.0002
 # How long one socket is read before commits and other sockets get their turn.
 _READING_SECONDS = 0.001
 _LAST_REPLIES_SECONDS = 3.0
-# With Python's 700, the collector would look through each run of pipelined lessons several times.
-_YOUNG_OBJECTS = 10_000
 
 
 class Signals:
@@ -65,7 +59,7 @@ def serve(
     check_names: Callable[[tuple[str, ...]], None] | None = None,
 ) -> None:
     """Returns after SIGTERM or SIGINT. If it cannot start, its exception's message gives the cure."""
-    _prepare_process()
+    prepare_process()
     mailbox = Mailbox()
     signals = Signals(mailbox)
     anywhere = settings.insecure or settings.keys is not None
@@ -123,16 +117,6 @@ def serve(
         for _ in dispatcher.workers[Turn.LONG].map(chores.save_for_stop, engine.residence.loaded()):
             pass
     log.info("stopped")
-
-
-def _prepare_process() -> None:
-    os.umask(0o077)
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.set_threshold(_YOUNG_OBJECTS)
-    # Each connection is an open file, and the usual soft limit is 1,024.
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _loop(

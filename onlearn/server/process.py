@@ -1,0 +1,30 @@
+"""Sets the interpreter, the allocator and the process's limits for a daemon's work."""
+
+import ctypes
+import gc
+import os
+import resource
+import sys
+from contextlib import suppress
+
+# How long the serving thread may have to wait for a worker that runs Python.
+_SWITCH_SECONDS = 0.0002
+# The collector stops every thread. By default it would look through each run of pipelined lessons several
+# times, and through all of numba's objects again and again while a kernel compiles.
+_COLLECTION_THRESHOLDS = (10_000, 1, 500)
+# glibc's M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. Left alone they rise to 32 and 64 MiB, and then each worker
+# keeps the largest arrays that it ever freed.
+_ALLOCATOR_OPTIONS = {-3: 4 << 20, -1: 8 << 20}
+
+
+def prepare_process() -> None:
+    os.umask(0o077)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
+    with suppress(AttributeError):
+        for option, value in _ALLOCATOR_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
+    # Each connection is an open file, and the usual soft limit is 1,024.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
