@@ -49,7 +49,8 @@ class Record(Extractor):
     def _read(self, x: Any, index: int) -> dict[str, Value]:
         if type(x) is not dict:
             raise Rejected("x must be a map of field names to values", index)
-        fields, row = self.settings.fields, {}
+        fields = self.settings.fields
+        row: dict[str, Value] = {}
         for name, value in x.items():
             if type(name) is not str:
                 raise Rejected("the names of a record's fields must be text", index)
