@@ -48,7 +48,8 @@ class Subject:
             self.client.learn("m", x, y, id=f"sample-{self.taught - 1}")
             times.append(time.perf_counter() - started)
         self.measured["single learn, microseconds"].append(median(times) * 1e6)
-        self.measured["memory, MiB"].append(memory(self.daemon))
+        # Without the libraries' pages, which the system may take from the daemon that waits longer.
+        self.measured["memory, MiB"].append(memory(self.daemon, "RssAnon"))
         self.measured["disk use, MiB"].append(disk_use(self.daemon))
 
     def restart(self) -> float:
