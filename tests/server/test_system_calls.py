@@ -11,6 +11,7 @@ import pytest
 import zmq
 
 from onlearn import Client
+from onlearn.store.database import PAGE_BYTES
 from tests.support.daemons import Bare, daemon_with_plugins
 from tests.support.rig import files_holding
 
@@ -21,7 +22,8 @@ CALL = re.compile(r"(\d+) +(?:<\.\.\. (\w+) resumed>|(\w+)\()(.*)")
 def traced(daemon, output, *options):
     if not shutil.which("strace"):
         pytest.skip("strace is not installed")
-    command = ["strace", "-f", "-y", "-s", "8192", "-o", output, *options, "-p", str(daemon.process.pid)]
+    whole_pages = ["-s", str(2 * PAGE_BYTES)]
+    command = ["strace", "-f", "-y", *whole_pages, "-o", output, *options, "-p", str(daemon.process.pid)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as strace:
         try:
             if "attached" not in (line := strace.stderr.readline()):
