@@ -52,6 +52,7 @@ class _Described(Target):
 
     def __init__(self, extractor: str, task: str) -> None:
         self._first_label_type = None
+        self.on_columns = lambda names: None
         self._description = {"extractor": {"name": extractor}, "task": task}
         self._description |= {"labels": [], "learned": 0, "losses": None}
 
