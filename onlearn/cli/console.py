@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from onlearn.cli.options import connect_option, key_option
+from onlearn.cli.options import connect_option, key_option, wait_option
 from onlearn.gateways.console.addresses import read_host, read_listen, read_origin
 from onlearn.wire.errors import Invalid
 
@@ -48,14 +48,7 @@ _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]*", re.ASCII)
 )
 @connect_option
 @key_option
-@click.option(
-    "--wait",
-    metavar="SECONDS",
-    type=click.FloatRange(min=0, min_open=True),
-    default=3.0,
-    show_default=True,
-    help="How long a request waits for a daemon that is absent or busy.",
-)
+@wait_option
 def command(
     listen: tuple[str, int],
     allow_host: tuple[str, ...],

@@ -26,7 +26,7 @@ key_option = click.option(
     help="This client's key, for a daemon that listens on TCP with --keys.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value a line.")
-_wait_option = click.option(
+wait_option = click.option(
     "--wait",
     metavar="SECONDS",
     type=click.FloatRange(min=0, min_open=True),
@@ -34,6 +34,13 @@ _wait_option = click.option(
     show_default=True,
     help="How long to wait for a daemon that is absent or busy.",
 )
+
+
+def open_client(connect: str | None, key_file: str | None, wait: float) -> Client:
+    try:
+        return Client(connect, key=key_file, wait=wait)
+    except Invalid as error:
+        raise click.UsageError(error.message) from error
 
 
 def connected(function: Callable[..., None]) -> Callable[..., None]:
@@ -44,15 +51,11 @@ def connected(function: Callable[..., None]) -> Callable[..., None]:
 
     @connect_option
     @key_option
-    @_wait_option
+    @wait_option
     @json_option
     @functools.wraps(function)
     def run(connect: str | None, key_file: str | None, wait: float, as_json: bool, **arguments: Any) -> None:
-        try:
-            client = Client(connect, key=key_file, wait=wait)
-        except Invalid as error:
-            raise click.UsageError(error.message) from error
-        with client:
+        with open_client(connect, key_file, wait) as client:
             function(client, Output(as_json), **arguments)
 
     return run

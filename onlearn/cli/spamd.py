@@ -7,11 +7,9 @@ from pathlib import Path
 
 import click
 
-from onlearn.cli.options import connect_option, key_option
+from onlearn.cli.options import connect_option, key_option, open_client, wait_option
 from onlearn.cli.sizes import size
-from onlearn.client.blocking import Client
 from onlearn.client.message_plans import DEFAULT_MODEL
-from onlearn.wire.errors import Invalid
 
 
 def _address(text: str) -> tuple[str, int] | Path:
@@ -60,14 +58,7 @@ def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
 )
 @connect_option
 @key_option
-@click.option(
-    "--wait",
-    metavar="SECONDS",
-    type=click.FloatRange(min=0, min_open=True),
-    default=3.0,
-    show_default=True,
-    help="How long a request waits for a daemon that is absent or busy.",
-)
+@wait_option
 def command(
     listen: tuple[tuple[str, int] | Path, ...],
     model: str,
@@ -80,10 +71,7 @@ def command(
     wait: float,
 ) -> None:
     """Filter mail for spamc, Exim and other clients of SpamAssassin."""
-    try:
-        client = Client(connect, key=key_file, wait=wait)
-    except Invalid as error:
-        raise click.UsageError(error.message) from error
+    client = open_client(connect, key_file, wait)
 
     # Here, so that `--help` stays quick, and logs are set up before anything can write one.
     import structlog

@@ -20,6 +20,12 @@ _POLL_SECONDS = 0.002
 _ROOM_FOR_SOCKET = len("/onlearn-12345678/socket")
 
 
+def socket_scratch_parent() -> str:
+    """Where a temporary folder leaves room for a socket's path, which is short."""
+    usual = tempfile.gettempdir()
+    return usual if len(os.fsencode(usual)) + _ROOM_FOR_SOCKET <= MAX_SOCKET_PATH else "/tmp"
+
+
 class PrivateDaemon:
     """Runs `onlearn serve` on `folder` as a child process, with an endpoint that outlasts restarts.
 
@@ -37,8 +43,7 @@ class PrivateDaemon:
         self.folder = Path(folder)
         self.args = args
         self.env = env
-        fits = len(os.fsencode(tempfile.gettempdir())) + _ROOM_FOR_SOCKET <= MAX_SOCKET_PATH
-        self._scratch = Path(tempfile.mkdtemp(prefix="onlearn-", dir=None if fits else "/tmp"))
+        self._scratch = Path(tempfile.mkdtemp(prefix="onlearn-", dir=socket_scratch_parent()))
         self._log = self._scratch / "log"
         self._log.touch()
         self._owner = os.getpid()

@@ -14,13 +14,13 @@ from pathlib import Path
 import structlog
 
 from onlearn.client.errors import Unreachable
+from onlearn.client.private import socket_scratch_parent
 from onlearn.client.shard_map import Cluster, Entry, Run
 from onlearn.cluster.child import Child
 from onlearn.cluster.errors import ClusterRefused, Superseded
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.cluster.generations import claim, inherit, remove_older
 from onlearn.cluster.member import Post
-from onlearn.wire.places import MAX_SOCKET_PATH
 
 log = structlog.get_logger()
 
@@ -28,7 +28,6 @@ log = structlog.get_logger()
 ALIVE, DONE = b".", b"!"
 _TICK_SECONDS = 0.25
 _LONGEST_PAUSE = 30.0
-_ROOM_FOR_SOCKET = len("/onlearn-12345678/socket")
 
 
 class Keeper:
@@ -41,8 +40,7 @@ class Keeper:
     def keep(self) -> None:
         """Returns when the cluster has been told to stop. Raises `Superseded` if the shard moves."""
         pause = _TICK_SECONDS
-        fits = len(os.fsencode(tempfile.gettempdir())) + _ROOM_FOR_SOCKET <= MAX_SOCKET_PATH
-        with tempfile.TemporaryDirectory(prefix="onlearn-", dir=None if fits else "/tmp") as scratch:
+        with tempfile.TemporaryDirectory(prefix="onlearn-", dir=socket_scratch_parent()) as scratch:
             listen = [f"ipc://{scratch}/socket", f"tcp://{self._host}:*"]
             post = Post(self._run, self._shard, self._cluster.shards, str(self._own.path), listen)
             while self._wanted():

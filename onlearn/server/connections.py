@@ -63,8 +63,7 @@ class Connections:
     def check_room(self, connection: Connection, size: int) -> None:
         """A request may overshoot a bound, so that one of any allowed size gets its turn."""
         limits = self._limits()
-        if connection.unread:
-            self.check_reading(connection)
+        self.check_reading(connection)
         if connection.requests >= limits.connection_requests or connection.bytes >= limits.connection_bytes:
             raise Busy("this connection has too many requests waiting; send it again after some replies")
         if (self.requests >= limits.queued_requests or self.bytes >= limits.queued_bytes) and (
