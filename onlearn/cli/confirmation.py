@@ -3,7 +3,6 @@
 import os
 import select
 import sys
-from itertools import count
 from typing import Any
 
 import click
@@ -12,8 +11,7 @@ from onlearn.cli.failures import Failure
 from onlearn.cli.output import note
 from onlearn.cli.values import together
 from onlearn.client.blocking import Client
-from onlearn.client.settings import CLUSTER
-from onlearn.client.shard_map import tagged
+from onlearn.client.shard_map import names_beside, shards_at
 
 # An answer that is piped in is there almost at once; a script's idle input never brings one.
 _PIPE_SECONDS = 2.0
@@ -50,10 +48,8 @@ def note_detached(reply: dict[str, Any]) -> None:
 
 
 def _fork_under_free_name(client: Client, model: str) -> str:
-    # A copy must be on the model's shard.
-    stem = f"{tagged(model[:240]) if client.endpoint.startswith(CLUSTER) else model[:240]}-copy-"
-    taken = {entry["model"] for entry in client.models(prefix=stem)["models"]}
-    name = next(name for number in count(1) if (name := f"{stem}{number}") not in taken)
+    names = names_beside(model, "copy", shards_at(client.endpoint))
+    name = next(name for name in names if not client.models(prefix=name, limit=1)["models"])
     client.fork(model, name)
     return name
 

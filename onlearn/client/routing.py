@@ -3,7 +3,6 @@
 import time
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import zmq
@@ -13,7 +12,7 @@ from onlearn.client.errors import Unreachable
 from onlearn.client.exchange import Call, Exchange
 from onlearn.client.line import TICK, Line
 from onlearn.client.settings import CLUSTER, Settings
-from onlearn.client.shard_map import Cluster, ShardMap, check_together, shard_of
+from onlearn.client.shard_map import Cluster, check_together, map_at, shard_of
 from onlearn.wire.errors import OnlearnError
 
 # How long a call waits before the map is read again. So the map costs nothing while all is well.
@@ -23,7 +22,7 @@ _LOOK_SECONDS = 0.2
 class Router:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._map = ShardMap(Path(settings.endpoint.removeprefix(CLUSTER)).absolute())
+        self._map = map_at(settings.endpoint)
         self._cluster: Cluster | None = None
         self._shards: dict[int, Exchange] = {}
         # The calls that shards have, each with its model, or "" if it names none.

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from onlearn import errors
-from onlearn.client.shard_map import check_together, shard_of, tagged
+from onlearn.client.shard_map import check_together, names_beside, shard_of
 
 
 def test_the_hash_is_crc32_for_good():
@@ -29,10 +29,15 @@ def test_an_empty_or_open_tag_is_none(form):
     assert {shard_of(form % number, 4) for number in range(50)} == {0, 1, 2, 3}
 
 
-@pytest.mark.parametrize("model", ["ana", "shop/{ana}/mail", "Zoë", "{ana"])
+@pytest.mark.parametrize("model", ["ana", "shop/{ana}/mail", "Zoë", "{ana", "a}b", "{}a", "long" * 64])
 def test_a_refusal_names_a_cure_that_works(model):
     with pytest.raises(errors.Invalid, match="different shards") as refusal:
         check_together(model, "other", 4093)
-    cure = f"{tagged(model)}-new"
+    cure = next(names_beside(model, "copy", 4093))
     assert repr(cure) in refusal.value.message
     assert shard_of(cure, 4093) == shard_of(model, 4093)
+    assert len(cure) <= 256 and cure.startswith(model[:200])
+
+
+def test_a_copy_stays_with_its_model_whatever_the_number_of_shards_becomes():
+    assert shard_of(next(names_beside("shop/ana", "copy", 1)), 4093) == shard_of("shop/ana", 4093)

@@ -160,7 +160,7 @@ def test_commands_take_a_cluster(client, tmp_path):
 def test_the_copy_that_an_undo_offers_stays_on_the_models_shard(client):
     command = [sys.executable, "-m", "onlearn", "forget", A, "--label", "other"]
     subprocess.run(command, input=b"f\n", check=True)
-    assert [client.describe(name)["learned"] for name in (A, f"{{{A}}}-copy-1")] == [1, 2]
+    assert [client.describe(name)["learned"] for name in (A, f"{A}-copy-1{{{A}}}")] == [1, 2]
 
 
 def test_a_backup_covers_all_shards_and_restores_to_one_folder(cluster, client, tmp_path):
@@ -186,6 +186,16 @@ def test_the_console_takes_a_cluster(cluster, client):
             assert console.post("/v1/predict", {"model": name, "x": [1, 0]}).json["label"] == name
         assert console.send("GET", "/healthz").status == 200
         assert {A, B} <= {label for sample in console.metrics() for label in sample}
+
+
+def test_the_consoles_names_for_copies_suit_the_shard_and_a_keys_prefix(cluster, client):
+    client.create("till/ana", "vector", "perceptron")
+    key = make_key(cluster, "till", "admin", "--prefix", "till/")
+    with Console(cluster.endpoint, "--wait", "120", "--key", str(key)) as console:
+        for purpose in ("copy", "copy", "challenger"):
+            name = console.post("/page/name", {"model": "till/ana", "purpose": purpose}).json["name"]
+            assert console.post("/v1/fork", {"model": "till/ana", "to": name}).status == 200
+    assert len(names(client, prefix="till/ana-")) == 3
 
 
 def test_spamd_takes_a_cluster(cluster, client, tmp_path):

@@ -2,11 +2,14 @@
 
 import asyncio
 from pathlib import Path
+from typing import Literal
 
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
+from msgspec import Struct
 
 from onlearn.client.errors import Unreachable
+from onlearn.client.shard_map import names_beside, shards_at
 from onlearn.gateways.console.access import Access
 from onlearn.gateways.console.connections import Connections
 from onlearn.gateways.console.json_form import from_json, largest_body
@@ -16,7 +19,8 @@ from onlearn.gateways.console.metrics import exposition
 from onlearn.gateways.console.relay import Relay
 from onlearn.gateways.console.replies import refusal, response
 from onlearn.wire.checking import checked
-from onlearn.wire.errors import Busy, Invalid, OnlearnError, TooLarge
+from onlearn.wire.errors import Forbidden, Invalid, OnlearnError, TooLarge
+from onlearn.wire.requests import Name
 
 _PAGE = Path(__file__).with_name("page")
 _CONNECTIONS = web.AppKey("connections", Connections)
@@ -40,9 +44,10 @@ def application(connections: Connections, access: Access) -> web.Application:
             web.get("/metrics", _metrics),
             web.get("/v1/ws", relay.websocket),
             web.post("/v1/{op}", relay.post),
-            # These two serve the page alone, and are not public.
+            # These serve the page alone, and are not public.
             web.post("/page/lessons", _lessons),
             web.post("/page/mail", _mail),
+            web.post("/page/name", _free_name),
         ]
     )
     return console
@@ -77,7 +82,10 @@ async def _health(request: web.Request) -> web.Response:
 async def _metrics(request: web.Request) -> web.Response:
     try:
         stats = await asyncio.wait_for(request.app[_CONNECTIONS].monitor.stats(), _PROBE_SECONDS)
-    except (Unreachable, Busy, TimeoutError):
+    except Forbidden:
+        # The fault is in the console's key, and `up` at 0 would blame the daemon.
+        raise
+    except (OnlearnError, TimeoutError):
         stats = None
     return web.Response(body=exposition(stats), headers={hdrs.CONTENT_TYPE: _METRICS_TYPE})
 
@@ -95,3 +103,18 @@ async def _mail(request: web.Request) -> web.Response:
         raise Invalid("`x` must be a message, as text or bytes")
     raw = x.encode(errors="replace") if isinstance(x, str) else x
     return response({"ok": True, **await asyncio.to_thread(readable, raw)})
+
+
+class _Copy(Struct, forbid_unknown_fields=True):
+    model: Name
+    purpose: Literal["copy", "challenger"]
+
+
+async def _free_name(request: web.Request) -> web.Response:
+    connections = request.app[_CONNECTIONS]
+    copy = checked(from_json(await request.read(), connections.limits), _Copy, "name")
+    with connections.borrow() as client:
+        names = names_beside(copy.model, copy.purpose, shards_at(client.endpoint))
+        while (await client.models(prefix=(name := next(names)), limit=1))["models"]:
+            pass
+    return response({"ok": True, "name": name})

@@ -1,8 +1,11 @@
 import re
+import shutil
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from onlearn.client.private import PrivateDaemon
 from onlearn.gateways.console.metrics import MOST_MODELS, exposition
+from tests.gateways.console.running import Console
 from tests.support.daemons import ROOT
 
 
@@ -30,6 +33,12 @@ def test_the_metrics_follow_what_the_daemon_does(console, client):
         added("onlearn_alarms", "drift_detected") == after["onlearn_model_alarm", "drift_detected", name] == 1
     )
     assert after["onlearn_model_drift_seq", name] == about["alarms"][0]["seq"]
+
+
+def test_a_daemon_that_has_lost_its_folder_is_down_rather_than_the_console(tmp_path):
+    with PrivateDaemon(tmp_path / "data") as daemon, Console(daemon.endpoint) as console:
+        shutil.rmtree(tmp_path / "data")
+        assert console.metrics() == {("onlearn_up",): 0}
 
 
 def test_made_up_operations_make_no_series(console):

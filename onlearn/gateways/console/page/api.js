@@ -56,6 +56,9 @@ export async function post(path, fields = {}) {
 
 export const call = (op, fields) => post(`v1/${op}`, fields);
 
+// An unused name that `fork` accepts for a "copy" or a "challenger" of the model, on a cluster too.
+export const freeName = async (model, purpose) => (await post("page/name", { model, purpose })).name;
+
 // A WebSocket that opens when it is needed, and again after it was lost.
 export class Channel {
   #opening = null;

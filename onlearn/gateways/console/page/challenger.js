@@ -1,6 +1,6 @@
 // A champion beside each model that follows it, and the swap that promotes one.
 
-import { call } from "./api.js";
+import { call, freeName } from "./api.js";
 import { chart, chartTitle } from "./chart.js";
 import { Curve } from "./curve.js";
 import { fill, h, patch } from "./dom.js";
@@ -104,13 +104,14 @@ function comparison(pair) {
 
 async function starter(champion, changed) {
   const plugins = await call("plugins");
-  const name = h("input", { value: `${champion}-next`, required: true });
+  const name = h("input", { value: await freeName(champion, "challenger"), required: true });
   const [extractor, learner] = [pluginList(plugins.extractors, "The same"), pluginList(plugins.learners, "The same")];
   const start = h("button.primary", "Start");
   const submit = async () => {
     const plugins = { extractor: extractor.value || null, learner: learner.value || null };
     start.disabled = true;
     await call("fork", { model: champion, to: name.value.trim(), follow: true, ...plugins }).finally(() => (start.disabled = false));
+    name.value = await freeName(champion, "challenger");
     await changed();
   };
   return panel("Start a challenger", null,

@@ -1,7 +1,7 @@
 // A line chart over a curve's lessons.
 
 import { h, svg } from "./dom.js";
-import { count, figure, percent } from "./format.js";
+import { figure, percent } from "./format.js";
 import { empty } from "./widgets.js";
 
 const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [230, 46, 8, 10, 26];
@@ -38,7 +38,7 @@ export function chart(curve, lines, width, mark) {
       ]),
       ["start", "middle", "end"].map((anchor, half) => {
         const index = Math.round((half * (lessons.length - 1)) / 2);
-        return svg("text", { x: x(index), y: HEIGHT - 6, "text-anchor": anchor }, half ? "" : "seq ", count(lessons[index].seq));
+        return svg("text", { x: x(index), y: HEIGHT - 6, "text-anchor": anchor }, half ? "" : "seq ", String(lessons[index].seq));
       }),
       lines.toReversed().map(({ kind, values }) => svg(`polyline.${kind}`, { points: points(values) })),
     ),

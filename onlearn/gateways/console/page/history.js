@@ -2,7 +2,7 @@
 
 import { post } from "./api.js";
 import { fill, h, patch } from "./dom.js";
-import { count, figure, moment, text } from "./format.js";
+import { figure, moment, text } from "./format.js";
 import { readLabel } from "./labelling.js";
 import { sampleView } from "./samples.js";
 import { forget, rollBack } from "./undoing.js";
@@ -75,11 +75,14 @@ export async function historyTab(root, model) {
 }
 
 function row(model, lesson, undoing) {
-  const { seq, id, user, y, predicted, corrected } = lesson;
+  const { seq, id, user, key, y, predicted, corrected } = lesson;
   const regresses = model.about.task === "regress";
   const selection = id == null ? { after: seq - 1, until: seq } : { ids: [id], user };
   return h("li",
-    h("div.when", h("strong", count(seq)), h("small", moment(lesson.time)), user != null && h("span.badge", h("bdi", user))),
+    h("div.when",
+      h("strong", String(seq)), h("small", moment(lesson.time)),
+      user != null && h("span.badge", h("bdi", user)), key != null && h("small", "key ", h("bdi", key)),
+    ),
     h("div.what", sampleView(model.about, lesson.x)),
     h("div.outcome",
       h("strong", h("bdi", y == null ? "taken back" : regresses ? figure(y) : text(y))),

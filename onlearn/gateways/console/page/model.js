@@ -60,7 +60,7 @@ const title = ({ name, about }) =>
     h("a.back", { href: "#" }, "Models"),
     h("h1", h("bdi", name)),
     about && h("div.row.quiet",
-      h("span", `${about.extractor.name} → ${about.learner.name} · seq ${count(about.seq)}`),
+      h("span", `${about.extractor.name} → ${about.learner.name} · seq ${about.seq}`),
       about.paused && h("span.badge.warning", "Learning is paused"),
       about.follows != null && h("a.badge", { href: address(about.follows) }, "Follows ", h("bdi", about.follows)),
     ),
@@ -78,6 +78,7 @@ function notice(model, alarm) {
   const undoable = alarm.alarm === "drift_detected" && alarm.seq != null;
   return alarmNotice(
     { ...alarm, model: null },
-    undoable && button(`Roll back to ${count(alarm.seq)}`, () => rollBack(model, alarm.seq), "primary"),
+    undoable && h("a", { href: address(model.name, "history") }, "Read the lessons"),
+    undoable && button(`Roll back to ${alarm.seq}`, () => rollBack(model, alarm.seq), "primary"),
   );
 }

@@ -1,7 +1,7 @@
 // The `why` of a prediction: features with their contributions, or the nearest examples.
 
 import { h } from "./dom.js";
-import { count, figure, text } from "./format.js";
+import { figure, text } from "./format.js";
 import { sampleView } from "./samples.js";
 import { meter } from "./widgets.js";
 
@@ -22,7 +22,7 @@ export function reasons(about, why) {
         example.x != null && sampleView(about, example.x),
         h("figcaption",
           example.label != null && h("bdi", text(example.label)),
-          example.seq != null && h("small", ` seq ${count(example.seq)}`),
+          example.seq != null && h("small", ` seq ${example.seq}`),
         ),
       ),
     )),

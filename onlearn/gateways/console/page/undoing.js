@@ -1,16 +1,16 @@
 // Rollback and forget. Neither can be reversed, so each shows its count first and offers a copy.
 
-import { call } from "./api.js";
+import { call, freeName } from "./api.js";
 import { h } from "./dom.js";
-import { count, counted } from "./format.js";
+import { counted } from "./format.js";
 import { ask, toast } from "./widgets.js";
 
 export async function rollBack(model, to) {
   const request = { model: model.name, to };
   const { undone } = await call("rollback", { ...request, dry_run: true });
-  if (!undone) return toast(`There are no lessons after seq ${count(to)}.`);
+  if (!undone) return toast(`There are no lessons after seq ${to}.`);
   await confirmed(model, {
-    title: `Roll back to seq ${count(to)}?`,
+    title: `Roll back to seq ${to}?`,
     warning: `This removes ${counted(undone, "lesson")} for good. Do it if they were wrong. If the world has changed, the model needs them.`,
     action: "Roll back",
     work: async () => toast(`Rolled back ${counted((await call("rollback", request)).undone, "lesson")}.`),
@@ -33,7 +33,7 @@ export async function forget(model, selection) {
 }
 
 async function confirmed(model, { title, warning, action, work }) {
-  const copy = `${[...model.name].slice(0, 220).join("")}-at-${model.about.seq}`;
+  const copy = await freeName(model.name, "copy");
   const keep = h("input", { type: "checkbox" });
   await ask({
     title,
