@@ -54,10 +54,22 @@ def command() -> None:
 @_root_argument
 @click.option("--shards", metavar="N", type=_SHARDS, help="The number of daemons of a new cluster.")
 @click.option(
-    "--keys", metavar="DIR", type=_FOLDER, help="Admit only the keys that `onlearn keys` made here."
+    "--keys",
+    metavar="DIR",
+    type=_FOLDER,
+    envvar="ONLEARN_KEYS",
+    help="Admit only the keys that `onlearn keys` made here.",
 )
-@click.option("--insecure", is_flag=True, help="Listen on the network without keys.")
-@click.option("--config", metavar="FILE", type=click.Path(path_type=Path), help="Every daemon's settings.")
+@click.option(
+    "--insecure", is_flag=True, envvar="ONLEARN_INSECURE", help="Listen on the network without keys."
+)
+@click.option(
+    "--config",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    envvar="ONLEARN_CONFIG",
+    help="Every daemon's settings.",
+)
 @click.option(
     "--cpus",
     metavar="N",

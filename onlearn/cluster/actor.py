@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import ray
 
@@ -16,17 +17,18 @@ _STARTING_SECONDS = 120.0
 
 
 class Shard:
-    def __init__(self, root: str, token: str, shard: int, patience: float) -> None:
-        keeper = [sys.executable, "-m", "onlearn.cluster.keeper", root, token, str(shard)]
+    def __init__(self, root: str, run: str, shard: int, patience: float) -> None:
+        keeper = [sys.executable, "-m", "onlearn.cluster.keeper", root, run, str(shard)]
         readable, writable = os.pipe()
-        # Neither our child nor in our session, since Ray kills those when the actor ends.
-        subprocess.run(
-            ["sh", "-c", '"$@" &', "sh", *keeper, ray.util.get_node_ip_address()],
-            stdin=subprocess.DEVNULL,
-            stdout=writable,
-            start_new_session=True,
-            check=True,
-        )
+        # Ray never restarts an actor whose constructor raised. A failure ends the pipe instead, and so us.
+        with suppress(OSError):
+            # Neither our child nor in our session, since Ray kills those when the actor ends.
+            subprocess.run(
+                ["sh", "-c", '"$@" &', "sh", *keeper, ray.util.get_node_ip_address()],
+                stdin=subprocess.DEVNULL,
+                stdout=writable,
+                start_new_session=True,
+            )
         os.close(writable)
         threading.Thread(target=_watch, args=(readable, patience), name="keeper", daemon=True).start()
 

@@ -7,10 +7,13 @@ import threading
 from contextlib import suppress
 
 import msgspec
+import structlog
 
 from onlearn.client.blocking import Client
 from onlearn.cluster.member import Post
 from onlearn.wire.errors import OnlearnError
+
+log = structlog.get_logger()
 
 
 class Child:
@@ -48,10 +51,12 @@ class Child:
                 try:
                     event = {**json.loads(line), "shard": self._post.shard}
                 except (ValueError, TypeError):
-                    event = {"event": "stray_output", "level": "warning", "shard": self._post.shard}
+                    with suppress(OSError):
+                        log.warning("stray_output", shard=self._post.shard)
                     # Python's own last words, such as a failed import: no request has been read yet.
                     if not self.started.is_set():
                         self.refusal = line.decode(errors="replace").strip()
+                    continue
                 if event.get("event") == "ready":
                     self.endpoint = event["endpoints"][-1]
                     self.started.set()

@@ -67,7 +67,7 @@ def up(
                 )
             cluster = known or reshard(folder, count)
             remove_other_layouts(folder, cluster)
-            cluster = replace(cluster, run=cluster.run or replace(wanted, token=secrets.token_hex(8)))
+            cluster = replace(cluster, run=cluster.run or replace(wanted, id=secrets.token_hex(8)))
             folder.write(cluster)
             before = {each.shard: each.generation for each in status(folder) if each.state == "failing"}
             placer.match(str(folder.root), cluster, cpus)
@@ -148,7 +148,7 @@ def _check_unchanged(cluster: Cluster, shards: int | None, wanted: Run) -> None:
         raise ClusterRefused(
             f"the cluster has {cluster.shards} shards; leave out --shards, or use `onlearn cluster reshard`"
         )
-    if cluster.run is not None and replace(cluster.run, token=wanted.token) != wanted:
+    if cluster.run is not None and replace(cluster.run, id=wanted.id) != wanted:
         raise ClusterRefused(
             "the cluster is up with other options; stop it first with `onlearn cluster down`"
         )

@@ -131,7 +131,7 @@ def _beat() -> None:
         time.sleep(_TICK_SECONDS)
 
 
-def main(root: str, token: str, shard: str, host: str) -> None:
+def main(root: str, run: str, shard: str, host: str) -> None:
     os.umask(0o077)
     os.set_blocking(sys.stdout.fileno(), False)
     threading.Thread(target=_beat, name="beat", daemon=True).start()
@@ -148,7 +148,7 @@ def main(root: str, token: str, shard: str, host: str) -> None:
     folder = ClusterFolder(Path(root))
     try:
         cluster = folder.cluster()
-        if cluster.run is not None and cluster.run.token == token:
+        if cluster.run is not None and cluster.run.id == run:
             Keeper(folder, cluster, cluster.run, int(shard), host).keep()
         _tell(DONE)
     except Superseded:

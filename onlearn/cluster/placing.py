@@ -24,7 +24,7 @@ class Placer:
         from onlearn.cluster.actor import Shard
 
         ray, run = self._ray, cluster.run
-        wanted = [f"{cluster.id}/{run.token}/{shard}" for shard in range(cluster.shards)] if run else []
+        wanted = [f"{cluster.id}/{run.id}/{shard}" for shard in range(cluster.shards)] if run else []
         for name in set(ray.util.list_named_actors()).difference(wanted):
             if name.startswith(f"{cluster.id}/"):
                 with suppress(ValueError):
@@ -39,13 +39,20 @@ class Placer:
                 max_restarts=-1,
                 num_cpus=cpus,
                 scheduling_strategy="SPREAD",
-            ).remote(root, run.token, shard, run.patience)
+            ).remote(root, run.id, shard, run.patience)
 
 
 @contextmanager
 def connected(address: str) -> Iterator[Placer]:
     if address in ("", "local"):
         raise ClusterRefused("onlearn starts no Ray of its own; give the head's HOST:PORT with --ray")
+    if "://" in address:
+        # Ray would take any URL, the dashboard's too, for the address of a Ray Client server.
+        raise ClusterRefused(
+            f"{address} is a URL; give the head's HOST:PORT with --ray, on one of Ray's nodes"
+        )
+    # Ray puts this in the place of "auto", unchecked.
+    os.environ.pop("RAY_ADDRESS", None)
     # Ray reads both on import. The second keeps this process from finding its own address by way of a
     # public DNS server; it takes that of the node on which it runs.
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"

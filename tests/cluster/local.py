@@ -59,7 +59,7 @@ class LocalCluster:
         return eventually(found, 200)
 
     def start_keeper(self, shard):
-        arguments = [str(self.root), self.folder.cluster().run.token, str(shard), "127.0.0.1"]
+        arguments = [str(self.root), self.folder.cluster().run.id, str(shard), "127.0.0.1"]
         with self._log.open("ab") as log:
             self.keepers[shard] = subprocess.Popen(
                 [sys.executable, "-m", "onlearn.cluster.keeper", *arguments],

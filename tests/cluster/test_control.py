@@ -77,6 +77,14 @@ def test_up_refuses_with_the_cure_and_makes_no_cluster(cluster, options, cure):
     assert not cluster.folder.file.exists()
 
 
+def test_up_hands_the_keys_in_its_environment_to_the_nodes(cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv("ONLEARN_KEYS", str(tmp_path / "keys"))
+    onlearn("keys", "make", "shop", "--role", "admin", "--out", tmp_path / "shop.key")
+    monkeypatch.setattr(cluster, "start_keeper", lambda shard: None)
+    cluster.up("--shards", 1, "--wait", 0, status=1)
+    assert cluster.folder.cluster().run.keys == str(tmp_path / "keys")
+
+
 def test_up_leaves_a_folder_with_other_files_alone(cluster):
     cluster.root.mkdir()
     (cluster.root / "notes").touch()
@@ -89,7 +97,10 @@ def test_two_commands_do_not_change_one_cluster_at_once(cluster):
         assert "is at work" in cluster.up("--shards", 1, "--insecure", status=1).stderr
 
 
-@pytest.mark.parametrize(("address", "cure"), [("auto", "onlearn[cluster]"), ("local", "no Ray of its own")])
+@pytest.mark.parametrize(
+    ("address", "cure"),
+    [("auto", "onlearn[cluster]"), ("local", "no Ray of its own"), ("http://127.0.0.1:8265", "HOST:PORT")],
+)
 def test_without_ray_up_gives_the_cure(cluster, monkeypatch, address, cure):
     monkeypatch.setitem(sys.modules, "ray", None)
     monkeypatch.setattr(os, "environ", dict(os.environ))
@@ -101,14 +112,15 @@ def test_up_joins_ray_with_its_reports_and_its_address_lookup_off(cluster, tmp_p
     (tmp_path / "ray.py").write_text("""
 import os, types
 seen = [os.environ[name] for name in ("RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER")]
+seen.append(os.environ.get("RAY_ADDRESS"))
 exceptions = types.SimpleNamespace(RayError=RuntimeError)
 def init(address, **options):
     raise ConnectionError(seen)
 """)
     command = [sys.executable, "-m", "onlearn", "cluster", "up", cluster.root, "--shards", "1", "--insecure"]
-    env = {**os.environ, "PYTHONPATH": str(tmp_path), "RAY_USAGE_STATS_ENABLED": "1", "RAY_ADDRESS": "auto"}
-    refused = subprocess.run(command, env=env, capture_output=True, text=True)
-    assert "cannot join Ray at auto (['0', '0'])" in refused.stderr
+    env = {**os.environ, "PYTHONPATH": str(tmp_path), "RAY_USAGE_STATS_ENABLED": "1", "RAY_ADDRESS": "local"}
+    refused = subprocess.run([*command, "--ray", "auto"], env=env, capture_output=True, text=True)
+    assert "cannot join Ray at auto (['0', '0', None])" in refused.stderr
 
 
 def test_a_folder_without_a_map_is_unreachable(cluster):
