@@ -24,7 +24,8 @@ def command(data: Path, as_json: bool) -> None:
     with folder_errors(), Inspection(data) as inspection:
         problems = inspection.problems
         output.result(
-            {"folder": str(data), "problems": problems}, f"{data}: {'; '.join(problems) or 'opens'}"
+            {"data": str(data), "problems": problems},
+            f"{data}: {'; '.join(problems) or 'the folder itself is sound'}",
         )
         for salvage in inspection.models():
             name, report = str(salvage.record.name), salvage.report()

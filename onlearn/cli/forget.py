@@ -50,6 +50,6 @@ def _report(output: Output, reply: dict[str, Any], sentence: str) -> None:
     output.result(reply, sentence)
     note_detached(reply)
     if reply.get("missing"):
-        note(f"These ids matched nothing: {', '.join(reply['missing'])}")
+        note(f"These ids matched nothing: {', '.join(reply['missing'])}. A user's ids need --user.")
     if reply.get("complete") is False:
         note("It is not complete: samples beyond its reach, such as trimmed ones, may match too.")

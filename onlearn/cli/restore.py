@@ -11,7 +11,12 @@ from onlearn.cli.failures import Failure
 from onlearn.cli.folders import data_option, folder_errors
 from onlearn.cli.options import json_option
 from onlearn.cli.output import Output, counted
-from onlearn.wire.limits import Limits
+from onlearn.wire.limits import GIB, Limits
+
+# The highest that a daemon can be given, since the one that was backed up may have had them.
+_ANY_DAEMONS = Limits(
+    request_bytes=GIB, request_values=2**40, request_depth=128, model_bytes=2**60, stored_values=2**60
+)
 
 
 @click.command("restore")
@@ -35,10 +40,11 @@ def command(file: Path, data: Path, as_json: bool) -> None:
                 folder.add_receipts(msgspec.msgpack.decode(backup.read(RECEIPTS), type=list[Receipt]))
                 for name, member in index.models.items():
                     with backup.open(member) as model:
-                        folder.add(name, open_archive(model, backup.getinfo(member).file_size, Limits()))
+                        folder.add(name, open_archive(model, backup.getinfo(member).file_size, _ANY_DAEMONS))
         except (BadZipFile, KeyError, ValueError, EOFError, RuntimeError, Damaged) as error:
             raise Failure(
-                f"{file} is damaged or no backup ({error}); an export needs `onlearn import`"
+                f"{file} is damaged, or no backup that this onlearn reads ({error}); "
+                "an export needs `onlearn import`"
             ) from None
     Output(as_json).result(
         {"models": len(index.models)}, f"Restored {counted(len(index.models), 'model')} to {data}."

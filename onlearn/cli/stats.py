@@ -4,6 +4,7 @@ import click
 
 from onlearn.cli.options import connected
 from onlearn.cli.output import Output, plain, print_table, to_json
+from onlearn.cli.stats_text import alarm_text, latency_text, size_text, uptime_text
 from onlearn.client.blocking import Client
 
 
@@ -16,22 +17,22 @@ def command(client: Client, output: Output) -> None:
         print(to_json(reply))
         return
     figures = {
-        "uptime": f"{reply['uptime']:,.0f} s",
+        "uptime": uptime_text(reply["uptime"]),
         "learned": reply["learned"],
         "predicted": reply["predicted"],
     }
     for group in ("models", "queue", "memory", "disk", "errors"):
         for name, value in reply[group].items():
             is_size = (group in ("memory", "disk") or name == "bytes") and type(value) is int
-            figures[f"{group}: {name}"] = f"{value / (1 << 20):,.1f} MiB" if is_size else value
+            figures[f"{group}: {name}"] = size_text(value) if is_size else value
     print_table(["version", reply["version"]], figures.items())
     print()
     print_table(
-        ["operation", "requests", "median under, ms", "99% under, ms"],
+        ["operation", "requests", "half under", "99% under"],
         (
-            [op, each["count"], 1000 * each["p50"], 1000 * each["p99"]]
+            [op, each["count"], latency_text(each["p50"]), latency_text(each["p99"])]
             for op, each in reply["latency"].items()
         ),
     )
     for alarm in reply["alarms"]:
-        print(plain(f"{alarm['alarm']}: {alarm['model'] or 'the daemon'}: {alarm['message']}"))
+        print(plain(alarm_text(alarm)))

@@ -1,6 +1,5 @@
 """Lays out one reading of `stats` for `onlearn top`. Names go in as `Text`, which is never read as markup."""
 
-from datetime import timedelta
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -8,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from onlearn.cli.output import plain
+from onlearn.cli.stats_text import alarm_text, latency_text, size_text, uptime_text
 
 Stats = dict[str, Any]
 
@@ -30,15 +30,15 @@ def waiting(cause: str) -> RenderableType:
 def _summary(stats: Stats, earlier: Stats, seconds: float) -> list[Text]:
     models, memory, disk = stats["models"], stats["memory"], stats["disk"]
     learned, predicted = (_rate(stats[name] - earlier[name], seconds) for name in ("learned", "predicted"))
-    resident, in_models, budget = (_size(memory[name]) for name in ("resident", "models", "budget"))
+    resident, in_models, budget = (size_text(memory[name]) for name in ("resident", "models", "budget"))
     errors = {code: count - earlier["errors"].get(code, 0) for code, count in stats["errors"].items()}
     refused = ", ".join(f"{count:,} {code}" for code, count in errors.items() if count > 0)
     lines = {
-        "onlearn": f"{stats['version']}, up {timedelta(seconds=int(stats['uptime']))}",
+        "onlearn": f"{stats['version']}, up {uptime_text(stats['uptime'])}",
         "models": f"{models['total']:,}; {models['loaded']:,} loaded, {models['unavailable']:,} unavailable",
         "samples": f"{learned} learned/s, {predicted} predicted/s; {stats['queue']['requests']:,} queued",
         "memory": f"{resident}; models {in_models} of {budget}",
-        "disk": f"{_size(disk['used'])} used, {_size(disk['free'])} free",
+        "disk": f"{size_text(disk['used'])} used, {size_text(disk['free'])} free",
         "errors": refused or "none",
     }
     texts = [Text.assemble((f"{name:<9}", "bold"), plain(line)) for name, line in lines.items()]
@@ -48,10 +48,7 @@ def _summary(stats: Stats, earlier: Stats, seconds: float) -> list[Text]:
 
 
 def _alarms(alarms: list[Stats]) -> list[Text]:
-    lines = [
-        f"{alarm['alarm']}  {alarm['model'] or 'the daemon'}: {alarm['message']}"
-        for alarm in reversed(alarms[-_MOST_ALARMS:])
-    ]
+    lines = [alarm_text(alarm) for alarm in reversed(alarms[-_MOST_ALARMS:])]
     if len(alarms) > _MOST_ALARMS:
         lines.append(f"and {len(alarms) - _MOST_ALARMS:,} more alarms; `onlearn stats` lists all")
     return [Text(plain(line), "yellow") for line in lines]
@@ -95,7 +92,7 @@ def _models(stats: Stats, earlier: Stats, seconds: float) -> Table:
             *(_rate(added(entry, name), seconds) for name in ("learned", "predicted")),
             *_quality(entry),
             f"{entry['held']:,}",
-            f"{entry['seq']:,}",
+            str(entry["seq"]),
         )
     return table
 
@@ -119,14 +116,8 @@ def _table(name: str, *figures: str) -> Table:
 
 def _bound(buckets: list[tuple[float, int]], rank: float) -> str:
     bound = next((bound for bound, total in buckets if total >= rank), None)
-    return "slower" if bound is None else f"{1000 * bound:,g} ms"
+    return "slower" if bound is None else latency_text(bound)
 
 
 def _rate(count: int, seconds: float) -> str:
     return f"{count / seconds:,.1f}"
-
-
-def _size(size: int | None) -> str:
-    if size is None:
-        return "-"
-    return f"{size / (1 << 30):,.1f} GiB" if size >= 1 << 30 else f"{size / (1 << 20):,.1f} MiB"
