@@ -11,7 +11,6 @@ from onlearn.wire.limits import Limits
 from tests.support.daemons import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-OPERATING = (ROOT / "docs/operating.md").read_text()
 
 
 def shell(script, folder, **variables):
@@ -32,7 +31,7 @@ def test_the_readmes_program_runs(onlearn_daemon, onlearn_client, monkeypatch, c
 
 def test_the_backup_example_runs(onlearn_daemon, onlearn_client, tmp_path):
     onlearn_client.create("kept", "text")
-    (script,) = re.findall(r"```sh\n(.*?)```", OPERATING, re.S)
+    (script,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/backups.md").read_text(), re.S)
     done = shell(script, tmp_path, ONLEARN_ENDPOINT=onlearn_daemon.endpoint)
     assert done.stdout.endswith("kept: sound up to seq 0\n"), done.stderr
 

@@ -82,7 +82,7 @@ def up(
         raise ClusterRefused(
             f"shard {first.shard} does not serve: "
             f"{first.problem or 'see that Ray has free CPUs, and every node this folder and onlearn'}. "
-            "The cluster keeps trying until `onlearn cluster down`"
+            "Mend that and repeat this command, or stop the cluster with `onlearn cluster down`"
         )
     return cluster
 

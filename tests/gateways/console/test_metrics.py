@@ -65,6 +65,6 @@ def test_many_models_and_alarms_make_a_bounded_number_of_series(client):
 
 def test_the_guide_lists_exactly_the_metrics(console):
     served = re.findall(r"^# TYPE onlearn_(\w+)", console.send("GET", "/metrics").body.decode(), re.M)
-    section = (ROOT / "docs/console.md").read_text().partition("## Metrics")[2]
+    section = (ROOT / "docs/monitoring.md").read_text().partition("## Metrics")[2]
     cells = "".join(re.findall(r"^\| (`.*?) \|", section, re.M))
     assert sorted(re.findall(r"`(\w+)`", cells)) == sorted(served)
