@@ -27,7 +27,7 @@ from onlearn.cluster.folder import ClusterFolder
 from onlearn.server.keyring import Keyring
 
 _SHARDS = 2
-_DAEMON = "onlearn.cluster.member"
+_DAEMON = "onlearn.cluster.daemon"
 # Checks come sooner but may take as long as ever, so that a busy machine is not taken for a dead one.
 _SHORT = {"RAY_health_check_period_ms": "300"}
 

@@ -10,7 +10,7 @@ import msgspec
 import structlog
 
 from onlearn.client.blocking import Client
-from onlearn.cluster.member import Post
+from onlearn.cluster.daemon import Post
 from onlearn.wire.errors import OnlearnError
 
 log = structlog.get_logger()
@@ -20,7 +20,7 @@ class Child:
     def __init__(self, post: Post) -> None:
         self._post = post
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "onlearn.cluster.member", msgspec.json.encode(post).decode()],
+            [sys.executable, "-m", "onlearn.cluster.daemon", msgspec.json.encode(post).decode()],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

@@ -15,10 +15,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from onlearn.client.shard_map import Cluster, Run
+from onlearn.cluster.daemon import run_settings
 from onlearn.cluster.errors import ClusterRefused
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.cluster.generations import generations
-from onlearn.cluster.member import run_settings
 from onlearn.cluster.placing import connected
 from onlearn.cluster.resharding import remove_other_layouts, reshard
 from onlearn.server.keyring import Keyring

@@ -17,10 +17,10 @@ from onlearn.client.errors import Unreachable
 from onlearn.client.private import socket_scratch_parent
 from onlearn.client.shard_map import Cluster, Entry, Run
 from onlearn.cluster.child import Child
+from onlearn.cluster.daemon import Post
 from onlearn.cluster.errors import ClusterRefused, Superseded
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.cluster.generations import claim, inherit, remove_older
-from onlearn.cluster.member import Post
 
 log = structlog.get_logger()
 
