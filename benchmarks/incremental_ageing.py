@@ -69,7 +69,7 @@ _ROW_LEARNERS: list[dict[str, Any]] = [
 ]
 COURSES = (
     Course("vector", _weather, 20_000, _ROW_LEARNERS),
-    Course("text", _texts, 4000, [{"name": "spam", "rehearsed": 100}, {"name": "graham", "bits": 12}]),
+    Course("text", _texts, 4000, [{"name": "spam", "rehearsed": 100}, {"name": "graham", "table_bits": 12}]),
     Course("ink", _digits, 2000, [{"name": "nearest_hull", "capacity": 1000}]),
 )
 

@@ -84,7 +84,7 @@ def classifiers() -> list[Match]:
             _river(lambda binary: per_label(linear_model.Perceptron(), binary)),
         ),
         Match(
-            {"name": "widrow_hoff", "normalise": False, "rate": 0.003},
+            {"name": "widrow_hoff", "adapt": False, "rate": 0.003},
             "scikit-learn SGD on squared error",
             _scikit(lambda: SGDClassifier("squared_error", eta0=0.003, **one_pass)),
             holds_out=True,

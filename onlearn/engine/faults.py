@@ -4,7 +4,7 @@ from types import TracebackType
 
 import structlog
 
-from onlearn.sdk import BadState, Excessive, Oversized, Rejected, Unsuitable
+from onlearn.sdk import BadState, ModelTooLarge, Rejected, SampleTooLarge, Unsuitable
 from onlearn.sdk.plugin import Plugin
 from onlearn.wire.errors import Invalid, OnlearnError, PluginFailed, TooLarge, Unavailable
 
@@ -32,12 +32,12 @@ class plugin_code:
             return
         name = self._plugin.name
         if isinstance(error, Rejected):
-            kind = TooLarge if isinstance(error, Oversized) else Invalid
+            kind = TooLarge if isinstance(error, SampleTooLarge) else Invalid
             raise kind(
                 f"{name} cannot take the sample: {error}", index=self._first + int(error.index)
             ) from None
         if isinstance(error, Unsuitable):
-            kind = TooLarge if isinstance(error, Excessive) else Invalid
+            kind = TooLarge if isinstance(error, ModelTooLarge) else Invalid
             raise kind(str(error) if str(error).startswith(name) else f"{name}: {error}") from None
         if isinstance(error, BadState):
             raise Unavailable(f"its saved state does not fit {name}: {error}") from None

@@ -2,18 +2,26 @@
 
 from onlearn.sdk.batch_learner import Batch, BatchLearner, Capacity
 from onlearn.sdk.compiling import kernel, summing_kernel
-from onlearn.sdk.errors import BadState, Excessive, Oversized, Rejected, Unsuitable
+from onlearn.sdk.errors import BadState, ModelTooLarge, Rejected, SampleTooLarge, Unsuitable
 from onlearn.sdk.extractor import Extractor, Samples, Size
 from onlearn.sdk.features import Features, Floats, Integers, Records, Sparse, Tokens, Vectors
 from onlearn.sdk.fixed_learner import FixedLearner
 from onlearn.sdk.hooks import hookimpl
 from onlearn.sdk.layout import Layout
 from onlearn.sdk.learner import Chunk, Context, Label, Learner, Reasons, State
-from onlearn.sdk.members import ExtractorChoice, LearnerChoice, Plugins, build_extractor, build_learner
+from onlearn.sdk.members import (
+    ExtractorChoice,
+    LearnerChoice,
+    Plugins,
+    build_batch_learner,
+    build_extractor,
+    build_learner,
+)
 from onlearn.sdk.names import Names
 from onlearn.sdk.numbers import read_numbers
 from onlearn.sdk.plugin import Settings
 from onlearn.sdk.sample_learner import SampleLearner
+from onlearn.sdk.scale import Standardised
 from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Table
 
@@ -24,7 +32,6 @@ __all__ = [
     "Capacity",
     "Chunk",
     "Context",
-    "Excessive",
     "Extractor",
     "ExtractorChoice",
     "Features",
@@ -35,22 +42,25 @@ __all__ = [
     "Layout",
     "Learner",
     "LearnerChoice",
+    "ModelTooLarge",
     "Names",
-    "Oversized",
     "Plugins",
     "Reasons",
     "Records",
     "Rejected",
     "SampleLearner",
+    "SampleTooLarge",
     "Samples",
     "Settings",
     "Size",
     "Sparse",
+    "Standardised",
     "State",
     "Table",
     "Tokens",
     "Unsuitable",
     "Vectors",
+    "build_batch_learner",
     "build_extractor",
     "build_learner",
     "hookimpl",

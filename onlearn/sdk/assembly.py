@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from onlearn.sdk.batch_learner import BatchLearner
 from onlearn.sdk.calibration import Calibration
 from onlearn.sdk.conversion import choose_conversion
 from onlearn.sdk.errors import BadState, Unsuitable
@@ -50,9 +51,10 @@ class Assembly(Learner):
         self.max_labels, self.given_labels = learner.max_labels, learner.given_labels
         self._conversion = choose_conversion(context.kind, learner)
         self._learner_checks = type(learner).check is not Learner.check
-        self._target_scale = TargetScale() if context.task == "regress" and learner.scaled else None
+        scales_targets = self.regresses and learner.scaled and not isinstance(learner, BatchLearner)
+        self._target_scale = TargetScale() if scales_targets else None
         self._calibration = None
-        if context.task == "classify" and learner.gives != "probabilities":
+        if not self.regresses and learner.gives != "probabilities":
             self._calibration = Calibration(learner.gives, learner.calibrated)
 
     def check(self, features: Any) -> None:

@@ -17,7 +17,7 @@ from onlearn.sdk import plugin
 from onlearn.sdk.errors import BadState
 from onlearn.sdk.features import Features, Floats, Integers, Records, Sparse, Tokens, Vectors
 from onlearn.sdk.keys import Keyed
-from onlearn.sdk.layout import Layout, standardise
+from onlearn.sdk.layout import FullLayout, Layout, standardise
 from onlearn.sdk.learner import Chunk, Context, Label, Learner, Reasons, State
 from onlearn.sdk.names import Names
 from onlearn.sdk.scale import LARGEST
@@ -50,13 +50,12 @@ class BatchLearner(Learner):
     """Write `train`, `load`, `answer` and `model_memory`. Keeping samples and refitting follow from them.
 
     They see only the last fit's columns, in `self.layout`, and its labels, numbered below `self.outputs`.
+    With `scaled`, each fit standardises by its own samples.
     """
 
     abilities = frozenset({"fit", "take_back"})
     takes = (Vectors, Records, Tokens)
-    # Like `scaled`, but by the whole training set. `__init__` may set it from the settings.
-    standardised = False
-    layout: Layout
+    _layout: FullLayout
 
     class Settings(plugin.Settings, frozen=True):
         capacity: Capacity = 10_000
@@ -67,7 +66,6 @@ class BatchLearner(Learner):
 
     def __init__(self, settings: Any, context: Context) -> None:
         super().__init__(settings, context)
-        self.regresses = context.task == "regress"
         self._set = TrainingSet(context.kind, settings.capacity, not self.regresses)
         self._labels = 0
         # Of the last fit: its number of samples, its labels, and what `train` gave.
@@ -106,11 +104,20 @@ class BatchLearner(Learner):
         raise NotImplementedError
 
     @property
+    def layout(self) -> Layout:
+        return self._layout
+
+    @property
     def outputs(self) -> int:
         return len(self._trained_labels)
 
     def output_name(self, output: int) -> Label:
         return self.label_name(int(self._trained_labels[output]))
+
+    def share_fit(self, member: "BatchLearner") -> None:
+        """Gives `member` this fit's columns and labels, so that it can train on this learner's batch."""
+        member._layout, member._trained_labels = self._layout, self._trained_labels
+        member.width, member.label_names = self.width, self.label_names
 
     def grow(self, labels: int) -> None:
         self._labels = labels
@@ -144,8 +151,8 @@ class BatchLearner(Learner):
         if not self._fitted:
             self._trained_labels, self._model = np.zeros(0, np.int64), {}
             return
-        self.layout, rows = Layout.of(
-            self._set.entries(), self._positions, self.standardised, self.max_columns or _COLUMNS
+        self._layout, rows = FullLayout.of(
+            self._set.entries(), self._positions, self.scaled, self.max_columns or _COLUMNS
         )
         weights = np.maximum(self._set.weights / min(self._set.weights.mean(), 1), _LIGHTEST)
         self._model = self.train(Batch(rows, self._fit_targets(), weights, self._set.seqs.copy()))
@@ -157,7 +164,7 @@ class BatchLearner(Learner):
             self._trained_labels, outputs = np.unique(targets.astype(np.int64), return_inverse=True)
             return outputs.astype(np.float64)
         self._trained_labels = np.zeros(1, np.int64)
-        if self.standardised:
+        if self.scaled:
             targets, means, deviations = standardise(np.zeros(len(targets), np.int64), targets, 1)
             self.centre, self.unit = float(means[0]), float(deviations[0])
         return (targets - self.centre) / (self.unit or 1)
@@ -173,7 +180,7 @@ class BatchLearner(Learner):
         shape = len(entries.offsets) - 1, self._labels
         if not self._fitted:
             return np.full(shape, 0.0 if self.regresses else 1 / self._labels)
-        answers = self.answer(self.layout.rows(entries))
+        answers = self.answer(self._layout.rows(entries))
         if self.regresses:
             return self.centre + self.unit * answers
         scores = np.full(shape, 0.0 if self.gives == "probabilities" else -np.inf)
@@ -190,7 +197,7 @@ class BatchLearner(Learner):
         if label not in self._trained_labels:
             return []
         output = int(self._trained_labels.searchsorted(label))
-        reasons = self.reasons(self.layout.rows(entries_of(features)), output, names)
+        reasons = self.reasons(self._layout.rows(entries_of(features)), output, names)
         return sorted(reasons, key=lambda reason: -abs(reason[1]))[:_REASONS]
 
     def inspect(self, names: Names) -> tuple[str, Any]:
@@ -204,7 +211,7 @@ class BatchLearner(Learner):
     def state(self) -> State:
         state = {**self._set.state(), "fitted": self._fitted}
         if self._fitted:
-            state |= {"layout": self.layout.state(), "labels": self._trained_labels, "model": self._model}
+            state |= {"layout": self._layout.state(), "labels": self._trained_labels, "model": self._model}
             state["scale"] = np.array([self.centre, self.unit])
         return state
 
@@ -217,7 +224,7 @@ class BatchLearner(Learner):
         self._fitted = fitted
         if not fitted:
             return
-        self.layout = Layout(state.get("layout"), self._positions, self.standardised)
+        self._layout = FullLayout(state.get("layout"), self._positions, self.scaled)
         self._trained_labels = read_array(state, "labels", (None,), np.int64, low=0, high=labels - 1)
         if not self.outputs or (np.diff(self._trained_labels) <= 0).any():
             raise BadState("labels must list one or more labels, in order")
@@ -232,7 +239,7 @@ class BatchLearner(Learner):
         samples, entries = len(self._set), self._set.size
         model = sum(array.nbytes for array in self._model.values())
         if self._fitted:
-            model += Layout.memory(self.layout.width)
+            model += FullLayout.memory(self._layout.width)
         if features is not None and len(features):
             new, longest = self._count_entries(features)
             samples = min(samples + len(features), self._grown(self.settings.capacity))
@@ -248,7 +255,7 @@ class BatchLearner(Learner):
         size = samples, entries, width, labels
         passing = max(_BYTES_TO_LAY_OUT * entries, _BYTES_IN_BATCH * entries + self.training_memory(*size))
         # The members of an ensemble fit one at a time.
-        return Layout.memory(width) + self.model_memory(*size) + passing // self.context.copies
+        return FullLayout.memory(width) + self.model_memory(*size) + passing // self.context.copies
 
     def _count_entries(self, features: Any) -> tuple[int, int]:
         """In all, and in the longest sample."""

@@ -11,7 +11,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compiles on first use, caches on disk and releases the GIL. Indices are not checked.
 
-    The cache does not notice a change to a kernel in another file, so call only kernels of the same file.
+    Import the kernels and constants that it uses by name, so that the cache notices when they change.
     """
     return cast(Function, Deferred(function, nogil=True))
 
@@ -21,4 +21,4 @@ def summing_kernel(function: Function) -> Function:
 
     The last bits then depend on the processor, and on nothing else.
     """
-    return cast(Function, Deferred(function, nogil=True, fastmath={"reassoc", "contract"}))
+    return cast(Function, Deferred(function, nogil=True, fastmath=("reassoc", "contract")))

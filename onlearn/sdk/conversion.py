@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from onlearn.sdk.batch_learner import BatchLearner
 from onlearn.sdk.columns import FEW_ENTRIES, Columns
 from onlearn.sdk.compiling import kernel
 from onlearn.sdk.errors import BadState, Rejected, Unsuitable
@@ -233,6 +234,9 @@ class _SparseAsVectors(Conversion):
 
 def choose_conversion(kind: type[Features], learner: Learner) -> Conversion:
     """The way from `kind` to the first kind that the learner takes and that can be reached."""
+    if isinstance(learner, BatchLearner):
+        # Each of its fits numbers and scales the columns afresh.
+        return _FixedWidth() if kind is Vectors else Conversion()
     for wanted in (kind,) if kind in learner.takes else learner.takes:
         if wanted is Sparse:
             return _to_sparse(kind, learner, _capacity(_SPARSE_COLUMNS, kind, learner))
@@ -260,11 +264,11 @@ def _capacity(defaults: dict[Any, int], kind: type[Features], learner: Learner) 
 
 
 def _to_sparse(kind: type[Features], learner: Learner, capacity: int, dense: bool = False) -> Conversion:
-    keeps_bits, sees_raw = (getattr(learner, wish, False) for wish in ("keeps_bits", "sees_raw"))
+    sees_raw = learner.sees_raw
     source = (
         _VectorsAsSparse()
         if kind is Vectors
         else _HashesAsSparse(capacity, learner.scaled or sees_raw, dense)
     )
     scales = sees_raw or (learner.scaled and kind is not Tokens)
-    return _Scaled(source, Scale(keeps_bits, sees_raw)) if scales else source
+    return _Scaled(source, Scale(learner.keeps_bits, sees_raw)) if scales else source

@@ -9,7 +9,7 @@ class Rejected(Exception):
         self.index = index
 
 
-class Oversized(Rejected):
+class SampleTooLarge(Rejected):
     """A sample that is well formed but past a limit."""
 
 
@@ -17,7 +17,7 @@ class Unsuitable(Exception):
     """Settings, features or a task that the plugin cannot work with. `create` refuses with the message."""
 
 
-class Excessive(Unsuitable):
+class ModelTooLarge(Unsuitable):
     """Settings that would make a model too large."""
 
 

@@ -43,66 +43,16 @@ def standardise(groups: Integers, values: Floats, count: int) -> tuple[Floats, F
 class Layout:
     """A column per number, category and word, in the order of their first appearance."""
 
-    def __init__(self, state: Any, positions: int | None, scaled: bool) -> None:
-        """`positions` is the width of the model's vectors, or None if it has hashes."""
-        last = None if positions is None else positions - 1
-        self._keys = read_array(state, "keys", (None,), np.uint64, high=last)
-        self.width = len(self._keys)
-        self._field_keys = read_array(state, "field_keys", (self.width,), np.uint64)
-        self._roles = read_array(state, "roles", (self.width,), np.uint8, high=WORD)
-        # A learner sees `(value - centre) * factor`.
-        self.centres: Floats = read_array(state, "centres", (self.width,), low=-2 * LARGEST, high=2 * LARGEST)
-        self.factors: Floats = read_array(state, "factors", (self.width,), low=0, high=2 * LARGEST)
-        self._by_position, self._scaled = positions is not None, scaled
-        self._by_key = self._keys.argsort().astype(np.int32)
-        self._sorted_keys = self._keys[self._by_key]
+    width: int
+    is_number: NDArray[np.bool_]
+    is_category: NDArray[np.bool_]
+    # A learner sees `(value - centre) * gain`.
+    centres: Floats
+    gains: Floats
 
-        self.is_number: NDArray[np.bool_] = self._roles == NUMBER
-        self.is_category: NDArray[np.bool_] = self._roles == CATEGORY
-        # For a category, the first column of its field. For a number or a word, its own.
-        self.fields = np.arange(self.width, dtype=np.int32)
-        categories = self.fields[self.is_category]
-        _, firsts, groups = np.unique(self._field_keys[categories], return_index=True, return_inverse=True)
-        self.fields[categories] = categories[firsts[groups]]
-
-    @classmethod
-    def of(cls, entries: Keyed, positions: int | None, scaled: bool, most: int) -> tuple[Self, Sparse]:
-        """The layout of a training set, and its rows. Of hashes, only the `most` commonest get a column."""
-        keys, firsts, groups, uses = np.unique(
-            entries.keys, return_index=True, return_inverse=True, return_counts=True
-        )
-        centres, factors = np.zeros(len(keys)), np.ones(len(keys))
-        if scaled and (numbers := entries.roles[firsts] == NUMBER).any():
-            tame, means, deviations = standardise(groups, entries.values, len(keys))
-            entries = entries._replace(values=np.where(numbers[groups], tame, entries.values))
-            centres[numbers] = means[numbers]
-            factors[numbers] = 1 / np.where(deviations > 1 / LARGEST, deviations, np.inf)[numbers]
-        chosen = np.arange(len(keys))
-        if positions is None:
-            chosen = np.lexsort((firsts, -uses))[:most]
-            chosen = chosen[firsts[chosen].argsort()]
-        state = {
-            "keys": keys[chosen],
-            "field_keys": entries.fields[firsts[chosen]],
-            "roles": entries.roles[firsts[chosen]],
-            "centres": centres[chosen],
-            "factors": factors[chosen],
-        }
-        layout = cls(state, positions, scaled)
-        return layout, layout.rows(entries)
-
-    def rows(self, entries: Keyed) -> Sparse:
-        """What has no column is left out."""
-        values = entries.values
-        if self._scaled and (words := entries.roles == WORD).any():
-            values = np.where(words, _level(entries.offsets, np.log1p(np.abs(values)) * words), values)
-        places = np.minimum(self._sorted_keys.searchsorted(entries.keys), self.width - 1)
-        known = np.flatnonzero(self._sorted_keys[places] == entries.keys) if self.width else places[:0]
-        columns, values = self._by_key[places[known]], values[known]
-        if self._scaled:
-            values = (values - self.centres[columns]) * self.factors[columns]
-            values = np.minimum(np.maximum(values, -_FARTHEST), _FARTHEST)
-        return Sparse(known.searchsorted(entries.offsets), columns, values, self.fields[columns])
+    _keys: NDArray[np.uint64]
+    _field_keys: NDArray[np.uint64]
+    _by_position: bool
 
     def name(self, column: int, names: Names) -> str:
         """Such as `x[3]`, `humidity` or `outlook = sunny`."""
@@ -116,9 +66,73 @@ class Layout:
     def field_name(self, column: int, names: Names) -> str:
         return names.token(self._field_keys[column]) if self.is_category[column] else self.name(column, names)
 
+
+class FullLayout(Layout):
+    """With what only the SDK uses: making one, saving it, and laying samples out in it."""
+
+    def __init__(self, state: Any, positions: int | None, scaled: bool) -> None:
+        """`positions` is the width of the model's vectors, or None if it has hashes."""
+        last = None if positions is None else positions - 1
+        self._keys = read_array(state, "keys", (None,), np.uint64, high=last)
+        self.width = len(self._keys)
+        self._field_keys = read_array(state, "field_keys", (self.width,), np.uint64)
+        self._roles = read_array(state, "roles", (self.width,), np.uint8, high=WORD)
+        self.centres = read_array(state, "centres", (self.width,), low=-2 * LARGEST, high=2 * LARGEST)
+        self.gains = read_array(state, "gains", (self.width,), low=0, high=2 * LARGEST)
+        self._by_position, self._scaled = positions is not None, scaled
+        self._by_key = self._keys.argsort().astype(np.int32)
+        self._sorted_keys = self._keys[self._by_key]
+
+        self.is_number = self._roles == NUMBER
+        self.is_category = self._roles == CATEGORY
+        # For a category, the first column of its field. For a number or a word, its own.
+        self._fields = np.arange(self.width, dtype=np.int32)
+        categories = self._fields[self.is_category]
+        _, firsts, groups = np.unique(self._field_keys[categories], return_index=True, return_inverse=True)
+        self._fields[categories] = categories[firsts[groups]]
+
+    @classmethod
+    def of(cls, entries: Keyed, positions: int | None, scaled: bool, most: int) -> tuple[Self, Sparse]:
+        """The layout of a training set, and its rows. Of hashes, only the `most` commonest get a column."""
+        keys, firsts, groups, uses = np.unique(
+            entries.keys, return_index=True, return_inverse=True, return_counts=True
+        )
+        centres, gains = np.zeros(len(keys)), np.ones(len(keys))
+        if scaled and (numbers := entries.roles[firsts] == NUMBER).any():
+            tame, means, deviations = standardise(groups, entries.values, len(keys))
+            entries = entries._replace(values=np.where(numbers[groups], tame, entries.values))
+            centres[numbers] = means[numbers]
+            gains[numbers] = 1 / np.where(deviations > 1 / LARGEST, deviations, np.inf)[numbers]
+        chosen = np.arange(len(keys))
+        if positions is None:
+            chosen = np.lexsort((firsts, -uses))[:most]
+            chosen = chosen[firsts[chosen].argsort()]
+        state = {
+            "keys": keys[chosen],
+            "field_keys": entries.fields[firsts[chosen]],
+            "roles": entries.roles[firsts[chosen]],
+            "centres": centres[chosen],
+            "gains": gains[chosen],
+        }
+        layout = cls(state, positions, scaled)
+        return layout, layout.rows(entries)
+
+    def rows(self, entries: Keyed) -> Sparse:
+        """What has no column is left out."""
+        values = entries.values
+        if self._scaled and (words := entries.roles == WORD).any():
+            values = np.where(words, _level(entries.offsets, np.log1p(np.abs(values)) * words), values)
+        places = np.minimum(self._sorted_keys.searchsorted(entries.keys), self.width - 1)
+        known = np.flatnonzero(self._sorted_keys[places] == entries.keys) if self.width else places[:0]
+        columns, values = self._by_key[places[known]], values[known]
+        if self._scaled:
+            values = (values - self.centres[columns]) * self.gains[columns]
+            values = np.minimum(np.maximum(values, -_FARTHEST), _FARTHEST)
+        return Sparse(known.searchsorted(entries.offsets), columns, values, self._fields[columns])
+
     def state(self) -> State:
         hashes = {"keys": self._keys, "field_keys": self._field_keys, "roles": self._roles}
-        return {**hashes, "centres": self.centres, "factors": self.factors}
+        return {**hashes, "centres": self.centres, "gains": self.gains}
 
     @staticmethod
     def memory(width: int) -> int:

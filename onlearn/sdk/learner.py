@@ -67,16 +67,16 @@ class Learner(Plugin, ABC):
     abilities: frozenset[Ability] = frozenset()
     # The kinds that it works on, best first. The SDK converts the extractor's kind to one of them.
     takes: ClassVar[tuple[type[Features | Sparse], ...]] = (Vectors,)
-    # A ceiling on the columns that records or tokens may become, if the SDK's own is too high.
-    max_columns: ClassVar[int | None] = None
 
     # `__init__` may set these from the settings.
+    # A ceiling on the columns that records or tokens may become, if the SDK's own is too high.
+    max_columns: int | None = None
     # Whether numbers, and regression targets, arrive standardised, with 0 for a missing value.
     scaled: bool = False
     # With `scaled`, a column of 0s and 1s arrives as it is, like the category that it stands for.
     keeps_bits: bool = False
-    # Internal: its `Sparse` also has the raw values and today's scale, for the samples that it keeps.
-    keeps_samples: bool = False
+    # Its `Sparse` is a `Standardised`, which also has the raw values and today's scale.
+    sees_raw: bool = False
     # What a classifier's scores are. The SDK turns the other two into probabilities.
     gives: Literal["probabilities", "log_probabilities", "margins"] = "probabilities"
     # Whether it does so by the shared calibration, or by a plain softmax.
@@ -96,6 +96,7 @@ class Learner(Plugin, ABC):
     def __init__(self, settings: Any, context: Context) -> None:
         self.settings = settings
         self.context = context
+        self.regresses = context.task == "regress"
 
     def check(self, features: Any) -> None:
         """Raises `Rejected` for the first sample that `learn` or `score` could not take."""

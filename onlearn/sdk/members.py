@@ -11,7 +11,8 @@ from msgspec import Meta
 
 from onlearn.sdk import hooks
 from onlearn.sdk.assembly import Assembly, check_task, upgrade
-from onlearn.sdk.errors import BadState, Excessive, Unsuitable
+from onlearn.sdk.batch_learner import BatchLearner
+from onlearn.sdk.errors import BadState, ModelTooLarge, Unsuitable
 from onlearn.sdk.extractor import Extractor
 from onlearn.sdk.learner import Context, Learner, State
 from onlearn.sdk.plugin import Plugin
@@ -31,17 +32,27 @@ class Plugins:
     learners: Mapping[str, type[Learner]]
 
 
-def build_learner(choice: LearnerChoice, context: Context, copies: int = 1) -> "Member":
+def build_learner(choice: LearnerChoice, context: Context, copies: int = 1) -> Learner:
     """A learner that takes `context.kind` and gives probabilities or values, or `Unsuitable`.
 
     Pass the owner's context, with `dataclasses.replace` for another seed or kind. `copies` is how many
     members the owner has, so that ensembles of ensembles are refused before they are built.
     """
+    return Member(_bare_learner(choice, context, copies), context)
+
+
+def build_batch_learner(choice: LearnerChoice, context: Context, copies: int = 1) -> BatchLearner | None:
+    """The same for an owner that calls `train` itself, after `share_fit`. None if it has no `train`."""
+    learner = _bare_learner(choice, context, copies)
+    return learner if isinstance(learner, BatchLearner) else None
+
+
+def _bare_learner(choice: LearnerChoice, context: Context, copies: int) -> Learner:
     if (copies := context.copies * copies) > _MAX_COPIES:
-        raise Excessive(f"these settings need over {_MAX_COPIES} members in all; use fewer, or nest less")
+        raise ModelTooLarge(f"these settings need over {_MAX_COPIES} members in all; use fewer, or nest less")
     plugin, settings, _ = _chosen((context.plugins or _installed()).learners, choice)
     check_task(plugin, context)
-    return Member(plugin(settings, replace(context, copies=copies)), context)
+    return plugin(settings, replace(context, copies=copies))
 
 
 def build_extractor(choice: ExtractorChoice, plugins: Plugins | None) -> Extractor:

@@ -85,7 +85,7 @@ class Ramp:
 
     def apply(self, features: Sparse, width: int, *, learn: bool) -> None:
         """Changes the values in place."""
-        births = self._births.fit(width)
+        births = self._births.grow_to(width)
         entries = features.offsets, features.columns, features.fields
         gains = features.gains if isinstance(features, Standardised) else _NO_GAINS
         _fade(births, width, self._lessons, *entries, learn, features.values, gains)
@@ -95,7 +95,9 @@ class Ramp:
 
     def restore(self, state: Any, width: int) -> None:
         self._lessons = read_array(state, "lessons", (1,), low=0, high=2.0**53)
-        self._births.fit(width)[:width] = read_array(state, "births", (width,), low=0, high=self._lessons[0])
+        self._births.grow_to(width)[:width] = read_array(
+            state, "births", (width,), low=0, high=self._lessons[0]
+        )
 
     @staticmethod
     def memory(width: int) -> int:

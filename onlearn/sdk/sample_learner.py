@@ -24,7 +24,7 @@ class SampleLearner(Learner):
         self.labels = 0
         self.arrays: dict[str, Floats] = {}
         self._tables = {name: Table(len(shape)) for name, shape in self.shapes(0, 0).items()}
-        self._fit()
+        self._grow_arrays()
 
     @abstractmethod
     def shapes(self, labels: int, width: int) -> dict[str, tuple[int, ...]]:
@@ -40,12 +40,12 @@ class SampleLearner(Learner):
 
     def grow(self, labels: int) -> None:
         self.labels = labels
-        self._fit()
+        self._grow_arrays()
 
     def learn(self, chunk: Chunk) -> Floats:
-        self._fit()
+        self._grow_arrays()
         scores = np.empty((len(chunk), self.labels))
-        targets = chunk.targets if self.context.task == "regress" else chunk.targets.astype(np.int64)
+        targets = chunk.targets if self.regresses else chunk.targets.astype(np.int64)
         lessons = zip(chunk.features.values, targets.tolist(), chunk.weights.tolist(), strict=True)
         for sample, (x, y, weight) in enumerate(lessons):
             scores[sample] = self.score_one(x)
@@ -74,12 +74,12 @@ class SampleLearner(Learner):
         shapes = self.shapes(labels, self.width if features is None else features.width)
         return sum(Table.memory(*shape) for shape in shapes.values())
 
-    def _fit(self) -> None:
+    def _grow_arrays(self) -> None:
         self._refuse_replaced_arrays()
         for name, shape in self.shapes(self.labels, self.width).items():
             # The ellipsis makes it a view even of an array with no dimensions.
             used: tuple[Any, ...] = (..., *map(slice, shape))
-            self.arrays[name] = self._tables[name].fit(*shape)[used]
+            self.arrays[name] = self._tables[name].grow_to(*shape)[used]
 
     def _refuse_replaced_arrays(self) -> None:
         """Assigning a new array would silently leave what was learned out of the saved state."""

@@ -161,7 +161,7 @@ class Scale:
         self._keep_bits, self._keep_raw = keep_bits, keep_raw
 
     def apply(self, features: Sparse, width: int, *, learn: bool) -> Sparse:
-        stats = self._stats.fit(width, _STATS)
+        stats = self._stats.grow_to(width, _STATS)
         scaled = np.empty(len(features.values))
         entries = features.offsets, features.columns, features.values, features.fields
         rules = np.zeros((2, len(scaled) * self._keep_raw))

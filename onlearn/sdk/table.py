@@ -24,7 +24,7 @@ class Table:
         self.shape = (0,) * dimensions
         self.array: Floats = np.zeros(self.shape)
 
-    def fit(self, *shape: int) -> Floats:
+    def grow_to(self, *shape: int) -> Floats:
         """Grows to `shape`, keeping what it holds, and returns `array`."""
         if shape != self.shape:
             room = tuple(map(_room, shape))
@@ -41,7 +41,7 @@ class Table:
     def restore(self, state: Any, name: str, *shape: int, low: float | None = None) -> None:
         """Takes `state[name]`, checked as by `read_array`."""
         saved = read_array(state, name, shape, low=low)
-        self.fit(*shape)[self._used] = saved
+        self.grow_to(*shape)[self._used] = saved
 
     @staticmethod
     @lru_cache(maxsize=256)

@@ -1,40 +1,84 @@
 """Compiles a function on its first call. Until then not even numba is imported, which keeps a start short."""
 
 import functools
+import hashlib
+import marshal
+import pickle
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from numbers import Number
+from types import CodeType
 from typing import Any
 
 _lock = threading.RLock()
 
 
 class Deferred:
-    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+    """`fastmath` is always given to numba, since a function without it takes on that of its first caller."""
+
+    def __init__(
+        self, function: Callable[..., Any], nogil: bool = False, fastmath: tuple[str, ...] = ()
+    ) -> None:
         functools.update_wrapper(self, function)
-        self.function = function
-        self._options = options
+        self.py_func = function
+        self._options = dict[str, Any](nogil=nogil, fastmath=set(fastmath) or False, error_model="numpy")
         self._compiled: Callable[..., Any] | None = None
+        # For `_built_in`, which may find numba's own object in this one's place.
+        function.__dict__["options"] = nogil, fastmath
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return (self._compiled or self._bind())(*arguments, **named)
 
     def _bind(self) -> Callable[..., Any]:
         """Also puts numba's own objects in place of the module's other kernels, which this one may call."""
-        import numba
-
         with _lock:
             found, waiting = dict[Deferred, Any](), [self]
             while waiting:
                 if (each := waiting.pop()) not in found:
-                    compiler = numba.njit(cache=True, error_model="numpy", **each._options)
-                    found[each] = each._compiled or compiler(each.function)
+                    found[each] = each._compiled or each._dispatcher()
                     waiting += [
-                        value for value in each.function.__globals__.values() if type(value) is Deferred
+                        value for value in each.py_func.__globals__.values() if type(value) is Deferred
                     ]
-            for names in (each.function.__globals__ for each in found):
+            for names in (each.py_func.__globals__ for each in found):
                 names.update({name: found[value] for name, value in names.items() if type(value) is Deferred})
             # Last, so that no other thread compiles one whose module is not ready.
             for each, compiled in found.items():
                 each._compiled = compiled
         compiled_self: Callable[..., Any] = found[self]
         return compiled_self
+
+    def _dispatcher(self) -> Any:
+        import numba
+
+        # numba's cache notices only changes to the function's own file, but is filed under this name.
+        checks_bounds = vars(numba.config)["BOUNDSCHECK"]
+        parts = [bytes([bool(checks_bounds)]), *_built_in(self.py_func, set())]
+        digest = hashlib.blake2b(b"".join(parts), digest_size=6).hexdigest()
+        self.py_func.__qualname__ = f"{self.py_func.__name__}_{digest}"
+        try:
+            return numba.njit(cache=True, **self._options)(self.py_func)
+        except RuntimeError:
+            # None of its folders for a cache can be written.
+            return numba.njit(**self._options)(self.py_func)
+
+
+def _built_in(function: Any, seen: set[Any]) -> Iterator[bytes]:
+    """All that ends up in the machine code: the function, its constants, and the kernels that it calls."""
+    import numpy as np
+
+    seen.add(function)
+    # Later versions of the format depend on reference counts.
+    yield marshal.dumps((function.__code__, getattr(function, "options", ())), 2)
+    for name in _names(function.__code__):
+        value = function.__globals__.get(name)
+        if isinstance(value, Number | str | bytes | tuple | np.ndarray):
+            yield pickle.dumps(value)
+        elif (called := getattr(value, "py_func", None)) and called not in seen:
+            yield from _built_in(called, seen)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)

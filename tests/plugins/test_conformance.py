@@ -15,7 +15,7 @@ PLUGINS = registered_plugins()
 OTHER_SETTINGS = [
     ("vector", {"resample": 2}),
     ("record", {"fields": {"outlook": "text", "visitors": "category", "windy": "ignore"}}),
-    ("widrow_hoff", {"scale": False, "normalise": False, "rate": 0.01}),
+    ("widrow_hoff", {"scale": False, "adapt": False, "rate": 0.01}),
     ("perceptron", {"scale": False, "average": False, "margin": 0}),
     ("backprop", {"hidden": [8], "activation": "relu", "loss": "squared", "momentum": 0.5}),
     ("naive_bayes", {"calibrate": False}),

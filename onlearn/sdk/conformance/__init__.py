@@ -25,14 +25,14 @@ class Check:
     """Call it: it raises if the plugin breaks the promise. Its `str` suits a test's id."""
 
     promise: str
-    subject: str
-    run: Callable[[], None]
+    _subject: str
+    _run: Callable[[], None]
 
     def __call__(self) -> None:
-        self.run()
+        self._run()
 
     def __str__(self) -> str:
-        return f"{self.subject}-{self.promise}"
+        return f"{self._subject}-{self.promise}"
 
 
 def checks_for(

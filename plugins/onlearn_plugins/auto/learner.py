@@ -22,6 +22,7 @@ from onlearn.sdk import (
     Names,
     Reasons,
     Sparse,
+    Standardised,
     State,
 )
 from onlearn_plugins.auto.forest import Forest
@@ -73,9 +74,9 @@ class Auto(Learner):
     each from the answers that it gave before each lesson, and goes on doing so, which lets it follow drift.
     It classifies and regresses.
 
-    It keeps the last `window` lessons, and some older ones of rare labels. The members that use those see 256
-    columns, onto which further numbers are folded. The linear ones see them all. A full model takes about 1.5
-    MB for ten columns and 5.5 MB for 256.
+    It keeps the last `capacity` lessons, and some older ones of rare labels. The members that use those see
+    256 columns, onto which further numbers are folded. The linear ones see them all. A full model takes about
+    1.5 MB for ten columns and 5.5 MB for 256.
 
     One pass over a set that is sorted by label is recognised, and the neighbours then answer alone. Where
     runs of labels recur, it learns to expect the last label again, so shuffle a set that you teach more than
@@ -91,7 +92,7 @@ class Auto(Learner):
     keeps_bits = sees_raw = True
 
     class Settings(sdk.Settings, frozen=True):
-        window: Annotated[
+        capacity: Annotated[
             int,
             Meta(
                 ge=256, le=MAX_CAPACITY, description="The lessons kept for the neighbours, trees and network."
@@ -107,8 +108,8 @@ class Auto(Learner):
         self._seats = _CLASSIFIERS if classifies else _REGRESSORS
         self._linear = _linear_members(context)
         self._seed = context.seed % (1 << 63)
-        self._slots, self._window = Slots(), Window(settings.window, classifies)
-        self._targets = None if classifies else Targets(settings.window)
+        self._slots, self._window = Slots(), Window(settings.capacity, classifies)
+        self._targets = None if classifies else Targets(settings.capacity)
         self._network = Network(classifies, self._seed)
         self._forest = Forest(settings.trees, classifies, self._seed)
         self._polls = Polls(classifies)
@@ -124,9 +125,9 @@ class Auto(Learner):
         self._make_room(0)
 
     def _make_room(self, coming: int) -> None:
-        self._slots.fit(self.width)
-        self._window.fit(self._slots.width, self._labels, coming)
-        self._network.fit(self._window.width, self._labels)
+        self._slots.grow_to(self.width)
+        self._window.grow_to(self._slots.width, self._labels, coming)
+        self._network.grow_to(self._window.width, self._labels)
         for member in self._linear:
             member.width = self.width
             member.grow(self._labels)
@@ -148,7 +149,7 @@ class Auto(Learner):
             start = stop
         return answers
 
-    def score(self, features: Sparse, users: Integers) -> Floats:
+    def score(self, features: Standardised, users: Integers) -> Floats:
         answers = np.empty((len(features), self._labels))
         for start in range(0, len(features), self._at_once):
             x = features[start : start + self._at_once]
@@ -160,7 +161,7 @@ class Auto(Learner):
     def _at_once(self) -> int:
         return min(_OPINIONS_AT_ONCE // self._labels + 1, 1024)
 
-    def _run(self, x: Sparse, targets: Floats, weights: Floats, linear: list[Floats]) -> Floats:
+    def _run(self, x: Standardised, targets: Floats, weights: Floats, linear: list[Floats]) -> Floats:
         """Answers every sample, and learns from as many as there are `targets`."""
         opinions = np.zeros((len(self._seats), len(x), self._labels))
         first = len(linear)
@@ -194,7 +195,7 @@ class Auto(Learner):
         self._network.rehearse(window, (turns * kept).astype(np.int64))
         self._due += interval
 
-    def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:
+    def explain(self, features: Standardised, user: int, label: int, names: Names) -> Reasons:
         return explain_by_omission(features, lambda x: float(self.score(x, _NO_USERS)[0, label]), names)
 
     def inspect(self, names: Names) -> tuple[str, Any]:

@@ -107,11 +107,11 @@ class Network:
         self._first, self._second, self._first_sums = Table(), Table(), Table(1)
         self._second_sums = np.zeros(_UNITS + 1)
 
-    def fit(self, width: int, labels: int) -> None:
+    def grow_to(self, width: int, labels: int) -> None:
         started = self._first.shape[0]
-        self._first.fit(width + 1, _UNITS)
-        self._first_sums.fit(width + 1)
-        self._second.fit(_UNITS + 1, labels)
+        self._first.grow_to(width + 1, _UNITS)
+        self._first_sums.grow_to(width + 1)
+        self._second.grow_to(_UNITS + 1, labels)
         if started <= width:
             self.restart(np.arange(started - 1, width))
 

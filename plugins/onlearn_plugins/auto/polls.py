@@ -64,7 +64,7 @@ class Polls:
         self._last, self._followers = np.zeros(1), Table()
 
     def grow(self, labels: int) -> None:
-        self._followers.fit(labels, _FOLLOWERS)
+        self._followers.grow_to(labels, _FOLLOWERS)
 
     def run(self, neighbours: Floats, targets: Floats, votes: Floats) -> None:
         _poll(self._last, self._followers.array, neighbours, targets, self._classifies, votes)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from onlearn.sdk import BadState, Floats, Integers, State, Table, kernel, read_array
+from onlearn.sdk import BadState, Floats, Integers, Standardised, State, Table, kernel, read_array
 
 MAX_SLOTS = 256
 # Rows hold numbers up to here, so that a new scale can tell them apart. Their squares still fit in 32 bits.
@@ -142,12 +142,12 @@ class Slots:
         self.width = 0
         self._slots, self._slot_of = Table(), Table(1)
 
-    def fit(self, columns: int) -> None:
+    def grow_to(self, columns: int) -> None:
         self.width = min(columns, MAX_SLOTS)
-        self._slots.fit(self.width, _ENTRIES)
-        self._slot_of.fit(columns)
+        self._slots.grow_to(self.width, _ENTRIES)
+        self._slot_of.grow_to(columns)
 
-    def place(self, x: Any, seen: int, lessons: int) -> tuple[Floats, Floats]:
+    def place(self, x: Standardised, seen: int, lessons: int) -> tuple[Floats, Floats]:
         """A row per sample, and for each of the first `lessons` the row to keep."""
         rows, kept = np.zeros((len(x), self.width)), np.empty((lessons, self.width))
         entries = x.offsets, x.columns, x.fields, x.values, x.raw, x.centres, x.gains
@@ -172,7 +172,7 @@ class Slots:
         return {"slots": self._slots.state(), "met": self._slot_of.state() != _UNSEEN}
 
     def restore(self, state: Any, columns: int) -> None:
-        self.fit(columns)
+        self.grow_to(columns)
         self._slots.restore(state, "slots", self.width, _ENTRIES)
         owners = state["slots"][:, _OWNER]
         if ((owners < 0) | (owners > columns) | (owners % 1 != 0)).any():

@@ -151,7 +151,7 @@ class Stack:
         self._taught = Table(1)
 
     def grow(self, labels: int) -> None:
-        self._taught.fit(labels)
+        self._taught.grow_to(labels)
 
     def run(self, opinions: Floats, neighbours: Floats, targets: Floats, weights: Floats) -> Floats:
         answers = np.zeros(opinions.shape[1:])

@@ -23,7 +23,7 @@ class Targets:
     def keep(self, targets: Floats, seen: int) -> Floats:
         """Returns them standardised."""
         targets = np.minimum(np.maximum(targets, -_LARGEST), _LARGEST)
-        raw = self._raw.fit(min(seen + len(targets), self._capacity))
+        raw = self._raw.grow_to(min(seen + len(targets), self._capacity))
         raw[np.arange(seen, seen + len(targets)) % self._capacity] = targets
         return self._standard(targets)
 
@@ -54,7 +54,7 @@ class Targets:
         return {"raw": self._raw.state(), "scale": self._scale}
 
     def restore(self, state: Any, kept: int) -> None:
-        self._raw.fit(kept)[:kept] = read_array(state, "raw", (kept,), low=-_LARGEST, high=_LARGEST)
+        self._raw.grow_to(kept)[:kept] = read_array(state, "raw", (kept,), low=-_LARGEST, high=_LARGEST)
         self._scale = read_array(state, "scale", (2,), low=-3 * _LARGEST, high=3 * _LARGEST)
 
     def memory(self, kept: int) -> int:

@@ -196,9 +196,9 @@ class Window:
     def kept(self) -> int:
         return min(self.seen, self.capacity)
 
-    def fit(self, width: int, labels: int, coming: int) -> None:
+    def grow_to(self, width: int, labels: int, coming: int) -> None:
         self.width, self._labels = width, labels
-        self._label_counts.fit(labels)
+        self._label_counts.grow_to(labels)
         places = room_for(min(self.seen + coming, self.capacity))
         if width > len(self.values) or places > len(self._norms):
             self.values = enlarged(self.values, _lines(width), places)
@@ -236,7 +236,7 @@ class Window:
         kept = self.kept
         if self._clock[_CURSOR:].max() >= max(kept, 1):
             raise BadState("clock points outside the window")
-        self.fit(width, labels, 0)
+        self.grow_to(width, labels, 0)
         self.values[:width, :kept] = read_array(state, "values", (width, kept), np.float32)
         self.lessons[:, :kept] = lessons = read_array(state, "lessons", (2, kept), np.float32)
         read_array({"weights": lessons[WEIGHT]}, "weights", (kept,), np.float32, low=0.5 / _HEAVIEST)

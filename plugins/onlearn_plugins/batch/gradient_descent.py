@@ -49,7 +49,7 @@ class GradientDescent(BatchLearner):
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
-        self.standardised = settings.scale
+        self.scaled = settings.scale
 
     def train(self, batch: Batch) -> dict[str, NDArray[Any]]:
         x, importance = as_matrix(batch.rows, self.layout.width), batch.weights[:, None]

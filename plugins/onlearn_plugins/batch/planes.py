@@ -11,7 +11,7 @@ _IN_DATA, _IN_TEXT = 100, 12
 
 def plane(weights: Floats, bias: float, layout: Layout, names: Names) -> dict[str, Any]:
     """Its `bias`, and its most telling `weights` as pairs of a name and a weight."""
-    raw = weights * layout.factors
+    raw = weights * layout.gains
     strongest = (-np.abs(weights)).argsort(kind="stable")[:_IN_DATA]
     return {
         "bias": float(bias - raw @ layout.centres),

@@ -67,7 +67,7 @@ class Svm(BatchLearner):
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
-        self.standardised = settings.scale
+        self.scaled = settings.scale
 
     def _shape(self, gamma: float) -> Shape:
         return Shape(get_args(Kernel).index(self.settings.kernel), gamma, self.settings.degree)

@@ -22,6 +22,7 @@ from onlearn.sdk import (
     Names,
     Reasons,
     Sparse,
+    Standardised,
     State,
     Table,
     Tokens,
@@ -85,7 +86,7 @@ class Bayes(Learner):
             float,
             Meta(ge=1e-12, le=1e6, description="The share of a column's variance added to each label's."),
         ] = 0.001
-        cells: Annotated[
+        max_cells: Annotated[
             int,
             Meta(ge=16, le=1 << 22, description="The combinations of categories kept. Rare ones give way."),
         ] = 2048
@@ -100,17 +101,17 @@ class Bayes(Learner):
             raise Unsuitable("`priors` add up to more than 1; give each label its probability")
         shared = settings.covariance == "shared"
         self._gaussians = Gaussians(shared, settings.smoothing, settings.variance_floor)
-        self._table = JointTable(1 if context.kind is Vectors else settings.cells)
+        self._table = JointTable(1 if context.kind is Vectors else settings.max_cells)
         self._naive = NaiveBayes(NaiveBayes.Settings(), context)
         self._counts = Table(1)
         self.grow(0)
 
     def grow(self, labels: int) -> None:
         self._labels, self._naive.width = labels, self._category_width(self.width)
-        self._gaussians.fit(self._number_width(self.width), labels)
-        self._table.fit(self._naive.width, labels)
+        self._gaussians.grow_to(self._number_width(self.width), labels)
+        self._table.grow_to(self._naive.width, labels)
         self._naive.grow(labels)
-        self._counts.fit(labels)
+        self._counts.grow_to(labels)
 
     def _category_width(self, width: int) -> int:
         return 0 if self.context.kind is Vectors else width
@@ -129,13 +130,19 @@ class Bayes(Learner):
         naive = self._naive.learn(Chunk(categories, chunk.targets, chunk.weights, chunk.users))
         return self._run(chunk.features, categories, naive, counts[:-1], chunk.targets, chunk.weights)
 
-    def score(self, features: Sparse, users: Integers) -> Floats:
+    def score(self, features: Standardised, users: Integers) -> Floats:
         categories = _categories(features)
         naive = self._naive.score(categories, users)
         return self._run(features, categories, naive, self._counts.state()[None], _NO_LESSONS, _NO_LESSONS)
 
     def _run(
-        self, x: Sparse, categories: Sparse, naive: Floats, counts: Floats, targets: Floats, weights: Floats
+        self,
+        x: Standardised,
+        categories: Sparse,
+        naive: Floats,
+        counts: Floats,
+        targets: Floats,
+        weights: Floats,
     ) -> Floats:
         leaning = _shares(np.exp(naive - naive.max(axis=1, keepdims=True)))
         # With no smoothing, naive Bayes still answers for a row that is empty.
@@ -155,8 +162,8 @@ class Bayes(Learner):
         rest = max(1 - sum(priors.values()), 0.0)
         return np.where(np.isnan(given), rest * _shares(counts * np.isnan(given)), given)
 
-    def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
-        def measure(x: Sparse) -> float:
+    def explain(self, features: Standardised, user: int, label: int, names: Names) -> Reasons:
+        def measure(x: Standardised) -> float:
             logs = self.score(x, _NO_USERS)
             return float(lead(np.maximum(logs - logs.max(), -50.0), label)[0])
 

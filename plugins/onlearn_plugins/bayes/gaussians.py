@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from onlearn.sdk import Floats, Integers, State, Table, kernel
+from onlearn.sdk import Floats, Integers, Standardised, State, Table, kernel
 
 BLOCK = 64
 # A number this many deviations out counts as missing.
@@ -171,11 +171,11 @@ class Gaussians:
         self._rule = shared, max(smoothing, 1e-12), floor
         self._tables = {"counts": Table(), "means": Table(), "products": Table(3)}
 
-    def fit(self, width: int, labels: int) -> None:
+    def grow_to(self, width: int, labels: int) -> None:
         for table, shape in zip(self._tables.values(), _shapes(width, labels), strict=True):
-            table.fit(*shape)
+            table.grow_to(*shape)
 
-    def run(self, x: Any, targets: Floats, weights: Floats, logs: Floats) -> None:
+    def run(self, x: Standardised, targets: Floats, weights: Floats, logs: Floats) -> None:
         counts, means, products = (table.array for table in self._tables.values())
         entries = x.offsets, x.columns, x.fields, x.raw, x.centres, x.gains
         _run(counts, means, products, *entries, targets, weights, *self._rule, logs)

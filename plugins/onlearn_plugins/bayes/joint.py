@@ -67,11 +67,11 @@ class JointTable:
         self._keys = np.zeros(0, np.uint64)
         self._counts, self._known = Table(), Table(1)
 
-    def fit(self, width: int, labels: int) -> None:
+    def grow_to(self, width: int, labels: int) -> None:
         if labels and not len(self._keys):
             self._keys = np.zeros(self._cells, np.uint64)
-        self._counts.fit(len(self._keys), labels)
-        self._known.fit(width)
+        self._counts.grow_to(len(self._keys), labels)
+        self._known.grow_to(width)
 
     def run(self, categories: Sparse, targets: Floats, weights: Floats) -> Floats:
         """The counts that each sample's combination had before its turn."""

@@ -87,7 +87,7 @@ class NaiveBayes(Learner):
     def grow(self, labels: int) -> None:
         self._labels, self._fitted_width = labels, self.width
         for table, shape in zip(self._tables.values(), self._shapes(self.width, labels), strict=True):
-            table.fit(*shape)
+            table.grow_to(*shape)
 
     def learn(self, chunk: Chunk) -> Floats:
         if self._fitted_width != self.width:

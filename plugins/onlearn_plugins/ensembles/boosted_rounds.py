@@ -17,7 +17,7 @@ from onlearn.sdk import (
     Names,
     Reasons,
     Sparse,
-    build_learner,
+    build_batch_learner,
     read_array,
 )
 from onlearn_plugins.ensembles.ensemble import MEMBERS_SHOWN, merged
@@ -37,21 +37,19 @@ class BoostedRounds(BatchLearner):
 
     def __init__(self, settings: Any, context: Context, first: BatchLearner) -> None:
         super().__init__(settings, context)
-        self.standardised, self.max_labels = first.standardised, first.max_labels
-        self.max_columns = first.max_columns  # type: ignore[misc]
+        self.scaled, self.max_labels = first.scaled, first.max_labels
+        self.max_columns = first.max_columns
         others = (self.batch_member(settings, context, at) for at in range(1, settings.members))
         self._members = [first, *filter(None, others)]
         self._errors: Floats = np.zeros(0)
 
     @staticmethod
     def batch_member(settings: Any, context: Context, place: int) -> BatchLearner | None:
-        member = build_learner(settings.learner, seeded(context, place), settings.members).learner
-        return member if isinstance(member, BatchLearner) else None
+        return build_batch_learner(settings.learner, seeded(context, place), settings.members)
 
     def _enlisted(self, place: int) -> BatchLearner:
         member = self._members[place]
-        member.layout, member.width, member.label_names = self.layout, self.width, self.label_names
-        member._trained_labels = self._trained_labels
+        self.share_fit(member)
         return member
 
     def train(self, batch: Batch) -> dict[str, NDArray[Any]]:

@@ -7,9 +7,9 @@ from typing import Any
 from onlearn.sdk import (
     BadState,
     Context,
-    Excessive,
     Learner,
     LearnerChoice,
+    ModelTooLarge,
     Names,
     Reasons,
     Records,
@@ -67,11 +67,11 @@ def room_for_members(
     choice: LearnerChoice, context: Context, options: Iterable[tuple[int, int]]
 ) -> tuple[int, Voter]:
     """Of falling pairs of labels and members, the first that may be built: its labels, and one member."""
-    refusal = Excessive()
+    refusal = ModelTooLarge()
     for labels, members in options:
         try:
             return labels, Voter(choice, context, members)
-        except Excessive as error:
+        except ModelTooLarge as error:
             refusal = error
     raise refusal
 

@@ -146,7 +146,7 @@ class Relevance:
 
     def _arrays(self) -> list[Floats]:
         shapes = self._shapes(self._count, len(self._totals))
-        return [table.fit(*shape) for table, shape in zip(self._tables.values(), shapes, strict=True)]
+        return [table.grow_to(*shape) for table, shape in zip(self._tables.values(), shapes, strict=True)]
 
     def learn(self, chunk: Chunk) -> None:
         entries = entries_of(chunk.features)

@@ -68,7 +68,7 @@ class Stacking(Ensemble):
         self.max_labels = min(
             filter(None, [settings.max_labels, *(v.learner.max_labels for v in self.voters)])
         )
-        self._columns = len(self._members) * (1 if context.task == "regress" else self.max_labels)
+        self._columns = len(self._members) * (1 if self.regresses else self.max_labels)
         self._step = _NUMBERS_AT_ONCE // self._columns + 1
         self._label_age = np.zeros(1, np.int64)
         self.narrow_abilities()
@@ -112,7 +112,7 @@ class Stacking(Ensemble):
     def _column_name(self, column: int) -> str:
         label, place = divmod(column, len(self._members))
         member = f"member {place + 1} ({self._members[place].name})"
-        return member if self.context.task == "regress" else f"{member} says {self.label_name(label)}"
+        return member if self.regresses else f"{member} says {self.label_name(label)}"
 
     def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
         stacked, count = self._asked(features), len(self._members)

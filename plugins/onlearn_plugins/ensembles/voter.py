@@ -39,7 +39,6 @@ class Voter:
         self.name: str = choice if isinstance(choice, str) else choice["name"]
         if self.learner.given_labels:
             raise Unsuitable(f"{self.name} has labels of its own, so it cannot be a member; choose another")
-        self._regresses = context.task == "regress"
         self._labels = 0
         self.taught = False
 
@@ -73,7 +72,7 @@ class Voter:
 
     def score(self, features: Any) -> Floats:
         if not self.taught:
-            return np.full((len(features), self._labels), 0.0 if self._regresses else 1 / self._labels)
+            return np.full((len(features), self._labels), 0.0 if self.learner.regresses else 1 / self._labels)
         return self.learner.score(features, np.zeros(len(features), np.int64))
 
     def take_back(self, chunk: Chunk) -> None:

@@ -21,6 +21,7 @@ from onlearn.sdk import (
     Names,
     Reasons,
     Sparse,
+    Standardised,
     State,
     Table,
 )
@@ -91,7 +92,7 @@ class HoeffdingTree(Learner):
         for table, shape in zip(
             self._tables.values(), _shapes(self._leaves, self.width, labels), strict=True
         ):
-            table.fit(*shape)
+            table.grow_to(*shape)
 
     def _arrays(self) -> list[Floats]:
         return [table.array for table in self._tables.values()]
@@ -100,10 +101,10 @@ class HoeffdingTree(Learner):
         self.grow(self._labels)
         return self._run(chunk.features, chunk.targets, chunk.weights)
 
-    def score(self, features: Sparse, users: Integers) -> Floats:
+    def score(self, features: Standardised, users: Integers) -> Floats:
         return self._run(features, _NO_LESSONS, _NO_LESSONS)
 
-    def _run(self, x: Any, targets: Floats, weights: Floats) -> Floats:
+    def _run(self, x: Standardised, targets: Floats, weights: Floats) -> Floats:
         logs, start = np.empty((len(x), self._labels)), 0
         given = x.offsets, x.columns, x.fields, x.raw, x.centres, x.gains, targets, weights
         rule = self.settings.grace, self.settings.leaves == "adaptive"
@@ -156,7 +157,7 @@ class HoeffdingTree(Learner):
             return names.column(column) if right else f"not {names.column(column)}"
         return f"{names.column(column)} {'>' if right else '≤'} {nodes[node, THRESHOLD]:.6g}"
 
-    def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
+    def explain(self, features: Standardised, user: int, label: int, names: Names) -> Reasons:
         nodes, counts, kinds, *_ = self._arrays()
         x = features.only(np.arange(features.offsets[0], features.offsets[1]))
         tame = (x.columns != x.fields) | (np.abs(x.raw - x.centres) * x.gains <= WILD)

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from onlearn.sdk import Extractor, Features, Floats, Oversized, Samples, Size, Vectors
+from onlearn.sdk import Extractor, Features, Floats, Samples, SampleTooLarge, Size, Vectors
 from onlearn_plugins.images.decoding import count_pixels, read_image
 
 Width = Annotated[int, Meta(ge=1, le=1000, description="The width that every image is brought to.")]
@@ -33,7 +33,7 @@ class ImageExtractor(Extractor):
 
     def extract_many(self, xs: Samples) -> Features:
         if len(xs) > (most := _NUMBERS_IN_A_BATCH // self.length):
-            raise Oversized(
+            raise SampleTooLarge(
                 f"at {self.length:,} features each, a batch may have {most:,} images; send fewer", most
             )
         return self._extract_batch(xs)

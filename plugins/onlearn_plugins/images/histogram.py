@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Meta
 
 from onlearn import sdk
-from onlearn.sdk import Excessive, Plugins, Vectors
+from onlearn.sdk import ModelTooLarge, Plugins, Vectors
 from onlearn_plugins.images.base import ImageExtractor
 from onlearn_plugins.images.decoding import read_image
 
@@ -37,7 +37,7 @@ class Histogram(ImageExtractor):
         super().__init__(settings, model_version, plugins)
         self._bins = settings.bins or (4 if settings.colour else 32)
         if settings.colour and self._bins > _MOST_COLOUR_BINS:
-            raise Excessive(f"`colour` counts the cube of `bins`; use at most {_MOST_COLOUR_BINS}")
+            raise ModelTooLarge(f"`colour` counts the cube of `bins`; use at most {_MOST_COLOUR_BINS}")
         self._channels = 3 if settings.colour else 1
         self.length = self._bins**self._channels
 

@@ -8,7 +8,7 @@ from msgspec import Meta
 from numpy.lib.stride_tricks import sliding_window_view
 
 from onlearn import sdk
-from onlearn.sdk import Excessive, Floats, Plugins, Unsuitable, kernel
+from onlearn.sdk import Floats, ModelTooLarge, Plugins, Unsuitable, kernel
 from onlearn_plugins.images.base import GreyExtractor, Greys, Height, Width
 
 _MOST_FEATURES = 1_000_000
@@ -70,7 +70,7 @@ class Hog(GreyExtractor):
         blocks = (rows - settings.block + 1) * (columns - settings.block + 1)
         self.length = blocks * settings.block**2 * settings.bins
         if self.length > _MOST_FEATURES:
-            raise Excessive(
+            raise ModelTooLarge(
                 f"these settings make over {_MOST_FEATURES:,} features; raise `cell`, or lower the size"
             )
 

@@ -129,8 +129,8 @@ class Logistic(Learner):
 
     def grow(self, labels: int) -> None:
         self._labels = labels
-        self._w.fit(self.width + 1, labels)
-        self._squares.fit(self.width + 1, labels * self.settings.adapt)
+        self._w.grow_to(self.width + 1, labels)
+        self._squares.grow_to(self.width + 1, labels * self.settings.adapt)
 
     def learn(self, chunk: Chunk) -> Floats:
         if self._w.shape[0] <= self.width:

@@ -105,7 +105,7 @@ class PassiveAggressive(Learner):
 
     def grow(self, labels: int) -> None:
         self._labels = labels
-        self._w.fit(self.width + 1, labels)
+        self._w.grow_to(self.width + 1, labels)
 
     def learn(self, chunk: Chunk) -> Floats:
         self.grow(self._labels)

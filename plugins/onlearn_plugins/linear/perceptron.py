@@ -146,8 +146,8 @@ class Perceptron(Learner):
 
     def grow(self, labels: int) -> None:
         self._labels = labels
-        self._w.fit(self.width + 1, labels)
-        self._lag.fit(self.width + 1, labels * self.settings.average)
+        self._w.grow_to(self.width + 1, labels)
+        self._lag.grow_to(self.width + 1, labels * self.settings.average)
 
     def learn(self, chunk: Chunk) -> Floats:
         self.grow(self._labels)

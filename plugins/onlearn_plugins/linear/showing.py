@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from onlearn.sdk import Floats, Integers, Learner, Names, Reasons, Sparse
+from onlearn.sdk import Floats, Integers, Learner, Names, Reasons, Sparse, Standardised
 
 SHOWN = 20
 _OMITTED = 128
@@ -45,8 +45,8 @@ def explain_weights(met: Floats, x: Sparse, label: int, names: Names) -> Reasons
     ]
 
 
-def explain_by_omission(x: Any, measure: Callable[[Sparse], float], names: Names) -> Reasons:
-    """What `measure` loses without each of one sample's largest entries. For a learner that `sees_raw`."""
+def explain_by_omission(x: Standardised, measure: Callable[[Standardised], float], names: Names) -> Reasons:
+    """What `measure` loses without each of one sample's largest entries."""
     entries = np.arange(x.offsets[0], x.offsets[1])
     suspects = entries[np.argsort(-np.abs(x.values[entries]), kind="stable")[:_OMITTED]]
     losses = measure(x) - np.array([measure(x.only(entries[entries != suspect])) for suspect in suspects])
@@ -55,7 +55,7 @@ def explain_by_omission(x: Any, measure: Callable[[Sparse], float], names: Names
 
 def inspect_weights(learner: Learner, weights: Floats, names: Names) -> tuple[str, Any]:
     lines, shown = [], []
-    regresses = learner.context.task == "regress"
+    regresses = learner.regresses
     for label in range(weights.shape[1]):
         name, bias, own = learner.label_name(label), float(weights[0, label]), weights[1:, label]
         heaviest = [[names.column(int(column)), float(own[column])] for column in largest(own)]

@@ -82,7 +82,7 @@ def _run(
     targets: Floats,
     weights: Floats,
     rate: float,
-    normalise: bool,
+    adapt: bool,
     regress: bool,
     responses: Floats,
 ) -> None:
@@ -110,7 +110,7 @@ def _run(
             target = targets[sample] if regress else 1.0 if label == targets[sample] else -1.0
             errors[label] = min(max(target - responses[sample, label], -_LARGEST_ERROR), _LARGEST_ERROR)
         step = rate * weights[sample]
-        if normalise:
+        if adapt:
             in_use = _count_in_use(trend, last_seen, columns[offsets[sample] : offsets[sample + 1]])
             share = rate * _pace(trend, last_errors, errors, 0 if regress else int(targets[sample]), in_use)
             if trend[_LESSONS] == 1:
@@ -136,7 +136,7 @@ class WidrowHoff(Learner):
     It suits streams that drift, and few labels. Targets are ±1, or the value in regression. By default the
     step is normalised, so it cannot diverge. After Widrow and Hoff (1960).
 
-    The textbook rule is `{"normalise": false, "scale": false, "rate": 0.01}`.
+    The textbook rule is `{"adapt": false, "scale": false, "rate": 0.01}`.
     """
 
     name = "widrow_hoff"
@@ -150,10 +150,10 @@ class WidrowHoff(Learner):
             Meta(
                 gt=0,
                 le=1,
-                description="The length of a step. With `normalise`, the largest share of an error removed.",
+                description="The length of a step. With `adapt`, the largest share of an error removed.",
             ),
         ] = 0.5
-        normalise: Annotated[
+        adapt: Annotated[
             bool,
             Meta(
                 description="Divides the step by x·x. Also shortens it with the lessons per column still in "
@@ -174,17 +174,17 @@ class WidrowHoff(Learner):
         self._w, self._last_errors, self._last_seen = Table(), Table(1), Table(1)
         # Some power to start with, so that the first few errors do not pass for drift.
         self._trend = np.array([0.0, 0.0, 0.0, 0.2])
-        self._w.fit(1, 0)
+        self._w.grow_to(1, 0)
 
     def grow(self, labels: int) -> None:
-        self._last_errors.fit(labels)
-        self._w.fit(self.width + 1, labels)
-        self._last_seen.fit(self.width)
+        self._last_errors.grow_to(labels)
+        self._w.grow_to(self.width + 1, labels)
+        self._last_seen.grow_to(self.width)
         self._labels = labels
 
     def learn(self, chunk: Chunk) -> Floats:
-        self._w.fit(self.width + 1, self._labels)
-        self._last_seen.fit(self.width)
+        self._w.grow_to(self.width + 1, self._labels)
+        self._last_seen.grow_to(self.width)
         return self._run(chunk.features, chunk.targets, chunk.weights)
 
     def score(self, features: Sparse, users: Integers) -> Floats:
@@ -193,7 +193,7 @@ class WidrowHoff(Learner):
     def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
         responses = np.empty((len(x), self._labels))
         learned = self._w.array, self._trend, self._last_errors.array, self._last_seen.array
-        rule = self.settings.rate, self.settings.normalise, self.context.task == "regress"
+        rule = self.settings.rate, self.settings.adapt, self.regresses
         _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, responses)
         return responses
 

@@ -88,10 +88,10 @@ class Centroid(Learner):
     def grow(self, labels: int) -> None:
         self._labels, self._count = labels, labels * self.settings.prototypes
         self._recent.grow(labels)
-        self._recent.fit(self.width)
-        self._means.fit(self.width, self._count)
-        self._masses.fit(self.width, self._count)
-        self._taught = self._totals.fit(self._count)[: self._count]
+        self._recent.grow_to(self.width)
+        self._means.grow_to(self.width, self._count)
+        self._masses.grow_to(self.width, self._count)
+        self._taught = self._totals.grow_to(self._count)[: self._count]
 
     def learn(self, chunk: Chunk) -> Floats:
         if self.width != len(self._space.roles):

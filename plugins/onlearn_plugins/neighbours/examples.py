@@ -29,7 +29,7 @@ class Examples:
         self._hand = 0
         self._empty: list[int] = []
         self._points, self._facts = Table(), Table()
-        self.fit(0)
+        self.grow_to(0)
 
     def __len__(self) -> int:
         return self.used - len(self._empty)
@@ -37,13 +37,13 @@ class Examples:
     def grow(self, labels: int) -> None:
         self.counts = np.pad(self.counts, (0, labels - len(self.counts)))
 
-    def fit(self, width: int) -> None:
-        self.space.fit(width)
+    def grow_to(self, width: int) -> None:
+        self.space.grow_to(width)
         self._make_room()
 
     def _make_room(self) -> None:
-        self.points = self._points.fit(len(self.space.roles), self.used)
-        self.births, self.targets, self.weights, self.seqs = self._facts.fit(_FACTS, self.used)[
+        self.points = self._points.grow_to(len(self.space.roles), self.used)
+        self.births, self.targets, self.weights, self.seqs = self._facts.grow_to(_FACTS, self.used)[
             :, : self.used
         ]
 
@@ -130,7 +130,7 @@ class Examples:
             raise BadState("the examples do not fit the capacity")
         points = read_array(state, "points", (width, self.used), low=MISSING, high=LARGEST)
         self.space.restore(state, "space", width)
-        self._points.fit(width, self.used)[:width, : self.used] = points
+        self._points.grow_to(width, self.used)[:width, : self.used] = points
         self._facts.restore(state, "facts", _FACTS, self.used)
         self._make_room()
         kept = self.births > 0

@@ -104,13 +104,12 @@ class Knn(Learner):
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
-        self._regresses = context.task == "regress"
-        if self._regresses and settings.reduce != "none":
+        if self.regresses and settings.reduce != "none":
             raise Unsuitable("`reduce` needs labels, and this model regresses; leave it out")
         self.gives = "margins" if settings.calibrate else "probabilities"
         self._weighing = (1.0, settings.taper) if settings.vote == "distance" else (0.0, False)
         self._space = Space(settings.metric, settings.scale, context.kind is Tokens)
-        self._examples = Examples(self._space, settings.capacity, self._regresses)
+        self._examples = Examples(self._space, settings.capacity, self.regresses)
         self._index = (KdTree if settings.index == "kd_tree" else Scan)(self._examples)
         self._target_range = np.array([-LARGEST, LARGEST])
 
@@ -121,7 +120,7 @@ class Knn(Learner):
 
     def learn(self, chunk: Chunk) -> Floats:
         examples, x = self._examples, chunk.features
-        examples.fit(self.width)
+        examples.grow_to(self.width)
         scores = np.empty((len(chunk), len(examples.counts)))
         seqs = [0] * len(chunk) if chunk.seqs is None else chunk.seqs.tolist()
         for sample, lesson in enumerate(
@@ -159,7 +158,7 @@ class Knn(Learner):
 
     def _answer(self, point: Floats, scores: Floats) -> None:
         slots, _, shares = self._neighbours(point)
-        if self._regresses:
+        if self.regresses:
             scores[0] = (shares * self._values(slots)).sum()
         else:
             _vote(slots, shares, self._examples.targets, scores)
@@ -183,7 +182,7 @@ class Knn(Learner):
             self._edit()
         examples.survey(within_labels=False)
         self._index.rebuild()
-        if self._regresses and self.settings.scale and len(slots := examples.slots()) >= 5:
+        if self.regresses and self.settings.scale and len(slots := examples.slots()) >= 5:
             targets, trimmed = np.sort(examples.targets[slots]), 1 + len(slots) // 1000
             low, high = targets[trimmed], targets[-1 - trimmed]
             reach = _TARGET_REACH * (high - low) if high > low else LARGEST
@@ -214,7 +213,7 @@ class Knn(Learner):
         reasons: Reasons = []
         for slot, distance, share, value in zip(slots, distances, shares, self._values(slots), strict=True):
             shown = {**names.example(int(examples.seqs[slot])), "distance": float(distance)}
-            if self._regresses:
+            if self.regresses:
                 reasons.append(({**shown, "value": float(value)}, float(share * value)))
             else:
                 own = examples.label(slot)
@@ -226,7 +225,7 @@ class Knn(Learner):
     def inspect(self, names: Names) -> tuple[str, Any]:
         examples = self._examples
         counts = [[self.label_name(label), count] for label, count in enumerate(examples.counts.tolist())]
-        counts = [] if self._regresses else counts
+        counts = [] if self.regresses else counts
         lines = [f"{len(examples)} examples of {examples.lessons} lessons; room for {examples.capacity}"]
         lines += [f"  {label}: {count}" for label, count in counts]
         return "\n".join(lines), {"examples": len(examples), "capacity": examples.capacity, "labels": counts}

@@ -68,11 +68,11 @@ class Space:
         self._scale = scale
         self._level = (1 + self.squared) * (scale and of_tokens)
         self._table = Table()
-        self.fit(0)
+        self.grow_to(0)
 
-    def fit(self, width: int) -> None:
+    def grow_to(self, width: int) -> None:
         """A column that has had no lesson counts for nothing, so it may be made ahead of its time."""
-        self.roles, self.centres, self.factors = self._table.fit(3, width)[:, :width]
+        self.roles, self.centres, self.factors = self._table.grow_to(3, width)[:, :width]
 
     def point(self, x: Sparse, sample: int) -> tuple[Floats, bool]:
         """A sample in the columns that are known, and whether it has others."""
@@ -114,7 +114,7 @@ class Space:
         saved = read_array(state, name, (3, width), low=-2 * LARGEST, high=2 * LARGEST)
         read_array({name: saved[_FACTORS]}, name, (width,), low=0)
         self._table.restore(state, name, 3, width)
-        self.fit(width)
+        self.grow_to(width)
 
 
 def _describe(values: Floats) -> tuple[Floats, Floats, Floats]:

@@ -329,14 +329,14 @@ class Backprop(Learner):
         self._started = np.zeros(_SIZES + _YOUTH, np.int64)
         self._uses = Table(1)
         self._seed = context.seed % (1 << 62)
-        if context.task == "regress":
+        if self.regresses:
             outputs = _LINEAR_SQUARED
         elif settings.loss == "squared":
             outputs = _SIGMOID_SQUARED
         else:
             outputs = _SOFTMAX if settings.hidden else _SIGMOID_ENTROPY
         activation = get_args(Activation).index(settings.activation)
-        rate = settings.rate * (_REGRESSION_PACE if settings.adapt and context.task == "regress" else 1)
+        rate = settings.rate * (_REGRESSION_PACE if settings.adapt and self.regresses else 1)
         first_pace = _TOKEN_PACE if settings.adapt and context.kind is Tokens else 1.0
         self._rule = activation, outputs, rate, settings.momentum, settings.adapt, self._seed, first_pace
 
@@ -344,8 +344,8 @@ class Backprop(Learner):
         first = self._units[-1] == 0
         self._units[-1] = labels
         for layer, shape in zip(self._layers, self._shapes(self.width, labels), strict=True):
-            layer.fit(*shape)
-        self._uses.fit(self.width)
+            layer.grow_to(*shape)
+        self._uses.grow_to(self.width)
         if first:
             self._randomise()
 
@@ -359,8 +359,8 @@ class Backprop(Learner):
 
     def learn(self, chunk: Chunk) -> Floats:
         planes, _, units = self._layers[0].shape
-        self._layers[0].fit(planes, self.width + 1, units)
-        self._uses.fit(self.width)
+        self._layers[0].grow_to(planes, self.width + 1, units)
+        self._uses.grow_to(self.width)
         return self._run(chunk.features, chunk.targets, chunk.weights)
 
     def score(self, features: Sparse, users: Integers) -> Floats:
@@ -378,7 +378,7 @@ class Backprop(Learner):
 
     def inspect(self, names: Names) -> tuple[str, Any]:
         labels = [self.label_name(label) for label in range(self._units[-1])]
-        shown = labels if self.context.task == "classify" else None
+        shown = None if self.regresses else labels
         return network.summary(self._weights(), self.settings.activation, names.column, shown)
 
     def _weights(self) -> list[Floats]:

@@ -100,7 +100,7 @@ class Mlp(BatchLearner):
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
-        self.standardised = settings.scale
+        self.scaled = settings.scale
 
     def _sizes(self, width: int, outputs: int) -> list[int]:
         return [width, *self.settings.hidden, outputs]

@@ -71,7 +71,7 @@ class Spam(Filter):
             int,
             Meta(ge=1, le=4096, description="The lessons per label that the machines keep and rehearse."),
         ] = 500
-        bits: Annotated[
+        table_bits: Annotated[
             int, Meta(ge=8, le=24, description="Each table has 2 to this power places, at 32 bytes for all.")
         ] = 21
 
@@ -79,7 +79,7 @@ class Spam(Filter):
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
-        self._slots = 1 << settings.bits
+        self._slots = 1 << settings.table_bits
         self._counts = Counts(self._slots)
         self._machines = Machines(self._slots, settings.rehearsed, self._counts)
         self._layers = Layers(settings.personal)

@@ -37,13 +37,13 @@ class Graham(Filter):
     even = 0.0
 
     class Settings(FilterSettings, frozen=True):
-        bits: Annotated[
+        table_bits: Annotated[
             int, Meta(ge=8, le=24, description="It counts up to 2 to this power words; the rarest make way.")
         ] = 20
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
-        self._counts = Counts(1 << settings.bits)
+        self._counts = Counts(1 << settings.table_bits)
 
     def grow(self, labels: int) -> None:
         self._set_labels(labels)

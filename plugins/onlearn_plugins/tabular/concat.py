@@ -7,10 +7,10 @@ from msgspec import Meta
 
 from onlearn import sdk
 from onlearn.sdk import (
-    Excessive,
     Extractor,
     ExtractorChoice,
     Features,
+    ModelTooLarge,
     Plugins,
     Records,
     Rejected,
@@ -53,7 +53,7 @@ class Concat(Extractor):
             part = build_extractor(choice, plugins)
             self._parts += part._parts if isinstance(part, Concat) else [part]
             if len(self._parts) > _MOST_PARTS:
-                raise Excessive(f"it may have {_MOST_PARTS} parts in all; use fewer")
+                raise ModelTooLarge(f"it may have {_MOST_PARTS} parts in all; use fewer")
         first = self._parts[0]
         self.kind = first.kind
         for part in self._parts:

@@ -8,7 +8,7 @@ from onlearn_plugins.auto import Auto
 from tests.sdk.teaching import GATES, Model, as_records, calibration_error, learns_gate, vectors
 from tests.sdk.test_changing_fields import CLUTTER, accuracy, restless
 
-SMALL = {"window": 256, "trees": 4}
+SMALL = {"capacity": 256, "trees": 4}
 
 
 def right(rows, labels, **settings):
@@ -170,7 +170,7 @@ def test_a_full_window_does_not_depend_on_chunks_questions_or_restores(lessons, 
 
 def test_memory_is_small_at_first_and_stops_growing():
     rows, labels = clouds(3000)
-    model, sizes = Model(Auto, window=256), []
+    model, sizes = Model(Auto, capacity=256), []
     for run in (slice(10), slice(10, 600), slice(600, None)):
         model.learn(vectors(rows[run]), labels[run])
         sizes.append(model.learner.memory(3))

@@ -35,7 +35,7 @@ def by_the_book(rows, labels, questions):
 
 def test_conforms_with_other_settings():
     for check in checks_for(
-        Bayes, {"covariance": "shared", "priors": {"0": 0.2}, "smoothing": 0, "cells": 16}
+        Bayes, {"covariance": "shared", "priors": {"0": 0.2}, "smoothing": 0, "max_cells": 16}
     ):
         check()
 
@@ -142,7 +142,7 @@ def test_a_new_combination_is_answered_by_its_parts():
 
 
 def test_common_combinations_keep_their_cells_in_a_full_table():
-    model = Model(Bayes, Records, cells=16)
+    model = Model(Bayes, Records, max_cells=16)
     model.learn(pairs(INPUTS * 10), GATES["xor"] * 10)
     model.learn(pairs([[at, at] for at in range(2, 202)]), [0, 1] * 100)
     assert model.score(pairs(INPUTS))[range(4), GATES["xor"]].min() > 0.9

@@ -11,7 +11,7 @@ import pytest
 from PIL import ExifTags, Image, ImageCms
 
 from onlearn import errors
-from onlearn.sdk import Excessive, Oversized, Rejected, Unsuitable, build_extractor
+from onlearn.sdk import ModelTooLarge, Rejected, SampleTooLarge, Unsuitable, build_extractor
 from onlearn.sdk.conformance import checks_for
 from onlearn_plugins.images import Histogram, Hog, Pixels
 
@@ -209,9 +209,9 @@ def test_impossible_and_huge_settings_and_batches_are_refused():
         {"name": "hog", "width": 1000, "height": 1000, "cell": 1},
         {"name": "histogram", "colour": True, "bins": 64},
     ):
-        with pytest.raises(Excessive):
+        with pytest.raises(ModelTooLarge):
             build_extractor(settings, None)
-    with pytest.raises(Oversized, match="send fewer"):
+    with pytest.raises(SampleTooLarge, match="send fewer"):
         build_extractor({"name": "pixels", "width": 1000, "height": 1000}, None).extract_many([[[0]]] * 200)
 
 

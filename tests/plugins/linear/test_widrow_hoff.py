@@ -5,7 +5,7 @@ from river import linear_model, optim
 from onlearn_plugins.linear import WidrowHoff
 from tests.sdk.teaching import Model, learns_gate, vectors
 
-TEXTBOOK = {"normalise": False, "scale": False, "rate": 0.1}
+TEXTBOOK = {"adapt": False, "scale": False, "rate": 0.1}
 
 
 @pytest.mark.parametrize("settings", [{}, TEXTBOOK])

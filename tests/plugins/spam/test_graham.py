@@ -17,7 +17,7 @@ SPAMMY, HAMMY, MIXED, RARE, JUST_ENOUGH, EVERYWHERE, *OTHERS = (
 @pytest.fixture
 def model():
     """Has had 20 ham and 10 spam."""
-    model = Model(Graham, Tokens, bits=10)
+    model = Model(Graham, Tokens, table_bits=10)
     ham = {HAMMY: 3, MIXED: 2, RARE: 1, JUST_ENOUGH: 1, EVERYWHERE: 90}
     spam = {SPAMMY: 5, MIXED: 6, RARE: 2, JUST_ENOUGH: 3, EVERYWHERE: 40}
     model.learn(tokens(ham, *[{}] * 19, spam, *[{}] * 9), [0] * 20 + [1] * 10)

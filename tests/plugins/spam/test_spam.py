@@ -12,7 +12,7 @@ MAIL = Mail(Mail.Settings())
 
 
 def create(client, options=None, **settings):
-    client.create("m", "mail", {"name": "spam", "bits": 18, **settings}, **(options or {}))
+    client.create("m", "mail", {"name": "spam", "table_bits": 18, **settings}, **(options or {}))
     client.learn_many("m", *lessons(200))
     return client
 
@@ -45,7 +45,7 @@ def test_rare_ham_gets_more_benefit_of_the_doubt_than_rare_spam(onlearn_client, 
     scores = {}
     for common, rare in (("spam", "ham"), ("ham", "spam")):
         pairs = sorted(zip(xs, [common] * 100 + [rare] * 10, strict=True), key=lambda pair: pair[1] != first)
-        onlearn_client.create(rare, "mail", {"name": "spam", "bits": 18})
+        onlearn_client.create(rare, "mail", {"name": "spam", "table_bits": 18})
         onlearn_client.learn_many(rare, *zip(*pairs, strict=True))
         scores[rare] = onlearn_client.predict(rare, newsletter(1))["score"]
     assert scores["ham"] < -scores["spam"] - 2
@@ -107,7 +107,7 @@ def test_without_share_a_lesson_teaches_nobody_else_and_a_user_costs_kilobytes(o
 
 
 def test_without_share_a_users_own_lessons_end_the_caution(onlearn_client):
-    onlearn_client.create("m", "mail", {"name": "spam", "bits": 18, "share": False, "personal": 40})
+    onlearn_client.create("m", "mail", {"name": "spam", "table_bits": 18, "share": False, "personal": 40})
     for label in ("spam", "ham"):
         onlearn_client.learn_many("m", [mail(label, seed) for seed in range(60)], [label] * 60, user="ann")
     assert verdict(onlearn_client, mail("spam", 59), "ann") == "spam"
@@ -153,7 +153,7 @@ def test_sorted_lessons_give_nearly_the_scores_of_mixed_ones():
     asked = MAIL.extract_many(lessons(100, start=1000)[0])
     means = []
     for order in (np.arange(300), np.r_[0:300:2, 1:300:2], np.r_[1:300:2, 0:300:2]):
-        model = Model(Spam, Tokens, bits=18)
+        model = Model(Spam, Tokens, table_bits=18)
         model.learn(MAIL.extract_many([xs[at] for at in order]), order % 2)
         model.score(asked)
         means.append(np.reshape(model.learner.remarks["score"], (-1, 2)).mean(axis=0))
@@ -161,7 +161,7 @@ def test_sorted_lessons_give_nearly_the_scores_of_mixed_ones():
 
 
 def test_memory_stops_growing_and_full_tables_still_tell_the_labels_apart():
-    model, sizes = Model(Spam, Tokens, bits=12, rehearsed=20), []
+    model, sizes = Model(Spam, Tokens, table_bits=12, rehearsed=20), []
     for start in range(0, 600, 200):
         scores = model.learn(MAIL.extract_many(lessons(200, start)[0]), [0, 1] * 100)
         sizes.append(model.learner.memory(2))
@@ -184,7 +184,7 @@ def test_memory_stops_growing_and_full_tables_still_tell_the_labels_apart():
     ],
 )
 def test_a_state_that_points_astray_is_refused(part, name, value):
-    taught, fresh = (Spam(Spam.Settings(bits=12), Context(Tokens)) for _ in range(2))
+    taught, fresh = (Spam(Spam.Settings(table_bits=12), Context(Tokens)) for _ in range(2))
     taught.grow(2)
     own = chunk(MAIL.extract_many(lessons(4)[0]), [0, 1] * 2)
     own.users[:] = 7

@@ -15,7 +15,7 @@ from tests.plugins.spam.mails import lessons, mail
 @pytest.fixture(params=["spam", "graham"])
 def make(request, onlearn_client):
     def make(extractor="mail", **settings):
-        onlearn_client.create("m", extractor, {"name": request.param, "bits": 18, **settings})
+        onlearn_client.create("m", extractor, {"name": request.param, "table_bits": 18, **settings})
         return onlearn_client
 
     return make
@@ -134,8 +134,8 @@ def test_it_works_on_plain_text(make):
 @pytest.mark.parametrize(
     ("plugin", "settings"),
     [
-        (Spam, {"share": False, "bits": 12, "rehearsed": 50, "personal": 3}),
-        (Graham, {"bits": 8, "enough": 0}),
+        (Spam, {"share": False, "table_bits": 12, "rehearsed": 50, "personal": 3}),
+        (Graham, {"table_bits": 8, "enough": 0}),
     ],
 )
 def test_conforms_with_small_tables(plugin, settings):

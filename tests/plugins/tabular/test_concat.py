@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from onlearn.sdk import Excessive, Rejected, Unsuitable, build_extractor
+from onlearn.sdk import ModelTooLarge, Rejected, Unsuitable, build_extractor
 
 
 def concat(*parts):
@@ -54,5 +54,5 @@ def test_its_size_is_what_any_part_measures():
 def test_parts_of_different_kinds_and_too_many_parts_are_refused():
     with pytest.raises(Unsuitable, match="same kind"):
         concat("text", "vector")
-    with pytest.raises(Excessive):
+    with pytest.raises(ModelTooLarge):
         concat(*[{"name": "concat", "parts": ["vector"] * 16}] * 2)

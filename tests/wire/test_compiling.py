@@ -1,0 +1,76 @@
+"""What numba's cache would get wrong by itself. Each run is a new process, as after an upgrade."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+PARTS = """
+from onlearn.sdk import kernel
+
+STEP = 1
+
+@kernel
+def doubled(x):
+    return 2 * x
+"""
+WHOLE = """
+from onlearn.sdk import kernel, summing_kernel
+from parts import STEP, doubled
+
+@kernel
+def both(x):
+    return doubled(x) + STEP
+
+@kernel
+def byte(data, at):
+    return data[at]
+
+@kernel
+def rounded(x):
+    return (x + 1e20) - 1e20
+
+@summing_kernel
+def reordered(x):
+    return rounded(x)
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "parts.py").write_text(PARTS)
+    (tmp_path / "whole.py").write_text(WHOLE)
+    usual = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_BOUNDSCHECK": "0"}
+
+    def printed(expression, **variables):
+        command = [sys.executable, "-B", "-c", f"import parts, whole; print({expression})"]
+        done = subprocess.run(command, cwd=tmp_path, env=usual | variables, capture_output=True, text=True)
+        return done.stdout.strip() or done.stderr
+
+    return printed
+
+
+def test_the_cache_serves_until_a_kernel_or_constant_in_another_file_changes(run, tmp_path):
+    assert run("whole.both(10)") == "21"
+    assert run("parts.doubled(1), whole.both(10), len(whole.both.stats.cache_hits)") == "2 21 1"
+    (tmp_path / "parts.py").write_text(PARTS.replace("STEP = 1", "STEP = 5"))
+    assert run("whole.both(10)") == "25"
+    (tmp_path / "parts.py").write_text(PARTS.replace("2 * x", "3 * x"))
+    assert run("whole.both(10)") == "31"
+
+
+def test_bounds_are_checked_on_request_although_an_unchecked_kernel_is_cached(run):
+    assert run("whole.byte(b'a', 0)") == "97"
+    assert "IndexError" in run("whole.byte(b'a', 1)", NUMBA_BOUNDSCHECK="1")
+
+
+def test_a_kernel_stays_exact_when_a_summing_kernel_is_the_first_to_call_it(run):
+    assert run("whole.reordered(1.0) * 0, whole.rounded(1.0)") == "0.0 0.0"
+
+
+def test_kernels_run_where_no_cache_can_be_written(run, tmp_path):
+    # A file in a folder's place stops even root.
+    (blocked := tmp_path / "__pycache__").touch()
+    nowhere = dict.fromkeys(("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"), str(blocked))
+    assert run("whole.both(10)", **nowhere) == "21"
