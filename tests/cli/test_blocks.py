@@ -113,3 +113,13 @@ def test_memory_does_not_grow_with_the_file(models, tmp_path):
         return most
 
     assert peak(80_000) < 1.2 * peak(16_000)
+
+
+@pytest.mark.parametrize("pair", ["1,a\n2,3,4,b", "1,2,null,3,4,a\nb", "1,2,null,a\n3,b"])
+def test_a_short_row_is_not_made_up_by_a_long_one(models, tmp_path, monkeypatch, pair):
+    monkeypatch.setattr(blocks, "_PIECE_CELLS", 30)
+    rows = "1.5,2,a\n" * 24
+    (tmp_path / "f.csv").write_text(f"p,q,label\n{rows}{pair}\n{rows}")
+    found, fast = outcomes(models, tmp_path / "f.csv", "classify", True)
+    assert ["but the header has 3" in str(row) for row in found[23:27]] == [False, True, True, False]
+    assert fast >= 40

@@ -25,11 +25,16 @@ from onlearn.client.batches import Rows
 _MOST_ROWS, _MOST_CELLS = 32_768, 1 << 19
 # Few enough to stay in the processor's cache, and enough to be worth a request of their own.
 _PIECE_CELLS = 4096
-_decode = msgspec.json.Decoder(list[float]).decode
+_decode = msgspec.json.Decoder(list[float | None]).decode
 
 
 class _Doubt(Exception):
     pass
+
+
+def _pack(values: Sequence[float | None]) -> bytes:
+    # Unlike `struct.pack`, this need not copy the values to put a format before them.
+    return struct.Struct(f"<{len(values)}d").pack(*values)
 
 
 class Blocks:
@@ -72,8 +77,6 @@ class Blocks:
 
     def _read(self, block: list[str]) -> Rows:
         layout, separator = self._layout, self._separator
-        if set(map(str.count, block, repeat(separator))) != {self._width - 1}:
-            raise _Doubt
         text = "\n".join(block)
         if not text.isascii() and (BOM in text or UNDECODED.search(text)):
             raise _Doubt
@@ -85,9 +88,11 @@ class Blocks:
 
         if self._label_last and layout.id is None:
             starts, _, labels = zip(*map(str.rpartition, block, repeat(separator)), strict=True)
-            if (values := self._decoded(starts, len(block) * (self._width - 1))) is not None:
-                return self._rows(values, labels, None)
+            if data := self._packed(starts, self._width - 1):
+                return self._rows(data, labels, None)
 
+        if set(map(str.count, block, repeat(separator))) != {self._width - 1}:
+            raise _Doubt
         # A line of empty cells is no sample.
         if not all(line.replace(separator, " ").strip() for line in block):
             raise _Doubt
@@ -99,55 +104,61 @@ class Blocks:
             raise _Doubt
         return self._rows(self._features(cells, len(block)), others.get(layout.label), others.get(layout.id))
 
-    def _features(self, cells: list[str], count: int) -> list[float]:
+    def _features(self, cells: list[str], count: int) -> bytes:
         features, width = self._layout.features, self._width
         if features == sorted(features):
             kept = cells.copy()
             for gone, place in enumerate(reversed(self._others)):
                 del kept[place :: width - gone]
-            if (values := self._decoded(kept, len(kept))) is not None:
-                return values
+            if data := self._packed([self._separator.join(kept)], len(kept)):
+                return data
         values = [0.0] * (count * len(features))
         for index, place in enumerate(features):
             values[index :: len(features)] = self._column(cells[place::width])
-        return values
+        return _pack(values)
 
-    def _decoded(self, pieces: Sequence[str], count: int) -> list[float] | None:
-        """The numbers in `pieces`, if they are `count` plain ones."""
+    def _packed(self, rows: Sequence[str], width: int) -> bytes | None:
+        """The numbers in `rows`, if each has `width` plain ones."""
         separator, mark = self._separator, self._numbers.mark
-        body = separator.join(pieces)
+        # Looking for these nulls afterwards is much quicker than counting each row's separators.
+        body = f"{separator}null{separator}".join(rows)
         if self._missing_numbers or ("." in body if mark == "," else separator != "," and "," in body):
             return None
         if separator != ",":
             body = body.replace(",", ".").replace(separator, ",")
-        try:
-            values: list[float] = _decode(f"[{body}]")
-        except (msgspec.DecodeError, ValueError):
-            return None
-        return values if len(values) == count else None
+        with suppress(msgspec.DecodeError, ValueError, struct.error):
+            values = _decode(f"[{body},null]")
+            if len(values) == len(rows) * (width + 1):
+                # A null that is out of its place stays, and cannot be packed.
+                del values[width :: width + 1]
+                return _pack(values)
+        return None
+
+    def _plain_column(self, cells: Sequence[str]) -> list[float] | None:
+        data = self._packed([self._separator.join(cells)], len(cells))
+        return list(struct.unpack(f"<{len(cells)}d", data)) if data else None
 
     def _column(self, cells: Sequence[str]) -> list[float]:
-        if (values := self._decoded(cells, len(cells))) is not None:
+        if values := self._plain_column(cells):
             return values
         missing, read = self._fields.missing, self._numbers.read
         return [math.nan if text in missing else read(text) for text in map(str.strip, cells)]
 
-    def _rows(self, values: list[float], labels: Sequence[str] | None, ids: Sequence[str] | None) -> Rows:
+    def _rows(self, data: bytes, labels: Sequence[str] | None, ids: Sequence[str] | None) -> Rows:
         layout, missing = self._layout, self._fields.missing
-        width = len(layout.features)
         # A header that comes again may be all numbers but for one name, as in 0,1,2,label.
         for place, cells in ((layout.label, labels), (layout.id, ids)):
             if place is not None and cells and layout.names[place] in map(str.strip, set(cells)):
                 raise _Doubt
         return Rows(
-            struct.pack(f"<{len(values)}d", *values),
-            width,
+            data,
+            len(layout.features),
             self._labels(labels) if labels and self._label is not None else None,
             (ids and [None if text in missing else text for text in map(str.strip, ids)]) or None,
         )
 
     def _labels(self, cells: Sequence[str]) -> list[Any]:
-        if self._fields.target.label_type is float and (values := self._decoded(cells, len(cells))):
+        if self._fields.target.label_type is float and (values := self._plain_column(cells)):
             return values
         known = self._known_labels
         with suppress(KeyError):
