@@ -97,7 +97,8 @@ async def _serve(
 ) -> None:
     import structlog
 
-    from onlearn.gateways.console.serving import listening, reassure_systemd, stop_signal
+    from onlearn.gateways.console.serving import listening
+    from onlearn.gateways.lifetime import reassure_systemd, stop_signal
 
     log, stop = structlog.get_logger(), stop_signal()
     async with listening(new_client, *listen, access) as url:

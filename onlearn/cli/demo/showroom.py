@@ -18,7 +18,8 @@ from onlearn.cli.output import Output, note
 from onlearn.client.asynchronous import AsyncClient
 from onlearn.client.blocking import Client
 from onlearn.gateways.console.access import Access
-from onlearn.gateways.console.serving import listening, stop_signal
+from onlearn.gateways.console.serving import listening
+from onlearn.gateways.lifetime import stop_signal
 from onlearn.wire.errors import OnlearnError
 
 _HELD = 12

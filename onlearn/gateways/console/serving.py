@@ -1,16 +1,13 @@
 """Runs the console until a signal ends it."""
 
-import asyncio
 import os
-import signal
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from aiohttp import web
 
 from onlearn.client.asynchronous import AsyncClient
-from onlearn.client.systemd import notify, watchdog_seconds
 from onlearn.gateways.console.access import Access
 from onlearn.gateways.console.application import application
 from onlearn.gateways.console.connections import Connections
@@ -46,21 +43,3 @@ async def listening(
     finally:
         await runner.cleanup()
         connections.close()
-
-
-def stop_signal() -> asyncio.Event:
-    """Is set by SIGTERM or SIGINT."""
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    return stop
-
-
-async def reassure_systemd(stop: asyncio.Event) -> None:
-    """Until `stop`. The signs of life come from the event loop, so they end if it hangs."""
-    notify("READY=1")
-    while not stop.is_set():
-        notify("WATCHDOG=1")
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), watchdog_seconds())
-    notify("STOPPING=1")

@@ -2,11 +2,9 @@
 
 import asyncio
 import os
-import signal
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 
 import structlog
@@ -14,7 +12,7 @@ import structlog
 from onlearn.client.blocking import Client
 from onlearn.client.message_plans import ready_plan
 from onlearn.client.plans import carry_out
-from onlearn.client.systemd import notify, watchdog_seconds
+from onlearn.gateways.lifetime import reassure_systemd, stop_signal
 from onlearn.gateways.spamd.gateway import Gateway, Settings
 from onlearn.wire.errors import OnlearnError
 
@@ -43,9 +41,7 @@ def run(client: Client, addresses: Sequence[Address], settings: Settings, report
 async def _serve(
     client: Client, listeners: list[socket.socket], settings: Settings, report: Callable[[], None]
 ) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    stop = stop_signal()
     gateway = Gateway(client, settings)
     servers = [await asyncio.start_server(gateway.accept, sock=each, backlog=_BACKLOG) for each in listeners]
     try:
@@ -54,25 +50,19 @@ async def _serve(
         # The daemon may start after us. Every request tries again.
         log.warning("spamd_waiting", cause=error.message)
     log.info("ready", listen=[_name(each.getsockname()) for each in listeners], model=settings.model)
-    notify("READY=1")
-    # The signs of life come from the event loop, so they end if it hangs.
-    await asyncio.gather(
-        _repeat(report, _REPORT_SECONDS, stop),
-        _repeat(partial(notify, "WATCHDOG=1"), watchdog_seconds(), stop),
-    )
-    notify("STOPPING=1")
+    await asyncio.gather(reassure_systemd(stop), _keep_reporting(report, stop))
     log.info("stopping")
     for server in servers:
         server.close()
     await gateway.close()
 
 
-async def _repeat(action: Callable[[], None], seconds: float | None, stop: asyncio.Event) -> None:
-    """Every so many seconds, and once more at the stop."""
+async def _keep_reporting(report: Callable[[], None], stop: asyncio.Event) -> None:
+    """Every minute, and once more at the stop."""
     while not stop.is_set():
         with suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), seconds)
-        action()
+            await asyncio.wait_for(stop.wait(), _REPORT_SECONDS)
+        report()
 
 
 def _listen(address: Address) -> socket.socket:
