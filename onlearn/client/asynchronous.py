@@ -48,10 +48,9 @@ class AsyncClient(Operations[Coroutine[Any, Any, Reply]]):
         *,
         user: str | None = None,
         batch_size: int = BATCH_SAMPLES,
-        on_batch: Callable[[int, Reply], object] | None = None,
     ) -> Reply:
         """As `Client.learn_stream`, and takes an asynchronous iterable too."""
-        stream = LearnStream(model, user, self.limits, batch_size, on_batch)
+        stream = LearnStream(model, user, self.limits, batch_size)
         async for _ in self._pour(samples, stream):
             pass
         return stream.totals

@@ -1,7 +1,7 @@
 """The blocking client."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Self, Unpack
 
@@ -44,14 +44,13 @@ class Client(Operations[Reply]):
         *,
         user: str | None = None,
         batch_size: int = BATCH_SAMPLES,
-        on_batch: Callable[[int, Reply], object] | None = None,
     ) -> Reply:
         """Learns pairs `(x, y)` or `Sample`s in order, in batches that fit the limits.
 
         Gives the counts of `samples`, `duplicates` and `corrections`, and the last `seq`.
-        `on_batch` is called with each batch's size and reply. An error's `index` counts the samples learned.
+        An error's `index` counts the samples learned.
         """
-        stream = LearnStream(model, user, self.limits, batch_size, on_batch)
+        stream = LearnStream(model, user, self.limits, batch_size)
         for _ in self._pour(samples, stream):
             pass
         return stream.totals

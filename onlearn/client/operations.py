@@ -204,10 +204,13 @@ class Operations(ABC, Generic[R]):
         *,
         ids: Collection[str | None] | None = None,
         weights: Collection[Any] | None = None,
+        columns: Sequence[str] | None = None,
         **asking: Unpack[Asking],
     ) -> R:
         """Learns one batch, whole or not at all. For more than fits in a request, use `learn_stream`."""
-        return self.request("learn_many", model=model, xs=xs, ys=ys, ids=ids, weights=weights, **asking)
+        return self.request(
+            "learn_many", model=model, xs=xs, ys=ys, ids=ids, weights=weights, columns=columns, **asking
+        )
 
     def predict_many(
         self,
@@ -259,6 +262,10 @@ class Operations(ABC, Generic[R]):
     def snapshot(self, model: str) -> R:
         """Writes a snapshot now."""
         return self.request("snapshot", model=model)
+
+    def rescue(self, model: str, *, dry_run: bool = False) -> R:
+        """Puts a damaged model back in service, up to its last good row. `dry_run` only verifies it."""
+        return self.request("rescue", model=model, dry_run=dry_run)
 
     def export_model(self, model: str, file: File) -> R:
         """Writes a model to a binary file, or to a path (whole or not at all, and private). Gives `size`."""

@@ -1,3 +1,4 @@
+import inspect
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -8,6 +9,7 @@ import pytest
 import onlearn
 from onlearn import errors
 from onlearn.wire.errors import error_from_wire
+from onlearn.wire.requests import REQUESTS
 
 
 def test_a_lesson_changes_the_next_prediction(client):
@@ -25,6 +27,21 @@ def test_the_daemon_lists_its_version_plugins_and_models(client):
     assert "vector" in [plugin["name"] for plugin in client.plugins()["extractors"]]
     assert [entry["model"] for entry in client.models(prefix="m")["models"]] == ["m"]
     assert client.request("models", after="m")["models"] == []
+
+
+@pytest.mark.parametrize("op", sorted(REQUESTS.keys() - {"export", "import", "receipts"}))
+def test_a_method_takes_the_fields_of_its_operation(op):
+    names = set()
+    for name, parameter in inspect.signature(getattr(onlearn.Client, op)).parameters.items():
+        is_group = parameter.kind is parameter.VAR_KEYWORD
+        names.update(parameter.annotation.__args__[0].__annotations__ if is_group else [name])
+    assert names - {"self"} == set(REQUESTS[op].__struct_fields__) - {"op", "ref", "once"}
+
+
+def test_a_batch_names_its_columns_and_a_sound_model_needs_no_rescue(client):
+    client.learn_many("m", [[1, 2]], ["a"], columns=["width", "height"])
+    assert client.describe("m")["columns"] == ["width", "height"]
+    assert client.rescue("m", dry_run=True)["problems"] == []
 
 
 def test_held_samples_take_late_labels(client):

@@ -17,7 +17,7 @@ def test_values_are_counted_with_keys_and_containers():
     assert count_values(msgpack.packb(value)) == values_in(value) == 12
 
 
-def test_a_stream_gives_the_same_model_as_single_lessons(client):
+def test_a_stream_gives_the_same_model_as_single_lessons(client, relay):
     xs = np.random.default_rng(0).normal(size=(60, 3))
     samples = [
         Sample([x, x.tolist(), [1, *x[1:]]][i // 7 % 3], int(x[1] > 0), weight=2.0 if i % 5 else None)
@@ -26,10 +26,9 @@ def test_a_stream_gives_the_same_model_as_single_lessons(client):
     client.create("twin", "vector", "widrow_hoff", seed=client.describe("m")["seed"])
     for sample in samples:
         client.learn("twin", sample.x, sample.y, weight=sample.weight)
-    sizes = []
-    totals = client.learn_stream(
-        "m", iter(samples), batch_size=5, on_batch=lambda size, _: sizes.append(size)
-    )
+    with Client(relay.endpoint) as relayed:
+        totals = relayed.learn_stream("m", iter(samples), batch_size=5)
+    sizes = [len(request["ys"]) for request in relay.requests]
     assert totals == {"samples": 60, "duplicates": 0, "corrections": 0, "seq": client.describe("m")["seq"]}
     assert (sum(sizes), max(sizes)) == (60, 5)
     assert client.predict_many("m", xs, top=2) == client.predict_many("twin", xs, top=2)
