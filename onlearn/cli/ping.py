@@ -2,13 +2,13 @@
 
 import click
 
-from onlearn.cli.options import connected
+from onlearn.cli.options import watching
 from onlearn.cli.output import Output
 from onlearn.client.blocking import Client
 
 
 @click.command("ping")
-@connected
+@watching
 def command(client: Client, output: Output) -> None:
     """Check that the daemon answers."""
     reply = client.ping()

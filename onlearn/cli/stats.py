@@ -2,14 +2,14 @@
 
 import click
 
-from onlearn.cli.options import connected
+from onlearn.cli.options import watching
 from onlearn.cli.output import Output, plain, print_table, to_json
 from onlearn.cli.stats_text import alarm_text, latency_text, size_text, uptime_text
 from onlearn.client.blocking import Client
 
 
 @click.command("stats")
-@connected
+@watching
 def command(client: Client, output: Output) -> None:
     """Show the daemon's counters, latencies, memory, disk use and alarms."""
     reply = client.stats()

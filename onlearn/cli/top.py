@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from onlearn.cli.options import connected
+from onlearn.cli.options import watching
 from onlearn.cli.output import Output, to_json
 from onlearn.client.blocking import Client
 from onlearn.client.errors import Busy, Unreachable
@@ -33,7 +33,7 @@ from onlearn.client.errors import Busy, Unreachable
     type=click.IntRange(min=1),
     help="Print so many readings and stop.  [default: live on a terminal, else 1]",
 )
-@connected
+@watching
 def command(client: Client, output: Output, interval: float, count: int | None) -> None:
     """Watch rates, latencies, accuracy and alarms, live. q quits."""
     if count or output.as_json or not sys.stdout.isatty():

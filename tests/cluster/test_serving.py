@@ -149,7 +149,7 @@ def test_without_a_key_nobody_gets_in(client, monkeypatch):
 def test_commands_take_a_cluster(client, tmp_path):
     (tmp_path / "rows.csv").write_text("a,b,label\n1,0,new\n0,1,other\n")
     for name in (A, B):
-        onlearn("learn", name, tmp_path / "rows.csv", "--wait", 120)
+        onlearn("learn", name, tmp_path / "rows.csv")
     assert [(entry["model"], entry["learned"]) for entry in json_lines("models")] == sorted([(A, 4), (B, 4)])
     assert json_lines("stats")[0]["shards"] == 2
     onlearn("export", A, tmp_path / "model")
