@@ -26,6 +26,10 @@ def failure(cause: Exception, message: str) -> Failure:
     return _TryLater(message) if isinstance(cause, Unreachable | Busy) else Failure(message)
 
 
+def in_words(error: OSError) -> str:
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+
+
 @contextmanager
 def reported() -> Iterator[None]:
     """Wraps every command, so none needs to catch a refusal or a file error itself."""
@@ -37,4 +41,4 @@ def reported() -> Iterator[None]:
         # click ends quietly when the reader of our output has left.
         raise
     except OSError as error:
-        raise Failure(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from error
+        raise Failure(in_words(error)) from error

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, NoReturn
 
-from onlearn.cli.failures import Failure, failure
+from onlearn.cli.failures import Failure, failure, in_words
 from onlearn.cli.output import counted
 from onlearn.cli.passes import is_passed_over
 from onlearn.cli.readers.errors import BadRow, Unreadable
@@ -72,8 +72,7 @@ class Feeder:
                 if isinstance(error, BrokenPipeError):
                     raise
                 self.flush()
-                cause = f"{error.filename}: {error.strerror}" if error.filename else error
-                raise Failure(f"{cause} ({self._done()} before it){self._cure()}") from error
+                raise Failure(f"{in_words(error)} ({self._done()} before it){self._cure()}") from error
         if self._position < skip:
             raise Failure(
                 f"--skip {skip} is past the end: there are only {counted(self._position, 'sample')}"
@@ -181,8 +180,6 @@ class Feeder:
         is_rows_fault = isinstance(error, BadRow | Invalid | TooLarge) and not isinstance(error, Unreadable)
         if is_rows_fault and self._resumes:
             skip = self._going_on.certain
-            cure = (
-                f"; to go on, mend it and repeat the command with --skip {skip}, "
-                f"or leave it out with --skip {skip + 1}"
-            )
+            repeat = f"repeat the command with --skip {skip}" if skip else "repeat the command"
+            cure = f"; to go on, mend it and {repeat}, or leave it out with --skip {skip + 1}"
         return failure(error, f"{where}: {error} ({self._done()} before it){cure}")

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from onlearn.cli.readers import images
-from onlearn.cli.readers.lines import BadRow
+from onlearn.cli.readers.errors import BadRow
 
 
 def picture(format="PNG"):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from onlearn.cli.readers import ink
-from onlearn.cli.readers.lines import BadRow
+from onlearn.cli.readers.errors import BadRow
 
 PLUS = [[[0, 5], [10, 5]], [[5, 0], [5, 10]]]
 JSON_LINE = '{"label": "十", "writer": 12, "strokes": [[[0, 5], [10, 5]], [[5, 0], [5, 10]]]}\n'

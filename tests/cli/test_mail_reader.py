@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from onlearn.cli.readers import mail
-from onlearn.cli.readers.lines import BadRow
+from onlearn.cli.readers.errors import BadRow
 from onlearn.client.message import identity
 from tests.support.mail import AWKWARD, delivered, message
 
@@ -140,7 +140,7 @@ def test_an_mbox_that_cannot_be_split_is_not_learned_as_one_message(mbox):
 
 def test_damaged_gzip_names_its_file(tmp_path):
     (tmp_path / "cut").write_bytes(gzip.compress(MESSAGES[0])[:-20])
-    with pytest.raises(BadRow, match="cut: the gzip data is damaged"):
+    with pytest.raises(BadRow, match="cut: the gzip file is cut short or damaged"):
         read(tmp_path)
 
 

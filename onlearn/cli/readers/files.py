@@ -18,7 +18,7 @@ from onlearn.cli.readers.libsvm import Libsvm
 from onlearn.cli.readers.lines import BOM, Lines
 from onlearn.cli.readers.numbers import Numbers
 from onlearn.cli.readers.reading import Reading
-from onlearn.cli.readers.source import Source, opened
+from onlearn.cli.readers.source import ARCHIVE, Source, name_of, opened
 from onlearn.cli.readers.table import Table
 from onlearn.cli.target import Target
 from onlearn.client.batches import Entry, Rows, Sample
@@ -41,7 +41,6 @@ _OPENINGS = {
     "arff": re.compile(r"@(relation|attribute)\s", re.IGNORECASE),
     "libsvm": re.compile(r"([^\s:;]++\s++)?(qid:\d++\s++)?(\d++:[-+.\deE]++\s*+)++(#|$)"),
 }
-_PACKED = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0|\xfd7zXZ|BZh\d1AY|\x28\xb5\x2f\xfd|PAR1\x15")
 
 
 class Item(NamedTuple):
@@ -93,7 +92,7 @@ class FileReader:
                     yield item
 
     def _read_path(self, path: str, several: bool) -> Iterator[Item]:
-        name = "standard input" if path == "-" else path
+        name = name_of(path)
         try:
             if path != "-" and Path(path).is_dir():
                 if not (medium := self._medium(Path(path), b"", folder=True)):
@@ -147,7 +146,7 @@ class FileReader:
             yield item._replace(content=content)
 
     def _read_text(self, path: str, name: str, source: Source) -> Iterator[Item]:
-        if _PACKED.match(source.start):
+        if ARCHIVE.match(source.start):
             raise BadRow("this is a workbook or an archive; save it as CSV, or unpack it (only gzip is read)")
         lines = Lines(source, self._reading.encoding)
         try:

@@ -10,7 +10,8 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-from onlearn.cli.readers.lines import BadRow
+from onlearn.cli.readers.errors import BadRow
+from onlearn.cli.readers.source import name_of
 from onlearn.client.batches import Sample
 from onlearn.wire.limits import MIB
 
@@ -45,7 +46,7 @@ def read(path: Path, stream: BinaryIO | None) -> Iterator[tuple[str, Sample]]:
     """Each image with its place. `stream` is None for a folder, in which other files are passed over."""
     try:
         if stream is not None:
-            yield str(path), Sample(_contents(path, stream))
+            yield name_of(path), Sample(_contents(path, stream))
             return
         for file, label in _interleaved(_by_label(path)):
             with file.open("rb") as opened:

@@ -1,5 +1,6 @@
 """Files of drawings: InkML, zinnia's S-expressions, and JSON Lines with `strokes`."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -7,9 +8,10 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+from onlearn.cli.readers.errors import BadRow
 from onlearn.cli.readers.ink_sexp import read_characters
 from onlearn.cli.readers.inkml import read_inkml
-from onlearn.cli.readers.lines import BadRow
+from onlearn.cli.readers.source import name_of
 from onlearn.client.batches import Sample
 
 _INKML = re.compile(r"\s*(?:<[?!][^<]*>\s*)*<(?:\w+:)?ink[\s>/]")
@@ -28,7 +30,7 @@ def recognises(path: Path, start: bytes) -> bool:
 
 def read(path: Path, stream: BinaryIO | None, writers: bool) -> Iterator[tuple[str, Sample]]:
     """Each drawing with its place. `y` is None without a label; with `writers`, `user` is the writer."""
-    name = "standard input" if path == Path("-") else str(path)
+    name = name_of(path)
     if stream is None:
         raise BadRow(f"{name}: this is a folder; name the files of drawings in it")
     for place, sample in _read_any(name, stream, _is_inkml(path)):
@@ -65,7 +67,7 @@ def _read_any(name: str, stream: BinaryIO, is_inkml: bool) -> Iterator[tuple[str
 
 
 def _opening(line: bytes) -> bytes:
-    return line.removeprefix(b"\xef\xbb\xbf").lstrip()[:1]
+    return line.removeprefix(codecs.BOM_UTF8).lstrip()[:1]
 
 
 def _decoded(place: str, line: bytes) -> tuple[str, str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from onlearn.cli.readers.lines import BadRow
+from onlearn.cli.readers.errors import BadRow
 from onlearn.client.batches import Sample
 
 # ASCII, so that an ideographic space can be a label.

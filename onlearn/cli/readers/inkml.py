@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
-from onlearn.cli.readers.lines import BadRow
+from onlearn.cli.readers.errors import BadRow
 from onlearn.client.batches import Sample
 
 Stroke = list[list[float]]

@@ -10,8 +10,6 @@ from onlearn.cli.readers.errors import BadRow, Unreadable
 from onlearn.cli.readers.source import Source
 from onlearn.wire.limits import MIB
 
-__all__ = ["BadRow", "Lines"]
-
 BOM = "\ufeff"
 UNDECODED = re.compile("[\ud800-\udfff]")
 

@@ -1,16 +1,16 @@
 """Mail: mbox files, Maildirs, folders of messages and single messages."""
 
 import codecs
-import gzip
+import io
 import re
-import zlib
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import BinaryIO
 
-from onlearn.cli.readers.lines import BadRow
+from onlearn.cli.readers.errors import BadRow, Unreadable
+from onlearn.cli.readers.source import ARCHIVE, name_of, opened
 from onlearn.client.batches import Sample
 from onlearn.client.message import as_sample, identity
 from onlearn.wire.limits import MIB
@@ -24,11 +24,6 @@ _BOOKKEEPING_NAME = re.compile(r"\A(?:\.|dovecot[-.]|cyrus\.)|\.(?:msf|lock)\Z")
 _DELETED_NAME = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*\Z")
 
 _JSON_OR_COLUMN_NAMES = re.compile(rb'\s*\{\s*"|"?\w+"?(?:[,;\t]"?\w+"?)+\r?\n')
-# zip, xz, bzip2, zstd, 7z, Outlook's .pst and .msg, and tar.
-_ARCHIVE = re.compile(
-    rb"PK\x03\x04|\xfd7zXZ|BZh\d1AY|\x28\xb5\x2f\xfd|7z\xbc\xaf|!BDN|\xd0\xcf\x11\xe0|.{256}\0ustar",
-    re.DOTALL,
-)
 _FIELD = re.compile(rb"[!-9;-~]+:")
 _TIME_AND_YEAR = re.compile(rb" \d?\d:\d\d\b.{0,20} \d{4}\b")
 _QUOTED_FROM = re.compile(rb">+From ")
@@ -44,8 +39,7 @@ def recognises(path: Path, start: bytes) -> bool:
 
 def read(path: Path, stream: BinaryIO | None) -> Iterator[tuple[str, Sample]]:
     """Yields each message with its place. `stream` is None for a folder."""
-    name = "standard input" if path == Path("-") else str(path)
-    messages = _in_folder(path) if stream is None else _in_file(name, stream, _may_be_mbox(path))
+    messages = _in_folder(path) if stream is None else _in_file(name_of(path), stream, _may_be_mbox(path))
     for place, message in messages:
         yield place, Sample(as_sample(message), id=identity(message))
 
@@ -57,15 +51,14 @@ def _may_be_mbox(path: Path) -> bool:
 def _in_folder(folder: Path) -> Iterator[tuple[str, bytes]]:
     for path in _files(folder):
         try:
-            with path.open("rb") as file:
-                # Dovecot may compress messages and leave their names alone.
-                stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-                yield from _in_file(str(path), stream, _may_be_mbox(path))
+            # Dovecot may compress messages and leave their names alone.
+            with opened(str(path)) as source:
+                yield from _in_file(str(path), io.BufferedReader(source), _may_be_mbox(path))
         except FileNotFoundError:
             # A mailbox in use: the message was moved or deleted after we listed it.
             continue
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise BadRow(f"{path}: the gzip data is damaged; replace the file or move it away") from None
+        except Unreadable as error:
+            raise BadRow(f"{path}: {error}") from None
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -81,7 +74,7 @@ def _files(folder: Path) -> Iterator[Path]:
             yield from _files(path)
 
 
-def _in_file(name: str, stream: BinaryIO | gzip.GzipFile, may_be_mbox: bool) -> Iterator[tuple[str, bytes]]:
+def _in_file(name: str, stream: BinaryIO, may_be_mbox: bool) -> Iterator[tuple[str, bytes]]:
     lines = iter(partial(stream.readline, _LARGEST_MESSAGE + 1), b"")
     start = bytearray()
     for line in lines:
@@ -91,7 +84,7 @@ def _in_file(name: str, stream: BinaryIO | gzip.GzipFile, may_be_mbox: bool) -> 
             break
     if not start.strip():
         return
-    if _ARCHIVE.match(start):
+    if ARCHIVE.match(start):
         raise BadRow(f"{name}: this is an archive, not mail; unpack it, or export its mail as mbox")
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise BadRow(f"{name}: this was saved as UTF-16; save it as UTF-8, or export the mail again")

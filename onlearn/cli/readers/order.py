@@ -1,6 +1,6 @@
 """Notices columns that come in another order than a model of vectors learned them in.
 
-Such a model keeps no names, so the only evidence is that the values lie where another column's used to.
+If it was taught without names, the only evidence is that the values lie where another column's used to.
 """
 
 from collections.abc import Iterable, Sequence

@@ -2,11 +2,13 @@
 
 import gzip
 import io
+import re
 import select
 import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from onlearn.cli.readers.errors import Unreadable
@@ -16,6 +18,16 @@ _IDLE_SECONDS = 0.1
 # Long enough for a busy writer to refill a pipe.
 _REFILL_SECONDS = 0.01
 _GZIP = b"\x1f\x8b"
+# zip, xz, bzip2, zstd, 7z, Parquet, Outlook's .pst, Office's older files, and tar.
+ARCHIVE = re.compile(
+    rb"PK\x03\x04|\xfd7zXZ|BZh\d1AY|\x28\xb5\x2f\xfd|7z\xbc\xaf|PAR1\x15|!BDN|\xd0\xcf\x11\xe0"
+    rb"|.{256}\0ustar",
+    re.DOTALL,
+)
+
+
+def name_of(path: str | Path) -> str:
+    return "standard input" if str(path) == "-" else str(path)
 
 
 class _Watched(io.RawIOBase):
