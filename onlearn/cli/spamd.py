@@ -2,7 +2,9 @@
 
 import ipaddress
 import re
+import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -21,6 +23,13 @@ def _address(text: str) -> tuple[str, int] | Path:
     return found[1] or found[2], int(found[3])
 
 
+def _loopback() -> list[str]:
+    """spamc tries IPv6 first, and logs an error for every message if nothing listens there."""
+    with suppress(OSError), socket.create_server(("::1", 0), family=socket.AF_INET6):
+        return ["127.0.0.1:783", "[::1]:783"]
+    return ["127.0.0.1:783"]
+
+
 def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
     try:
         return ipaddress.ip_network(text)
@@ -34,8 +43,8 @@ def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
     metavar="HOST:PORT",
     type=_address,
     multiple=True,
-    default=["127.0.0.1:783"],
-    show_default=True,
+    default=_loopback,
+    show_default="127.0.0.1:783 and [::1]:783",
     help="Or the path of a Unix socket; may be repeated.",
 )
 @click.option("--model", metavar="NAME", default=DEFAULT_MODEL, show_default=True, help="Made if need be.")

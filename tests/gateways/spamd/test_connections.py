@@ -2,8 +2,10 @@
 
 import asyncio
 import ipaddress
+import json
 import re
 import select
+import shutil
 import socket
 import subprocess
 import sys
@@ -173,3 +175,28 @@ def test_a_bad_or_taken_address_is_explained(onlearn_daemon):
     assert re.match(r"2 .*such as 192.0.2.0/24", spamd("--listen", "127.0.0.1:0", "--allow", "192.0.2.1/24"))
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert re.match(r"1 .*already in use", spamd("--listen", f"127.0.0.1:{taken.getsockname()[1]}"))
+
+
+@pytest.mark.parametrize(
+    ("setup", "expected"),
+    [("true", ["127.0.0.1:783", "[::1]:783"]), ("ip address del ::1/128 dev lo", ["127.0.0.1:783"])],
+)
+def test_by_default_it_listens_on_each_loopback_that_there_is(
+    onlearn_daemon, onlearn_client, setup, expected
+):
+    alone = [
+        "unshare",
+        "--map-root-user",
+        "--net",
+        "sh",
+        "-c",
+        f'ip link set lo up && {setup} && exec "$@"',
+        "-",
+    ]
+    if not shutil.which("unshare") or subprocess.run([*alone, "true"], capture_output=True).returncode:
+        pytest.skip("needs a network namespace with IPv6, and iproute2")
+    command = [*alone, sys.executable, "-m", "onlearn", "spamd", "--connect", onlearn_daemon.endpoint]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        first = process.stderr.readline()
+        process.kill()
+    assert json.loads(first)["listen"] == expected

@@ -71,6 +71,13 @@ def test_reporting_teaches_here_and_claims_no_remote_database(spamd, onlearn_cli
     assert [lesson["y"] for lesson in onlearn_client.history("mail", user="ana")["samples"]] == ["spam"]
 
 
+def test_an_empty_user_reaches_the_lessons_that_are_everybodys(spamd, onlearn_client):
+    assert tell(spamd, HAM, "spam", user="") == CHANGED
+    assert onlearn_client.history("mail", after=60)["samples"][0]["user"] is None
+    assert spamd.spamc(HAM, "-L", "forget").stdout.startswith(b"Message was already")
+    assert tell(spamd, HAM, "forget", user="") == CHANGED
+
+
 def test_two_users_get_their_own_verdicts(spamd):
     issue = b"From: news@shop.example\nSubject: Garden news %d\n\nTulips, rakes and seeds, in week %d.\n"
     tell(spamd, issue % (1, 1), "spam", "ana")
