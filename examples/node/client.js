@@ -1,4 +1,4 @@
-// A client that makes one request at a time, and may send a change again without applying it twice.
+// A client that sends its requests in turn, and may send a change again without applying it twice.
 import { randomUUID } from "node:crypto";
 import { setTimeout as pause } from "node:timers/promises";
 import { decode, encode } from "@msgpack/msgpack";
@@ -10,16 +10,31 @@ export class Client {
   #name = randomUUID();
   #count = 0;
   #socket;
+  #latest = Promise.resolve();
 
   // A model's very first request may take half a minute, while its kernels are compiled.
   constructor(endpoint, seconds = 60) {
+    if (!/^(ipc|tcp):\/\/./.test(endpoint)) {
+      throw new Error(`${endpoint} is not an endpoint; write ipc://PATH or tcp://HOST:PORT`);
+    }
     const options = { correlate: true, relaxed: true, linger: 0, receiveTimeout: 1000 * seconds };
     this.#socket = new Request({ ...options, immediate: true, sendTimeout: 1000 });
     this.#socket.connect(endpoint);
   }
 
-  async request(op, fields = {}) {
+  // Event handlers may call this while an earlier request waits, which the socket alone would refuse.
+  request(op, fields = {}) {
     const frame = encode({ op, once: [this.#name, ++this.#count], ...fields }, { ignoreUndefined: true });
+    const reply = this.#latest.then(() => this.#persist(frame));
+    this.#latest = reply.catch(() => {});
+    return reply;
+  }
+
+  close() {
+    this.#socket.close();
+  }
+
+  async #persist(frame) {
     for (let attempt = 1; ; attempt++) {
       const reply = await this.#ask(frame);
       if (reply.ok) return reply;
@@ -29,10 +44,6 @@ export class Client {
       }
       await pause(50 * 2 ** attempt);
     }
-  }
-
-  close() {
-    this.#socket.close();
   }
 
   async #ask(frame) {

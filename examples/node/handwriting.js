@@ -4,27 +4,28 @@ import { Client } from "./client.js";
 
 const [endpoint, model = "pad"] = process.argv.slice(2);
 if (!endpoint) {
-  console.error("Give the daemon's endpoint, which is in its `ready` line: node handwriting.js ENDPOINT [MODEL]");
+  console.error("Give the daemon's endpoint, which `onlearn ping` prints: node handwriting.js ENDPOINT [MODEL]");
   process.exit(2);
 }
-const client = new Client(endpoint);
 const user = "example";
+let client;
 
-// Sends a stroke again whenever it has grown, as a pointer's move events would.
+// Sends a stroke whenever it has grown, without waiting for the last guess, as a pointer's move events would.
 async function draw(strokes) {
   const id = randomUUID();
-  let guess;
+  const guesses = [];
   for (const [at, stroke] of strokes.entries()) {
     for (let points = 1; points <= stroke.length; points++) {
       // With `at`, a repeat does no harm, and without `once` the guess does not wait for the disk.
       const piece = { id, at, x: [stroke.slice(0, points)], once: undefined };
-      guess = await client.request("append", { model, user, ...piece });
+      guesses.push(client.request("append", { model, user, ...piece }));
     }
   }
-  return { id, guess };
+  return { id, guess: (await Promise.all(guesses)).at(-1) };
 }
 
 try {
+  client = new Client(endpoint);
   const seven = await draw([[[10, 12], [62, 10], [45, 50], [30, 90]]]);
   console.log(`first drawing: ${seven.guess.label}`);
   await client.request("discard", { model, user, id: seven.id });
@@ -40,5 +41,5 @@ try {
   console.error(error.message);
   process.exitCode = 1;
 } finally {
-  client.close();
+  client?.close();
 }

@@ -1,19 +1,18 @@
 """A pen: points go in, and guesses come out while the drawing grows."""
 
 import asyncio
+import logging
 import math
 import threading
 import uuid
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import Any, Self, Unpack
 
+from onlearn.client.asynchronous import AsyncClient
+from onlearn.client.blocking import Client
 from onlearn.client.exchange import Reply
 from onlearn.client.operations import Asking
 from onlearn.wire.errors import Invalid
-
-if TYPE_CHECKING:
-    from onlearn.client.asynchronous import AsyncClient
-    from onlearn.client.blocking import Client
 
 Strokes = list[list[list[float]]]
 Listener = Callable[[Reply], object]
@@ -103,6 +102,9 @@ class _Page:
                 self._on_guess(outcome)
             except Exception as error:
                 outcome = error
+        # A program that only listens would never hear of it. Once is enough for a run of failures.
+        if isinstance(outcome, Exception) and self._on_guess and not (self._failure or self._closed):
+            logging.getLogger("onlearn").warning("a guess of %r failed: %r", self._model, outcome)
         with self._lock:
             self._answered = changes
             self._latest, self._failure = (
@@ -154,8 +156,10 @@ class Pen(_Page):
     """
 
     def __init__(
-        self, client: "Client", model: str, *, on_guess: Listener | None = None, **asking: Unpack[Asking]
+        self, client: Client, model: str, *, on_guess: Listener | None = None, **asking: Unpack[Asking]
     ) -> None:
+        if not isinstance(client, Client):
+            raise TypeError("a Pen takes a Client first; for an AsyncClient, use AsyncPen")
         super().__init__(model, on_guess, asking)
         self._client = client
         self._thread: threading.Thread | None = None
@@ -215,8 +219,10 @@ class AsyncPen(_Page):
     """As `Pen`, for one event loop, which also calls `on_guess`."""
 
     def __init__(
-        self, client: "AsyncClient", model: str, *, on_guess: Listener | None = None, **asking: Unpack[Asking]
+        self, client: AsyncClient, model: str, *, on_guess: Listener | None = None, **asking: Unpack[Asking]
     ) -> None:
+        if not isinstance(client, AsyncClient):
+            raise TypeError("an AsyncPen takes an AsyncClient first; for a Client, use Pen")
         super().__init__(model, on_guess, asking)
         self._client = client
         self._task: asyncio.Task[None] | None = None

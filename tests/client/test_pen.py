@@ -116,3 +116,19 @@ def test_the_asyncio_pen_skips_to_the_newest_and_keeps_what_is_drawn_during_a_le
 
     asyncio.run(write())
     assert ink.history("ink", label="plus")["samples"][0]["x"] == [DOWN, ACROSS]
+
+
+def test_a_program_that_only_listens_is_warned_once_of_failing_guesses(client, caplog):
+    with Pen(client, "absent", on_guess=print) as pen:
+        for _ in range(2):
+            draw(pen, DOWN)
+            with pytest.raises(errors.UnknownModel):
+                pen.guess()
+    assert len(caplog.messages) == 1 and "there is no model 'absent'" in caplog.messages[0]
+
+
+def test_a_pen_refuses_the_other_kind_of_client(client):
+    with pytest.raises(TypeError, match="use AsyncPen"):
+        Pen(AsyncClient(client.endpoint), "m")
+    with pytest.raises(TypeError, match="use Pen"):
+        AsyncPen(client, "m")

@@ -29,3 +29,8 @@ def test_it_reads_a_digit_and_teaches_a_new_symbol(onlearn_daemon, onlearn_clien
 def test_it_passes_on_the_daemons_refusal(onlearn_daemon, onlearn_client):
     done = run(onlearn_daemon.endpoint, "absent")
     assert done.returncode == 1 and "there is no model 'absent'" in done.stderr
+
+
+def test_it_says_what_an_endpoint_looks_like():
+    done = run("localhost:5555")
+    assert done.returncode == 1 and done.stderr.startswith("localhost:5555 is not an endpoint")
