@@ -41,7 +41,7 @@ def try_one(data: bytes) -> None:
     ):
         decoding.ref_of_refused(frame)
         with suppress(OnlearnError):
-            decoding.typed_request(decoding.decode_fields(frame, LIMITS)[0])
+            decoding.decode_request(frame, LIMITS)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from onlearn.store.receipts import Once
 
@@ -17,8 +18,7 @@ class NeedsWorker(Exception):
     """The request would hold up the serving thread. Nothing has changed: run it again on a worker."""
 
 
-@dataclass(slots=True)
-class Call:
+class Call(Struct, eq=False):
     size: int = 0
     once: Once | None = None
     # The name of the sender's key, where there are keys.

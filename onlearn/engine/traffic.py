@@ -38,9 +38,11 @@ class Latency:
         self.counts = [0] * (len(_BOUNDS) + 1)
         self.seconds = 0.0
 
-    def add(self, seconds: float) -> None:
-        self.counts[bisect_left(_BOUNDS, seconds)] += 1
-        self.seconds += seconds
+    def add(self, waits: list[float]) -> None:
+        counts = self.counts
+        for seconds in waits:
+            counts[bisect_left(_BOUNDS, seconds)] += 1
+        self.seconds += sum(waits)
 
     def quantile(self, share: float) -> float | None:
         """The upper bound of its bucket."""
@@ -68,10 +70,10 @@ class Traffic:
         self.queue: Callable[[], tuple[int, int]] = lambda: (0, 0)
         self._lock = threading.Lock()
 
-    def answered(self, op: str, seconds: float) -> None:
+    def answered(self, op: str, waits: list[float]) -> None:
         """Only the serving thread calls it."""
-        self.requests += 1
-        self.latency[op].add(seconds)
+        self.requests += len(waits)
+        self.latency[op].add(waits)
 
     def count_samples(self, learned: int, predicted: int) -> None:
         with self._lock:

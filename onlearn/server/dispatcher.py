@@ -30,7 +30,7 @@ from onlearn.server.rights import check_not_revoked, check_rights
 from onlearn.store.lessons import encode
 from onlearn.store.receipts import WINDOW, Once, client_digest
 from onlearn.wire import requests
-from onlearn.wire.decoding import decode_fields, ref_of_refused, typed_request
+from onlearn.wire.decoding import decode_request, ref_of_refused
 from onlearn.wire.errors import Busy, Conflict, Forbidden, OnlearnError
 from onlearn.wire.measuring import load_kernel
 
@@ -73,9 +73,8 @@ class Dispatcher:
                 call.key, call.prefix, call.reads_history = key.name, key.prefix, key.role == "admin"
                 check_not_revoked(key)
             connections.check_room(connection, weight)
-            fields, values = decode_fields(data, engine.limits)
-            request = typed_request(fields)
-            models = _models_in(request)
+            request, values = decode_request(data, engine.limits)
+            models = request.models
             if key is not None:
                 check_rights(key, request, models)
             if self.check_names is not None:
@@ -87,7 +86,7 @@ class Dispatcher:
             if not connections.is_deaf(connection):
                 connections.refuse(connection, (envelope, refusal, len(refusal) + wrapping))
             return
-        if request.once is not None and isinstance(request, requests.ModelRequest) and request.changes:
+        if request.once is not None and request.changes:
             call.once = Once(client_digest(call.key, request.once[0]), request.once[1])
         weight += _VALUE_BYTES * values
         connections.admit(connection, weight)
@@ -199,7 +198,7 @@ class Dispatcher:
 
     def _reply(self, run: list[Pending]) -> None:
         engine, first, has_room_for = self._engine, run[0], self.connections.has_room_for
-        changes = getattr(first.request, "changes", False)
+        changes = first.request.changes
         if changes and first.call.durable is None:
             # No commit may have vouched for it, as with a `forget` that found nothing.
             engine.store.folder.disk.confirm_ownership()
@@ -213,14 +212,14 @@ class Dispatcher:
             replies.append((pending.envelope, outcome, len(outcome) + pending.envelope_size))
             weight += pending.weight
         self.connections.answer(first.connection, replies, weight)
-        now, op = engine.clock.elapsed(), first.request.op
+        now, slot = engine.clock.elapsed(), run[-1].call.slot
+        waits = [now - pending.arrived for pending in run]
+        engine.traffic.answered(first.request.op, waits)
+        if slot is not None and (activity := slot.activity) is not None:
+            activity.latency.add(waits)
         for pending in run:
-            call, seconds = pending.call, now - pending.arrived
-            engine.traffic.answered(op, seconds)
-            if call.slot is not None and call.slot.activity is not None:
-                call.slot.activity.latency.add(seconds)
-            if call.once is not None:
-                self._resends.answered(call.once)
+            if pending.call.once is not None:
+                self._resends.answered(pending.call.once)
 
     def _refusal(
         self, cause: BaseException, request: requests.Request | None, call: Call, ref: int | str | None
@@ -241,12 +240,6 @@ class Dispatcher:
         # A future keeps its callbacks, and must not keep the request with them.
         waiting = [then]
         future.add_done_callback(lambda _: self._mailbox.post(waiting.pop()))
-
-
-def _models_in(request: requests.Request) -> tuple[str, ...]:
-    if isinstance(request, requests.Fork | requests.Rename):
-        return tuple(dict.fromkeys((request.model, request.to)))
-    return (request.model,) if isinstance(request, requests.ModelRequest) else ()
 
 
 def _duplicate(engine: Engine, request: requests.Request, call: Call) -> Reply:

@@ -1,7 +1,8 @@
 """A request between its arrival and its reply."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from onlearn.engine.call import Call
 from onlearn.engine.operations.table import Operation
@@ -11,8 +12,7 @@ from onlearn.server.port import Envelope
 from onlearn.wire.requests import Request
 
 
-@dataclass(slots=True)
-class Pending:
+class Pending(Struct, eq=False):
     connection: Connection
     envelope: Envelope
     envelope_size: int

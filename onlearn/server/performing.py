@@ -62,6 +62,6 @@ def _perform_together(engine: Engine, run: list[Pending], on_serving_thread: boo
 
 def _encoded(reply: Reply, pending: Pending) -> bytes:
     reply["ok"] = True
-    if pending.request.ref is not None:
-        reply["ref"] = pending.request.ref
+    if (ref := pending.request.ref) is not None:
+        reply["ref"] = ref
     return encode(reply)

@@ -1,5 +1,7 @@
 """From a request's bytes to its typed form."""
 
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import msgspec
@@ -10,29 +12,37 @@ from onlearn.wire.limits import Limits
 from onlearn.wire.measuring import measure
 from onlearn.wire.requests import REQUESTS, Request
 
-_decode = msgspec.msgpack.Decoder().decode
+_decode_request = msgspec.msgpack.Decoder(reduce(or_, REQUESTS.values())).decode
 
 
 class _RefOnly(msgspec.Struct):
     ref: int | str | None = None
 
 
-def decode_fields(data: bytes, limits: Limits) -> tuple[dict[str, Any], int]:
-    """The request's fields, and how many msgpack values they are."""
+def decode_request(data: bytes, limits: Limits) -> tuple[Request, int]:
+    """The request, and how many msgpack values it is made of."""
     if len(data) > limits.request_bytes:
         raise TooLarge(
             f"the request has {len(data)} bytes, over the limit of {limits.request_bytes}; send less"
         )
     values = measure(data, limits.request_values, limits.request_depth)
     try:
-        fields = _decode(data)
+        return _decode_request(data), values
+    except (ValueError, TypeError):
+        # Step by step, which finds the words for what is wrong.
+        return typed_request(_fields(data)), values
+
+
+def _fields(data: bytes) -> dict[str, Any]:
+    try:
+        fields = msgspec.msgpack.decode(data)
     except (ValueError, TypeError):
         raise Invalid(
             "the request holds text that is not UTF-8, or a map as a key; send raw data as bytes"
         ) from None
     if type(fields) is not dict:
         raise Invalid("a request must be a msgpack map, such as {op: 'ping'}")
-    return fields, values
+    return fields
 
 
 def typed_request(fields: dict[str, Any]) -> Request:

@@ -1,5 +1,6 @@
 """The typed form of every request."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
@@ -28,10 +29,25 @@ class Retention(Struct, frozen=True, forbid_unknown_fields=True):
     days: Annotated[float, Meta(ge=0, le=1e6)] | UnsetType | None = UNSET
 
 
-class Request(Struct, kw_only=True, forbid_unknown_fields=True):
-    op: str
+def _operation(class_name: str) -> str:
+    return re.sub("(?<=.)(?=[A-Z])", "_", class_name).lower()
+
+
+class Request(Struct, kw_only=True, forbid_unknown_fields=True, tag_field="op", tag=_operation):
     ref: int | str | None = None
     once: tuple[Name, Positive] | None = None
+
+    op: ClassVar[str]
+    # Whether `once` applies.
+    changes: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        cls.op = _operation(cls.__name__)
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        """All the names that it uses."""
+        return ()
 
 
 class Ping(Request, kw_only=True):
@@ -59,8 +75,19 @@ class Models(Request, kw_only=True):
 class ModelRequest(Request, kw_only=True):
     model: Name
 
-    # Whether `once` applies.
-    changes: ClassVar[bool] = False
+    @property
+    def models(self) -> tuple[str, ...]:
+        return (self.model,)
+
+
+class TwoModelRequest(ModelRequest, kw_only=True):
+    to: Name
+
+    changes = True
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.model, self.to)))
 
 
 class Configure(ModelRequest, kw_only=True):
@@ -106,20 +133,14 @@ class Rescue(ModelRequest, kw_only=True):
     changes = True
 
 
-class Fork(ModelRequest, kw_only=True):
-    to: Name
+class Fork(TwoModelRequest, kw_only=True):
     extractor: PluginChoice | None = None
     learner: PluginChoice | None = None
     follow: bool = False
 
-    changes = True
 
-
-class Rename(ModelRequest, kw_only=True):
-    to: Name
+class Rename(TwoModelRequest, kw_only=True):
     swap: bool = False
-
-    changes = True
 
 
 class Export(ModelRequest, kw_only=True):
@@ -241,34 +262,35 @@ class Rollback(ModelRequest, kw_only=True):
     changes = True
 
 
-REQUESTS: dict[str, type[Request]] = {
-    "ping": Ping,
-    "plugins": Plugins,
-    "models": Models,
-    "stats": Stats,
-    "receipts": Receipts,
-    "create": Create,
-    "configure": Configure,
-    "describe": Describe,
-    "inspect": Inspect,
-    "fit": Fit,
-    "fork": Fork,
-    "rename": Rename,
-    "drop": Drop,
-    "learn": Learn,
-    "predict": Predict,
-    "append": Append,
-    "feedback": Feedback,
-    "learn_many": LearnMany,
-    "predict_many": PredictMany,
-    "feedback_many": FeedbackMany,
-    "discard": Discard,
-    "held": Held,
-    "history": History,
-    "forget": Forget,
-    "rollback": Rollback,
-    "snapshot": Snapshot,
-    "rescue": Rescue,
-    "export": Export,
-    "import": Import,
-}
+_KINDS = (
+    Ping,
+    Plugins,
+    Models,
+    Stats,
+    Receipts,
+    Create,
+    Configure,
+    Describe,
+    Inspect,
+    Fit,
+    Fork,
+    Rename,
+    Drop,
+    Learn,
+    Predict,
+    Append,
+    Feedback,
+    LearnMany,
+    PredictMany,
+    FeedbackMany,
+    Discard,
+    Held,
+    History,
+    Forget,
+    Rollback,
+    Snapshot,
+    Rescue,
+    Export,
+    Import,
+)
+REQUESTS: dict[str, type[Request]] = {kind.op: kind for kind in _KINDS}

@@ -75,7 +75,7 @@ def rollback(engine: Engine, request: requests.Rollback, call: Call) -> Reply:
     slot = engine.slot(request.model)
     if (request.to is None) == (request.before is None):
         raise Invalid("`rollback` needs either `to`, a seq, or `before`, a Unix time")
-    later = requests.Selection(op=request.op, model=request.model, after=request.to, since=request.before)
+    later = requests.Selection(model=request.model, after=request.to, since=request.before)
     with engine.families(slot) as family:
         bring_to_rest(engine, slot)
         _check_reach(slot.record, request)
