@@ -16,7 +16,10 @@ Outcome = Literal["sent", "full", "gone"] | zmq.MessageTracker
 
 # ZeroMQ counts what it queues in messages, not bytes. So it gets few, and large ones are tracked.
 _UNTRACKED_BYTES = 2 << 10
-_REPLIES_QUEUED, _REQUESTS_QUEUED = 256, 128
+_REPLIES_QUEUED = 256
+# Twice what the Python client keeps in flight, since ZeroMQ frees room only every half queue. It must never
+# fill for a peer that sends heartbeats: libzmq 4.3.5 aborts if that peer then goes away.
+_REQUESTS_QUEUED = 256
 _LINGER_MILLISECONDS = 3000
 _STALLED_MILLISECONDS = 300_000
 # Plain integers, because combining pyzmq's flags costs more than a send.

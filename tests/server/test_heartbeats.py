@@ -1,0 +1,49 @@
+"""ZeroMQ aborts if it finds a heartbeat behind a full queue after the peer has gone."""
+
+import signal
+import socket
+
+import msgpack
+import pytest
+
+from onlearn import Client
+from onlearn.client.exchange import _IN_FLIGHT
+from onlearn.client.private import PrivateDaemon
+from tests.support.daemons import eventually
+
+
+def frame(body, command=False):
+    return bytes([4 * command, len(body)]) + body
+
+
+# Spoken by hand, to put the heartbeat at an exact place.
+GREETING = b"\xff" + bytes(8) + b"\x7f\x03\x01" + b"NULL".ljust(52, b"\0")
+READY = frame(b"\x05READY\x0bSocket-Type\0\0\0\x06DEALER", command=True)
+HEARTBEAT = frame(b"\x04PING\0\0", command=True)
+REQUEST = frame(msgpack.packb({"op": "ping"}))
+
+
+def read_frame(incoming):
+    _, length = incoming.read(2)
+    return incoming.read(length)
+
+
+# ZeroMQ learns of the requests that were read only every half queue, so those count towards a full one.
+@pytest.mark.parametrize("answered", [_IN_FLIGHT // 2 - 1, _IN_FLIGHT - 1])
+def test_a_client_that_dies_with_all_its_requests_in_flight_does_not_end_the_daemon(tmp_path, answered):
+    with PrivateDaemon(tmp_path / "data") as daemon:
+        with socket.socket(socket.AF_UNIX) as peer, peer.makefile("rb") as incoming:
+            peer.connect(daemon.endpoint.removeprefix("ipc://"))
+            peer.sendall(GREETING + READY)
+            incoming.read(len(GREETING))
+            assert read_frame(incoming).startswith(b"\x05READY")
+            for _ in range(answered):
+                peer.sendall(REQUEST)
+                assert msgpack.unpackb(read_frame(incoming))["ok"]
+            daemon.process.send_signal(signal.SIGSTOP)
+            peer.sendall(REQUEST * _IN_FLIGHT + HEARTBEAT)
+        daemon.process.send_signal(signal.SIGCONT)
+
+        with Client(daemon.endpoint) as client:
+            eventually(lambda: client.stats()["requests"]["ping"] == answered + _IN_FLIGHT)
+        assert daemon.stop() == 0
