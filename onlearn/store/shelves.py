@@ -53,7 +53,7 @@ class Shelves:
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        names = database.execute("SELECT name FROM sqlite_schema WHERE name GLOB 'shelf_[0-9]*'").fetchall()
+        names = database.execute("SELECT name FROM sqlite_master WHERE name GLOB 'shelf_[0-9]*'").fetchall()
         self._shelves = {int(name[6:]) for (name,) in names if name[6:].isdecimal()}
         self._filling: dict[Use, int] = {}
         self._room: dict[Use, int] = {}
