@@ -1,7 +1,6 @@
 """Turns scores into what a client asked for: labels, the best scores, and actions."""
 
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,6 @@ _MAX_ACTIONS, _MAX_LOSSES = 1000, 10_000
 _MAX_SCORES, _MAX_LABEL_BYTES = 1 << 22, 64 << 20
 # A held sample keeps the probabilities of this many labels.
 _SERVED_LABELS = 32
-_FEW_LABELS = 48
-_PROBABILITY = itemgetter(1)
 
 
 def check_losses(losses: list[Loss], regresses: bool) -> None:
@@ -60,7 +57,7 @@ class Answers:
         self._scores: list[Sequence[tuple[Label | None, float]]] = []
         self._actions: list[Label | None] = []
         self._remarks: dict[str, list[Any]] = {}
-        self._is_plain = self._among is None and not self._losses and not holds and self._top is not None
+        self._is_plain = self._among is None and not self._losses and self._top is not None
         self.served: list[Served] | None = [] if holds else None
 
     def __call__(self, scores: Floats) -> None:
@@ -77,13 +74,8 @@ class Answers:
             return
         labels = self._model.labels
         visible = self._model.visible(self._user)
-        if len(scores) == 1 and 0 < scores.size <= _FEW_LABELS and visible is None and self._is_plain:
-            # Numpy's overhead would be most of a small prediction's cost.
-            ranked = sorted(
-                zip(labels.names, scores[0].tolist(), strict=True), key=_PROBABILITY, reverse=True
-            )
-            self.best.append(ranked[0][0])
-            self._scores.append(ranked[: self._top])
+        if len(scores) == 1 and 0 < scores.size <= _SERVED_LABELS and visible is None and self._is_plain:
+            self._answer_one(scores[0].tolist())
             return
         numbers = np.arange(scores.shape[1])
         if scores.size and (self._among is not None or visible is not None):
@@ -108,6 +100,16 @@ class Answers:
             others = self._model.outputs - best.shape[1]
             for digests, row in zip(labels.digests[best].tolist(), probabilities.tolist(), strict=True):
                 self.served.append(Served(digests, row, max(1 - sum(row), 0) / others if others else None))
+
+    def _answer_one(self, scores: list[float]) -> None:
+        """Without numpy, whose overhead would be most of a small prediction's cost."""
+        labels = self._model.labels
+        order = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
+        self.best.append(labels.names[order[0]])
+        self._scores.append([(labels.names[number], scores[number]) for number in order[: self._top]])
+        if self.served is not None:
+            digests = labels.digests.tolist()
+            self.served.append(Served([digests[each] for each in order], [scores[each] for each in order]))
 
     def _decide(self, scores: Floats, numbers: Array, losses: list[Loss]) -> list[Label | None]:
         if not scores.size:

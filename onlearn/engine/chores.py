@@ -17,6 +17,7 @@ from onlearn.wire.errors import OnlearnError
 log = structlog.get_logger()
 
 _RETRY_SECONDS = 5.0
+_POURING_SECONDS = 0.5
 # Idle models are looked over at this rate, and at least once a second if they are few.
 _MODELS_PER_SECOND = 2000
 # Of the disk budget, trimming starts at the first share and stops at the second.
@@ -81,15 +82,14 @@ class Chores:
         saving = record.snapshots[-1].size if record.snapshots else 0
         return snapshot_due(slot, record) or excess_bytes(record) > max(saving, 64 << 10)
 
-    def maintain(self, slot: Slot, hurried: bool = False) -> None:
-        """If `hurried`, lessons are pouring in, and their rows take the place of trimmed ones."""
+    def maintain(self, slot: Slot) -> None:
         engine, ceiling = self._engine, self._ceiling
         try:
             with slot.writer:
                 if slot.dropped:
                     return
                 bring_to_rest(engine, slot)
-                if not hurried or slot.record.erasure is not None:
+                if self._cleaning_due(slot, slot.record):
                     finish_cleaning(engine, slot)
                 record, now = slot.record, engine.clock.now()
                 if held_overflows(record, now) or (ceiling is not None and record.held.bytes > ceiling):
@@ -98,7 +98,7 @@ class Chores:
                     take_snapshot(engine, slot)
                 if self._history_overflows(record, now):
                     trim_history(engine, slot, ceiling)
-                    if not hurried:
+                    if self._cleaning_due(slot, slot.record):
                         finish_cleaning(engine, slot)
                     if slot.record.base == record.base:
                         self._resting[slot.id] = engine.clock.elapsed() + 0.5
@@ -151,10 +151,15 @@ class Chores:
             self._history_overflows(record, now)
             or held_overflows(record, now)
             or (self._ceiling is not None and record.held.bytes > self._ceiling)
-            or (cleaning.needs_tidying(record) and not (slot is not None and slot.is_saving))
+            or self._cleaning_due(slot, record)
             or is_behind(engine, record)
             or (slot is not None and snapshot_due(slot, record))
         )
+
+    def _cleaning_due(self, slot: Slot | None, record: Record) -> bool:
+        """While large rows pour in, they take the place of the trimmed ones, which is cheaper."""
+        pouring = slot is not None and self._engine.clock.elapsed() < slot.last_large_row + _POURING_SECONDS
+        return record.erasure is not None or (cleaning.needs_tidying(record) and not pouring)
 
     def _history_overflows(self, record: Record, now: float) -> bool:
         return (

@@ -15,12 +15,14 @@ _SHORT_SECONDS = 0.002
 # Gathered lessons are mostly Python, so on a worker they would only fight the serving thread for the GIL.
 _GATHERED_SECONDS = 0.005
 GATHERED = "gathered"
+# Below this, one sample costs about the same whatever its size.
+_SMALL_SAMPLE_BYTES = 1024
 
 
 class serving:
     """Holds the model's `lock`, and its `writer` if the request `teaches`. A class, as that is faster."""
 
-    __slots__ = ("_call", "_engine", "_instance", "_kind", "_name", "_slot", "_started", "_teaches")
+    __slots__ = ("_call", "_engine", "_instance", "_kind", "_name", "_size", "_slot", "_started", "_teaches")
 
     def __init__(
         self, engine: Engine, request: ModelRequest, call: Call, teaches: bool = False, kind: str = ""
@@ -28,6 +30,7 @@ class serving:
         """Requests of one `kind`, by default their operation, cost about the same per byte."""
         self._engine, self._name, self._call, self._teaches = engine, request.model, call, teaches
         self._kind = kind or request.op
+        self._size = max(call.size, _SMALL_SAMPLE_BYTES if hasattr(request, "x") else 1)
 
     def __enter__(self) -> tuple[Slot, Model, Pool]:
         engine, call = self._engine, self._call
@@ -74,7 +77,7 @@ class serving:
         engine = self._engine
         seconds = engine.clock.elapsed() - self._started
         if slot.model is not None and slot.model.outputs:
-            cost, earlier = (seconds, self._call.size or 1), slot.costs.get(self._kind)
+            cost, earlier = (seconds, self._size), slot.costs.get(self._kind)
             slot.costs[self._kind] = (*cost, *(earlier or cost)[:2])
         if self._teaches:
             slot.unsaved_work += seconds
@@ -89,8 +92,8 @@ class serving:
         short = _GATHERED_SECONDS if self._kind == GATHERED else _SHORT_SECONDS
         # A first request may have to compile its kernels. One slow request may only have been interrupted.
         if costs is None or (
-            costs[0] * max(1.0, call.size / costs[1]) > short
-            and costs[2] * max(1.0, call.size / costs[3]) > short
+            costs[0] * max(1.0, self._size / costs[1]) > short
+            and costs[2] * max(1.0, self._size / costs[3]) > short
         ):
             call.will_take_long()
         if teaches and engine.store.committer.failing:

@@ -1,5 +1,6 @@
 """A model's place in the daemon: its locks, and its instance and held samples while it is in memory."""
 
+import math
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
@@ -37,6 +38,7 @@ class Slot:
         # The seconds that a replay from the last snapshot would take, and that writing it took.
         self.unsaved_work = 0.0
         self.snapshot_seconds = 0.0
+        self.last_large_row = -math.inf
         self.chore_queued = False
 
     @property

@@ -80,6 +80,8 @@ def teach(
         # The instance is ahead of the journal, and no row will catch up with it.
         slot.model = None
         raise
+    if row.is_large:
+        slot.last_large_row = engine.clock.elapsed()
     _observe(engine, slot, model, len(lessons), after)
     return resolution
 

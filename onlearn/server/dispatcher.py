@@ -95,7 +95,7 @@ class Dispatcher:
             Pending(connection, envelope, wrapping, request, models, call, operation, arrived, weight, key)
         )
 
-    def maintain(self, slot: Slot, hurried: bool = False) -> None:
+    def maintain(self, slot: Slot) -> None:
         """Gives a model's chores a turn in its lane."""
         name = slot.name
         if name is not None and not slot.chore_queued and not self.stopping:
@@ -103,7 +103,7 @@ class Dispatcher:
             self.work_on(
                 name,
                 Turn.LONG,
-                partial(self._chores.maintain, slot, hurried),
+                partial(self._chores.maintain, slot),
                 partial(setattr, slot, "chore_queued", False),
             )
 
@@ -194,7 +194,7 @@ class Dispatcher:
             self._gatherer.answered(run[0].gathered)
         slot = run[-1].call.slot
         if slot is not None and self._chores.is_urgent(slot):
-            self.maintain(slot, hurried=True)
+            self.maintain(slot)
 
     def _reply(self, run: list[Pending]) -> None:
         engine, first, has_room_for = self._engine, run[0], self.connections.has_room_for

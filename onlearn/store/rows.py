@@ -13,6 +13,7 @@ from onlearn.store.shelves import Location
 OVERHEAD = 64
 # The body of the row of a `fit`.
 FIT = b"fit"
+_LARGE_BYTES = 64 << 10
 
 
 class Row(Struct, frozen=True, array_like=True):
@@ -32,6 +33,10 @@ class Row(Struct, frozen=True, array_like=True):
     @property
     def size(self) -> int:
         return OVERHEAD + len(self.body)
+
+    @property
+    def is_large(self) -> bool:
+        return self.size >= _LARGE_BYTES
 
     @property
     def fits(self) -> bool:

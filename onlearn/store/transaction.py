@@ -22,7 +22,6 @@ from onlearn.store.shelves import MODELS_SHELF, PART_BYTES, Location, Shelves, U
 SLICE_BYTES = 1 << 20
 SLICE_ROWS = 500
 _SLICE_PAGES = SLICE_BYTES // PAGE_BYTES
-_REPLACING_BYTES = 64 << 10
 
 
 class Transaction:
@@ -58,7 +57,7 @@ class Transaction:
         if row.after != record.seq:
             raise AssertionError(f"a row after {row.after} cannot follow {record.seq}")
         # Trimmed rows make room for a large one, which then writes the pages that erasing them would write.
-        takes_room = record.cleared < record.base and row.size >= _REPLACING_BYTES
+        takes_room = record.cleared < record.base and row.is_large
         if takes_room and self.clear_slice("journal", model, record.base, row.size * 9 // 8):
             record = replace(record, cleared=record.base)
         self._insert_row(model, row)
