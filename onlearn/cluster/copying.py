@@ -4,7 +4,7 @@ That can be one commit, a checkpoint, emptying or removing the log, and deleting
 acknowledged commit no longer names. The copy is what a kill at some moment would have left.
 """
 
-import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +14,6 @@ from onlearn.store.folder import Folder
 
 _DISK = Disk()
 _LOG_HEADER_BYTES = 32
-_PIECE_BYTES = 1 << 30
 _SYNCS_AT_ONCE = 32
 
 
@@ -75,9 +74,6 @@ def _link_snapshots(source: Path, target: Path) -> None:
 
 
 def _copy_file(source: Path, target: Path) -> None:
-    with source.open("rb") as old, target.open("wb") as new:
-        target.chmod(0o600)
-        # Where the storage can, this shares the blocks, or at least copies them without the network.
-        while os.copy_file_range(old.fileno(), new.fileno(), _PIECE_BYTES):
-            pass
-        os.fsync(new.fileno())
+    shutil.copyfile(source, target)
+    target.chmod(0o600)
+    _DISK.sync(target)

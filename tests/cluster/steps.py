@@ -5,7 +5,9 @@ import threading
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
-_OPERATIONS = ("mkdir", "rmdir", "rename", "replace", "link", "unlink", "copy_file_range")
+_OPERATIONS = ("mkdir", "rmdir", "rename", "replace", "link", "unlink", "sendfile")
+# `shutil` prefers this where it can. Conda's Python lacks it.
+_OPERATIONS += ("copy_file_range",) if hasattr(os, "copy_file_range") else ()
 
 
 @contextmanager

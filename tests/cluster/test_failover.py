@@ -1,12 +1,12 @@
 """Real keepers and daemons under load."""
 
 import os
-import select
 import signal
 from contextlib import suppress
+from pathlib import Path
 
 from benchmarks.cluster_load import Load
-from tests.support.daemons import Bare
+from tests.support.daemons import Bare, eventually
 
 
 def test_a_frozen_daemon_is_replaced_where_it_is(cluster):
@@ -50,13 +50,17 @@ def test_a_killed_daemon_and_a_thawed_node_lose_and_double_nothing(cluster):
 
 def test_a_daemon_whose_keeper_died_ends_when_the_shard_moves(cluster):
     cluster.up("--shards", 1, "--insecure")
-    old = os.pidfd_open(cluster.serving(0).process)
+    old = cluster.serving(0).process
+
+    def lives():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            return b"onlearn.cluster.member" in Path(f"/proc/{old}/cmdline").read_bytes()
+
     try:
         cluster.keepers[0].kill()
-        assert not select.select([old], [], [], 0)[0]
+        assert lives()
         cluster.start_keeper(0)
-        assert select.select([old], [], [], 120)[0]
+        eventually(lambda: not lives(), 120)
     finally:
-        with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(old, signal.SIGKILL)
-        os.close(old)
+        if lives():
+            os.kill(old, signal.SIGKILL)
