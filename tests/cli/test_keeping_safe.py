@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from onlearn import Client
-from tests.support.daemons import Bare, asker, daemon_with_plugins
+from tests.support.daemons import Bare, asker, daemon_with_plugins, eventually
 from tests.support.scene import everything, set_scene
 
 
@@ -46,7 +46,7 @@ def test_a_backup_restores_models_followers_and_once_records(served, tmp_path):
     assert everything(asker(client)) == expected
     assert client.request("learn", model="m", x=[1], y="a", once=["scene", 1]) == {"duplicate": True}
     client.learn("m", [1], "new")
-    assert ["new", 1] in client.describe("follower")["labels"]
+    eventually(lambda: ["new", 1] in client.describe("follower")["labels"])
 
 
 def test_a_backup_under_load_has_all_that_was_acknowledged_before_it(served, tmp_path):
@@ -71,6 +71,8 @@ def test_a_backup_under_load_has_all_that_was_acknowledged_before_it(served, tmp
     run("restore", tmp_path / "backup", "--data", daemon.folder)
     daemon.start()
     assert client.describe("m")["seq"] >= acknowledged
+    # The follower may have been behind when the backup was taken, and catches up in the background.
+    eventually(lambda: client.describe("follower")["seq"] == client.describe("m")["seq"])
     assert client.describe("m")["learned"] - client.describe("follower")["learned"] == 4
 
 
