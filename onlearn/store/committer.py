@@ -159,6 +159,7 @@ class Committer:
         return results
 
     def _transact(self, group: list[Change]) -> list[Any]:
+        self._folder.check_in_place()
         try:
             if self._database.in_transaction:
                 self._database.execute("ROLLBACK")

@@ -9,6 +9,7 @@ from pathlib import Path
 from onlearn.store.disk import Disk
 from onlearn.store.errors import Damaged, FolderRefused
 from onlearn.store.sealing import seal, unseal
+from onlearn.wire.errors import StorageFailed
 
 FORMAT = 1
 _FORMAT_LINE = re.compile(rb"onlearn data folder, format (\d{1,9})\n")
@@ -25,6 +26,7 @@ class Folder:
         self._format = path / "format"
         self._witness = path / "commits"
         self._lock: int | None = None
+        self._opened: os.stat_result | None = None
 
     def lock(self) -> None:
         descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
@@ -72,6 +74,17 @@ class Folder:
         # SQLite would take an empty file for a new database, and delete its log.
         if not self.database.exists() or self.database.stat().st_size == 0:
             raise Damaged(f"{self.database.name} is missing or empty")
+        self._opened = self.database.stat()
+
+    def check_in_place(self) -> None:
+        """A database that was deleted or replaced would still take commits, which nobody could read again."""
+        with suppress(FileNotFoundError):
+            if self._opened is None or os.path.samestat(self._opened, self.database.stat()):
+                return
+        self.disk.confirm_ownership()
+        raise StorageFailed(
+            "the data folder was deleted, moved or replaced while in use; move it back, or restart the daemon"
+        )
 
     def witness(self, commits: int) -> None:
         """Notes a commit outside the database.

@@ -16,6 +16,7 @@ class Snapshots:
     def __init__(self, folder: Folder) -> None:
         self._root = folder.snapshots
         self._disk = folder.disk
+        self._check_in_place = folder.check_in_place
 
     def write(self, model: int, seq: int, pieces: Sequence[Bytes]) -> SnapshotFile:
         checksum = 0
@@ -24,6 +25,7 @@ class Snapshots:
         file = SnapshotFile(seq, f"{seq}-{secrets.token_hex(4)}.snapshot", sum(map(len, pieces)), checksum)
         folder = self._folder(model)
         with disk_errors():
+            self._check_in_place()
             try:
                 self._disk.make_folder(folder)
                 self._disk.write(folder / file.name, pieces)

@@ -225,3 +225,22 @@ def test_snapshots_that_cannot_be_committed_do_not_pile_up(tmp_path):
             with pytest.raises(StorageFailed):
                 rig("snapshot", "m")
         assert len(list(rig.folder.glob("snapshots/*/*"))) == 1
+
+
+def test_a_lesson_is_refused_while_the_data_folder_is_not_in_its_place(rig, tmp_path):
+    rig("create", "m", extractor="vector", learner="widrow_hoff")
+    rig("learn", "m", x=[1], y="a")
+    rig.folder.rename(tmp_path / "elsewhere")
+
+    for op, fields in (("snapshot", {}), ("learn", {"x": [2], "y": "b"})):
+        with pytest.raises(StorageFailed, match="deleted, moved or replaced"):
+            rig(op, "m", **fields)
+    assert not rig.folder.exists()
+
+    shutil.copytree(tmp_path / "elsewhere", rig.folder)
+    with pytest.raises(StorageFailed, match="deleted, moved or replaced"):
+        rig("learn", "m", x=[2], y="b")
+
+    shutil.rmtree(rig.folder)
+    (tmp_path / "elsewhere").rename(rig.folder)
+    assert rig("learn", "m", x=[2], y="b")["seq"] == 2
