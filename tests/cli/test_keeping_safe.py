@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from onlearn import Client
+from onlearn.client.private import PrivateDaemon
 from tests.support.daemons import Bare, asker, daemon_with_plugins, eventually
 from tests.support.scene import everything, set_scene
 
@@ -47,6 +48,22 @@ def test_a_backup_restores_models_followers_and_once_records(served, tmp_path):
     assert client.request("learn", model="m", x=[1], y="a", once=["scene", 1]) == {"duplicate": True}
     client.learn("m", [1], "new")
     eventually(lambda: ["new", 1] in client.describe("follower")["labels"])
+
+
+def test_a_backup_restores_a_batch_that_only_raised_limits_let_in(tmp_path):
+    (tmp_path / "settings.toml").write_text(
+        "[limits]\nrequest_values = 9_000_000\nstored_values = 20_000_000"
+    )
+    with (
+        PrivateDaemon(tmp_path / "data", ["--config", str(tmp_path / "settings.toml")]) as daemon,
+        closing(Bare(daemon.endpoint)) as bare,
+    ):
+        bare.outcome(
+            op="create", model="m", extractor={"name": "vector", "resample": 2}, learner="perceptron"
+        )
+        assert bare.outcome(op="learn_many", model="m", xs=[[0] * 900_000] * 9, ys=["a"] * 9) == "ok"
+        run("backup", tmp_path / "backup", "--connect", daemon.endpoint)
+    assert "Restored 1 model" in run("restore", tmp_path / "backup", "--data", tmp_path / "restored").stdout
 
 
 def test_a_backup_under_load_has_all_that_was_acknowledged_before_it(served, tmp_path):
