@@ -63,7 +63,7 @@ class Reporter:
                 refused=refused,
                 learned=learned,
                 predicted=predicted,
-                model_bytes=engine.residence.used,
+                models_memory=engine.residence.used,
             )
         self._repeats.report()
 

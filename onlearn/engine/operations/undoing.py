@@ -63,7 +63,9 @@ def forget(engine: Engine, request: requests.Forget, call: Call) -> Reply:
         ]
         if not request.dry_run:
             undo.carry_out(call)
-            log.info("samples_forgotten", model=request.model, samples=found.samples, complete=undo.complete)
+            log.info(
+                "samples_forgotten", model=request.model, forgotten=found.samples, complete=undo.complete
+            )
         reply = {"forgotten": found.samples, "held": len(held), "missing": missing, "complete": undo.complete}
         if undo.followers:
             reply["in_followers"] = sum(plan.found.samples + len(plan.held) for plan in undo.followers)

@@ -166,5 +166,5 @@ async def _waiting_for_client(seat: Seat, seconds: float) -> AsyncIterator[None]
 
 
 def _refused(refusal: Refusal, peer: str | None) -> bytes:
-    log.warning("spamd_refused", status=refusal.status.name, cause=refusal.cause, peer=peer)
+    log.warning("spamd_refused", status=refusal.status.name, cause=refusal.cause, address=peer)
     return replies.refused(refusal)

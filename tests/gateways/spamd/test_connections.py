@@ -162,7 +162,7 @@ def test_only_the_allowed_networks_are_served(onlearn_client, logs):
     asyncio.run(ping_from("127.0.1.7", "127.0.2.7"))
     assert replies[0] == b"SPAMD/1.5 0 PONG\r\n"
     assert re.match(rb"SPAMD/1.1 77 .*--allow", replies[1])
-    assert [entry["peer"] for entry in logs] == ["127.0.2.7"]
+    assert [entry["address"] for entry in logs] == ["127.0.2.7"]
 
 
 def test_a_bad_or_taken_address_is_explained(onlearn_daemon):
