@@ -5,7 +5,7 @@ squared gradients. Those sums fade slowly here, so that an old model can still l
 """
 
 import math
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
@@ -13,19 +13,13 @@ from numpy.typing import NDArray
 
 from onlearn import sdk
 from onlearn.sdk import (
-    Chunk,
     Context,
     Floats,
     Integers,
-    Learner,
-    Names,
-    Reasons,
     Sparse,
-    State,
-    Table,
     kernel,
 )
-from onlearn_plugins.linear.showing import explain_weights, inspect_weights, rows_of
+from onlearn_plugins.linear.base import LinearLearner
 
 _KEPT = 1 - 1e-4
 # Keeps a weight's first, slight gradients from taking whole steps.
@@ -87,10 +81,7 @@ def _run(
                     w[row, label] += step * errors[label] * value
 
 
-_NO_LESSONS = np.zeros(0)
-
-
-class Logistic(Learner):
+class Logistic(LinearLearner):
     """Softmax regression: linear weights that give probabilities, with a rate per weight.
 
     A steady choice for tables and for text, where rare words learn fast while common ones settle. Its
@@ -101,10 +92,9 @@ class Logistic(Learner):
     """
 
     name = "logistic"
-    abilities = frozenset({"explain", "inspect"})
-    takes = (Sparse,)
     gives = "log_probabilities"
     keeps_bits = True
+    never_negative = ("squares",)
 
     class Settings(sdk.Settings, frozen=True):
         rate: Annotated[float, Meta(gt=0, le=100, description="The length of a step.")] = 0.2
@@ -123,43 +113,12 @@ class Logistic(Learner):
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
-        self.scaled, self.calibrated = settings.scale, settings.calibrate
-        self._w, self._squares = Table(), Table()
-        self.grow(0)
+        self.calibrated = settings.calibrate
 
-    def grow(self, labels: int) -> None:
-        self._labels = labels
-        self._w.grow_to(self.width + 1, labels)
-        self._squares.grow_to(self.width + 1, labels * self.settings.adapt)
+    def shapes(self, labels: int, width: int) -> dict[str, tuple[int, ...]]:
+        return {"weights": (width + 1, labels), "squares": (width + 1, labels * self.settings.adapt)}
 
-    def learn(self, chunk: Chunk) -> Floats:
-        if self._w.shape[0] <= self.width:
-            self.grow(self._labels)
-        return self._run(chunk.features, chunk.targets, chunk.weights)
-
-    def score(self, features: Sparse, users: Integers) -> Floats:
-        return self._run(features, _NO_LESSONS, _NO_LESSONS)
-
-    def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
-        logits = np.empty((len(x), self._labels))
-        learned, rule = (self._w.array, self._squares.array), (self.settings.rate, self.settings.adapt)
-        _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, logits)
-        return logits
-
-    def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:
-        return explain_weights(self._w.array[rows_of(features), : self._labels], features, label, names)
-
-    def inspect(self, names: Names) -> tuple[str, Any]:
-        return inspect_weights(self, self._w.state(), names)
-
-    def state(self) -> State:
-        return {"weights": self._w.state(), "squares": self._squares.state()}
-
-    def restore(self, state: State, labels: int) -> None:
-        self._labels = labels
-        self._w.restore(state, "weights", self.width + 1, labels)
-        self._squares.restore(state, "squares", self.width + 1, labels * self.settings.adapt, low=0)
-
-    def memory(self, labels: int, features: Any = None) -> int:
-        width = self.width if features is None else features.width
-        return Table.memory(width + 1, labels) * (1 + self.settings.adapt)
+    def run(self, x: Sparse, targets: Floats, weights: Floats, answers: Floats) -> None:
+        learned = self.tables["weights"].array, self.tables["squares"].array
+        rule = self.settings.rate, self.settings.adapt
+        _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, answers)

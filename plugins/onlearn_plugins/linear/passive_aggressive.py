@@ -4,27 +4,15 @@ Each label's response should be at least 1 on its own samples, and at most −1 
 falls short by `loss` moves by `min(c, loss / x·x) · x`: the smallest step that would do, if `c` allows it.
 """
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
 from onlearn import sdk
-from onlearn.sdk import (
-    Chunk,
-    Context,
-    Floats,
-    Integers,
-    Learner,
-    Names,
-    Reasons,
-    Sparse,
-    State,
-    Table,
-    kernel,
-)
-from onlearn_plugins.linear.showing import explain_weights, inspect_weights, rows_of
+from onlearn.sdk import Floats, Integers, Sparse, kernel
+from onlearn_plugins.linear.base import LinearLearner
 
 
 @kernel
@@ -66,10 +54,7 @@ def _run(
                     w[row, label] += steps[label] * value
 
 
-_NO_LESSONS = np.zeros(0)
-
-
-class PassiveAggressive(Learner):
+class PassiveAggressive(LinearLearner):
     """Linear weights that take the smallest step which gives a sample a margin of 1.
 
     It reacts at once, so it suits streams that drift and labels that come in runs. On noisy data, lower `c`.
@@ -80,8 +65,6 @@ class PassiveAggressive(Learner):
     """
 
     name = "passive_aggressive"
-    abilities = frozenset({"explain", "inspect"})
-    takes = (Sparse,)
     gives = "margins"
     keeps_bits = True
 
@@ -97,40 +80,6 @@ class PassiveAggressive(Learner):
 
     settings: Settings
 
-    def __init__(self, settings: Settings, context: Context) -> None:
-        super().__init__(settings, context)
-        self.scaled = settings.scale
-        self._w = Table()
-        self.grow(0)
-
-    def grow(self, labels: int) -> None:
-        self._labels = labels
-        self._w.grow_to(self.width + 1, labels)
-
-    def learn(self, chunk: Chunk) -> Floats:
-        self.grow(self._labels)
-        return self._run(chunk.features, chunk.targets, chunk.weights)
-
-    def score(self, features: Sparse, users: Integers) -> Floats:
-        return self._run(features, _NO_LESSONS, _NO_LESSONS)
-
-    def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
-        responses = np.empty((len(x), self._labels))
-        _run(self._w.array, x.offsets, x.columns, x.values, targets, weights, self.settings.c, responses)
-        return responses
-
-    def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:
-        return explain_weights(self._w.array[rows_of(features), : self._labels], features, label, names)
-
-    def inspect(self, names: Names) -> tuple[str, Any]:
-        return inspect_weights(self, self._w.state(), names)
-
-    def state(self) -> State:
-        return {"weights": self._w.state()}
-
-    def restore(self, state: State, labels: int) -> None:
-        self._labels = labels
-        self._w.restore(state, "weights", self.width + 1, labels)
-
-    def memory(self, labels: int, features: Any = None) -> int:
-        return Table.memory((self.width if features is None else features.width) + 1, labels)
+    def run(self, x: Sparse, targets: Floats, weights: Floats, answers: Floats) -> None:
+        w = self.tables["weights"].array
+        _run(w, x.offsets, x.columns, x.values, targets, weights, self.settings.c, answers)

@@ -5,28 +5,15 @@ The answers come from an average of all the weights so far, in which the n-th le
 The latest weights keep a fixed share of it, or an old model would not react to a correction.
 """
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
 from onlearn import sdk
-from onlearn.sdk import (
-    Chunk,
-    Context,
-    Floats,
-    Integers,
-    Learner,
-    Names,
-    Reasons,
-    Sparse,
-    State,
-    Table,
-    kernel,
-    read_array,
-)
-from onlearn_plugins.linear.showing import explain_weights, inspect_weights, rows_of
+from onlearn.sdk import Context, Floats, Integers, Sparse, State, kernel, read_array
+from onlearn_plugins.linear.base import LinearLearner
 
 Columns = NDArray[np.int32]
 
@@ -35,7 +22,6 @@ _LATEST_SHARE = 0.25
 
 @kernel
 def _respond(w: Floats, columns: Columns, x: Floats, start: int, stop: int, responses: Floats) -> None:
-    """Row 0 of `w` holds the biases, and row `c + 1` the weights of column `c`."""
     for label in range(len(responses)):
         responses[label] = w[0, label]
     for entry in range(start, stop):
@@ -102,10 +88,7 @@ def _run(
                     _add(lag, columns, x, start, stop, label, step * clock)
 
 
-_NO_LESSONS = np.zeros(0)
-
-
-class Perceptron(Learner):
+class Perceptron(LinearLearner):
     """The perceptron: linear weights that change only after a mistake, averaged over time.
 
     A mistake moves the true label and its strongest rival. It suits steady data with many labels. It
@@ -115,8 +98,6 @@ class Perceptron(Learner):
     """
 
     name = "perceptron"
-    abilities = frozenset({"explain", "inspect"})
-    takes = (Sparse,)
     gives = "margins"
 
     class Settings(sdk.Settings, frozen=True):
@@ -139,52 +120,26 @@ class Perceptron(Learner):
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
-        self.scaled = settings.scale
-        self._w, self._lag = Table(), Table()
         self._lessons = np.zeros(1)
-        self.grow(0)
 
-    def grow(self, labels: int) -> None:
-        self._labels = labels
-        self._w.grow_to(self.width + 1, labels)
-        self._lag.grow_to(self.width + 1, labels * self.settings.average)
+    def shapes(self, labels: int, width: int) -> dict[str, tuple[int, ...]]:
+        return {"weights": (width + 1, labels), "lag": (width + 1, labels * self.settings.average)}
 
-    def learn(self, chunk: Chunk) -> Floats:
-        self.grow(self._labels)
-        return self._run(chunk.features, chunk.targets, chunk.weights)
-
-    def score(self, features: Sparse, users: Integers) -> Floats:
-        return self._run(features, _NO_LESSONS, _NO_LESSONS)
-
-    def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
-        answers = np.empty((len(x), self._labels))
-        learned = self._w.array, self._lag.array, self._lessons
+    def run(self, x: Sparse, targets: Floats, weights: Floats, answers: Floats) -> None:
+        learned = self.tables["weights"].array, self.tables["lag"].array, self._lessons
         rule = self.settings.margin, self.settings.steps, self.settings.average
         _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, answers)
-        return answers
 
-    def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:
-        return explain_weights(self._answering_weights(rows_of(features)), features, label, names)
-
-    def inspect(self, names: Names) -> tuple[str, Any]:
-        return inspect_weights(self, self._answering_weights(np.arange(self.width + 1)), names)
-
-    def _answering_weights(self, rows: Integers) -> Floats:
-        weights = self._w.array[rows, : self._labels]
+    def answering_weights(self, rows: Integers) -> Floats:
+        weights = super().answering_weights(rows)
         if self.settings.average:
             clock = max(self._lessons[0] * (self._lessons[0] + 1) / 2, 1.0)
-            weights -= (1 - _LATEST_SHARE) * self._lag.array[rows, : self._labels] / clock
+            weights -= (1 - _LATEST_SHARE) * self.tables["lag"].array[rows, : self.labels] / clock
         return weights
 
     def state(self) -> State:
-        return {"weights": self._w.state(), "lag": self._lag.state(), "lessons": self._lessons}
+        return {**super().state(), "lessons": self._lessons}
 
     def restore(self, state: State, labels: int) -> None:
-        self._labels = labels
-        self._w.restore(state, "weights", self.width + 1, labels)
-        self._lag.restore(state, "lag", self.width + 1, labels * self.settings.average)
+        super().restore(state, labels)
         self._lessons = read_array(state, "lessons", (1,), low=0, high=2.0**53)
-
-    def memory(self, labels: int, features: Any = None) -> int:
-        width = self.width if features is None else features.width
-        return Table.memory(width + 1, labels) * (1 + self.settings.average)

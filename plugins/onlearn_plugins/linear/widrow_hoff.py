@@ -1,10 +1,10 @@
 """The delta rule (Widrow and Hoff, 1960): `w += rate · (t − w·x) · x`, with targets of ±1.
 
-Normalised, the step is divided by `x·x`, and `rate` is the share of the error that one lesson removes.
+With `adapt`, the step is divided by `x·x`, and `rate` is the share of the error that one lesson removes.
 """
 
 import math
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
@@ -12,20 +12,15 @@ from numpy.typing import NDArray
 
 from onlearn import sdk
 from onlearn.sdk import (
-    Chunk,
     Context,
     Floats,
     Integers,
-    Learner,
-    Names,
-    Reasons,
     Sparse,
     State,
-    Table,
     kernel,
     read_array,
 )
-from onlearn_plugins.linear.showing import explain_weights, inspect_weights, rows_of
+from onlearn_plugins.linear.base import LinearLearner
 
 _LESSONS, _IN_USE, _AGREEMENT, _POWER = range(4)
 # The pace halves after this many lessons per column in use, and never falls below the least.
@@ -86,10 +81,7 @@ def _run(
     regress: bool,
     responses: Floats,
 ) -> None:
-    """Answers every sample, and learns from as many as there are `targets`.
-
-    Row 0 of `w` holds the biases, and row `c + 1` the weights of column `c`.
-    """
+    """Answers every sample, and learns from as many as there are `targets`."""
     labels = responses.shape[1]
     errors = np.empty(labels)
     for sample in range(len(responses)):
@@ -127,10 +119,7 @@ def _run(
                 w[row, label] += errors[label] * value
 
 
-_NO_LESSONS = np.zeros(0)
-
-
-class WidrowHoff(Learner):
+class WidrowHoff(LinearLearner):
     """The delta rule: a linear response per label, moved towards its target by each lesson.
 
     It suits streams that drift, and few labels. Targets are ±1, or the value in regression. By default the
@@ -141,8 +130,8 @@ class WidrowHoff(Learner):
 
     name = "widrow_hoff"
     abilities = frozenset({"regress", "explain", "inspect"})
-    takes = (Sparse,)
     gives = "margins"
+    never_negative = ("last_seen",)
 
     class Settings(sdk.Settings, frozen=True):
         rate: Annotated[
@@ -169,55 +158,21 @@ class WidrowHoff(Learner):
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
-        self.scaled = settings.scale
-        self._labels = 0
-        self._w, self._last_errors, self._last_seen = Table(), Table(1), Table(1)
         # Some power to start with, so that the first few errors do not pass for drift.
         self._trend = np.array([0.0, 0.0, 0.0, 0.2])
-        self._w.grow_to(1, 0)
 
-    def grow(self, labels: int) -> None:
-        self._last_errors.grow_to(labels)
-        self._w.grow_to(self.width + 1, labels)
-        self._last_seen.grow_to(self.width)
-        self._labels = labels
+    def shapes(self, labels: int, width: int) -> dict[str, tuple[int, ...]]:
+        return {"weights": (width + 1, labels), "last_errors": (labels,), "last_seen": (width,)}
 
-    def learn(self, chunk: Chunk) -> Floats:
-        self._w.grow_to(self.width + 1, self._labels)
-        self._last_seen.grow_to(self.width)
-        return self._run(chunk.features, chunk.targets, chunk.weights)
-
-    def score(self, features: Sparse, users: Integers) -> Floats:
-        return self._run(features, _NO_LESSONS, _NO_LESSONS)
-
-    def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
-        responses = np.empty((len(x), self._labels))
-        learned = self._w.array, self._trend, self._last_errors.array, self._last_seen.array
+    def run(self, x: Sparse, targets: Floats, weights: Floats, answers: Floats) -> None:
+        tables = self.tables
+        learned = tables["weights"].array, self._trend, tables["last_errors"].array, tables["last_seen"].array
         rule = self.settings.rate, self.settings.adapt, self.regresses
-        _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, responses)
-        return responses
-
-    def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:
-        return explain_weights(self._w.array[rows_of(features), : self._labels], features, label, names)
-
-    def inspect(self, names: Names) -> tuple[str, Any]:
-        return inspect_weights(self, self._w.state(), names)
+        _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, answers)
 
     def state(self) -> State:
-        return {
-            "weights": self._w.state(),
-            "trend": self._trend,
-            "last_errors": self._last_errors.state(),
-            "last_seen": self._last_seen.state(),
-        }
+        return {**super().state(), "trend": self._trend}
 
     def restore(self, state: State, labels: int) -> None:
-        self._labels = labels
-        self._w.restore(state, "weights", self.width + 1, labels)
-        self._last_errors.restore(state, "last_errors", labels)
-        self._last_seen.restore(state, "last_seen", self.width, low=0)
+        super().restore(state, labels)
         self._trend = read_array(state, "trend", (4,))
-
-    def memory(self, labels: int, features: Any = None) -> int:
-        width = self.width if features is None else features.width
-        return Table.memory(width + 1, labels) + Table.memory(labels) + Table.memory(width)
