@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # A tree of maps with text keys, lists, numeric numpy arrays, text, numbers, booleans and None.
 State = dict[str, Any]
 Ability = Literal["regress", "take_back", "personalise", "explain", "inspect", "fit"]
+Gives = Literal["probabilities", "log_probabilities", "margins"]
 Label = str | int | bool
 # What spoke for an answer, strongest first: a feature's name or an example, and its contribution.
 Reasons = list[tuple[str | dict[str, Any], float]]
@@ -78,7 +79,7 @@ class Learner(Plugin, ABC):
     # Its `Sparse` is a `Standardised`, which also has the raw values and today's scale.
     sees_raw: bool = False
     # What a classifier's scores are. The SDK turns the other two into probabilities.
-    gives: Literal["probabilities", "log_probabilities", "margins"] = "probabilities"
+    gives: Gives = "probabilities"
     # Whether it does so by the shared calibration, or by a plain softmax.
     calibrated: bool = True
     # A lesson with one label more is refused.

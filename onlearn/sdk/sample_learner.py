@@ -48,14 +48,21 @@ class SampleLearner(Learner):
         targets = chunk.targets if self.regresses else chunk.targets.astype(np.int64)
         lessons = zip(chunk.features.values, targets.tolist(), chunk.weights.tolist(), strict=True)
         for sample, (x, y, weight) in enumerate(lessons):
-            scores[sample] = self.score_one(x)
+            scores[sample] = self._scores(x)
             self.learn_one(x, y, weight)
         return scores
 
     def score(self, features: Vectors, users: Integers) -> Floats:
         scores = np.empty((len(features), self.labels))
         for sample, x in enumerate(features.values):
-            scores[sample] = self.score_one(x)
+            scores[sample] = self._scores(x)
+        return scores
+
+    def _scores(self, x: Floats) -> Floats:
+        scores = self.score_one(x)
+        # numpy would spread a single number over all the labels.
+        if np.size(scores) != self.labels:
+            raise ValueError(f"score_one must return {self.labels} scores here, not {np.size(scores)}")
         return scores
 
     def state(self) -> State:

@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 import pytest
 
-from onlearn.sdk import Extractor, FixedLearner, Rejected, SampleLearner, Size, Vectors
+from onlearn.sdk import Extractor, FixedLearner, Rejected, SampleLearner, Size, Sparse, Vectors
 from onlearn.sdk.conformance import Nonconforming, checks_for
 from tests.sdk.teaching import Model, vectors
 
@@ -268,3 +268,32 @@ def test_replacing_an_array_is_reported_before_it_loses_a_lesson():
     model.learn(vectors([[1]]), [0])
     with pytest.raises(TypeError, match="change it in place"):
         model.learner.state()
+
+
+@pytest.mark.parametrize(
+    ("base", "slip", "complaint"),
+    [
+        (Sound, {"name": None}, "needs a `name`"),
+        (SampleLearner, {"name": "bare"}, "must define learn_one, score_one, shapes"),
+        (Sound, {"Settings": type("Settings", (), {})}, "subclass onlearn.sdk.Settings"),
+        (Sound, {"gives": "margin"}, "`gives` to be one of"),
+        (Sound, {"takes": Vectors}, "`takes` to be a tuple"),
+        (Sound, {"takes": (Sparse,)}, "only Vectors"),
+        (Sound, {"abilities": {"regression"}}, "`abilities` to be a set out of regress,"),
+        (Length, {"kind": Sparse}, "needs a `kind`"),
+        (Length, {"recommends": "knn"}, "`recommends` to be a tuple"),
+        (object, {}, "not a subclass of Extractor or Learner"),
+    ],
+)
+def test_a_slip_in_the_declarations_is_named(base, slip, complaint):
+    with pytest.raises(Nonconforming, match=complaint):
+        checks_for(type("Slipped", (base,), slip))
+
+
+def test_one_score_for_all_labels_is_reported():
+    class Sums(Sound):
+        def score_one(self, x):
+            return super().score_one(x).sum()
+
+    with pytest.raises(ValueError, match="must return 2 scores here, not 1"):
+        Model(Sums).learn(vectors([[1], [2]]), [0, 1])

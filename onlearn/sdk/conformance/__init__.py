@@ -14,6 +14,7 @@ import msgspec
 from onlearn.sdk.conformance import extractors, learners
 from onlearn.sdk.conformance.comparing import Nonconforming
 from onlearn.sdk.conformance.problems import trials
+from onlearn.sdk.declarations import fault_in
 from onlearn.sdk.extractor import Extractor
 from onlearn.sdk.learner import Learner
 
@@ -39,6 +40,8 @@ def checks_for(
     plugin: type[Extractor] | type[Learner], settings: dict[str, Any] | None = None
 ) -> list[Check]:
     """Every check that applies to what the plugin declares, with its defaults or these settings."""
+    if fault := fault_in(plugin, Extractor, Learner):
+        raise Nonconforming(fault)
     chosen = msgspec.convert(settings or {}, plugin.Settings)
     if issubclass(plugin, Extractor):
         return [

@@ -156,7 +156,7 @@ def scores_are_probabilities(trial: Trial) -> None:
         for scores in (*trial.teach(learner, lessons), *_score(learner, lessons)):
             require(
                 scores.min() >= 0 and abs(scores.sum() - 1) < 1e-6,
-                "scores must be at least 0 and add up to 1",
+                "scores must be at least 0 and add up to 1, or else `gives` must say what they are",
             )
 
 
