@@ -8,6 +8,7 @@ import numpy as np
 
 from onlearn import Client
 from onlearn.client.private import PrivateDaemon
+from tests.support.daemons import install
 
 
 def compile_ahead(*arguments, **variables):
@@ -42,3 +43,43 @@ def test_a_pair_that_cannot_work_is_refused_with_the_cause():
     done = compile_ahead("--extractor", "vector", "--learner", "spam")
     assert done.returncode == 1 and "spam takes tokens" in done.stderr
     assert "perceptron" in compile_ahead("--learner", "perceptorn").stderr
+
+
+def test_a_pair_that_refuses_the_examples_is_named():
+    done = compile_ahead("--learner", "threshold_network")
+    assert done.returncode == 1 and "Skipped vector with threshold_network" in done.stderr
+    assert "takes 2 numbers per sample, not 3" in done.stderr
+
+
+FAULTY = """
+from onlearn.sdk import SampleLearner, hookimpl
+
+class Faulty(SampleLearner):
+    name = "faulty"
+
+    def shapes(self, labels, width):
+        return {}
+
+    def learn_one(self, x, y, weight):
+        self.settings.misspelt
+
+    def score_one(self, x):
+        return [1.0]
+
+@hookimpl
+def onlearn_learners():
+    return [Faulty]
+"""
+
+
+def test_what_the_daemon_logged_of_faulty_plugins_is_passed_on(tmp_path):
+    install(tmp_path, "faulty", "faulty", FAULTY)
+    install(tmp_path, "unmarked", "unmarked", FAULTY.replace("@hookimpl", ""))
+    install(tmp_path, "unlisted", "unlisted", FAULTY.replace("[Faulty]", "Faulty"))
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    done = compile_ahead("--extractor", "vector", "--learner", "faulty", PYTHONPATH=path)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "a plugin failed in vector with faulty (classify)" in done.stderr
+    assert "self.settings.misspelt" in done.stderr
+    assert "unmarked could not be loaded: it offers nothing" in done.stderr
+    assert "unlisted could not be loaded: onlearn_learners must return a list" in done.stderr

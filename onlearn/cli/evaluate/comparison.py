@@ -1,14 +1,11 @@
 """Runs an evaluation from the files to the table."""
 
-import signal
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,19 +23,17 @@ from onlearn.cli.passes import Spool, good_samples
 from onlearn.cli.progress import progress_bar
 from onlearn.cli.readers.files import FileReader
 from onlearn.cli.readers.numbers import looks_numeric
+from onlearn.cli.scratch_daemon import scratch_client
 from onlearn.cli.target import Target
 from onlearn.client.blocking import Client
 from onlearn.client.errors import Unreachable
-from onlearn.client.private import PrivateDaemon
 from onlearn.wire.errors import OnlearnError
 
-# A batch learner may take long over one request, and the daemon is ours to wait for.
-_TIMEOUT = 7 * 24 * 3600.0
 _MANY_LABELS = 20
 
 
 def compare(experiment: Experiment, output: Output) -> None:
-    with _private_client() as client, Spool() as spool:
+    with scratch_client() as client, Spool() as spool:
         # A misspelt learner should show before the others have had their long turns.
         learners = [_checked(client, experiment, learner) for learner in experiment.learners or [None]]
         dataset, training = _read(client, experiment, learners[0], spool)
@@ -64,23 +59,6 @@ def compare(experiment: Experiment, output: Output) -> None:
         note(f"Wrote {experiment.report}.")
     if failed := [f"{result.name}: {result.error}" for result in results if result.error]:
         raise Failure("; ".join(failed))
-
-
-@contextmanager
-def _private_client() -> Iterator[Client]:
-    # Being terminated must not leave the daemon and its copy of the samples behind.
-    before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    try:
-        with tempfile.TemporaryDirectory(prefix="onlearn-evaluate-") as folder:
-            daemon = PrivateDaemon(Path(folder) / "data")
-            with daemon, Client(daemon.endpoint, timeout=_TIMEOUT, wait=10) as client:
-                try:
-                    yield client
-                finally:
-                    # It has nothing worth a clean stop.
-                    daemon.kill()
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 def _checked(client: Client, experiment: Experiment, learner: Any) -> Any:
