@@ -12,6 +12,10 @@ from onlearn.sdk.plugin import Plugin, Settings
 from onlearn.sdk.sample_learner import SampleLearner
 
 _KINDS = get_args(Features)
+_METHODS = {name: name for name in ("take_back", "explain", "inspect", "fit")} | {
+    "personalise": "forget_user"
+}
+_BATCH_METHODS = {"explain": "reasons", "inspect": "summary", "personalise": "forget_user"}
 
 
 def fault_in(plugin: Any, *bases: type[Plugin]) -> str | None:
@@ -46,3 +50,9 @@ def _learner_faults(plugin: type[Learner]) -> Iterator[str]:
         yield "can take only Vectors, as a SampleLearner; subclass Learner for another kind"
     if not isinstance(plugin.abilities, set | frozenset) or not plugin.abilities <= set(get_args(Ability)):
         yield f"needs `abilities` to be a set out of {', '.join(get_args(Ability))}"
+    base, methods = (
+        (BatchLearner, _BATCH_METHODS) if issubclass(plugin, BatchLearner) else (Learner, _METHODS)
+    )
+    for ability, method in methods.items():
+        if ability in plugin.abilities and getattr(plugin, method) is getattr(base, method):
+            yield f"has the ability {ability}, so it must define {method}"

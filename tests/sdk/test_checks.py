@@ -280,6 +280,7 @@ def test_replacing_an_array_is_reported_before_it_loses_a_lesson():
         (Sound, {"takes": Vectors}, "`takes` to be a tuple"),
         (Sound, {"takes": (Sparse,)}, "only Vectors"),
         (Sound, {"abilities": {"regression"}}, "`abilities` to be a set out of regress,"),
+        (Sound, {"abilities": {"personalise"}}, "must define forget_user"),
         (Length, {"kind": Sparse}, "needs a `kind`"),
         (Length, {"recommends": "knn"}, "`recommends` to be a tuple"),
         (object, {}, "not a subclass of Extractor or Learner"),
