@@ -28,12 +28,12 @@ def byte(data, at):
     return data[at]
 
 @kernel
-def rounded(x):
-    return (x + 1e20) - 1e20
+def exact(x):
+    return x + 1.0
 
 @summing_kernel
 def reordered(x):
-    return rounded(x)
+    return exact(x)
 """
 
 
@@ -66,7 +66,7 @@ def test_bounds_are_checked_on_request_although_an_unchecked_kernel_is_cached(ru
 
 
 def test_a_kernel_stays_exact_when_a_summing_kernel_is_the_first_to_call_it(run):
-    assert run("whole.reordered(1.0) * 0, whole.rounded(1.0)") == "0.0 0.0"
+    assert run("whole.reordered(1.0), 'reassoc' in str(whole.exact.inspect_llvm())") == "2.0 False"
 
 
 def test_kernels_run_where_no_cache_can_be_written(run, tmp_path):
