@@ -61,6 +61,7 @@ class Committer:
         self._shelves: Shelves | None = None
         self._queue: deque[Change] = deque()
         self._arrived = threading.Condition()
+        self._logged_bytes = 0
         self.finished = False
         # Whether the last attempt to add data failed.
         self.failing = False
@@ -108,8 +109,19 @@ class Committer:
             else:
                 for change, result in zip(live, results, strict=True):
                     change.done.set_result(result)
+            self._logged_bytes += sum(change.size for change in live)
             # An idle thread must not keep the last samples in memory.
             del group, live, change
+            self._checkpoint_early()
+
+    def _checkpoint_early(self) -> None:
+        """While nobody waits. Left to SQLite, it is part of a later commit, and delays its reply."""
+        if self._logged_bytes >= self._reserve.log_bytes // 2:
+            self._logged_bytes = 0
+            if not self._queue:
+                # The log keeps what could not be copied.
+                with suppress(sqlite3.Error):
+                    self._database.execute("PRAGMA wal_checkpoint(PASSIVE)").close()
 
     def _next_group(self) -> list[Change]:
         with self._arrived:
