@@ -34,6 +34,7 @@ class Family(Generic[P]):
         self.classes: dict[str, type[P]] = {}
         self._sources: dict[str, str] = {}
         self._disputed: set[str] = set()
+        self.is_incomplete = False
 
     def add(self, plugin: type[P], source: str) -> None:
         name = plugin.name
@@ -124,7 +125,8 @@ class Family(Generic[P]):
             return (
                 f"two installed plugins offer the {self.noun} {name!r}; uninstall one and restart the daemon"
             )
-        return f"no {self.noun} named {name!r} is installed; {suggest(name, self.classes)}"
+        failure = " (a plugin failed to load: see `plugin_not_loaded` in the log)" * self.is_incomplete
+        return f"no {self.noun} named {name!r} is installed{failure}; {suggest(name, self.classes)}"
 
 
 def _chosen_within(family: Family[Any], choice: PluginChoice, depth: int) -> dict[str, Any]:
@@ -151,6 +153,7 @@ class Registry:
                 self.register(source.load(), source.value)
             except (Exception, SystemExit) as error:
                 log.exception("plugin_not_loaded", plugin=source.name, source=source.value, cause=str(error))
+                self.extractors.is_incomplete = self.learners.is_incomplete = True
 
     def register(self, module: object, source: str) -> None:
         extractors, learners = hooks.offered(module)

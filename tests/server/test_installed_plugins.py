@@ -99,6 +99,8 @@ def test_plugins_that_fail_to_load_are_reported_and_the_rest_load(daemon, site, 
         "a_raises", "a_exits", "a_absent", "a_misspelt", "a_wrong"
     }  # fmt: skip
     assert {"counter", "perceptron"} <= {learner["name"] for learner in client.plugins()["learners"]}
+    with pytest.raises(UnknownPlugin, match="plugin_not_loaded"):
+        client.create("new", "vector", "never_loaded")
 
 
 def test_a_missing_plugin_makes_its_models_unavailable_and_harms_nothing(daemon, site, client):
