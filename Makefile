@@ -1,14 +1,23 @@
 PYTHON ?= python3
+# The newest that numba supports.
+NEWEST_PYTHON ?= python3.15
+# The release checks make $(VENVS)-oldest and $(VENVS)-newest, and empty them first.
+VENVS ?= .venv
 BIN := .venv/bin
 
-.PHONY: demo test lint bench bytecode
+# Kernels check no bounds in production, so the tests compile their own that do. Two workers fill two
+# cores, so threads in BLAS and OpenMP would only spin.
+pytest = NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath $2) OMP_NUM_THREADS=1 \
+	$1/bin/pytest -q -n 2 --dist worksteal $(ARGS)
 
-demo: .venv/installed
+.PHONY: demo test lint bench bytecode test-oldest test-newest test-installs
+
+demo: $(BIN)/onlearn
 	$(BIN)/onlearn demo
 
-# Kernels check no bounds in production, so the tests compile their own that do.
-test: lint bytecode examples/node/node_modules
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.numba_cache $(BIN)/pytest -q -n 2
+test:
+	$(MAKE) --no-print-directory --jobs 3 lint bytecode examples/node/node_modules
+	$(call pytest,.venv,.numba_cache)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -21,15 +30,38 @@ bench: bytecode
 	$(BIN)/pip install --quiet --editable '.[dev,bench]'
 	$(BIN)/python -m benchmarks.speed $(if $(DATA),--data $(DATA))
 
-# An installed package has it. Where Python may not write it, each process would compile the source again.
+test-oldest: examples/node/node_modules
+	$(PYTHON) -m venv --clear $(VENVS)-oldest
+	$(VENVS)-oldest/bin/pip install --quiet uv
+	$(VENVS)-oldest/bin/uv pip install --quiet --python $(VENVS)-oldest --resolution lowest-direct --editable '.[dev]'
+	$(call compile,$(VENVS)-oldest)
+	$(call pytest,$(VENVS)-oldest,$(VENVS)-oldest/kernels)
+
+test-newest: examples/node/node_modules
+	$(NEWEST_PYTHON) -m venv --clear $(VENVS)-newest
+	$(VENVS)-newest/bin/pip install --quiet --no-compile --editable '.[dev]'
+	$(call compile,$(VENVS)-newest)
+	$(call pytest,$(VENVS)-newest,$(VENVS)-newest/kernels)
+
+test-installs:
+	.ci/installs
+
+# Where Python may not write bytecode, each process would compile the source again. Unlike pip, this uses
+# every core and leaves out the libraries' own tests.
+compile = $1/bin/python -m compileall -q -j 0 -x '/tests/' $1/lib onlearn plugins
+
 bytecode: .venv/installed
-	$(BIN)/python -m compileall -q onlearn plugins
+	$(call compile,.venv)
 
 # Without Node.js, the example's tests are skipped.
 examples/node/node_modules: examples/node/package.json
 	if command -v npm >/dev/null; then cd examples/node && npm install --silent --no-audit && touch node_modules; fi
 
+$(BIN)/onlearn: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev,cluster]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	touch $@
