@@ -9,16 +9,22 @@ ARRIVALS = st.tuples(NAMES, NAMES, st.sampled_from([b"1", b"2", b"3"]), st.sampl
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.lists(ARRIVALS | st.integers(0, 5), max_size=40))
-def test_every_job_runs_once_in_its_connections_order_and_only_predictions_overtake(steps):
+@given(st.lists(ARRIVALS | st.integers(0, 5), min_size=20, max_size=40))
+def test_every_job_runs_once_in_its_connections_order_and_overtakes_only_when_it_may(steps):
     unfinished, running, postponed = [], [], []
+    # Others may go before a job that joins its own connection's backlog, or that needs two lanes.
+    yielding = set()
     lanes = Lanes(postponed.append)
 
     def start(job, instant):
         for other in unfinished[: unfinished.index(job)]:
             if set(other.names) & set(job.names):
                 assert other.connection != job.connection
-                assert job.turn is Turn.PASSING or (job.turn, other.turn) == (Turn.LONG, Turn.PASSING)
+                assert (
+                    other in yielding
+                    or job.turn is Turn.PASSING
+                    or (job.turn, other.turn) == (Turn.LONG, Turn.PASSING)
+                )
         for other in running:
             assert not set(other.names) & set(job.names) or {job.turn, other.turn} == {
                 Turn.LONG,
@@ -36,8 +42,11 @@ def test_every_job_runs_once_in_its_connections_order_and_only_predictions_overt
         if isinstance(step, tuple):
             name, other, connection, turn, instant = step
             names = (name,) if turn is Turn.PASSING or name == other else (name, other)
-            unfinished.append(Job(names, connection, turn, lambda job, instant=instant: start(job, instant)))
-            lanes.add(unfinished[-1])
+            job = Job(names, connection, turn, lambda job, instant=instant: start(job, instant))
+            if len(names) == 2 or any(e.connection == connection and name in e.names for e in unfinished):
+                yielding.add(job)
+            unfinished.append(job)
+            lanes.add(job)
         elif running:
             finish(step)
     while running or postponed:

@@ -113,7 +113,7 @@ def test_each_failing_system_call_leaves_a_change_whole_or_absent(daemon, tmp_pa
                 {"op": "learn", "model": "m", "x": [1], "y": "a", "once": ["eio", next(numbers)]},
                 {"op": "forget", "model": "m", "user": "secret-user", "once": ["eio", next(numbers)]},
             ]
-            with traced(daemon, trace, "-e", f"trace={call}", "-e", f"inject={call}:error=EIO:when={nth}"):
+            with traced(daemon, trace, f"-etrace={call},fsync", f"-einject={call}:error=EIO:when={nth}"):
                 for change in changes:
                     assert bare.outcome(**change) in ("ok", "storage")
                     assert client.predict("m", [1])["scores"]
@@ -127,4 +127,6 @@ def test_each_failing_system_call_leaves_a_change_whole_or_absent(daemon, tmp_pa
         daemon.kill()
         daemon.start()
         assert client.describe("m")["labels"] == described["labels"]
+    if (call, nth) == ("fdatasync", 1) and re.search(r" fsync\(.*journal\.db-wal", trace.read_text()):
+        pytest.skip("this build of SQLite syncs with fsync alone")
     assert nth > 1
