@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import marshal
 import pickle
 import threading
 from collections.abc import Callable, Iterator
@@ -67,9 +66,13 @@ def _built_in(function: Any, seen: set[Any]) -> Iterator[bytes]:
     import numpy as np
 
     seen.add(function)
-    # Later versions of the format depend on reference counts.
-    yield marshal.dumps((function.__code__, getattr(function, "options", ())), 2)
-    for name in _names(function.__code__):
+    yield repr(getattr(function, "options", ())).encode()
+    codes = list(_codes(function.__code__))
+    for code in codes:
+        # Not `marshal`: its later formats depend on reference counts, and its earlier ones refuse slices.
+        constants = [each for each in code.co_consts if not isinstance(each, CodeType)]
+        yield repr((code.co_code, code.co_names, code.co_varnames, constants)).encode()
+    for name in (name for code in codes for name in code.co_names):
         value = function.__globals__.get(name)
         if isinstance(value, Number | str | bytes | tuple | np.ndarray):
             yield pickle.dumps(value)
@@ -77,8 +80,8 @@ def _built_in(function: Any, seen: set[Any]) -> Iterator[bytes]:
             yield from _built_in(called, seen)
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from _codes(constant)
