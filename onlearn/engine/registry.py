@@ -100,7 +100,10 @@ class Family(Generic[P]):
             )
 
     def filled_in(self, spec: PluginSpec) -> dict[str, Any]:
-        return {"name": spec.name, **msgspec.to_builtins(self.installed(spec)[1])}
+        """Today's form of a stored choice, as `choose` would spell it."""
+        plugin, typed = self.installed(spec)
+        settings = msgspec.to_builtins(typed)
+        return {"name": spec.name, **settings, **self._nested(plugin, settings, _filled_within)}
 
     def _settings(self, plugin: type[P], settings: dict[str, Any]) -> Settings:
         return checked(settings, plugin.Settings, f"the {self.noun} {plugin.name!r}", "setting")
@@ -134,12 +137,21 @@ def _chosen_within(family: Family[Any], choice: PluginChoice, depth: int) -> dic
     return {"name": spec.name, "version": spec.version, **spec.settings}
 
 
+def _filled_within(family: Family[Any], choice: PluginChoice) -> dict[str, Any]:
+    spec = _stored_within(choice, 0)
+    return {**family.filled_in(spec), "version": family.classes[spec.name].version}
+
+
 def _installed_within(family: Family[Any], choice: PluginChoice, depth: int) -> None:
+    family.installed(_stored_within(choice, depth), depth)
+
+
+def _stored_within(choice: PluginChoice, depth: int) -> PluginSpec:
     settings = dict(choice) if isinstance(choice, dict) else {"name": choice}
     name, version = settings.pop("name", None), settings.pop("version", 1)
     if type(name) is not str or type(version) is not int or depth > _MAX_NESTING:
         raise Invalid("a plugin that it is made of is malformed")
-    family.installed(PluginSpec(name, version, settings), depth)
+    return PluginSpec(name, version, settings)
 
 
 class Registry:

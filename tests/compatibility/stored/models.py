@@ -123,6 +123,9 @@ def _is_personal(name):
 
 
 def questions(name):
+    model = MODELS[name]
+    # As a program may at every start.
+    yield {"op": "create", "model": name, "extractor": model.extractor, "learner": model.learner}
     yield from predictions(name)
     yield {"op": "describe", "model": name}
     yield {"op": "held", "model": name}
