@@ -47,7 +47,7 @@ def test_fit_reaches_batch_members(plugin, settings):
 )
 def test_they_conform_over_a_batch_learner(plugin, settings):
     for check in checks_for(plugin, settings):
-        if "records" in check.subject:
+        if "records" in str(check):
             check()
 
 
