@@ -117,6 +117,8 @@ def serve(
         for _ in dispatcher.workers[Turn.LONG].map(chores.save_for_stop, engine.residence.loaded()):
             pass
     log.info("stopped")
+    # Spares the exit a collection of all numba's objects.
+    gc.freeze()
 
 
 def _loop(
