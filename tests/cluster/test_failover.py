@@ -54,7 +54,7 @@ def test_a_daemon_whose_keeper_died_ends_when_the_shard_moves(cluster):
 
     def lives():
         with suppress(FileNotFoundError, ProcessLookupError):
-            return b"onlearn.cluster.member" in Path(f"/proc/{old}/cmdline").read_bytes()
+            return b"onlearn.cluster.daemon" in Path(f"/proc/{old}/cmdline").read_bytes()
 
     try:
         cluster.keepers[0].kill()

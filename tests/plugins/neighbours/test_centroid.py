@@ -55,5 +55,5 @@ def test_it_names_the_columns_that_decide_and_shows_its_means():
 
 def test_it_conforms_with_several_prototypes():
     for check in checks_for(Centroid, {"prototypes": 3, "metric": "manhattan"}):
-        if "records" in check.subject:
+        if "records" in str(check):
             check()

@@ -178,5 +178,5 @@ def test_an_impossible_saved_example_is_refused(name, place, value):
 )
 def test_it_conforms_with_other_settings(settings):
     for check in checks_for(Knn, settings):
-        if "records" in check.subject:
+        if "records" in str(check):
             check()
