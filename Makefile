@@ -5,10 +5,10 @@ NEWEST_PYTHON ?= python3.15
 VENVS ?= .venv
 BIN := .venv/bin
 
-# Kernels check no bounds in production, so the tests compile their own that do. Two workers fill two
-# cores, so threads in BLAS and OpenMP would only spin.
+# Kernels check no bounds in production, so the tests compile their own that do. Three workers fill two
+# cores even while one waits for the disk, so threads in BLAS and OpenMP would only spin.
 pytest = NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath $2) OMP_NUM_THREADS=1 \
-	$1/bin/pytest -q -n 2 --dist worksteal $(ARGS)
+	$1/bin/pytest -q -n 3 --dist worksteal $(ARGS)
 
 .PHONY: demo test lint bench bytecode test-oldest test-newest test-installs
 
