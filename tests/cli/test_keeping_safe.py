@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
-from tests.support.daemons import Bare, asker, daemon_with_plugins, eventually
+from tests.support.daemons import Bare, asker, eventually
+from tests.support.forking import ForkedDaemon, forked_with_plugins
 from tests.support.scene import everything, set_scene
 
 
@@ -24,7 +24,7 @@ def run(*arguments, status=0, answer=""):
 @pytest.fixture
 def served(tmp_path):
     with (
-        daemon_with_plugins(tmp_path / "data", tmp_path / "site") as daemon,
+        forked_with_plugins(tmp_path / "data", tmp_path / "site") as daemon,
         Client(daemon.endpoint) as client,
     ):
         set_scene(asker(client))
@@ -55,7 +55,7 @@ def test_a_backup_restores_a_batch_that_only_raised_limits_let_in(tmp_path):
         "[limits]\nrequest_values = 9_000_000\nstored_values = 20_000_000"
     )
     with (
-        PrivateDaemon(tmp_path / "data", ["--config", str(tmp_path / "settings.toml")]) as daemon,
+        ForkedDaemon(tmp_path / "data", ["--config", str(tmp_path / "settings.toml")]) as daemon,
         closing(Bare(daemon.endpoint)) as bare,
     ):
         bare.outcome(

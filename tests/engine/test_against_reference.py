@@ -8,7 +8,8 @@ import pytest
 from onlearn import Client
 from onlearn.engine.engine import Budgets
 from onlearn.wire.errors import Conflict, Paused, PluginFailed, UnknownId
-from tests.support.daemons import asker, daemon_with_plugins
+from tests.support.daemons import asker
+from tests.support.forking import forked_with_plugins
 from tests.support.plugins import BOOM
 from tests.support.reference import Reference
 from tests.support.rig import Rig, export, import_
@@ -295,7 +296,7 @@ def test_random_operations_match_the_reference(tmp_path, seed):
 
 def test_random_operations_match_the_reference_on_a_real_daemon(tmp_path):
     with (
-        daemon_with_plugins(tmp_path / "data", tmp_path / "site") as daemon,
+        forked_with_plugins(tmp_path / "data", tmp_path / "site") as daemon,
         Client(daemon.endpoint) as client,
     ):
 

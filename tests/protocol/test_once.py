@@ -1,7 +1,7 @@
 import pytest
 
-from onlearn.client.private import PrivateDaemon
 from tests.protocol.raw import NOTES, SOCKETS, Connection, Model, unique
+from tests.support.forking import ForkedDaemon
 
 DUPLICATE = {"ok": True, "duplicate": True}
 LESSON = {"x": "word", "y": "ham"}
@@ -114,7 +114,7 @@ def test_the_10000_most_recent_clients_are_remembered_across_a_crash(tmp_path):
         return replies
 
     clients = [f"client {number}" for number in range(10_500)]
-    with PrivateDaemon(tmp_path) as daemon:
+    with ForkedDaemon(tmp_path) as daemon:
         with Connection(daemon.endpoint) as connection:
             connection.ok("create", model="m", extractor="text")
             assert teach(connection, clients)[-1]["seq"] == len(clients)

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import pytest
 
-from onlearn.client.private import PrivateDaemon
 from tests.protocol.raw import PATIENCE_MS, Connection, Model, unique
+from tests.support.forking import ForkedDaemon
 
 
 def eventually(condition):
@@ -59,7 +59,7 @@ def test_trimmed_lessons_stay_learned_but_their_ids_are_unknown(client):
 
 def test_a_dropped_models_bytes_leave_the_folder(tmp_path):
     learned, waiting, label = unique(), unique(), unique()
-    with PrivateDaemon(tmp_path) as daemon, Connection(daemon.endpoint) as client:
+    with ForkedDaemon(tmp_path) as daemon, Connection(daemon.endpoint) as client:
         model = client.model()
         model.predict(x=waiting, id="one")
         model.learn(x=learned, y=label)
@@ -95,7 +95,7 @@ def test_all_that_was_acknowledged_is_there_after_a_crash_and_is_not_applied_aga
         model = Model(client, "kept")
         return model.everything(), model.opinions(["one", "three"]), client.ok("models")
 
-    with PrivateDaemon(tmp_path) as daemon:
+    with ForkedDaemon(tmp_path) as daemon:
         with Connection(daemon.endpoint) as client:
             assert all(reply["ok"] for reply in client.pipeline(requests))
             before = seen_by(client)

@@ -10,6 +10,7 @@ import zmq
 from onlearn import Client
 from onlearn.client.private import PrivateDaemon
 from tests.support.daemons import eventually
+from tests.support.forking import ForkedDaemon
 from tests.support.rig import files_holding
 
 MODELS = {
@@ -90,7 +91,7 @@ def test_twenty_kills_under_load_lose_nothing_and_apply_nothing_twice(tmp_path):
     chance, sent = random.Random(0), []
     fresh = (sent.append(change) or change for change in endless_changes(random.Random(1)))
     acknowledged = dict.fromkeys(MODELS, 0)
-    with PrivateDaemon(tmp_path / "crashing") as daemon, Client(daemon.endpoint) as client:
+    with ForkedDaemon(tmp_path / "crashing") as daemon, Client(daemon.endpoint) as client:
         create_all(client)
         pipeline = Pipeline(daemon.endpoint)
         for _ in range(20):
@@ -104,6 +105,7 @@ def test_twenty_kills_under_load_lose_nothing_and_apply_nothing_twice(tmp_path):
         assert pipeline.duplicates, "no kill fell between a commit and its reply"
         crashed = scores(client)
 
+    # Not forked, so that its hash seed differs too.
     with PrivateDaemon(tmp_path / "steady") as daemon, Client(daemon.endpoint) as client:
         create_all(client)
         Pipeline(daemon.endpoint).run(iter(sent), len(sent), dict.fromkeys(MODELS, 0))
@@ -124,7 +126,7 @@ def test_a_kill_at_any_stage_of_an_undo_leaves_it_whole_or_absent(tmp_path, op):
     )
     ys = rng.integers(0, 2, 100)
     outcomes = []
-    with PrivateDaemon(tmp_path / "data") as daemon, Client(daemon.endpoint) as client:
+    with ForkedDaemon(tmp_path / "data") as daemon, Client(daemon.endpoint) as client:
         for name in ("m", "twin"):
             client.create(name, "text", "naive_bayes")
             for xs in kept:
@@ -165,7 +167,7 @@ def test_a_kill_at_any_stage_of_an_undo_leaves_it_whole_or_absent(tmp_path, op):
 
 
 def test_held_samples_reach_the_disk_unasked(tmp_path):
-    with PrivateDaemon(tmp_path / "data") as daemon, Client(daemon.endpoint) as client:
+    with ForkedDaemon(tmp_path / "data") as daemon, Client(daemon.endpoint) as client:
         client.create("m", "text")
         commits = commit_count(daemon.folder)
         client.predict("m", "waiting words", id="one")

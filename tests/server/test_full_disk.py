@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
 from tests.support.daemons import Bare, events, eventually
+from tests.support.forking import ForkedDaemon
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def until_full(bare, requests):
 @pytest.mark.parametrize(("mebibytes", "rows"), [(4, 20), (24, 20), (24, 2000)])
 @pytest.mark.parametrize("restart", [False, True])
 def test_drop_frees_a_disk_that_the_daemon_filled(small_disk, mebibytes, rows, restart):
-    with PrivateDaemon(small_disk / "data") as daemon, Client(daemon.endpoint) as client:
+    with ForkedDaemon(small_disk / "data") as daemon, Client(daemon.endpoint) as client:
         for name in ("m", "hog"):
             client.create(name, "vector", "widrow_hoff")
         client.learn_many("hog", np.ones((300 * mebibytes, 100)), np.zeros(300 * mebibytes, int))
@@ -80,7 +80,7 @@ def test_drop_frees_a_disk_that_the_daemon_filled(small_disk, mebibytes, rows, r
 @pytest.mark.parametrize("mebibytes", [8])
 def test_learning_resumes_by_itself_when_another_program_makes_room(small_disk):
     with (
-        PrivateDaemon(small_disk / "data") as daemon,
+        ForkedDaemon(small_disk / "data") as daemon,
         Client(daemon.endpoint) as client,
         closing(Bare(daemon.endpoint)) as bare,
     ):

@@ -12,7 +12,8 @@ import zmq
 
 from onlearn import Client
 from onlearn.store.database import PAGE_BYTES
-from tests.support.daemons import Bare, daemon_with_plugins
+from tests.support.daemons import Bare
+from tests.support.forking import forked_with_plugins
 from tests.support.rig import files_holding
 
 CALL = re.compile(r"(\d+) +(?:<\.\.\. (\w+) resumed>|(\w+)\()(.*)")
@@ -59,7 +60,7 @@ def first(found, name, *parts, after=None):
 
 @pytest.fixture
 def daemon(tmp_path):
-    with daemon_with_plugins(tmp_path / "data", tmp_path / "site") as running:
+    with forked_with_plugins(tmp_path / "data", tmp_path / "site") as running:
         yield running
 
 

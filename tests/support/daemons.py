@@ -24,10 +24,13 @@ def install(site, name, module, source=None):
         (site / f"{module}.py").write_text(source)
 
 
-def daemon_with_plugins(folder, site, args=()):
+def plugin_environment(site):
     install(site, "test_plugins", "tests.support.plugins")
-    env = {"PYTHONPATH": f"{site}{os.pathsep}{ROOT}", "PYTHONDONTWRITEBYTECODE": "1"}
-    return PrivateDaemon(folder, args, env)
+    return {"PYTHONPATH": f"{site}{os.pathsep}{ROOT}", "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def daemon_with_plugins(folder, site, args=()):
+    return PrivateDaemon(folder, args, plugin_environment(site))
 
 
 def asker(client: Client):

@@ -1,0 +1,12 @@
+"""Importing this does the work that takes most of a daemon's start and first request."""
+
+import gc
+
+import onlearn.cli.main
+import onlearn.server.daemon  # noqa: F401
+from onlearn.engine.registry import Registry
+from onlearn.wire.measuring import load_kernel
+
+Registry()
+load_kernel()
+gc.freeze()
