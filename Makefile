@@ -6,17 +6,18 @@ VENVS ?= .venv
 BIN := .venv/bin
 
 # Kernels check no bounds in production, so the tests compile their own that do. Three workers fill two
-# cores even while one waits for the disk, so threads in BLAS and OpenMP would only spin.
-pytest = NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath $2) OMP_NUM_THREADS=1 \
+# cores even while one waits for the disk, so threads in BLAS and OpenMP would only spin. Without bytecode
+# on disk, each of hundreds of processes would compile the source again.
+pytest = NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath $2) OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
 	$1/bin/pytest -q -n 3 --dist worksteal $(ARGS)
 
-.PHONY: demo test lint bench bytecode test-oldest test-newest test-installs
+.PHONY: demo test lint bench test-oldest test-newest test-installs
 
 demo: $(BIN)/onlearn
 	$(BIN)/onlearn demo
 
 test:
-	$(MAKE) --no-print-directory --jobs 3 lint bytecode examples/node/node_modules
+	$(MAKE) --no-print-directory --jobs 2 lint examples/node/node_modules
 	$(call pytest,.venv,.numba_cache)
 
 lint: .venv/installed
@@ -25,33 +26,25 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# DATA=FOLDER adds the rows that need pendigits.
-bench: bytecode
+# DATA=FOLDER adds the rows that need pendigits. Bytecode is compiled first, so that no row times that.
+bench: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev,bench]'
+	$(BIN)/python -m compileall -q -j 0 -x '/tests/' .venv/lib onlearn plugins
 	$(BIN)/python -m benchmarks.speed $(if $(DATA),--data $(DATA))
 
 test-oldest: examples/node/node_modules
 	$(PYTHON) -m venv --clear $(VENVS)-oldest
 	$(VENVS)-oldest/bin/pip install --quiet uv
 	$(VENVS)-oldest/bin/uv pip install --quiet --python $(VENVS)-oldest --resolution lowest-direct --editable '.[dev]'
-	$(call compile,$(VENVS)-oldest)
 	$(call pytest,$(VENVS)-oldest,$(VENVS)-oldest/kernels)
 
 test-newest: examples/node/node_modules
 	$(NEWEST_PYTHON) -m venv --clear $(VENVS)-newest
 	$(VENVS)-newest/bin/pip install --quiet --no-compile --editable '.[dev]'
-	$(call compile,$(VENVS)-newest)
 	$(call pytest,$(VENVS)-newest,$(VENVS)-newest/kernels)
 
 test-installs:
 	.ci/installs
-
-# Where Python may not write bytecode, each process would compile the source again. Unlike pip, this uses
-# every core and leaves out the libraries' own tests.
-compile = $1/bin/python -m compileall -q -j 0 -x '/tests/' $1/lib onlearn plugins
-
-bytecode: .venv/installed
-	$(call compile,.venv)
 
 # Without Node.js, the example's tests are skipped.
 examples/node/node_modules: examples/node/package.json
@@ -61,7 +54,9 @@ $(BIN)/onlearn: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
 
+# The pip that comes with Python 3.11 takes twice as long over these packages.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip
 	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	touch $@
