@@ -15,6 +15,9 @@ from onlearn.sdk import Floats, Integers, kernel
 LINEAR, POLYNOMIAL, RBF = range(3)
 _LARGEST = 1e100
 _TOLERANCE = 1e-3
+# Most steps leave their two errors tied. If last bits broke ties, each processor would take its own path,
+# and stop up to the tolerance away from the others. So the earlier of two samples this close is taken.
+_TIE = 1e-9
 # A bad choice of `c` can make convergence take for ever, so it stops after this many steps per sample.
 _PATIENCE, _LEAST_STEPS = 40, 10_000
 _CACHED_NUMBERS = 1 << 23
@@ -112,12 +115,13 @@ def _solve(
         curvature = max(selves[up] + selves[down] - 2 * of_up[down], 1e-12)
         rise, fall = highs[up] - betas[up], betas[down] - lows[down]
         step = min((errors[up] - errors[down]) / curvature, rise, fall)
-        betas[up] = highs[up] if step == rise else betas[up] + step
-        betas[down] = lows[down] if step == fall else betas[down] - step
+        # A multiplier that rounding left short of its bound would count as free, and set the bias.
+        betas[up] = highs[up] if step >= rise * (1 - _TIE) else betas[up] + step
+        betas[down] = lows[down] if step >= fall * (1 - _TIE) else betas[down] - step
         top = -math.inf
         for k in range(count):
             errors[k] -= step * (of_up[k] - of_down[k])
-            if errors[k] > top and betas[k] < highs[k]:
+            if errors[k] > top + _TIE and betas[k] < highs[k]:
                 up, top = k, errors[k]
 
     square = 0.0
@@ -136,7 +140,7 @@ def _partner(
         if betas[k] > lows[k]:
             bottom = min(bottom, errors[k])
             gap, curvature = errors[up] - errors[k], max(selves[up] + selves[k] - 2 * of_up[k], 1e-12)
-            if gap > 0 and gap * gap > best * curvature:
+            if gap > 0 and gap * gap > best * curvature * (1 + _TIE):
                 down, best = k, gap * gap / curvature
     return down, bottom
 

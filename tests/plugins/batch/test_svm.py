@@ -71,6 +71,29 @@ def test_a_cache_of_two_rows_gives_the_same_machine(monkeypatch):
     assert margins(fitted(x, ys), x).tolist() == roomy.tolist()
 
 
+def moved_by_last_bits(random, x, labels, weights=1.0, **settings):
+    """How far the margins move if the samples are rounded as another processor might."""
+    nudged = np.nextafter(x, x * random.integers(3, size=x.shape))
+    here, elsewhere = (margins(fitted(each, labels, weights, **settings), x) for each in (x, nudged))
+    return np.abs(here - elsewhere).max()
+
+
+@pytest.mark.parametrize("kernel", ["linear", "polynomial", "rbf"])
+def test_last_bits_do_not_choose_among_tied_samples(kernel):
+    random, ys = np.random.default_rng(0), np.arange(30) % 3
+    for _ in range(20):
+        counts = np.log1p(random.poisson(0.3 + np.eye(4)[ys]))
+        assert moved_by_last_bits(random, counts, ys, kernel=kernel) < 1e-9
+
+
+# About one seed in 200 has a step that takes both multipliers to their bounds, and rounds them apart.
+@pytest.mark.parametrize("seed", [560, 780, 821, 1314])
+def test_last_bits_do_not_decide_whether_a_multiplier_is_at_its_bound(seed):
+    random, ys = np.random.default_rng(seed), np.arange(6) % 3
+    x, weights = 2 * np.eye(3)[ys] + random.normal(size=(6, 3)), np.resize([1, 0.5, 2, 1], 6)
+    assert moved_by_last_bits(random, x, ys, weights, kernel="polynomial", c=0.3, scale=False) < 1e-9
+
+
 def test_a_hard_margin_on_overlapping_labels_still_ends():
     x, ys = clouds(100, 2)
     assert np.isfinite(margins(fitted(x, ys, kernel="linear", c=1e12), x)).all()
