@@ -145,3 +145,19 @@ def test_a_bad_file_names_the_place_and_the_cause(text, message):
     with pytest.raises(BadRow, match=message) as caught:
         read(text)
     assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "traces",
+    [
+        '<trace continuation="begin">0 5</trace><trace continuation="end">10 5</trace>'
+        "<trace>5 0, 5 10</trace>",
+        '<trace xml:id="a" continuation="begin">0 5</trace><trace xml:id="b" continuation="begin">5 0</trace>'
+        '<trace xml:id="c" continuation="middle" priorRef="#a">0 5, 10 5</trace>'
+        '<trace continuation="end" priorRef="#b">5 10</trace><trace continuation="end" priorRef="#c"/>',
+    ],
+    ids=["in_turn", "interleaved"],
+)
+def test_a_trace_that_continues_another_is_the_same_stroke(traces):
+    [(_, sample)] = read(inkml(NOTES + traces))
+    assert sample.x == PLUS

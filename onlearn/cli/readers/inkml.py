@@ -74,18 +74,31 @@ class _Document:
         self._note_formats(root, formats[0] if len(formats) == 1 else None)
 
     def strokes(self, group: Element) -> list[Stroke]:
-        strokes = [stroke for stroke in self._gather(group, set()) if stroke]
-        if not strokes:
+        strokes: list[Stroke] = []
+        # The strokes that are still to be continued, by their latest trace.
+        unfinished: dict[Element | None, Stroke] = {}
+        for trace in self._gather(group, set()):
+            points, part = _read_trace(trace.text or "", self._formats.get(trace)), trace.get("continuation")
+            reference = trace.get("priorRef")
+            prior = self._find(reference) if reference else next(reversed(unfinished), None)
+            if part in ("middle", "end") and prior in unfinished:
+                stroke = unfinished.pop(prior)
+                stroke += points[1:] if points[:1] == stroke[-1:] else points
+            else:
+                strokes.append(stroke := points)
+            if part in ("begin", "middle"):
+                unfinished[trace] = stroke
+        if not (strokes := [stroke for stroke in strokes if stroke]):
             raise _BadInk("there is no ink; give it a <trace> with points")
         return strokes
 
-    def _gather(self, element: Element, seen: set[Element]) -> Iterator[Stroke]:
+    def _gather(self, element: Element, seen: set[Element]) -> Iterator[Element]:
         """A trace that a group both holds and views counts once."""
         if element in seen:
             return
         seen.add(element)
         if element.tag == "trace" and element.get("type") != "penUp":
-            yield _read_trace(element.text or "", self._formats.get(element))
+            yield element
         elif element.tag == "traceView" and (reference := element.get("traceDataRef")):
             if element.get("from") or element.get("to"):
                 raise _BadInk("a <traceView> with `from` or `to` cannot be read; refer to whole traces")

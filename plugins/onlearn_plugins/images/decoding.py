@@ -21,6 +21,9 @@ _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
 _SEND = "send a PNG, JPEG, GIF, BMP, TIFF, WebP, AVIF or Netpbm file"
 _SHAPES = "[height, width], or [height, width, channels] with 1 to 4 channels"
 _WHITE = 255
+# TIFF's tags.
+_BITS, _PHOTOMETRIC, _FORMAT, _WHITE_IS_ZERO = 258, 262, 339, 0
+_PNG_DEPTH_AT = 24
 # An extension, a frame, or the end.
 _GIF_BLOCK = re.compile(rb"[!,;]")
 
@@ -63,10 +66,8 @@ def read_image(x: Any, mode: str) -> "Image":
     from PIL import Image
 
     image = _decode(x) if isinstance(x, bytes) else _from_array(x)
-    if image.mode.startswith("I"):
-        image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
-    elif image.mode == "F":
-        image = _from_array(np.asarray(image))
+    if image.mode.startswith("I") or image.mode == "F":
+        image = _from_deep_grey(image)
     elif image.has_transparency_data:
         image, paper = image.convert("RGBA"), Image.new("RGB", image.size, "white")
         paper.paste(image, mask=image)
@@ -75,6 +76,29 @@ def read_image(x: Any, mode: str) -> "Image":
         return image if image.mode == mode else image.convert(mode)
     except ValueError:
         raise Rejected(f"the image's colour space, {image.mode}, cannot be read; save it as RGB") from None
+
+
+def _from_deep_grey(image: "Image") -> "Image":
+    """Pillow hands over more than 8 bits as they are in the file, whatever its tags say of them."""
+    from PIL import Image
+
+    values, tags = np.asarray(image), getattr(image, "tag_v2", {})
+    if image.mode == "F":
+        shades = np.asarray(_from_array(values))
+    else:
+        bits, is_signed = tags.get(_BITS, (16,))[0], tags.get(_FORMAT, (1,))[0] == 2
+        if bits == 32:
+            # Most such files hold the values of a shallower image.
+            values = values if is_signed else values.view(np.uint32)
+            bits = next(depth for depth in (8, 16, 32 - is_signed) if int(values.max()) < 1 << depth)
+        else:
+            bits -= is_signed
+        shades = (values.astype(np.int64).clip(0, (1 << bits) - 1) >> bits - 8).astype(np.uint8)
+    if tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO:
+        shades = _WHITE - shades
+    if "transparency" in image.info:
+        shades = np.where(values == image.info["transparency"], np.uint8(_WHITE), shades)
+    return Image.fromarray(shades)
 
 
 @cache
@@ -113,6 +137,14 @@ def _decode(data: bytes) -> "Image":
         raise Rejected(
             f"the {image.format} image is broken ({_cause(error)}); send the whole, sound file"
         ) from None
+    if (
+        image.format == "PNG"
+        and image.mode == "RGB"
+        and data[_PNG_DEPTH_AT] == 16
+        and image.has_transparency_data
+    ):
+        # Pillow keeps the high byte of each pixel, but both bytes of the transparent colour.
+        image.info["transparency"] = tuple(value >> 8 for value in image.info["transparency"])
     # Cameras and editors write all sorts of faulty tags, and the picture is none the worse for it.
     with suppress(Exception):
         ImageOps.exif_transpose(image, in_place=True)

@@ -227,3 +227,54 @@ def test_they_conform_with_other_settings(plugin, settings):
 def test_the_family_loads_without_pillow():
     program = "import sys, onlearn_plugins.images; print('PIL' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+def tiff(data, bits, photometric=1, sample_format=1):
+    """By hand, since Pillow writes none of these."""
+    height, width = RAMP.shape
+    tags = {256: width, 257: height, 258: bits, 259: 1, 262: photometric, 273: 8, 278: height}
+    tags |= {279: len(data), 339: sample_format}
+    entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    return (
+        b"II*\0" + struct.pack("<I", 8 + len(data)) + data + struct.pack("<H", len(tags)) + entries + bytes(4)
+    )
+
+
+def twelve_bits(shades):
+    return np.packbits(np.pad(np.unpackbits(shades.reshape(-1, 1), axis=1), ((0, 0), (0, 4)))).tobytes()
+
+
+DEEP = {
+    "12 bits": tiff(twelve_bits(RAMP), 12),
+    "16 bits, white is zero": tiff((~(RAMP.astype("<u2") * 257)).tobytes(), 16, photometric=0),
+    "16 bits, signed": tiff((RAMP.astype("<i2") << 7).tobytes(), 16, sample_format=2),
+    "32 bits": tiff((RAMP.astype("<u4") * 0x01010101).tobytes(), 32),
+    "32 bits, signed": tiff((RAMP.astype("<i4") << 23).tobytes(), 32, sample_format=2),
+    "32 bits that hold 8": tiff(RAMP.astype("<i4").tobytes(), 32, sample_format=2),
+    "floats, white is zero": tiff(
+        (1 - RAMP / 255).astype("<f4").tobytes(), 32, photometric=0, sample_format=3
+    ),
+}
+
+
+@pytest.mark.parametrize("form", DEEP)
+def test_a_deep_tiff_shows_the_same_picture(form):
+    assert features(DEEP[form]) == pytest.approx(features(RAMP))
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_the_transparent_shade_of_a_deep_png_is_paper(channels):
+    def chunk(kind, data):
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    shades, shown = (RAMP.astype(np.uint16) << 8) + 7, RAMP.copy()
+    shades[:12], shown[:12] = 0x0203, 255
+    rows = b"".join(b"\0" + row.repeat(channels).astype(">u2").tobytes() for row in shades)
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", *RAMP.shape[::-1], 16, channels - 1, 0, 0, 0))
+    chunks = (
+        header
+        + chunk(b"tRNS", b"\2\3" * channels)
+        + chunk(b"IDAT", zlib.compress(rows))
+        + chunk(b"IEND", b"")
+    )
+    assert features(b"\x89PNG\r\n\x1a\n" + chunks) == pytest.approx(features(shown))
