@@ -5,6 +5,7 @@ import hashlib
 import pickle
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from numbers import Number
 from types import CodeType
 from typing import Any
@@ -49,16 +50,18 @@ class Deferred:
     def _dispatcher(self) -> Any:
         import numba
 
+        from onlearn.wire.kernel_cache import KernelCache
+
         # numba's cache notices only changes to the function's own file, but is filed under this name.
         checks_bounds = vars(numba.config)["BOUNDSCHECK"]
         parts = [bytes([bool(checks_bounds)]), *_built_in(self.py_func, set())]
         digest = hashlib.blake2b(b"".join(parts), digest_size=6).hexdigest()
         self.py_func.__qualname__ = f"{self.py_func.__name__}_{digest}"
-        try:
-            return numba.njit(cache=True, **self._options)(self.py_func)
-        except RuntimeError:
-            # None of its folders for a cache can be written.
-            return numba.njit(**self._options)(self.py_func)
+        compiled = numba.njit(**self._options)(self.py_func)
+        # It raises if none of its folders for a cache can be written.
+        with suppress(RuntimeError):
+            compiled._cache = KernelCache(self.py_func)
+        return compiled
 
 
 def _built_in(function: Any, seen: set[Any]) -> Iterator[bytes]:

@@ -20,11 +20,10 @@ def test_afterwards_a_daemon_compiles_nothing(tmp_path):
     cache = {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
     # What other tests have compiled spares this one most of the shared kernels.
     if shared := os.environ.get("NUMBA_CACHE_DIR"):
-        for index in Path(shared).glob("*/*.nbi"):
-            if not index.name.startswith(("perceptron", "metrics", "measuring")):
-                (folder := tmp_path / "kernels" / index.parent.name).mkdir(parents=True, exist_ok=True)
-                for path in (index, *index.parent.glob(f"{index.stem}.*.nbc")):
-                    shutil.copy(path, folder)
+        for path in Path(shared).glob("*/*.nbc"):
+            if not path.name.startswith(("perceptron", "metrics", "measuring")):
+                (folder := tmp_path / "kernels" / path.parent.name).mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, folder)
     done = compile_ahead("--extractor", "vector", "--learner", "perceptron", **cache)
     assert (done.returncode, done.stdout) == (0, "vector with perceptron: classify\n"), done.stderr
     compiled = set(tmp_path.rglob("*.nbc"))

@@ -74,3 +74,26 @@ def test_kernels_run_where_no_cache_can_be_written(run, tmp_path):
     (blocked := tmp_path / "__pycache__").touch()
     nowhere = dict.fromkeys(("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"), str(blocked))
     assert run("whole.both(10)", **nowhere) == "21"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:400] + bytes(900) + data[1300:],
+    ],
+    ids=["emptied", "cut", "zeroed"],
+)
+def test_a_damaged_cache_costs_one_compilation(run, tmp_path, damage):
+    asked = "whole.both(10), len(whole.both.stats.cache_hits)"
+    assert run(asked) == "21 0"
+    for path in (tmp_path / "cache").rglob("*.nbc"):
+        path.write_bytes(damage(path.read_bytes()))
+    assert [run(asked), run(asked)] == ["21 0", "21 1"]
+
+
+def test_kernels_run_when_the_caches_disk_is_full(run, tmp_path):
+    no_room = "__import__('resource').setrlimit(1, (1000, 1000))"
+    assert run(f"{no_room} or whole.both(10)") == "21"
+    assert not any((tmp_path / "cache").rglob("*.nbc"))
