@@ -1,5 +1,6 @@
 """Disk space that is set aside, because deleting from a database needs room too."""
 
+import os
 from contextlib import suppress
 
 from onlearn.store.errors import storage_failed
@@ -22,11 +23,13 @@ class Reserve:
 
     def fill(self) -> None:
         path = self._folder.reserve
-        if path.exists() and path.stat().st_size == self._size:
+        if path.exists() and path.stat().st_size == self._size and any(self._disk.read(path)[:64]):
             return
+        self._disk.remove(path)
         if self._disk.free_bytes(self._folder.path) < self._size:
             raise storage_failed("no space left on the device")
-        self._disk.write(path, [bytes(self._size)])
+        # A file system that compresses would set nothing aside for zeros.
+        self._disk.write(path, [os.urandom(self._size)])
 
     def spend(self) -> None:
         self._spent = True
