@@ -27,8 +27,8 @@ services:
   console:
     <<: *onlearn
     command: [console, --listen, "0.0.0.0:8750"]
-    environment:
-      ONLEARN_CONSOLE_TOKEN: ${ONLEARN_CONSOLE_TOKEN:?make one with openssl rand -hex 32}
+    # Sets ONLEARN_CONSOLE_TOKEN and ONLEARN_METRICS_TOKEN. docs/deploying.md says how to make it.
+    env_file: [console.env]
     volumes: ["socket:/run/onlearn"]
     ports: ["127.0.0.1:8750:8750"]
     depends_on: [daemon]

@@ -84,6 +84,9 @@ spec:
             - name: ONLEARN_CONSOLE_TOKEN
               valueFrom:
                 secretKeyRef: { name: onlearn-console, key: token }
+            - name: ONLEARN_METRICS_TOKEN
+              valueFrom:
+                secretKeyRef: { name: onlearn-console, key: metrics-token, optional: true }
           ports:
             - { name: console, containerPort: 8750 }
           readinessProbe:

@@ -99,6 +99,8 @@ class Requests:
                 "follow": True,
                 "swap": True,
                 "dry_run": False,
+                "rebuild": True,
+                "overtake": True,
                 "last": True,
                 "limit": 3,
                 "offset": 0,

@@ -35,9 +35,20 @@ spec:
           runAsNonRoot: true
           runAsUser: 10001
           runAsGroup: 10001
-          fsGroup: 10001
-          fsGroupChangePolicy: OnRootMismatch
           seccompProfile: { type: RuntimeDefault }
+        # Kubernetes does not apply fsGroup to most ReadWriteMany volumes, so this hands the volume over.
+        initContainers: &ownership
+          - name: own-the-volume
+            image: onlearn-ray:latest
+            imagePullPolicy: IfNotPresent
+            command: [sh, -c, '[ "$(stat -c %u "$0")" = 10001 ] || chown 10001:10001 "$0"', /shared]
+            securityContext:
+              runAsNonRoot: false
+              runAsUser: 0
+              allowPrivilegeEscalation: false
+              capabilities: { drop: [ALL], add: [CHOWN] }
+            volumeMounts:
+              - { name: shards, mountPath: /shared }
         containers:
           - name: head
             image: onlearn-ray:latest
@@ -67,7 +78,7 @@ spec:
               - { name: keys, mountPath: /etc/onlearn/keys, readOnly: true }
         volumes: &volumes
           - { name: shards, persistentVolumeClaim: { claimName: onlearn-shards } }
-          - { name: keys, secret: { secretName: onlearn-keys, defaultMode: 288 } } # 0440
+          - { name: keys, secret: { secretName: onlearn-keys, defaultMode: 292 } } # 0444
   workerGroupSpecs:
     - groupName: shards
       replicas: 3
@@ -83,6 +94,7 @@ spec:
           enableServiceLinks: false
           automountServiceAccountToken: false
           securityContext: *user
+          initContainers: *ownership
           containers:
             - name: worker
               image: onlearn-ray:latest

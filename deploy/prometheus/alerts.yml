@@ -11,6 +11,15 @@ groups:
           summary: The console cannot be scraped, so no other alert can fire.
           runbook: the-daemon-or-the-console-is-down
 
+      # A pod that is gone is no longer a target, so it has no `up` to be 0.
+      - alert: OnlearnGone
+        expr: absent(up{job="onlearn"})
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: There is no console to scrape, so no other alert can fire.
+          runbook: the-daemon-or-the-console-is-down
+
       - alert: OnlearnDown
         expr: onlearn_up == 0
         for: 1m
@@ -65,6 +74,20 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.model }} does worse than always saying its commonest label.'
+          runbook: a-model-got-worse
+
+      - alert: OnlearnGoingBlind
+        expr: onlearn_model_alarm{alarm=~"inputs_changed|rare_label_lost|label_rate_changed"} == 1
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.model }} has raised {{ $labels.alarm }}.'
+          runbook: a-model-is-going-blind
+
+      - alert: OnlearnUnnamedAlarm
+        expr: onlearn_alarms{alarm!="disk_nearly_full"} > 0 unless ignoring (model) onlearn_model_alarm
+        labels: { severity: warning }
+        annotations:
+          summary: A model has raised {{ $labels.alarm }}, and the scraper has no token to see which.
           runbook: a-model-got-worse
 
       - alert: OnlearnLabelsStopped

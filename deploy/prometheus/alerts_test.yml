@@ -212,3 +212,41 @@ tests:
             exp_annotations:
               summary: Requests fail with plugin_failed.
               runbook: requests-fail-with-a-bug
+
+  - interval: 1m
+    input_series:
+      - series: up{job="onlearn"}
+        values: 1x5 stale
+    alert_rule_test:
+      - { alertname: OnlearnGone, eval_time: 7m }
+      - alertname: OnlearnGone
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: onlearn }
+            exp_annotations:
+              summary: There is no console to scrape, so no other alert can fire.
+              runbook: the-daemon-or-the-console-is-down
+
+  - interval: 1m
+    input_series:
+      - series: onlearn_alarms{alarm="inputs_changed"}
+        values: 0 1 1
+      - series: onlearn_model_alarm{alarm="inputs_changed", model="fraud"}
+        values: _ 1 stale
+    alert_rule_test:
+      - { alertname: OnlearnGoingBlind, eval_time: 0m }
+      - alertname: OnlearnGoingBlind
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: warning, alarm: inputs_changed, model: fraud }
+            exp_annotations:
+              summary: fraud has raised inputs_changed.
+              runbook: a-model-is-going-blind
+      - { alertname: OnlearnUnnamedAlarm, eval_time: 1m }
+      - alertname: OnlearnUnnamedAlarm
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: warning, alarm: inputs_changed }
+            exp_annotations:
+              summary: A model has raised inputs_changed, and the scraper has no token to see which.
+              runbook: a-model-got-worse

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from onlearn.client.asynchronous import AsyncClient
     from onlearn.gateways.console.access import Access
 
-_TOKEN_VARIABLE = "ONLEARN_CONSOLE_TOKEN"
+_TOKEN_VARIABLE, _METRICS_VARIABLE = "ONLEARN_CONSOLE_TOKEN", "ONLEARN_METRICS_TOKEN"
 # What a WebSocket's subprotocol may hold.
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]*", re.ASCII)
 
@@ -59,7 +59,8 @@ def command(
 ) -> None:
     """Serve the web console, /metrics, /healthz and the protocol as JSON.
 
-    Its token is the one in ONLEARN_CONSOLE_TOKEN, or else one that it makes and prints.
+    Its token is the one in ONLEARN_CONSOLE_TOKEN, or else one that it makes and prints. /metrics names
+    models only to a scraper with that token, or the one in ONLEARN_METRICS_TOKEN, which opens nothing else.
     """
     # Here, so that `--help` stays quick.
     import asyncio
@@ -71,11 +72,10 @@ def command(
     from onlearn.gateways.console.serving import CannotListen
     from onlearn.server.logs import configure_logs
 
-    token = os.environ.get(_TOKEN_VARIABLE, "").strip()
-    if not _TOKEN.fullmatch(token):
+    token, metrics_token = _token_in(_TOKEN_VARIABLE), _token_in(_METRICS_VARIABLE)
+    if token and token == metrics_token:
         raise click.UsageError(
-            f"{_TOKEN_VARIABLE} has a character that a browser cannot send on a WebSocket; "
-            "use letters, digits, - and _, as `openssl rand -hex 32` does"
+            f"{_METRICS_VARIABLE} would open the whole console; give it a token of its own"
         )
     new_client = partial(AsyncClient, connect, key=key_file, wait=wait)
     try:
@@ -84,12 +84,27 @@ def command(
         raise click.UsageError(error.message) from error
 
     configure_logs(keep_output=True)
-    access = Access(token or secrets.token_urlsafe(24), frozenset(allow_host), frozenset(allow_origin))
+    access = Access(
+        token or secrets.token_urlsafe(24),
+        frozenset(allow_host),
+        frozenset(allow_origin),
+        metrics_token or None,
+    )
     try:
         asyncio.run(_serve(new_client, listen, access, shows_token=not token))
     except CannotListen as refusal:
         structlog.get_logger().error("start_refused", cause=str(refusal))
         sys.exit(1)
+
+
+def _token_in(variable: str) -> str:
+    token = os.environ.get(variable, "").strip()
+    if not _TOKEN.fullmatch(token):
+        raise click.UsageError(
+            f"{variable} has a character that a browser cannot send on a WebSocket; "
+            "use letters, digits, - and _, as `openssl rand -hex 32` does"
+        )
+    return token
 
 
 async def _serve(

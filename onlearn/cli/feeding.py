@@ -16,7 +16,7 @@ from onlearn.client.exchange import Call, Reply
 from onlearn.client.pipeline import Pipeline
 from onlearn.client.plans import Plan
 from onlearn.client.streams import Stream
-from onlearn.wire.errors import Invalid, OnlearnError, TooLarge
+from onlearn.wire.errors import Conflict, Invalid, OnlearnError, TooLarge
 
 
 class _Waiting(NamedTuple):
@@ -177,7 +177,9 @@ class Feeder:
 
     def _stopped(self, where: str, error: Exception) -> Failure:
         cure = self._cure()
-        is_rows_fault = isinstance(error, BadRow | Invalid | TooLarge) and not isinstance(error, Unreadable)
+        is_rows_fault = isinstance(error, BadRow | Invalid | TooLarge | Conflict) and not isinstance(
+            error, Unreadable
+        )
         if is_rows_fault and self._resumes:
             skip = self._going_on.certain
             repeat = f"repeat the command with --skip {skip}" if skip else "repeat the command"

@@ -24,7 +24,7 @@ def scratch_client() -> Iterator[Client]:
     try:
         with tempfile.TemporaryDirectory(prefix="onlearn-") as folder:
             daemon = PrivateDaemon(Path(folder) / "data")
-            with daemon, Client(daemon.endpoint, timeout=_TIMEOUT, wait=10) as client:
+            with daemon, Client(daemon.endpoint, key="", timeout=_TIMEOUT, wait=10) as client:
                 try:
                     yield client
                 finally:

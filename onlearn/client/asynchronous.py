@@ -9,6 +9,7 @@ from onlearn.client.exchange import Call, Reply
 from onlearn.client.line import TICK, Line
 from onlearn.client.opening import open_exchange
 from onlearn.client.operations import Asking, Operations
+from onlearn.client.overtaking import Overtaking
 from onlearn.client.plans import Plan, carry_out_async
 from onlearn.client.streams import LearnStream, PredictStream, Stream
 
@@ -18,18 +19,24 @@ Items = Iterable[Any] | AsyncIterable[Any]
 class AsyncClient(Operations[Coroutine[Any, Any, Reply]]):
     """Talks to a daemon from one event loop at a time, and not from other threads.
 
-    Concurrent calls share a connection, and are sent in the order in which they start.
+    Concurrent calls share a connection, and are sent in the order in which they start. Only while a long
+    job such as a `forget` holds up its lessons do its predictions go ahead of them.
     """
 
     def _open(self) -> None:
         self._exchange = open_exchange(self._settings)
         self._waiting: dict[Call, asyncio.Future[None]] = {}
         self._watch: _Watch | None = None
+        self._overtaking = Overtaking()
 
     async def request(self, op: str, **fields: Any) -> Reply:
         if self._closed:
             raise RuntimeError("this client is closed")
-        call = self._exchange.submit({"op": op, **fields})
+        with self._overtaking.marked({"op": op, **fields}) as request:
+            return await self._answer(request)
+
+    async def _answer(self, request: dict[str, Any]) -> Reply:
+        call = self._exchange.submit(request)
         ended = self._waiting[call] = asyncio.get_running_loop().create_future()
         try:
             self._advance()

@@ -5,6 +5,7 @@ Both clients drive this. It waits for one tick at most, so it knows nothing of t
 
 import heapq
 import os
+import re
 import time
 from dataclasses import dataclass, replace
 from typing import Any
@@ -23,6 +24,8 @@ Reply = dict[str, Any]
 _IN_FLIGHT = 128
 _MAX_BREAKS, _MAX_FAILED_HANDSHAKES = 10, 5
 _MAX_PAUSE = 1.0
+_MORE_PATIENCE = 4
+_HOST_NAME = re.compile(r"tcp://(?![\d.]+:|\[)")
 # Half of the numbers that the daemon remembers for one client.
 _HALF_WINDOW = 5_000
 _CHANGES = {op for op, kind in REQUESTS.items() if getattr(kind, "changes", False)}
@@ -68,7 +71,10 @@ class Exchange:
         self._absent = absent or (
             f"no daemon answers at {settings.endpoint}; start one with `onlearn serve`, or check the endpoint"
         )
-        self.line = Line(settings.endpoint, settings.wait, settings.key)
+        self._silence, self._ipv6 = settings.wait, False
+        self.line = self._new_line()
+        # When the daemon last answered, or the first of the open requests left.
+        self._heard = 0.0
         self._calls: dict[int, Call] = {}
         self._unsent: list[int] = []
         self._sent: set[int] = set()
@@ -114,7 +120,7 @@ class Exchange:
         """Sends all that is unanswered to `endpoint`, if that is a new one."""
         if endpoint != self._settings.endpoint:
             self._settings = replace(self._settings, endpoint=endpoint)
-            self._failed_handshakes, self._paused_until = 0, 0.0
+            self._failed_handshakes, self._paused_until, self._silence = 0, 0.0, self._settings.wait
             self._reconnect()
 
     def withdraw(self, call: Call) -> None:
@@ -157,13 +163,13 @@ class Exchange:
                 if not self.line.send(call.number.to_bytes(8), call.frame, block):
                     self._absent_since = self._absent_since or now
                     return
-                self._absent_since = None
+                self._absent_since, self._heard = None, self._heard if self._sent else now
                 self._sent.add(call.number)
             heapq.heappop(self._unsent)
 
     def _accept(self, tag: bytes, frame: bytes) -> None:
         call = self._calls.get(int.from_bytes(tag))
-        self._failed_handshakes = 0
+        self._failed_handshakes, self._heard = 0, time.monotonic()
         if call is None:
             return
         try:
@@ -194,7 +200,15 @@ class Exchange:
 
     def _review(self, now: float) -> None:
         endpoint, wait, timeout = self._settings.endpoint, self._settings.wait, self._settings.timeout
-        if fault := self.line.fault():
+        fault = self.line.fault()
+        if fault == "no_answer" and _HOST_NAME.match(endpoint):
+            # ZeroMQ tries one address of a name, of the family that it is told.
+            self._ipv6 = not self._ipv6
+            self._reconnect()
+        elif fault and fault != "no_answer":
+            if fault == "broken" and self._sent and now - self._heard >= self._silence:
+                # Heartbeats wait behind a large message, so a slow link looks like a daemon that has hung.
+                self._silence = min(self._silence * _MORE_PATIENCE, timeout)
             self._failed_handshakes = self._failed_handshakes + 1 if fault == "no_handshake" else 0
             # A daemon that is stopping also breaks off a handshake, but not again and again.
             if fault in ("refused", "mismatched") or (
@@ -222,10 +236,13 @@ class Exchange:
                 continue
             self._give_up(call, Unreachable(problem))
 
+    def _new_line(self) -> Line:
+        return Line(self._settings.endpoint, self._silence, self._settings.key, self._ipv6)
+
     def _reconnect(self) -> None:
         # A new socket, because the old one may still accept a request into the connection that died.
         self.line.close()
-        self.line = Line(self._settings.endpoint, self._settings.wait, self._settings.key)
+        self.line = self._new_line()
         for number in self._sent:
             self._calls[number].breaks += 1
         for call in self._calls.values():

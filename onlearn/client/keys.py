@@ -10,6 +10,9 @@ from msgspec import Meta, Struct
 from onlearn.wire.errors import Invalid
 
 Z85 = Annotated[str, Meta(pattern=r"\A[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}\Z")]
+Z85_LENGTH = 40
+# An ipc:// socket has no handshake for keys. There a routing id names one by this, and its public half.
+NAMES_KEY = b"key:"
 
 
 class ClientKey(Struct, frozen=True):
@@ -23,7 +26,8 @@ class ClientKey(Struct, frozen=True):
 
 
 def find_key(given: str | os.PathLike[str] | None) -> ClientKey | None:
-    path = given or os.environ.get("ONLEARN_KEY")
+    """An empty `given` means none, whatever the environment says."""
+    path = os.environ.get("ONLEARN_KEY") if given is None else given
     if not path:
         return None
     try:

@@ -8,7 +8,7 @@ from typing import Literal
 
 import zmq
 
-from onlearn.client.keys import ClientKey
+from onlearn.client.keys import NAMES_KEY, ClientKey
 from onlearn.wire.errors import Invalid
 
 # The longest that a socket call blocks, and so how often a waiting client looks at its clocks.
@@ -22,7 +22,8 @@ _REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH
 _MISMATCHED = zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 _FAILED = zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
 
-Fault = Literal["refused", "mismatched", "no_handshake", "broken"]
+_CONNECTED, _RETRIED = zmq.EVENT_CONNECTED, zmq.EVENT_CONNECT_RETRIED
+Fault = Literal["refused", "mismatched", "no_handshake", "broken", "no_answer"]
 
 
 @functools.cache
@@ -47,18 +48,20 @@ class Line:
     The tag is an envelope frame rather than `ref`, so it also comes back with a request too large to decode.
     """
 
-    def __init__(self, endpoint: str, silence: float, key: ClientKey | None) -> None:
+    def __init__(self, endpoint: str, silence: float, key: ClientKey | None, ipv6: bool = False) -> None:
         context = _context(os.getpid())
         self._socket = socket = context.socket(zmq.DEALER)
         socket.linger = 0
         # Nobody can guess it, and so take over the replies that are due after we have left.
-        socket.routing_id = b"c" + os.urandom(15)
+        # Without the handshake of TCP, it also names the key that the daemon is to hold us to.
+        named = NAMES_KEY + key.public.encode() if key and not endpoint.startswith("tcp://") else b"c"
+        socket.routing_id = named + os.urandom(15)
         # Sending then succeeds only while a daemon is there, and nothing is kept for a later one.
         socket.immediate = 1
         socket.sndhwm = socket.rcvhwm = 0
         socket.sndtimeo = socket.rcvtimeo = round(TICK * 1000)
         socket.reconnect_ivl = round(TICK * 1000)
-        socket.ipv6 = int("[" in endpoint)
+        socket.ipv6 = int(ipv6 or "[" in endpoint)
         # The daemon's I/O thread answers these however long a request takes.
         socket.heartbeat_ivl = round(_HEARTBEAT_SECONDS * 1000)
         socket.heartbeat_timeout = round(min(max(silence, 2 * _HEARTBEAT_SECONDS), 3600) * 1000)
@@ -67,7 +70,9 @@ class Line:
             socket.curve_publickey, socket.curve_secretkey = key.public.encode(), key.secret.encode()
 
         address = f"inproc://monitor-{os.urandom(8).hex()}"
-        socket.monitor(address, zmq.EVENT_DISCONNECTED | _REFUSED | _MISMATCHED | _FAILED)
+        socket.monitor(
+            address, zmq.EVENT_DISCONNECTED | _REFUSED | _MISMATCHED | _FAILED | _CONNECTED | _RETRIED
+        )
         self._monitor = context.socket(zmq.PAIR)
         self._monitor.rcvhwm = 0
         self._monitor.connect(address)
@@ -95,7 +100,9 @@ class Line:
             events |= int.from_bytes(self._monitor.recv_multipart()[0][:2], sys.byteorder)
         if events & (_REFUSED | _MISMATCHED):
             return "refused" if events & _REFUSED else "mismatched"
-        return "no_handshake" if events & _FAILED else "broken" if events else None
+        if events & (_FAILED | zmq.EVENT_DISCONNECTED):
+            return "no_handshake" if events & _FAILED else "broken"
+        return "no_answer" if events & _RETRIED and not events & _CONNECTED else None
 
     def send(self, tag: bytes, frame: bytes, block: bool) -> bool:
         """False if no daemon is connected."""

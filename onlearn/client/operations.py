@@ -75,7 +75,7 @@ class Operations(ABC, Generic[R]):
     ) -> None:
         """Without `endpoint`, uses `ONLEARN_ENDPOINT` or else the socket of a plain `onlearn serve`.
 
-        `key` is a file from `onlearn keys make`, by default `ONLEARN_KEY`. It is used over TCP only.
+        `key` is a file from `onlearn keys make`, by default `ONLEARN_KEY`; "" is none.
         `timeout` bounds one request, and `wait` the time spent on a daemon that is absent or busy, both in
         seconds. `wait` is 5, or 120 for `cluster://FOLDER`, whose shards take a while to move.
         `limits` is for a daemon that allows larger requests than usual.
@@ -179,16 +179,30 @@ class Operations(ABC, Generic[R]):
         return self.request("learn", model=model, x=x, y=y, id=id, weight=weight, **asking)
 
     def predict(
-        self, model: str, x: Any, *, id: str | None = None, explain: bool = False, **asking: Unpack[Asking]
+        self,
+        model: str,
+        x: Any,
+        *,
+        id: str | None = None,
+        explain: bool = False,
+        overtake: bool | None = None,
+        **asking: Unpack[Asking],
     ) -> R:
         """Gives `label` and `scores`, or `value`. With `id`, the sample is held for `feedback`."""
-        return self.request("predict", model=model, x=x, id=id, explain=explain, **asking)
+        return self.request("predict", model=model, x=x, id=id, explain=explain, overtake=overtake, **asking)
 
     def append(
-        self, model: str, id: str, x: Any = None, *, at: int | None = None, **asking: Unpack[Asking]
+        self,
+        model: str,
+        id: str,
+        x: Any = None,
+        *,
+        at: int | None = None,
+        overtake: bool | None = None,
+        **asking: Unpack[Asking],
     ) -> R:
         """Adds a piece to a held sample, after its first `at` pieces, and predicts. Faster with `at`."""
-        return self.request("append", model=model, id=id, x=x, at=at, **asking)
+        return self.request("append", model=model, id=id, x=x, at=at, overtake=overtake, **asking)
 
     def feedback(
         self, model: str, id: str, y: Any, *, weight: float | None = None, **asking: Unpack[Asking]
@@ -218,10 +232,11 @@ class Operations(ABC, Generic[R]):
         xs: Collection[Any],
         *,
         ids: Collection[str | None] | None = None,
+        overtake: bool | None = None,
         **asking: Unpack[Asking],
     ) -> R:
         """Gives `labels` or `values` for one batch, and with `top` also `scores`."""
-        return self.request("predict_many", model=model, xs=xs, ids=ids, **asking)
+        return self.request("predict_many", model=model, xs=xs, ids=ids, overtake=overtake, **asking)
 
     def feedback_many(
         self,
@@ -247,9 +262,14 @@ class Operations(ABC, Generic[R]):
         """One page of learned `samples`. While `more`, ask again with `after` set to the last `seq`."""
         return self.request("history", model=model, limit=limit, **_unix_times(selection))
 
-    def forget(self, model: str, *, dry_run: bool = False, **selection: Unpack[Selection]) -> R:
-        """Erases the selected samples and all that they taught. `dry_run` only counts them."""
-        return self.request("forget", model=model, dry_run=dry_run, **_unix_times(selection))
+    def forget(
+        self, model: str, *, dry_run: bool = False, rebuild: bool = False, **selection: Unpack[Selection]
+    ) -> R:
+        """Erases the selected samples and all that they taught. `dry_run` only counts them.
+
+        Where some may have left the history, `rebuild` finishes the job by retraining from the rest.
+        """
+        return self.request("forget", model=model, dry_run=dry_run, rebuild=rebuild, **_unix_times(selection))
 
     def rollback(
         self, model: str, *, to: int | None = None, before: Time | None = None, dry_run: bool = False

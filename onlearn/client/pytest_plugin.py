@@ -29,7 +29,7 @@ def onlearn_client(onlearn_daemon: "PrivateDaemon") -> Iterator["Client"]:
 
     if not onlearn_daemon.running:
         onlearn_daemon.start()
-    with Client(onlearn_daemon.endpoint) as client:
+    with Client(onlearn_daemon.endpoint, key="") as client:
         while models := client.models()["models"]:
             for entry in models:
                 client.drop(entry["model"])

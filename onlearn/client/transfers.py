@@ -12,7 +12,7 @@ from onlearn.wire.limits import MIB, Limits
 
 File = str | os.PathLike[str] | IO[bytes]
 
-_PIECE_BYTES = 4 * MIB
+_PIECE_BYTES = MIB
 
 
 def export_plan(model: str, file: File) -> Plan:

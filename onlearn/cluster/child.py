@@ -29,7 +29,9 @@ class Child:
         self.started = threading.Event()
         self.endpoint: str | None = None
         self.refusal: str | None = None
-        self.pings = Client(post.listen[0], timeout=post.run.patience, wait=min(1.0, post.run.patience))
+        self.pings = Client(
+            post.listen[0], key="", timeout=post.run.patience, wait=min(1.0, post.run.patience)
+        )
         threading.Thread(target=self._relay_log, name="log", daemon=True).start()
 
     def answers(self) -> bool:

@@ -91,12 +91,14 @@ class Chores:
                 bring_to_rest(engine, slot)
                 if self._cleaning_due(slot, slot.record):
                     finish_cleaning(engine, slot)
-                record, now = slot.record, engine.clock.now()
-                if held_overflows(record, now) or (ceiling is not None and record.held.bytes > ceiling):
+                record = slot.record
+                if held_overflows(record, engine.clock) or (
+                    ceiling is not None and record.held.bytes > ceiling
+                ):
                     trim_held(engine, slot, ceiling)
                 if snapshot_due(slot, slot.record):
                     take_snapshot(engine, slot)
-                if self._history_overflows(record, now):
+                if self._history_overflows(record):
                     trim_history(engine, slot, ceiling)
                     if self._cleaning_due(slot, slot.record):
                         finish_cleaning(engine, slot)
@@ -145,11 +147,11 @@ class Chores:
         return slots
 
     def _has_chores(self, record: Record) -> bool:
-        engine, now = self._engine, self._engine.clock.now()
+        engine = self._engine
         slot = engine.residence.known(record.id)
         return (
-            self._history_overflows(record, now)
-            or held_overflows(record, now)
+            self._history_overflows(record)
+            or held_overflows(record, engine.clock)
             or (self._ceiling is not None and record.held.bytes > self._ceiling)
             or self._cleaning_due(slot, record)
             or is_behind(engine, record)
@@ -161,10 +163,10 @@ class Chores:
         pouring = slot is not None and self._engine.clock.elapsed() < slot.last_large_row + _POURING_SECONDS
         return record.erasure is not None or (cleaning.needs_tidying(record) and not pouring)
 
-    def _history_overflows(self, record: Record, now: float) -> bool:
+    def _history_overflows(self, record: Record) -> bool:
         return (
             excess_bytes(record) > 0
-            or is_overdue(record.oldest_time, record.options.history, now)
+            or is_overdue(record.oldest_time, record.options.history, self._engine.clock)
             or (self._ceiling is not None and record.bytes > self._ceiling)
         )
 

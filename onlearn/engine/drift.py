@@ -4,6 +4,9 @@ Each of a few CUSUM tests (Page, 1954) adds up the log-likelihood ratio of "the 
 multiplied" against the usual rate, and starts over whenever the sum falls to zero. The sums for worse
 odds raise the alarm. Those for better odds only renew the usual rate, so that a model's early mistakes
 do not excuse later ones.
+
+A lesson is held to its own label's rate where that is higher, or still in doubt. So neither a run of a hard
+label nor the first lessons of a new one are drift. A label's rate starts over when it loses to a newer label.
 """
 
 import math
@@ -12,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from onlearn.engine.saved import require, saved_array
-from onlearn.sdk import Floats, Integers, kernel
+from onlearn.sdk import Floats, Integers, State, kernel
 
 _ODDS = np.array([2.0, 4.0, 16.0, 128.0, 0.4])
 _LOG_ODDS = np.log(_ODDS)
@@ -24,42 +27,82 @@ _THRESHOLD, _BETTER_THRESHOLD = 17.0, 9.0
 _BURST_THRESHOLD, _RARE = 15.0, 0.1
 # The usual rate needs this many samples, remembers about that many, and is taken anew at that interval.
 _WARM_UP, _MEMORY, _REFRESH = 48, 5000.0, 16
+# A label is newer than another's rate if it missed this share of the time for which that was measured.
+_LATE = 0.05
+# The samples that passed a test were picked for their misses, so their rate is put so many deviations low.
+_CAUTION = 2.5
 
-# Row 0 of the state is the usual rate; each other row is a test.
-_SEEN, _RATE, _TICK = range(3)
+# Row 0 of the state is the usual rate, with the samples of all time; each other row is a test.
+_SEEN, _RATE, _TICK, _CLOCK = range(4)
 _SUM, _COST, _NEXT_COST, _START, _SAMPLES, _MISSES, _RATE_BEFORE = range(7)
+# A label has a rate like the usual one, the times at which it came and at which that began, and its costs.
+_BORN, _SINCE, _COSTS = range(3, 6)
+_OF_LABEL = _COSTS + _WORSE
+_NO_LABELS = np.zeros(0)
 
 
 class Drift(NamedTuple):
-    # The last position before the change, and the rate of misses before and since.
+    # The last position before the change, the rate of misses before, and a lower bound on it since.
     start: int
     before: float
     after: float
 
 
 @kernel
-def _watch(state: Floats, misses: Floats, positions: Integers, found: Floats) -> bool:
+def _cost(rate: Floats, odds: float) -> float:
+    """Two standard errors towards the alternative, since a rate is only an estimate."""
+    middle = (rate[_RATE] * rate[_SEEN] + 2) / (rate[_SEEN] + 4)
+    doubt = 2 * math.sqrt(middle * (1 - middle) / max(rate[_SEEN], 1.0))
+    return math.log1p(min(max(middle + (doubt if odds > 1 else -doubt), 0.0), 1.0) * (odds - 1))
+
+
+@kernel
+def _follow(rate: Floats, miss: float) -> None:
+    rate[_SEEN] = min(rate[_SEEN] + 1, _MEMORY)
+    rate[_RATE] += (miss - rate[_RATE]) / rate[_SEEN]
+
+
+@kernel
+def _watch(
+    state: Floats,
+    labels: Floats,
+    misses: Floats,
+    positions: Integers,
+    targets: Floats,
+    guesses: Floats,
+    found: Floats,
+) -> bool:
     usual, alarmed = state[0], False
     for sample in range(len(misses)):
         miss = misses[sample]
         if miss != miss:
             continue
+        usual[_CLOCK] += 1
+        now, own = usual[_CLOCK], labels[int(targets[sample]) if len(targets) else 0]
+        if len(targets):
+            rival = labels[int(guesses[sample]), _BORN] if miss and guesses[sample] >= 0 else 0.0
+            if not own[_BORN] or rival - own[_SINCE] > _LATE * (now - own[_SINCE]):
+                own[_BORN], own[_SINCE], own[_SEEN] = own[_BORN] or now, now, 0
+            # While evidence is coming in, a settled rate is not moved by it.
+            if own[_SEEN] < _WARM_UP or (own[_TICK] == 0 and state[1, _SUM] < _THRESHOLD / 4):
+                for number in range(_WORSE):
+                    own[_COSTS + number] = _cost(own, _ODDS[number])
+            own[_TICK] = (own[_TICK] + 1) % _REFRESH
+            _follow(own, miss)
         if usual[_SEEN] >= _WARM_UP:
             if usual[_TICK] == 0:
-                # Two standard errors towards the alternative, since the usual rate is only an estimate.
-                rate = (usual[_RATE] * usual[_SEEN] + 2) / (usual[_SEEN] + 4)
-                doubt = 2 * math.sqrt(rate * (1 - rate) / usual[_SEEN])
                 for number in range(len(_ODDS)):
-                    bound = min(max(rate + (doubt if number < _WORSE else -doubt), 0.0), 1.0)
-                    state[1 + number, _NEXT_COST] = math.log1p(bound * (_ODDS[number] - 1))
+                    state[1 + number, _NEXT_COST] = _cost(usual, _ODDS[number])
             usual[_TICK] = (usual[_TICK] + 1) % _REFRESH
+
             passed = -1
             for number in range(len(_ODDS)):
                 test = state[1 + number]
                 if test[_SUM] == 0:
                     test[_COST], test[_START] = test[_NEXT_COST], positions[sample] - 1
                     test[_SAMPLES], test[_MISSES], test[_RATE_BEFORE] = 0, 0, usual[_RATE]
-                test[_SUM] = max(test[_SUM] + miss * _LOG_ODDS[number] - test[_COST], 0.0)
+                cost = max(test[_COST], own[_COSTS + number]) if number < _WORSE else test[_COST]
+                test[_SUM] = max(test[_SUM] + miss * _LOG_ODDS[number] - cost, 0.0)
                 test[_SAMPLES] += 1
                 test[_MISSES] += miss
                 threshold = _THRESHOLD if number < _WORSE else _BETTER_THRESHOLD
@@ -72,33 +115,56 @@ def _watch(state: Floats, misses: Floats, positions: Integers, found: Floats) ->
                 rate, seen = test[_MISSES] / max(test[_SAMPLES], 1.0), test[_SAMPLES]
                 if passed < _WORSE:
                     if not alarmed:
-                        found[0], found[1], found[2] = test[_START], test[_RATE_BEFORE], rate
+                        found[0], found[1], found[2], found[3] = test[_START], test[_RATE_BEFORE], rate, seen
                     alarmed = True
                 else:
                     # The run that passed was picked for being lucky, so it counts for less than its length.
                     seen /= 4
                 state[:] = 0
-                usual[_SEEN], usual[_RATE] = min(seen, _MEMORY), rate
+                usual[_SEEN], usual[_RATE], usual[_CLOCK] = min(seen, _MEMORY), rate, now
+                for label in range(len(labels)):
+                    labels[label, _SEEN] = min(labels[label, _SEEN], _WARM_UP)
                 continue
-        usual[_SEEN] = min(usual[_SEEN] + 1, _MEMORY)
-        usual[_RATE] += (miss - usual[_RATE]) / usual[_SEEN]
+        _follow(usual, miss)
     return alarmed
 
 
 class Detector:
-    __slots__ = ("_found", "state")
+    __slots__ = ("_found", "_labels", "_state")
 
     def __init__(self) -> None:
-        self.state = np.zeros((1 + len(_ODDS), 7))
-        self._found = np.zeros(3)
+        self._state = np.zeros((1 + len(_ODDS), 7))
+        self._labels = np.zeros((1, _OF_LABEL))
+        self._found = np.zeros(4)
 
-    def watch(self, misses: Floats, positions: Integers) -> Drift | None:
+    @property
+    def memory(self) -> int:
+        return self._state.nbytes + self._labels.nbytes
+
+    def grow(self, labels: int) -> None:
+        self._labels = np.pad(self._labels, ((0, max(labels - len(self._labels), 0)), (0, 0)))
+
+    def watch(
+        self, misses: Floats, positions: Integers, targets: Floats = _NO_LABELS, guesses: Floats = _NO_LABELS
+    ) -> Drift | None:
         """`misses` are 1, 0, or NaN to pass one over. Gives the first drift among them."""
-        if not _watch(self.state, misses, positions, self._found):
+        if not _watch(self._state, self._labels, misses, positions, targets, guesses, self._found):
             return None
-        start, before, after = self._found.tolist()
-        return Drift(int(start), before, after)
+        start, before, after, samples = self._found.tolist()
+        return Drift(int(start), before, max(_at_least(after, samples), before))
 
-    def restore(self, state: Any, name: str) -> None:
-        self.state = saved_array(state, name, np.float64, *self.state.shape)
-        require((np.abs(self.state) < 2**53).all() and (self.state[0] >= 0).all(), name)
+    def state(self) -> State:
+        return {"tests": self._state, "labels": self._labels}
+
+    def restore(self, state: Any, labels: int) -> None:
+        self._state = saved_array(state, "tests", np.float64, *self._state.shape)
+        self._labels = saved_array(state, "labels", np.float64, max(labels, 1), _OF_LABEL)
+        rates = np.append(self._labels[:, _RATE], self._state[0, _RATE])
+        require((np.abs(self._state) < 2**53).all() and (self._state[0] >= 0).all(), "alarms")
+        require(((self._labels >= 0) & (self._labels < 2**53)).all() and (rates <= 1).all(), "alarms")
+
+
+def _at_least(rate: float, samples: float) -> float:
+    """Wilson's lower bound."""
+    pull = _CAUTION**2 / samples
+    return (rate + pull / 2 - math.sqrt(pull * (rate * (1 - rate) + pull / 4))) / (1 + pull)

@@ -43,7 +43,7 @@ class Engine:
         self.limits = limits
         self.budgets = budgets
         self.traffic = Traffic(clock.elapsed())
-        self.alarms = Alarms(store.catalog, clock)
+        self.alarms = Alarms(store, clock)
         self.residence = Residence(store, registry, clock, budgets.memory)
         self.transfers = Transfers(store.folder, clock)
         # The models that were used since the chores last looked.

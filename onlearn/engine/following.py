@@ -43,11 +43,13 @@ def adopt(model: Model, row: Row, base: int, limits: Limits, keep_served: bool) 
         old_ys, lessons.old_ys, lessons.old_weights = lessons.old_ys, None, None
         firsts = range(len(lessons)) if old_ys is None else set(np.flatnonzero(np.isnan(old_ys)).tolist())
         if not keep_served:
+            if lessons.served is not None and lessons.certainty is None:
+                lessons.certainty = np.where(lessons.were_held(), 0.0, np.nan)
             lessons.served = None
         duplicates = resolve(model, lessons, Sources(base, held=lambda _: None, firsts=firsts)).duplicates
         lessons = lessons.take(np.setdiff1d(np.arange(len(lessons)), duplicates))
     if lessons:
-        features = model.features(lessons.xs)
+        features = model.features(lessons.xs, teaching=True, stored=True)
         model.admit(lessons, features, limits)
         lessons.predicted = model.apply(lessons, features, after + 1 + lessons.all_places())
         if len(lessons) == row.seq - row.after:
@@ -69,7 +71,7 @@ def _acceptable(model: Model, lessons: Lessons) -> Lessons:
 
 def _takes(model: Model, xs: Samples) -> bool:
     try:
-        model.features(xs)
+        model.features(xs, stored=True)
     except (Invalid, TooLarge):
         return False
     return True

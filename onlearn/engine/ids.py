@@ -22,18 +22,27 @@ class Known(NamedTuple):
 
     seq: float
     target: float
+    # As it was learned, which may be less than was asked.
     weight: float
+    # The label's number or the value that was predicted for the sample, and the probabilities that the target
+    # and that guess were given. The guess is NaN if the lesson has not been scored.
+    guess: float
+    chance: float
+    certainty: float
+
+
+_COLUMNS = len(Known._fields)
 
 
 class Ids:
     def __init__(self) -> None:
         self._recent: dict[bytes, Known] = {}
         # Sorted digests, and a `Known` for each. One tuple, so that a reader never sees half a merge.
-        self._sorted: tuple[Array, Array] = np.zeros(0, _DIGEST), np.zeros((0, 3))
+        self._sorted: tuple[Array, Array] = np.zeros(0, _DIGEST), np.zeros((0, _COLUMNS))
 
     @property
     def memory(self) -> int:
-        return 260 * len(self._recent) + 40 * len(self._sorted[0])
+        return 350 * len(self._recent) + 64 * len(self._sorted[0])
 
     def find(self, digest: bytes, base: int) -> Known | None:
         """None also if the lesson was trimmed, as all up to `base` are."""
@@ -71,10 +80,11 @@ class Ids:
 
     def restore(self, state: Any, labels: int | None) -> None:
         digests = saved_array(state, "digests", np.uint8, None, ID_BYTES)
-        lessons = saved_array(state, "lessons", np.float64, len(digests), 3)
-        targets = lessons[:, 1]
-        require(np.isfinite(lessons[:, ::2]).all() and (lessons[:, 2] > 0).all(), "ids")
-        require(
-            not (np.isinf(targets) if labels is None else (targets < 0) | (targets >= labels)).any(), "ids"
-        )
+        lessons = saved_array(state, "lessons", np.float64, len(digests), _COLUMNS)
+        seqs, targets, weights, guesses, *probabilities = lessons.T
+        require(np.isfinite([seqs, weights]).all() and (weights > 0).all(), "ids")
+        require(not np.isinf(lessons).any() and not (np.abs(probabilities) > 1.001).any(), "ids")
+        if labels is not None:
+            require(not ((targets < 0) | (guesses < -1) | (np.fmax(targets, guesses) >= labels)).any(), "ids")
+            require(not (np.isnan(probabilities) & ~np.isnan(guesses)).any(), "ids")
         self._sorted = digests.reshape(-1).view(_DIGEST), lessons

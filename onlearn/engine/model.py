@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from onlearn.engine.comparing import have_same_features
 from onlearn.engine.digests import digest, id_digest
-from onlearn.engine.drift import Detector, Drift
 from onlearn.engine.faults import plugin_code
+from onlearn.engine.fields import Fields, reported
 from onlearn.engine.ids import Ids, Known
 from onlearn.engine.labels import Labels
-from onlearn.engine.metrics import LabelMetrics, ValueMetrics
+from onlearn.engine.metrics import CERTAINTY, CHANCE, GUESS, MISS, OUTCOME, LabelMetrics, ValueMetrics
 from onlearn.engine.registry import Registry
-from onlearn.engine.saved import require
+from onlearn.engine.saved import require, saved_texts
 from onlearn.engine.traces import Traces
+from onlearn.engine.upgrading import is_outdated, upgraded
+from onlearn.engine.watch import Findings, Watch
 from onlearn.sdk import (
     Chunk,
     Context,
@@ -34,9 +37,10 @@ from onlearn.sdk import (
 )
 from onlearn.sdk.assembly import assemble, upgrade
 from onlearn.sdk.keys import record_words
+from onlearn.sdk.scale import TargetScale
 from onlearn.store.disk import Bytes
 from onlearn.store.errors import Damaged
-from onlearn.store.lessons import Array, Lessons
+from onlearn.store.lessons import Array, Lessons, encode
 from onlearn.store.records import Spec
 from onlearn.store.state_format import decode_state, encode_state
 from onlearn.wire.errors import Invalid, TooLarge
@@ -46,8 +50,16 @@ from onlearn.wire.packed import is_packed, unpack_array
 # Takes the scores of the next samples, while the model still has the labels that they are for.
 Listener = Callable[[Floats], None]
 
+# Per sample, the fields that no lesson has had. None stands for none at all.
+_Unknown = list[list[str] | None] | None
+
 _NUMBERS_AT_ONCE = 1 << 20
 _SAMPLES_AT_ONCE = 4096
+# A lesson weighs at most this, or so many times the heaviest before it, so that none drowns the rest.
+_ALWAYS_BELIEVED, _MOST_GROWTH = 100.0, 10.0
+# The first lessons may be the rows of a table of counts, with nothing before them to show the scale.
+_FIRST_LESSONS, _BELIEVED_AT_FIRST = 16, 1000.0
+_NOTHING_FOUND = Findings()
 
 
 class Model:
@@ -69,9 +81,15 @@ class Model:
         self.ids = Ids()
         self.traces = Traces()
         self.columns: list[str] | None = None
-        self._detector = Detector()
-        # The first rise of the error within the last `apply`.
-        self.drift: Drift | None = None
+        self._fields = Fields() if self._extractor.kind is Records else None
+        self._mean_target = TargetScale()
+        self._heaviest = 0.0
+        # Reply fields for the scores that a listener is being given.
+        self.remarks: Mapping[str, Sequence[Any]] = {}
+        # Whether any lesson has left a trace in it.
+        self.is_taught = False
+        # Whether its state was converted from that of a release which learned by other rules.
+        self.is_converted = False
         # The width of the scores: one per label, or one for regression, and none before the first lesson.
         self.outputs = 0
         self.learned = 0
@@ -81,14 +99,23 @@ class Model:
             self._grow(len(given))
 
     @property
-    def remarks(self) -> Mapping[str, Sequence[Any]]:
-        """The learner's reply fields for the scores that a listener is being given."""
-        return self._learner.remarks
+    def keeps_users_apart(self) -> bool:
+        """Whether `forget_user` leaves nothing of a user's samples. The fields of records are shared."""
+        return self._learner.keeps_users_apart and self._fields is None
+
+    def figures(self) -> dict[str, float | None]:
+        """Safe to call while the model learns."""
+        return {
+            **self.metrics.brief(),
+            **self.watch.figures(),
+            "changed_fields": len(self.watch.changed_fields),
+        }
 
     def memory(self, outputs: int | None = None, features: Features | None = None) -> int:
         with plugin_code(self._learner_class):
             learner = int(self._learner.memory(self.outputs if outputs is None else outputs, features))
-        return learner + self.labels.memory + self.metrics.memory + self.ids.memory + self.traces.memory
+        own = self.labels.memory + self.metrics.memory + self.watch.memory + self.ids.memory
+        return learner + own + self.traces.memory + (self._fields.memory if self._fields else 0)
 
     def check_sizes(self, xs: Samples, limits: Limits) -> None:
         """For new samples only, so that a lower limit leaves the stored ones alone."""
@@ -118,8 +145,11 @@ class Model:
         with plugin_code(self._extractor_class):
             return [self._extractor.reduce(x) for x in xs]
 
-    def features(self, xs: Samples) -> Features:
-        """Extracts and checks a whole batch. An error has the `index` of the first bad sample."""
+    def features(self, xs: Samples, teaching: bool = False, stored: bool = False) -> Features:
+        """Extracts and checks a whole batch. An error has the `index` of the first bad sample.
+
+        Samples that were `stored` before are not refused for what their fields have come to hold since.
+        """
         try:
             with plugin_code(self._extractor_class):
                 features = self._extractor.extract_many(xs if isinstance(xs, np.ndarray) else _unpacked(xs))
@@ -128,20 +158,31 @@ class Model:
         except Invalid as error:
             # The extractor may blame a sample for differing from an earlier one that is the bad one.
             if index := error.details.get("index"):
-                self.features(xs[:index])
+                self.features(xs[:index], teaching, stored)
             raise
+        if self._fields and isinstance(features, Records):
+            features = self._fields.read(features, teaching, stored)
         with plugin_code(self._learner_class):
             self._learner.check(features)
         return features
 
+    def is_same(self, x: Any, stored: Any) -> bool:
+        """Whether a new sample is one that the model has already, whatever form it comes in."""
+        if encode(x) == encode(stored):
+            return True
+        ours, theirs = self.features([x]), self.features([stored], stored=True)
+        with plugin_code(self._extractor_class):
+            return have_same_features(ours, theirs) or self._extractor.same(*_unpacked([x, stored]))
+
     def score(self, features: Features, user: str | None, listener: Listener) -> None:
         count = len(features)
         users = _filled(count, digest("user", user), np.int64)
+        unknown = self._fields.unknown(features) if self._fields and isinstance(features, Records) else None
         if count == 1:
-            listener(self._score(features, users, 0))
+            listener(self._score(features, users, 0, unknown))
             return
         for run in self._runs(features, 0, count):
-            listener(self._score(features[run], users[run], run.start))
+            listener(self._score(features[run], users[run], run.start, unknown and unknown[run]))
 
     def admit(self, lessons: Lessons, features: Features, limits: Limits) -> None:
         """Refuses lessons that would take the model past a limit."""
@@ -171,41 +212,46 @@ class Model:
         """
         count = len(lessons)
         targets, old_targets, singles = self._numbered(lessons)
-        weights = _filled(count, 1.0) if lessons.weights is None else lessons.weights.copy()
+        weights = _filled(count, 1.0) if lessons.weights is None else self._believed(lessons)
         chunk = Chunk(
             features, targets, weights, _filled(count, digest("user", lessons.user), np.int64), seqs
         )
-        served = _filled(count, np.nan) if lessons.served is None else lessons.served.copy()
-        predicted = self._predicted_before(lessons)
-        misses = _filled(count, np.nan)
-
-        start = 0
+        outcomes, unknown = self._served(lessons), None
+        if self._fields and isinstance(features, Records):
+            unknown = self._fields.learn(features)
+            singles = sorted({*singles, *_without_known_fields(features, unknown)})
+        self.watch.findings, start = _NOTHING_FOUND, 0
         for single in (*singles, count):
             for run in self._runs(features, start, single):
-                scores = self._learn(chunk if run.stop - run.start == count else chunk[run], run.start)
-                self.metrics.record(scores, targets[run], served[run], predicted[run], misses[run])
+                part = chunk if run.stop - run.start == count else chunk[run]
+                scores = self._learn(part, run.start)
+                self._remark(unknown and unknown[run])
+                self._record(lessons, run.start, part, scores, outcomes[run])
                 if listener:
                     listener(scores)
             if single < count:
                 run = slice(single, single + 1)
-                scores = self._score(features[run], chunk.users[run], single)
+                scores = self._score(features[run], chunk.users[run], single, unknown and unknown[run])
                 if listener:
                     listener(scores)
-                if self._apply_single(lessons, single, chunk[run], old_targets):
-                    self.metrics.record(scores, targets[run], served[run], predicted[run], misses[run])
-                elif scores.size:
-                    predicted[single] = scores[0, 0] if self.regresses else scores.argmax()
+                if old_targets is not None and not np.isnan(old_targets[single]):
+                    self._correct(lessons, single, chunk[run], old_targets[run].copy())
+                elif not np.isnan(targets[single]):
+                    self._learn_single(lessons, single, chunk[run])
+                    self._record(lessons, single, chunk[run], scores, outcomes[run])
+                if np.isnan(outcomes[single, MISS]) and np.isnan(outcomes[single, CHANCE]) and scores.size:
+                    outcomes[single, GUESS] = scores[0, 0] if self.regresses else scores.argmax()
             start = single + 1
-
         if lessons.columns and not self.columns and not np.isnan(targets).all():
             self.columns = lessons.columns
-        self.drift = self._detector.watch(misses, seqs)
-        self._note(lessons, seqs, targets, old_targets, weights)
-        return predicted if self.regresses else self.labels.digests[predicted]
+        guesses = outcomes[:, GUESS]
+        return guesses.copy() if self.regresses else self.labels.digests[guesses.astype(np.intp)]
 
     def forget_user(self, user: str) -> None:
         with plugin_code(self._learner_class):
             own_labels = self._learner.forget_user(digest("user", user))
+        if self.keeps_users_apart:
+            self.traces.remove_sender(digest("user", user))
         self.labels.retire([] if own_labels is None else list(map(int, own_labels)))
 
     def visible(self, user: str | None) -> Array | None:
@@ -233,7 +279,7 @@ class Model:
     def words(self, xs: Samples) -> dict[int, str]:
         """The text behind the hashes of these samples' features."""
         if self._extractor.kind is Records:
-            records = self.features(xs)
+            records = self.features(xs, stored=True)
             assert isinstance(records, Records)
             return record_words(records)
         words: dict[int, str] = {}
@@ -251,7 +297,11 @@ class Model:
             "labels": self.labels.state(),
             "metrics": self.metrics.state(),
             "columns": self.columns,
-            "drift": self._detector.state,
+            "is_taught": self.is_taught,
+            "heaviest": self._heaviest,
+            "mean_target": self._mean_target.state(),
+            "watch": self.watch.state(),
+            "fields": self._fields and self._fields.state(),
             "ids": self.ids.state(base),
             "traces": self.traces.state(),
             "learner_version": self._learner_class.version,
@@ -261,6 +311,8 @@ class Model:
 
     def restore(self, data: bytes) -> None:
         state: State = decode_state(data)
+        if is_outdated(state):
+            state, self.is_converted = upgraded(state, self.regresses), True
         counters = [state.get(name) for name in ("seq", "learned", "outputs", "learner_version")]
         require(all(type(value) is int and 0 <= value < 2**53 for value in counters), "counters")
         self.seq, self.learned, self.outputs = state["seq"], state["learned"], state["outputs"]
@@ -269,24 +321,18 @@ class Model:
         labels = len(self.labels)
         require(self.outputs in (0, 1) and not labels if self.regresses else self.outputs == labels, "labels")
         self.metrics.restore(state.get("metrics"), labels)
-        self.columns = state.get("columns")
-        require(
-            self.columns is None
-            or (
-                type(self.columns) is list
-                and all(
-                    type(name) is str and name.encode(errors="replace").decode() == name
-                    for name in self.columns
-                )
-            ),
-            "columns",
-        )
-        self._detector.restore(state, "drift")
+        self.columns = None if state.get("columns") is None else saved_texts(state, "columns")
+        self.is_taught, self._heaviest = bool(state.get("is_taught")), state.get("heaviest", 0.0)
+        require(type(self._heaviest) is float and 0 <= self._heaviest < 2**53, "counters")
+        self.watch.restore(state.get("watch"), labels)
+        if self._fields:
+            self._fields.restore(state.get("fields"))
         self.ids.restore(state.get("ids"), None if self.regresses else labels)
         self.traces.restore(state.get("traces"))
         version, learned = state["learner_version"], state.get("learner", {})
         self._registry.learners.check_version(self._learner_class, version)
         with plugin_code(self._learner_class):
+            self._mean_target.restore(state, "mean_target")
             if version < self._learner_class.version:
                 learned = upgrade(self._learner_class, version, learned)
             self._learner.restore(learned, self.outputs)
@@ -294,11 +340,13 @@ class Model:
     def _start_labels(self) -> None:
         self.labels = Labels()
         self.metrics = ValueMetrics() if self.regresses else LabelMetrics()
+        self.watch = Watch(self.regresses)
         self._learner.label_names = self.labels.names
 
     def _grow(self, outputs: int) -> None:
         self.outputs = outputs
         self.metrics.grow(outputs)
+        self.watch.grow(outputs)
         with plugin_code(self._learner_class):
             self._learner.grow(outputs)
 
@@ -331,32 +379,63 @@ class Model:
             raise Damaged("a row corrects a lesson that was never given")
         return targets, old_targets, sorted(singles)
 
-    def _predicted_before(self, lessons: Lessons) -> Array:
-        """The predictions served for late labels, as label numbers or values."""
-        predicted = _filled(len(lessons), np.nan) if self.regresses else _filled(len(lessons), -1, np.int64)
-        if lessons.served is not None and lessons.predicted is not None:
-            for index in np.flatnonzero(~np.isnan(lessons.served)):
-                given = lessons.predicted[index].item()
-                predicted[index] = given if self.regresses else self.labels.number_of_digest(given)
-        return predicted
+    def _believed(self, lessons: Lessons) -> Floats:
+        assert lessons.weights is not None
+        weights: Floats = lessons.weights.copy()
+        added = 1 * ~np.isnan(lessons.ys)
+        heavy = np.flatnonzero(added * weights > _ALWAYS_BELIEVED / _MOST_GROWTH).tolist()
+        if heavy and lessons.old_ys is not None:
+            added -= ~np.isnan(lessons.old_ys)
+        learned = self.learned + added.cumsum() - added
+        for index in heavy:
+            least = _BELIEVED_AT_FIRST if learned[index] < _FIRST_LESSONS else _ALWAYS_BELIEVED
+            weights[index] = min(weights[index], max(least, _MOST_GROWTH * self._heaviest))
+            self._heaviest = max(self._heaviest, float(weights[index]))
+        return weights
 
-    def _apply_single(self, lessons: Lessons, index: int, one: Chunk, old_targets: Floats | None) -> bool:
-        """True if it was a first lesson, which the metrics count, and no correction."""
-        corrects = old_targets is not None and not np.isnan(old_targets[index])
-        if corrects:
-            assert old_targets is not None and lessons.old_weights is not None
-            run = slice(index, index + 1)
-            self._take_back(
-                Chunk(one.features, old_targets[run].copy(), lessons.old_weights[run].copy(), one.users)
-            )
-        if np.isnan(one.targets[0]):
-            return False
+    def _served(self, lessons: Lessons) -> Floats:
+        """The lessons' outcomes, as far as they are known: the predictions that late labels were served."""
+        outcomes = np.empty((len(lessons), OUTCOME))
+        outcomes.fill(np.nan)
+        if not self.regresses:
+            outcomes[:, GUESS] = -1
+        if lessons.served is not None and lessons.predicted is not None:
+            for index in np.flatnonzero(~np.isnan(lessons.served)).tolist():
+                given = lessons.predicted[index].item()
+                outcomes[index, GUESS] = given if self.regresses else self.labels.number_of_digest(given)
+                outcomes[index, CHANCE], outcomes[index, CERTAINTY] = lessons.chances_served(index)
+        return outcomes
+
+    def _record(self, lessons: Lessons, first: int, run: Chunk, scores: Floats, outcomes: Floats) -> None:
+        """For first lessons, once they are learned."""
+        assert run.seqs is not None
+        self.metrics.record(scores, run.targets, run.seqs, outcomes)
+        self.watch.observe(run.features, run.targets, run.seqs, outcomes)
+        self._note(lessons, first, run, outcomes)
+
+    def _correct(self, lessons: Lessons, index: int, one: Chunk, old_targets: Floats) -> None:
+        """The metrics hold the new label against the prediction that the sample got at first."""
+        assert lessons.old_weights is not None and one.seqs is not None
+        id = lessons.ids[index] if lessons.ids else None
+        known = None if id is None else self.ids.find(id_digest(lessons.user, id), 0)
+        if known is not None and known.target != old_targets[0]:
+            known = None
+        weight = known.weight if known else lessons.old_weights[index]
+        self._take_back(Chunk(one.features, old_targets, _filled(1, weight), one.users))
+        if not np.isnan(one.targets[0]):
+            self._learn_single(lessons, index, one)
+        outcomes = _filled(OUTCOME, np.nan)[None]
+        if known is not None and not np.isnan(known.guess):
+            self.metrics.correct(known, float(one.targets[0]), int(one.seqs[0]), outcomes[0])
+        self.watch.observe(None, one.targets, one.seqs, outcomes)
+        self._note(lessons, index, one, outcomes)
+
+    def _learn_single(self, lessons: Lessons, index: int, one: Chunk) -> None:
         if not self.outputs or (not self.regresses and one.targets[0] == self.outputs):
             if not self.regresses:
                 self.labels.extend([lessons.label_at(lessons.ys[index])])
             self._grow(self.outputs + 1)
         self._learn(one, index)
-        return not corrects
 
     def _take_back(self, old: Chunk) -> None:
         if not self.outputs or (not self.regresses and old.targets[0] >= self.outputs):
@@ -364,22 +443,46 @@ class Model:
         self.learned -= 1
         if not self.regresses:
             self.labels.counts[int(old.targets[0])] -= 1
-        if "take_back" in self.abilities:
-            with plugin_code(self._learner_class):
-                self._learner.take_back(old)
+        with plugin_code(self._learner_class):
+            (self._learner.take_back if "take_back" in self.abilities else self._learner.withdraw)(old)
 
     def _learn(self, chunk: Chunk, first: int) -> Floats:
         self.learned += len(chunk)
+        self.is_taught = True
         if not self.regresses:
             self.labels.counts += np.bincount(chunk.targets.astype(np.intp), minlength=self.outputs)
+        elif self._fields:
+            self._mean_target.apply(chunk.targets, learn=True)
         with plugin_code(self._learner_class, first):
             return self._usable(self._learner.learn(chunk), len(chunk))
 
-    def _score(self, features: Features, users: Integers, first: int) -> Floats:
+    def _score(self, features: Features, users: Integers, first: int, unknown: _Unknown) -> Floats:
         if not self.outputs:
             return np.zeros((len(features), 0))
         with plugin_code(self._learner_class, first):
-            return self._usable(self._learner.score(features, users), len(features))
+            scores = self._usable(self._learner.score(features, users), len(features))
+            self._remark(unknown)
+            if self._fields and isinstance(features, Records):
+                blind = _without_known_fields(features, unknown)
+                if blind and not self._fields.is_whole:
+                    # The learner may know a field that is not listed, and then answers unlike for none.
+                    for_none = self._learner.score(Records([{}]), users[:1])
+                    blind = [index for index in blind if np.allclose(scores[index], for_none[0])]
+                if blind and (prior := self._prior()) is not None:
+                    scores = scores.copy()
+                    scores[blind] = prior
+        return scores
+
+    def _prior(self) -> Floats | None:
+        if self.regresses:
+            return self._mean_target.mean()
+        counts = np.maximum(self.labels.counts, 0)
+        return counts / counts.sum() if counts.any() else None
+
+    def _remark(self, unknown: _Unknown) -> None:
+        self.remarks = self._learner.remarks
+        if unknown and any(unknown):
+            self.remarks = {**self.remarks, "unknown_fields": reported(unknown)}
 
     def _usable(self, given: Any, count: int) -> Floats:
         scores = np.ascontiguousarray(given, np.float64)
@@ -395,24 +498,25 @@ class Model:
         step = min(_SAMPLES_AT_ONCE, _NUMBERS_AT_ONCE // max(self.outputs + 1, width) + 1)
         return (slice(at, min(at + step, stop)) for at in range(start, stop, step))
 
-    def _note(
-        self, lessons: Lessons, seqs: Array, targets: Floats, old: Floats | None, weights: Floats
-    ) -> None:
-        if lessons.user is None and lessons.key is None and lessons.ids is None:
-            return
-        if old is not None and np.isnan(targets).all() and np.isnan(old).all():
-            return
+    def _note(self, lessons: Lessons, first: int, run: Chunk, outcomes: Floats) -> None:
         for kind, name in (("user", lessons.user), ("key", lessons.key)):
             if name is not None:
-                self.traces.add(digest(kind, name))
+                self.traces.add_sender(digest(kind, name))
         if lessons.ids is not None:
-            changed = (~np.isnan(targets if old is None else np.fmax(targets, old))).tolist()
-            columns = zip(seqs.tolist(), targets.tolist(), weights.tolist(), strict=True)
-            for id, is_changed, lesson in zip(lessons.ids, changed, columns, strict=True):
-                if id is not None and is_changed:
+            assert run.seqs is not None
+            facts = np.column_stack([run.seqs, run.targets, run.weights, outcomes[:, :MISS]]).tolist()
+            for id, known in zip(lessons.ids[first : first + len(run)], facts, strict=True):
+                if id is not None:
                     hashed = id_digest(lessons.user, id)
-                    self.ids.note(hashed, Known(*lesson))
+                    self.ids.note(hashed, Known(*known))
                     self.traces.add(int.from_bytes(hashed, "little"))
+
+
+def _without_known_fields(records: Records, unknown: _Unknown) -> list[int]:
+    if unknown is None and all(records.rows):
+        return []
+    pairs = zip(records.rows, unknown or [None] * len(records), strict=True)
+    return [index for index, (row, names) in enumerate(pairs) if len(row) == len(names or ())]
 
 
 @kernel

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any
 
+from onlearn.engine.clock import DAY
 from onlearn.engine.digests import digest, id_digest
 from onlearn.store.errors import Damaged
 from onlearn.store.held import HeldEntry, HeldSample, decode_held
@@ -50,10 +51,13 @@ class Pool:
         return len(self._unsaved)
 
     def read(self, entry: HeldEntry) -> HeldSample:
+        return decode_held(self._body(entry))
+
+    def _body(self, entry: HeldEntry) -> bytes:
         body = self._unsaved.get(entry.number) or self._store.reader.held_body(self._pool, entry.number)
         if body is None:
             raise Damaged("a held sample is missing")
-        return decode_held(body)
+        return body
 
     def hold(self, sample: HeldSample, body: bytes, key: str | None, now: float) -> None:
         certainty = sample.served.probabilities[0] if sample.served.probabilities else 0.0
@@ -78,6 +82,17 @@ class Pool:
                 return True
             self.release(oldest.id_digest)
             self.expired += 1
+        return False
+
+    def redate(self, now: float, at_most: int) -> bool:
+        """Holds the oldest anew while they are dated in the future. False if `at_most` was not enough."""
+        for _ in range(at_most):
+            oldest = next(iter(self.entries.values()), None)
+            if oldest is None or oldest.time <= now + DAY:
+                return True
+            self._put(
+                oldest.id_digest, oldest.user_digest, oldest.key, now, oldest.certainty, self._body(oldest)
+            )
         return False
 
     def shed_unsaved(self, size: int) -> None:

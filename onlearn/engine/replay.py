@@ -5,6 +5,7 @@ come here. They differ only in the record that they bring.
 """
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 import numpy as np
 import structlog
@@ -31,12 +32,22 @@ def rebuild(
     """The model as of `until`, the end of a row, or else now. `limits` are for untrusted rows."""
     until = record.seq if until is None else until
     model = _from_snapshot(store, registry, record, until)
+    if model.is_converted and model.seq > record.base:
+        # It is taught its history again by today's rules, unless a part of that cannot be read.
+        with suppress(Damaged, Unavailable):
+            retrained = _from_snapshot(store, registry, record, record.base)
+            retrained.is_converted = True
+            return _replayed(retrained, store, record, until, limits)
+    return _replayed(model, store, record, until, limits)
+
+
+def _replayed(model: Model, store: Store, record: Record, until: int, limits: Limits | None) -> Model:
     for lessons, seqs in _runs(store.reader.rows(record, model.seq, until)):
         if lessons is None:
             model.fit()
             continue
         try:
-            features = model.features(lessons.xs)
+            features = model.features(lessons.xs, teaching=True, stored=True)
             if limits is not None:
                 model.admit(lessons, features, limits)
             model.apply(lessons, features, seqs)

@@ -1,6 +1,6 @@
 """Decides what each lesson with an id is: a first lesson, a correction, or a repeat that changes nothing."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,8 @@ from onlearn.engine.digests import digest, id_digest
 from onlearn.engine.ids import Known
 from onlearn.engine.model import Model
 from onlearn.store.held import HeldSample, Served
-from onlearn.store.lessons import UNSEEN, Lessons
+from onlearn.store.lessons import UNSEEN, Lessons, encode
+from onlearn.wire.errors import Conflict, OnlearnError
 
 # Stands in `xs` for the sample that is held or was learned under the id.
 BY_ID: Any = object()
@@ -22,8 +23,8 @@ class Sources:
 
     base: int
     held: Callable[[bytes], HeldSample | None]
-    # The sample of the lesson at a seq. Without it, a correction is taken to bring the right sample along.
-    learned: Callable[[int], Any] | None = None
+    # The samples of the lessons at some seqs. Without it, every lesson is taken to bring the right one along.
+    learned: Callable[[Iterable[int]], dict[int, Any]] | None = None
     # The indices of lessons that are first ones, whatever is known under their ids.
     firsts: Container[int] = ()
 
@@ -43,33 +44,35 @@ def resolve(model: Model, lessons: Lessons, sources: Sources) -> Resolution:
     resolution = Resolution()
     # An id's state after its earlier lessons in this batch: the label, the weight and the sample's index.
     in_batch: dict[bytes, tuple[Any, float, int]] = {}
-    for index, id in enumerate(lessons.ids or ()):
-        if id is None:
+    hashes = [id and id_digest(lessons.user, id) for id in lessons.ids or ()]
+    knowns = [model.ids.find(hashed, sources.base) if hashed else None for hashed in hashes]
+    stored = sources.learned(int(known.seq) for known in knowns if known) if sources.learned else {}
+    for index, (hashed, known) in enumerate(zip(hashes, knowns, strict=True)):
+        if not hashed:
             continue
-        hashed = id_digest(lessons.user, id)
-        label = lessons.label_at(lessons.ys[index])
-        earlier, known = in_batch.get(hashed), model.ids.find(hashed, sources.base)
+        label, earlier, x = lessons.label_at(lessons.ys[index]), in_batch.get(hashed), lessons.xs[index]
         if index in sources.firsts:
             earlier = known = None
         old_label, old_weight = (
             earlier[:2] if earlier else (_label_of(model, known), known.weight if known else 1.0)
         )
-        needs_sample = label != old_label or lessons.xs[index] is BY_ID
-        if earlier:
-            if needs_sample:
-                _set_sample(lessons, index, lessons.xs[earlier[2]])
-        elif known:
-            if needs_sample and sources.learned:
-                _set_sample(lessons, index, sources.learned(int(known.seq)))
-                resolution.fetched = True
-        elif held := sources.held(hashed):
-            if lessons.xs[index] is BY_ID:
-                _set_sample(lessons, index, joined(held.pieces))
+        if earlier or (known and sources.learned):
+            original = lessons.xs[earlier[2]] if earlier else stored[int(known.seq if known else 0)]
+            if x is not BY_ID and sources.learned:
+                check_same(model, x, original, index)
+            if label != old_label or x is BY_ID:
+                _set_sample(lessons, index, original)
+                resolution.fetched |= not earlier
+        elif not known and (held := sources.held(hashed)):
+            original = joined(held.pieces)
+            if x is BY_ID:
+                _set_sample(lessons, index, original)
                 resolution.fetched = True
             if label is not None:
-                _set_served(model, lessons, index, held.served, label)
+                # A pen's lesson may bring more strokes than were held.
+                is_held = x is BY_ID or encode(model.reduced([x])[0]) == encode(original)
+                _set_served(model, lessons, index, held.served, label, is_held)
                 resolution.labelled.append(hashed)
-
         if label == old_label:
             _set_old(lessons, index, None, 1.0)
             lessons.ys[index] = np.nan
@@ -80,6 +83,16 @@ def resolve(model: Model, lessons: Lessons, sources: Sources) -> Resolution:
             resolution.corrections.append(index)
         in_batch[hashed] = label, 1.0 if lessons.weights is None else float(lessons.weights[index]), index
     return resolution
+
+
+def check_same(model: Model, x: Any, learned: Any, index: int) -> None:
+    try:
+        if not model.is_same(x, learned):
+            raise Conflict("another sample is learned under this id; give a new sample a new id", index=index)
+    except OnlearnError as error:
+        if "index" in error.details:
+            error.details["index"] = index
+        raise
 
 
 def joined(pieces: list[Any]) -> Any:
@@ -114,10 +127,14 @@ def _set_old(lessons: Lessons, index: int, label: Any, weight: float) -> None:
         lessons.old_ys[index] = lessons.labels.index(label)
 
 
-def _set_served(model: Model, lessons: Lessons, index: int, served: Served, label: Any) -> None:
-    if lessons.served is None or lessons.predicted is None:
-        lessons.served = np.full(len(lessons), np.nan)
+def _set_served(
+    model: Model, lessons: Lessons, index: int, served: Served, label: Any, is_held: bool
+) -> None:
+    if lessons.served is None or lessons.predicted is None or lessons.certainty is None:
+        lessons.served, lessons.certainty = np.full((2, len(lessons)), np.nan)
         lessons.predicted = np.zeros(len(lessons), np.float64 if model.regresses else np.int64)
+    if is_held:
+        lessons.certainty[index] = served.probabilities[0] if served.probabilities else 0.0
     if model.regresses:
         lessons.served[index] = 0.0
         lessons.predicted[index] = np.nan if served.value is None else served.value

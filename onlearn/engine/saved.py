@@ -21,6 +21,17 @@ def saved_array(state: Any, name: str, dtype: type, *shape: int | None) -> Array
     return array
 
 
+def saved_texts(state: Any, name: str, count: int | None = None) -> list[str]:
+    texts = state.get(name) if isinstance(state, dict) else None
+    if not (
+        type(texts) is list
+        and count in (None, len(texts))
+        and all(type(text) is str and text.encode(errors="replace").decode() == text for text in texts)
+    ):
+        raise Damaged(f"a snapshot's {name} are malformed")
+    return texts
+
+
 def require(condition: object, what: str) -> None:
     if not condition:
         raise Damaged(f"a snapshot's {what} are malformed")

@@ -11,7 +11,7 @@ from onlearn.engine.pool import Pool
 from onlearn.store.held import HeldEntry
 from onlearn.store.lessons import Array, Lessons
 from onlearn.store.records import Record
-from onlearn.store.rows import Row
+from onlearn.store.rows import Row, RowHead
 from onlearn.wire.requests import Selection
 
 CRITERIA = ("ids", "user", "label", "key", "after", "until", "since", "before")
@@ -53,7 +53,7 @@ class Selector:
         return mask
 
     def matches_fit(self, row: Row) -> bool:
-        return self._with_fits and row.seq > (self.selection.after or 0) and self._in_time(row.time)
+        return self._with_fits and row.seq > (self.selection.after or 0)
 
     def held(self, pool: Pool) -> list[HeldEntry]:
         """A held sample has neither a label nor a seq, so a selection by those matches none."""
@@ -72,26 +72,37 @@ class Selector:
             and self._in_time(entry.time)
         ]
 
-    def may_match_trimmed(self, record: Record, base: Callable[[], Model]) -> bool:
+    def may_reach_trimmed(self, record: Record) -> bool:
         chosen = self.selection
-        if record.base <= (chosen.after or 0) or (
-            chosen.since is not None and chosen.since > record.base_time
-        ):
-            return False
-        model = base()
-        traces = model.traces
-        return (
-            model.outputs > 0
-            and (chosen.label is None or model.regresses or model.labels.number(chosen.label) is not None)
-            and (chosen.user is None or traces.may_hold(digest("user", chosen.user)))
-            and (chosen.key is None or traces.may_hold(digest("key", chosen.key)))
-            and (
-                self._ids is None
-                or any(
-                    traces.may_hold(int.from_bytes(id_digest(chosen.user, id), "little")) for id in self._ids
-                )
-            )
+        return record.base > (chosen.after or 0) and (
+            chosen.since is None or chosen.since <= record.base_time
         )
+
+    def matches_trimmed(self, record: Record, base: Model) -> bool | None:
+        """Whether a lesson that went into the `base` matches. None if one may."""
+        chosen, traces = self.selection, base.traces
+        senders = {"user": chosen.user, "key": chosen.key}
+        verdicts = [
+            traces.has_sender(digest(kind, name)) for kind, name in senders.items() if name is not None
+        ]
+        if chosen.label is not None:
+            known = None if base.regresses else base.labels.number(chosen.label)
+            # A label may be given from the start, or have been corrected away.
+            verdicts.append(
+                None if base.regresses else known is not None and (bool(base.labels.counts[known]) or None)
+            )
+        if self._ids is not None:
+            hashes = (int.from_bytes(id_digest(chosen.user, id), "little") for id in self._ids)
+            verdicts.append(None if any(map(traces.may_hold, hashes)) else False)
+        if not base.is_taught or False in verdicts:
+            return False
+        covers_all = (
+            not (chosen.after or chosen.since)
+            and (chosen.until is None or chosen.until >= record.base)
+            and (chosen.before is None or chosen.before > record.base_time)
+        )
+        # Two things that it has both met need not have come in one lesson.
+        return True if covers_all and verdicts in ([], [True]) else None
 
     def _in_time(self, time: float) -> bool:
         since, before = self.selection.since, self.selection.before
@@ -136,6 +147,32 @@ def find_lessons(rows: Callable[[], Iterable[Row]], selector: Selector | None, s
         # A sample that was corrected to this label goes whole, with its earlier lessons under others.
         return _search(rows(), selector, stamps, found.ids)
     return found
+
+
+def find_orphans(rows: Iterable[Row]) -> Array:
+    """The seqs of the corrections to samples that were first learned before these rows."""
+    seqs: list[int] = []
+    met: set[tuple[str | None, str]] = set()
+    for row in rows:
+        if not row.samples or (lessons := row.lessons(samples=False)).ids is None:
+            continue
+        for index, (id, place) in enumerate(zip(lessons.ids, lessons.all_places().tolist(), strict=True)):
+            if id is None:
+                continue
+            sample, corrects = (
+                (lessons.user, id),
+                lessons.old_ys is not None and not np.isnan(lessons.old_ys[index]),
+            )
+            if corrects and sample not in met:
+                seqs.append(row.after + 1 + place)
+            else:
+                met.add(sample)
+    return np.array(seqs, np.int64)
+
+
+def last_seq_before(heads: Iterable[RowHead], time: float) -> int | None:
+    """The end of the last row from before `time`. Earlier rows with later times had a wrong clock."""
+    return max((head.seq for head in heads if head.time < time), default=None)
 
 
 def _search(

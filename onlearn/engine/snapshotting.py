@@ -1,6 +1,7 @@
 """When snapshots are taken, and which are kept."""
 
 from onlearn.engine.engine import Engine
+from onlearn.engine.model import Model
 from onlearn.engine.slot import Slot
 from onlearn.store.cleaning import remove_strays
 from onlearn.store.records import Record, SnapshotFile
@@ -17,7 +18,14 @@ def is_unsaved(record: Record) -> bool:
     return record.seq > (record.snapshots[-1].seq if record.snapshots else 0)
 
 
+def _replaces_all(model: Model, record: Record) -> bool:
+    """A model that was converted is saved at once, so that it is not retrained at every load."""
+    return model.is_converted and record.seq > record.base
+
+
 def snapshot_due(slot: Slot, record: Record) -> bool:
+    if (model := slot.model) is not None and _replaces_all(model, record):
+        return True
     work = slot.unsaved_work
     if work <= max(_MILESTONE_SECONDS, _WORK_PER_SAVING * slot.snapshot_seconds):
         return False
@@ -31,13 +39,15 @@ def take_snapshot(engine: Engine, slot: Slot) -> int:
     """Returns its seq. Needs `slot.writer`; predictions go on meanwhile, as they change nothing."""
     model = engine.settled(slot)
     record = slot.record
-    if is_unsaved(record):
+    if is_unsaved(record) or _replaces_all(model, record):
         remove_strays(engine.store, record)
         started = engine.clock.elapsed()
         file = engine.store.snapshots.write(slot.id, model.seq, model.save(record.base))
         slot.snapshot_seconds = engine.clock.elapsed() - started
-        kept = _worth_keeping(record, [*record.snapshots, file])
+        earlier = [each for each in record.snapshots if each.seq == record.base or not model.is_converted]
+        kept = _worth_keeping(record, [*earlier, file])
         engine.store.commit(lambda transaction: transaction.update(slot.id, snapshots=kept))
+        model.is_converted = False
         await_loading(slot)
         engine.store.snapshots.sweep(slot.id, kept)
     slot.unsaved_work = 0.0

@@ -1,19 +1,17 @@
 """The path of a lesson: resolve its id, check it, learn it, and queue its row for the disk."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from onlearn.engine.call import Call
 from onlearn.engine.engine import Engine
+from onlearn.engine.lookup import Lookup
 from onlearn.engine.model import Listener, Model
 from onlearn.engine.pool import Pool
-from onlearn.engine.resolving import Resolution, Sources, resolve
+from onlearn.engine.resolving import BY_ID, Resolution, Sources, resolve
 from onlearn.engine.slot import Slot
-from onlearn.store.errors import Damaged, storage_failed
-from onlearn.store.held import HeldSample
-from onlearn.store.lessons import Array, Lessons, encode
+from onlearn.store.lessons import Lessons, encode
 from onlearn.store.records import Record
 from onlearn.store.rows import Row
 from onlearn.store.transaction import Transaction
@@ -35,9 +33,9 @@ def teach(
     record = slot.record
     check_not_paused(record)
     lessons.key = call.key
-    resolution = Resolution()
+    resolution, by_id = Resolution(), len(lessons) > 0 and lessons.xs[0] is BY_ID
     if lessons.ids is not None:
-        lookup = _Lookup(engine, slot, pool, call)
+        lookup = Lookup(engine, slot, pool, call)
         resolution = resolve(model, lessons, Sources(record.base, lookup.held, lookup.learned))
     if not lessons:
         call.durable = slot.submit(onces=call.onces)
@@ -53,7 +51,7 @@ def teach(
     lessons.xs = model.reduced(lessons.xs)
     if resolution.fetched:
         check_stored_size(encode(lessons.xs), engine.limits)
-    features = model.features(lessons.xs)
+    features = model.features(lessons.xs, teaching=True, stored=by_id)
     model.admit(lessons, features, engine.limits)
 
     after = model.seq
@@ -71,6 +69,9 @@ def teach(
         row = Row.of(after, model.seq, engine.clock.stamp(), lessons)
         for hashed in resolution.labelled:
             pool.release(hashed)
+        # Before the row, so that an alarm is on disk by the time that its lessons are acknowledged.
+        if any(model.watch.findings):
+            engine.alarms.report(slot.id, model.watch.findings, record.options.watch)
         # Even duplicates wait, since their first lesson may still be on its way to the disk.
         write = (
             partial(Transaction.append, model=slot.id, row=row, learned=model.learned) if lessons else None
@@ -82,15 +83,13 @@ def teach(
         raise
     if row.is_large:
         slot.last_large_row = engine.clock.elapsed()
-    _observe(engine, slot, model, len(lessons), after)
+    _observe(engine, slot, len(lessons), after)
     return resolution
 
 
-def _observe(engine: Engine, slot: Slot, model: Model, count: int, after: int) -> None:
+def _observe(engine: Engine, slot: Slot, count: int, after: int) -> None:
     watch = slot.record.options.watch
     engine.traffic.count_samples(count, 0)
-    if model.drift is not None and watch == "errors":
-        engine.alarms.drift(slot.id, model.drift, watch)
     if slot.activity is not None and count:
         # Such a model is taught only its mistakes, so every lesson is a correction.
         slot.activity.note_lessons(count, after if watch == "corrections" else None, engine.clock.elapsed())
@@ -112,45 +111,3 @@ def check_stored_size(encoded: bytes, limits: Limits) -> None:
         max(limits.stored_values - limits.request_values, limits.stored_values // 2),
         limits.request_depth + 4,
     )
-
-
-class _Lookup:
-    """Reads the samples that are held or were learned under ids."""
-
-    def __init__(self, engine: Engine, slot: Slot, pool: Pool, call: Call) -> None:
-        self._engine, self._slot, self._pool, self._call = engine, slot, pool, call
-        self._bytes = 0
-        self._row: tuple[Row, Lessons, Array] | None = None
-
-    def held(self, hashed: bytes) -> HeldSample | None:
-        entry = self._pool.entries.get(hashed)
-        if entry is None:
-            return None
-        self._count(entry.size)
-        return self._pool.read(entry)
-
-    def learned(self, seq: int) -> Any:
-        self._call.will_take_long()
-        if self._row is None or not self._row[0].after < seq <= self._row[0].seq:
-            if seq > self._slot.record.seq:
-                self._slot.await_commits()
-                if self._slot.lineage.failed:
-                    raise storage_failed("an earlier change to this model was not saved")
-            row = next(self._engine.store.reader.rows(self._slot.record, seq - 1, seq))
-            lessons = row.lessons()
-            self._row = row, lessons, row.after + 1 + lessons.all_places()
-        row, lessons, seqs = self._row
-        index = int(seqs.searchsorted(seq))
-        if index == len(seqs) or seqs[index] != seq:
-            raise Damaged(f"the lesson at seq {seq} is missing")
-        self._count(row.size // row.samples)
-        x = lessons.xs[index]
-        # A view would keep its whole row in memory.
-        return x.copy() if isinstance(x, np.ndarray) else x
-
-    def _count(self, size: int) -> None:
-        self._bytes += size
-        if self._bytes > 16 << 10:
-            self._call.will_take_long()
-        if self._bytes > 2 * self._engine.limits.request_bytes:
-            raise TooLarge("the samples under these ids are too large for one batch; send fewer ids")

@@ -1,10 +1,13 @@
 """The daemon's counters since it started."""
 
+import mmap
 import threading
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import accumulate
+from pathlib import Path
 from typing import Any
 
 # In seconds. A last bucket takes what is slower.
@@ -79,3 +82,9 @@ class Traffic:
         with self._lock:
             self.learned += learned
             self.predicted += predicted
+
+
+def resident_bytes() -> int | None:
+    with suppress(OSError):
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+    return None

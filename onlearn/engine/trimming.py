@@ -4,7 +4,7 @@ import math
 from functools import partial
 from typing import NamedTuple
 
-from onlearn.engine.clock import DAY
+from onlearn.engine.clock import DAY, Clock
 from onlearn.engine.engine import Engine
 from onlearn.engine.replay import rebuild
 from onlearn.engine.serving import finish_cleaning
@@ -25,10 +25,12 @@ def cutoff(bounds: Bounds, now: float) -> float:
     return -math.inf if bounds.days is None else now - bounds.days * DAY
 
 
-def is_overdue(oldest: float | None, bounds: Bounds, now: float) -> bool:
+def is_overdue(oldest: float | None, bounds: Bounds, clock: Clock) -> bool:
+    """Also if it is dated in the future, since it would then shield all that came after it."""
     if oldest is None or bounds.days is None:
         return False
-    return oldest < cutoff(bounds, now) - min(bounds.days * _SLACK, 0.5) * DAY
+    earliest = cutoff(bounds, clock.earliest()) - min(bounds.days * _SLACK, 0.5) * DAY
+    return not earliest <= oldest <= clock.latest() + DAY
 
 
 def excess_bytes(record: Record) -> float:
@@ -40,12 +42,12 @@ def excess_bytes(record: Record) -> float:
     return record.bytes * (1 - share) if share * (1 + _SLACK) < 1 else 0.0
 
 
-def held_overflows(record: Record, now: float) -> bool:
+def held_overflows(record: Record, clock: Clock) -> bool:
     held, bounds = record.held, record.options.hold
     return (
         held.samples > bounds.samples
         or held.bytes > bounds.bytes
-        or is_overdue(held.oldest_time, bounds, now)
+        or is_overdue(held.oldest_time, bounds, clock)
     )
 
 
@@ -56,7 +58,10 @@ def trim_held(engine: Engine, slot: Slot, ceiling: int | None = None) -> None:
     finished = False
     while not finished:
         with engine.instance(slot) as (_, pool):
-            finished = pool.expire(bounds.samples, size, cutoff(bounds, engine.clock.now()), SLICE_ROWS // 2)
+            finished = pool.redate(engine.clock.latest(), SLICE_ROWS // 2)
+            finished &= pool.expire(
+                bounds.samples, size, cutoff(bounds, engine.clock.earliest()), SLICE_ROWS // 2
+            )
             done = slot.submit()
         done.result()
 
@@ -116,7 +121,7 @@ def _split_oldest_row(engine: Engine, record: Record) -> bool:
 
 def _choose_cut(engine: Engine, record: Record, ceiling: int | None) -> _Cut | None:
     bounds = record.options.history
-    before = cutoff(bounds, engine.clock.now())
+    before, future = cutoff(bounds, engine.clock.earliest()), engine.clock.latest() + DAY
     awaited = _awaited(engine, record) if excess_bytes(record) < _FOLLOWER_GRACE_BYTES else record.seq
     snapshots = {file.seq for file in record.snapshots}
     samples, size, time = record.samples, record.bytes, record.base_time
@@ -125,9 +130,12 @@ def _choose_cut(engine: Engine, record: Record, ceiling: int | None) -> _Cut | N
         must_go = head.time < before or (ceiling is not None and size > ceiling)
         samples, size = samples - head.samples, size - head.size
         if not must_go and (head.seq > awaited or (samples < bounds.samples and size < bounds.bytes)):
+            # One that is dated in the future is as old as the next.
+            if head.time > future:
+                continue
             break
         # A follower's rows keep its leader's times, so they need not be in order.
-        time = max(time, head.time) if head.samples else time
+        time = max(time, head.time) if head.samples and head.time <= future else time
         cut = _Cut(head.seq, time, samples, size)
         if head.seq in snapshots:
             at_snapshot = cut

@@ -20,10 +20,12 @@ from onlearn.sdk.members import (
 from onlearn.sdk.names import Names
 from onlearn.sdk.numbers import read_numbers
 from onlearn.sdk.plugin import Settings
+from onlearn.sdk.rehearsal import Rehearse
 from onlearn.sdk.sample_learner import SampleLearner
 from onlearn.sdk.scale import Standardised
 from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Table
+from onlearn.wire.spelling import loosely, number_in
 
 __all__ = [
     "BadState",
@@ -47,6 +49,7 @@ __all__ = [
     "Plugins",
     "Reasons",
     "Records",
+    "Rehearse",
     "Rejected",
     "SampleLearner",
     "SampleTooLarge",
@@ -65,6 +68,8 @@ __all__ = [
     "build_learner",
     "hookimpl",
     "kernel",
+    "loosely",
+    "number_in",
     "read_array",
     "read_numbers",
     "summing_kernel",

@@ -14,6 +14,8 @@ from onlearn.sdk.errors import BadState, Unsuitable
 from onlearn.sdk.features import Floats, Integers
 from onlearn.sdk.learner import Chunk, Context, Learner, Reasons, State
 from onlearn.sdk.names import Names
+from onlearn.sdk.ordering import LabelOrder
+from onlearn.sdk.rehearsal import Rehearsal
 from onlearn.sdk.scale import TargetScale
 
 # The Python objects around a learner's arrays.
@@ -47,15 +49,22 @@ class Assembly(Learner):
     def __init__(self, learner: Learner, context: Context) -> None:
         super().__init__(learner.settings, context)
         self.learner = learner
-        self.abilities = learner.abilities
+        self.abilities, self.keeps_users_apart = learner.abilities, learner.keeps_users_apart
         self.max_labels, self.given_labels = learner.max_labels, learner.given_labels
         self._conversion = choose_conversion(context.kind, learner)
         self._learner_checks = type(learner).check is not Learner.check
         scales_targets = self.regresses and learner.scaled and not isinstance(learner, BatchLearner)
         self._target_scale = TargetScale() if scales_targets else None
+        self._rehearsal = (
+            Rehearsal(self.regresses, context.seed, learner.context.copies) if learner.rehearses else None
+        )
         self._calibration = None
         if not self.regresses and learner.gives != "probabilities":
             self._calibration = Calibration(learner.gives, learner.calibrated)
+        # Rehearsals mix the labels that the calibration sees. Without them it has to know their order.
+        self._order = (
+            LabelOrder() if self._calibration and learner.calibrated and not learner.rehearses else None
+        )
 
     def check(self, features: Any) -> None:
         self._conversion.check(features)
@@ -65,18 +74,38 @@ class Assembly(Learner):
     def grow(self, labels: int) -> None:
         self.learner.label_names = self.label_names
         self.learner.grow(labels)
+        if self._rehearsal:
+            self._rehearsal.grow(labels)
+        if self._order:
+            self._order.grow(labels)
 
     def learn(self, chunk: Chunk) -> Floats:
-        features = self._conversion.convert(chunk.features, learn=True)
-        self.learner.width, self.learner.remarks = self._conversion.width, {}
+        features = self._conversion.unscaled(chunk.features, learn=True)
+        self.learner.width = self._conversion.width
+        chunk = Chunk(features, chunk.targets, chunk.weights, chunk.users, chunk.seqs)
+        if self._rehearsal is None:
+            return self._learn(chunk)
+        runs = self._rehearsal.mix(chunk, self._conversion.width)
+        scores = [self._learn(next(runs))]
+        scores += [self._learn(run)[np.asarray(run.novelty) >= 0] for run in runs]
+        if len(scores) == 1:
+            return scores[0]
+        self.remarks = {}
+        return np.concatenate(scores)
+
+    def _learn(self, chunk: Chunk) -> Floats:
+        features, self.learner.remarks = self._conversion.scaled(chunk.features, learn=True), {}
+        rest = chunk.weights, chunk.users, chunk.seqs, chunk.novelty
         if self._target_scale:
             targets, means, deviations = self._target_scale.apply(chunk.targets, learn=True)
-            answers = self.learner.learn(Chunk(features, targets, chunk.weights, chunk.users, chunk.seqs))
+            answers = self.learner.learn(Chunk(features, targets, *rest))
             self.remarks = self.learner.remarks
             values: Floats = answers * deviations[:, None] + means[:, None]
             return values
-        scores = self.learner.learn(Chunk(features, chunk.targets, chunk.weights, chunk.users, chunk.seqs))
+        scores = self.learner.learn(Chunk(features, chunk.targets, *rest))
         self.remarks = self.learner.remarks
+        if self._calibration and self._order:
+            return self._calibration.apply(scores, chunk.targets, self._order.novelty(chunk.targets))
         return self._calibration.apply(scores, chunk.targets) if self._calibration else scores
 
     def score(self, features: Any, users: Integers) -> Floats:
@@ -88,11 +117,20 @@ class Assembly(Learner):
         return self._calibration.apply(scores) if self._calibration else scores
 
     def take_back(self, chunk: Chunk) -> None:
-        features = self._conversion.convert(chunk.features, learn=False)
-        targets = (
-            self._target_scale.apply(chunk.targets, learn=False)[0] if self._target_scale else chunk.targets
-        )
-        self.learner.take_back(Chunk(features, targets, chunk.weights, chunk.users))
+        self.learner.take_back(self._withdrawn(chunk))
+
+    def withdraw(self, chunk: Chunk) -> None:
+        self.learner.withdraw(self._withdrawn(chunk))
+
+    def _withdrawn(self, chunk: Chunk) -> Chunk:
+        """The lessons as the learner sees them, once they are no longer rehearsed."""
+        features, targets = self._conversion.unscaled(chunk.features, learn=False), chunk.targets
+        if self._rehearsal:
+            for at, target in enumerate(targets.tolist()):
+                self._rehearsal.withdraw(features[at : at + 1], target)
+        if self._target_scale:
+            targets = self._target_scale.apply(targets, learn=False)[0]
+        return Chunk(self._conversion.scaled(features, learn=False), targets, chunk.weights, chunk.users)
 
     def forget_user(self, user: int) -> Sequence[int] | None:
         return self.learner.forget_user(user)
@@ -119,6 +157,10 @@ class Assembly(Learner):
             state["target_scale"] = self._target_scale.state()
         if self._calibration:
             state["calibration"] = self._calibration.state()
+        if self._rehearsal:
+            state["rehearsal"] = self._rehearsal.state()
+        if self._order:
+            state["order"] = self._order.state()
         return state
 
     def restore(self, state: State, labels: int) -> None:
@@ -129,7 +171,16 @@ class Assembly(Learner):
             self._target_scale.restore(state, "target_scale")
         if self._calibration:
             self._calibration.restore(state, "calibration")
+        if self._rehearsal:
+            self._rehearsal.restore(state.get("rehearsal"), labels, self._conversion.width)
+        if self._order:
+            self._order.restore(state.get("order"), labels)
 
     def memory(self, labels: int, features: Any = None) -> int:
         size, outline = self._conversion.foresee(features)
+        if self._rehearsal:
+            coming = (self._conversion.width, 0) if outline is None else (outline.width, len(outline))
+            size += self._rehearsal.memory(labels, *coming)
+        if self._order:
+            size += self._order.memory(labels)
         return _OVERHEAD + size + self.learner.memory(labels, outline)

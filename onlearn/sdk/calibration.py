@@ -28,10 +28,14 @@ _FIRST_RATE, _LAST_RATE = 0.3, 0.02
 _CALM = 0.03
 # Log probabilities are taken at their word until there are enough lessons to overrule them.
 _TRUSTED_LESSONS = 100.0
+# Steps are shorter while labels are grouped, so that many groups decide and not the last.
+_GROUPED_PACE = 1 / 32
 
 
 @kernel
-def _calibrate(fit: Floats, margins: Floats, targets: Floats, trusted: float, scores: Floats) -> None:
+def _calibrate(
+    fit: Floats, margins: Floats, targets: Floats, novelty: Floats, trusted: float, scores: Floats
+) -> None:
     """Learns from as many rows as there are `targets`. The first `trusted` lessons get a plain softmax."""
     labels = margins.shape[1]
     for sample in range(len(margins)):
@@ -62,17 +66,18 @@ def _calibrate(fit: Floats, margins: Floats, targets: Floats, trusted: float, sc
             fit[_LESSONS] += 1
             gap = best - margins[sample, int(targets[sample])]
             if not plain and labels > 1 and total > 0 and 0 <= gap < _RULED_OUT:
-                _step(fit, a * (gap - mean_gap / total), b * (math.sqrt(gap) - mean_root / total))
+                pace = _GROUPED_PACE if len(novelty) and novelty[sample] > 0 else 1.0
+                _step(fit, a * (gap - mean_gap / total), b * (math.sqrt(gap) - mean_root / total), pace)
 
 
 @kernel
-def _step(fit: Floats, slope_a: float, slope_b: float) -> None:
+def _step(fit: Floats, slope_a: float, slope_b: float, pace: float) -> None:
     size = abs(slope_a) + abs(slope_b)
     shrink = _PULL / max(size, _PULL)
     fit[_STEPS] += 1
     fit[_POWER] += ((size * shrink) ** 2 - fit[_POWER]) * max(1 / fit[_STEPS], 0.01)
     rate = max(_FIRST_RATE / math.sqrt(1 + fit[_STEPS] / 10), _LAST_RATE)
-    rate *= shrink / (math.sqrt(fit[_POWER]) + _CALM)
+    rate *= pace * shrink / (math.sqrt(fit[_POWER]) + _CALM)
     fit[_LOG_A] = min(max(fit[_LOG_A] - rate * slope_a, -_LOG_LIMIT), _LOG_LIMIT)
     fit[_LOG_B] = min(max(fit[_LOG_B] - rate * slope_b, -_LOG_LIMIT), _LOG_LIMIT)
 
@@ -85,10 +90,10 @@ class Calibration:
         self._trusted = math.inf if not learned else _TRUSTED_LESSONS if gives == "log_probabilities" else 0.0
         self._fit = np.array([0.0, -3.0, 0.0, 0.0, 0.0])
 
-    def apply(self, margins: Floats, targets: Floats = _NO_TARGETS) -> Floats:
+    def apply(self, margins: Floats, targets: Floats = _NO_TARGETS, novelty: Floats = _NO_TARGETS) -> Floats:
         """Probabilities for each row. With `targets`, it learns from each row after answering it."""
         scores = np.empty(margins.shape)
-        _calibrate(self._fit, margins, targets, self._trusted, scores)
+        _calibrate(self._fit, margins, targets, novelty, self._trusted, scores)
         return scores
 
     def state(self) -> Floats:

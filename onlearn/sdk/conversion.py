@@ -36,6 +36,14 @@ class Conversion:
         """Remembers something of the features only if `learn`."""
         return features
 
+    def unscaled(self, features: Any, *, learn: bool) -> Any:
+        """The first half of `convert`, whose result does not go out of date."""
+        return self.convert(features, learn=learn)
+
+    def scaled(self, features: Any, *, learn: bool) -> Any:
+        """The second half."""
+        return features
+
     def foresee(self, features: Any) -> tuple[int, Any]:
         """Its own bytes after learning `features`, which may be None, and what to tell `Learner.memory`."""
         return 0, features
@@ -169,9 +177,15 @@ class _Scaled(Conversion):
         return self._source.column_names(names)
 
     def convert(self, features: Any, *, learn: bool) -> Sparse:
+        return self.scaled(self.unscaled(features, learn=learn), learn=learn)
+
+    def unscaled(self, features: Any, *, learn: bool) -> Any:
         sparse = self._source.convert(features, learn=learn)
         self.width = self._source.width
-        scaled = self._scale.apply(sparse, self.width, learn=learn)
+        return sparse
+
+    def scaled(self, features: Sparse, *, learn: bool) -> Sparse:
+        scaled = self._scale.apply(features, self.width, learn=learn)
         self._ramp.apply(scaled, self.width, learn=learn)
         return scaled
 

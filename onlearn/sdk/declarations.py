@@ -46,6 +46,8 @@ def _learner_faults(plugin: type[Learner]) -> Iterator[str]:
         yield f"needs `gives` to be one of {', '.join(get_args(Gives))}"
     if not isinstance(plugin.takes, tuple) or not set(plugin.takes) <= {*_KINDS, Sparse}:
         yield "needs `takes` to be a tuple of kinds, such as (Vectors,)"
+    if plugin.rehearses and plugin.takes != (Sparse,):
+        yield "can take only Sparse, since it `rehearses`"
     if issubclass(plugin, SampleLearner) and plugin.takes != (Vectors,):
         yield "can take only Vectors, as a SampleLearner; subclass Learner for another kind"
     if not isinstance(plugin.abilities, set | frozenset) or not plugin.abilities <= set(get_args(Ability)):

@@ -63,6 +63,10 @@ class Extractor(Plugin, ABC):
         """A smaller sample with the same features, to be stored instead. Leaves a bad one as it is."""
         return x
 
+    def same(self, x: Any, other: Any) -> bool:
+        """Whether two good samples are copies of one, although their features differ."""
+        return False
+
     def size(self, x: Any) -> Size:
         """Measures a raw sample cheaply, so that one past a limit is refused unread. 0 for a bad one."""
         return Size()

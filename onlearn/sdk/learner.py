@@ -48,13 +48,18 @@ class Chunk:
     users: Integers
     # For `Names.example` only: what is learned must not depend on them. None outside a daemon.
     seqs: Integers | None = None
+    # For a learner that `rehearses`: below 0 for a rehearsal, and 0 for a lesson that comes in a fair order.
+    # While lessons are sorted or grouped, it is the share that each adds to what its group has shown.
+    novelty: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.targets)
 
     def __getitem__(self, run: slice) -> Self:
         seqs = None if self.seqs is None else self.seqs[run]
-        return type(self)(self.features[run], self.targets[run], self.weights[run], self.users[run], seqs)
+        novelty = None if self.novelty is None else self.novelty[run]
+        columns = self.targets[run], self.weights[run], self.users[run], seqs, novelty
+        return type(self)(self.features[run], *columns)
 
 
 class Learner(Plugin, ABC):
@@ -78,10 +83,14 @@ class Learner(Plugin, ABC):
     keeps_bits: bool = False
     # Its `Sparse` is a `Standardised`, which also has the raw values and today's scale.
     sees_raw: bool = False
+    # While lessons come sorted or grouped, earlier ones are taught again between them. It must take `Sparse`.
+    rehearses: bool = False
     # What a classifier's scores are. The SDK turns the other two into probabilities.
     gives: Gives = "probabilities"
     # Whether it does so by the shared calibration, or by a plain softmax.
     calibrated: bool = True
+    # With `personalise`: `forget_user` leaves nothing of that user's samples, since they teach nobody else.
+    keeps_users_apart: bool = False
     # A lesson with one label more is refused.
     max_labels: int | None = None
     # The labels that it has from the start, so that it answers before any lesson.
@@ -135,6 +144,9 @@ class Learner(Plugin, ABC):
     def take_back(self, chunk: Chunk) -> None:
         """Undoes earlier lessons. Needs the ability `take_back`."""
         raise NotImplementedError
+
+    def withdraw(self, chunk: Chunk) -> None:
+        """Without `take_back`, it is told of lessons that are corrected, and may drop its copies of them."""
 
     def forget_user(self, user: int) -> Sequence[int] | None:
         """Removes a user's personal layer. Needs the ability `personalise`.

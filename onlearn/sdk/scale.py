@@ -200,6 +200,9 @@ class TargetScale:
         values: Floats = answers * self._stats[0, _DEVIATION] + self._stats[0, _MEAN]
         return values
 
+    def mean(self) -> Floats | None:
+        return self._stats[:, _MEAN] if self._stats[0, _SEEN] else None
+
     def state(self) -> Floats:
         return self._stats
 

@@ -16,6 +16,8 @@ from onlearn.sdk.state import read_array
 ENTRIES_PER_SAMPLE = 512
 # This share of the room is divided among the labels, however rare or old they are.
 _RESERVED = 0.2
+# Each label holds on to this much of its share of all lessons, so that sorted ones do not push it out.
+_HELD_SHARE = 0.9
 _HEAVIEST = 1e9
 
 _OF_A_SAMPLE: dict[str, DTypeLike] = {"targets": "f8", "weights": "f8", "seqs": "i8", "lengths": "i8"}
@@ -96,6 +98,8 @@ class TrainingSet:
         self._kind, self._capacity, self._labelled = kind, capacity, labelled
         self.most_entries = capacity * ENTRIES_PER_SAMPLE
         self._samples, self._entries = _Lists(_OF_A_SAMPLE), _Lists(_OF_AN_ENTRY[kind])
+        # Per label, the lessons that it has let go.
+        self._gone = np.zeros(0, np.int64)
 
     def __len__(self) -> int:
         return self._samples.length
@@ -159,9 +163,13 @@ class TrainingSet:
         if len(wanted) and (len(wanted) > self._capacity or self.size > self.most_entries):
             if self._labelled:
                 room = min(self._capacity, self.most_entries * len(self) // max(self.size, 1))
-                wanted = wanted[_spared_first(self.targets[wanted], room)]
+                wanted = wanted[_spared_first(self.targets[wanted], room, self._gone)]
             fitting = int(lengths[wanted].cumsum().searchsorted(self.most_entries, "right"))
-            wanted = wanted[: min(max(fitting, 1), self._capacity)]
+            wanted, leaving = np.split(wanted, [min(max(fitting, 1), self._capacity)])
+            if self._labelled:
+                gone = np.bincount(self.targets[leaving].astype(np.int64), minlength=len(self._gone))
+                gone[: len(self._gone)] += self._gone
+                self._gone = gone
         if len(wanted) < len(self):
             kept = np.zeros(len(self), np.bool_)
             kept[wanted] = True
@@ -169,10 +177,12 @@ class TrainingSet:
             self._samples.keep(kept)
 
     def memory(self, samples: int, entries: int) -> int:
-        return (samples * self._samples.item_bytes + entries * self._entries.item_bytes) * 5 // 4
+        return (
+            samples * self._samples.item_bytes + entries * self._entries.item_bytes
+        ) * 5 // 4 + self._gone.nbytes
 
     def state(self) -> State:
-        return {"samples": self._samples.state(), "entries": self._entries.state()}
+        return {"samples": self._samples.state(), "entries": self._entries.state(), "gone": self._gone}
 
     def restore(self, state: State, labels: int, width: int) -> None:
         samples, entries = state.get("samples"), state.get("entries")
@@ -184,17 +194,21 @@ class TrainingSet:
         )
         if self._labelled and not np.isin(self.targets, np.arange(labels)).all():
             raise BadState("targets must be the numbers of labels")
+        if "gone" in state:
+            self._gone = read_array(state, "gone", (None,), np.int64, low=0, high=1 << 53)
         if self._kind is Vectors:
             read_array(entries, "keys", (None,), np.uint32, high=width - 1)
         if self._kind is Records:
             read_array(entries, "roles", (None,), np.uint8, high=WORD)
 
 
-def _spared_first(labels: Floats, room: int) -> Integers:
+def _spared_first(labels: Floats, room: int, gone: Integers) -> Integers:
     """An order of preference for lessons that are given newest first."""
     by_label = labels.argsort(kind="stable")
-    _, firsts, counts = np.unique(labels[by_label], return_index=True, return_counts=True)
+    numbers, firsts, counts = np.unique(labels[by_label], return_index=True, return_counts=True)
     ranks = np.empty(len(labels), np.int64)
     ranks[by_label] = np.arange(len(labels)) - firsts.repeat(counts)
     spared = max(int(room * _RESERVED / len(counts)), 1)
-    return np.minimum(ranks, spared).argsort(kind="stable")
+    taught = counts + np.pad(gone, (0, int(numbers[-1]) + 1))[numbers.astype(np.int64)]
+    shares = (taught * (_HELD_SHARE * room / taught.sum()))[numbers.searchsorted(labels)]
+    return np.where(ranks < spared, ranks, spared + np.minimum(ranks / shares, 1)).argsort(kind="stable")

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import zmq
 
+from onlearn.server.peers import NOBODY, Peer
 from onlearn.server.port import Envelope, Outcome
 from onlearn.wire.errors import Busy
 from onlearn.wire.limits import Limits
@@ -26,34 +27,59 @@ class Outlet(Protocol):
     def send(self, envelope: Envelope, reply: bytes, size: int) -> Outcome: ...
 
 
+# With keys, the handshake tells apart two connections that have had one routing id.
+_Id = tuple[Outlet, bytes, int]
+
+
 class Connection:
     """It exists only while something of it is waiting."""
 
-    __slots__ = ("backlog", "bytes", "id", "pause", "refusals", "requests", "retry", "tracked", "unread")
+    __slots__ = (
+        "backlog",
+        "bytes",
+        "id",
+        "pause",
+        "peer",
+        "refusals",
+        "requests",
+        "retry",
+        "tracked",
+        "unread",
+    )
 
-    def __init__(self, id: tuple[Outlet, bytes]) -> None:
-        self.id = id
+    def __init__(self, id: _Id, peer: Peer) -> None:
+        self.id, self.peer = id, peer
         self.requests = self.bytes = self.unread = self.refusals = 0
         # Replies that ZeroMQ had no room for, and large ones that it still holds.
         self.backlog: deque[tuple[Envelope, bytes, int, bool]] | None = None
         self.tracked: deque[tuple[zmq.MessageTracker, int]] | None = None
         self.pause = self.retry = 0.0
 
+    def sending(self) -> Callable[[Envelope, bytes, int], Outcome]:
+        """How its replies leave just now."""
+        if self.peer.refresh is not None:
+            self.peer.refresh()
+            if not self.peer.is_there:
+                return lambda *_: "gone"
+        return self.id[0].send
+
 
 class Connections:
     def __init__(self, limits: Callable[[], Limits], elapsed: Callable[[], float]) -> None:
         self._limits = limits
         self._elapsed = elapsed
-        self._all: dict[tuple[Outlet, bytes], Connection] = {}
+        self._all: dict[_Id, Connection] = {}
         self._unread: set[Connection] = set()
         self.requests = 0
         # Of requests and unread replies together.
         self.bytes = 0
 
-    def find(self, outlet: Outlet, routing_id: bytes) -> Connection:
+    def find(self, outlet: Outlet, routing_id: bytes, peer: Peer = NOBODY) -> Connection:
         """Follow it with `refuse`, or with `admit` and at last `answer`."""
-        id = outlet, routing_id
-        return self._all.get(id) or self._all.setdefault(id, Connection(id))
+        id = outlet, routing_id, peer.handshake
+        connection = self._all.get(id) or self._all.setdefault(id, Connection(id, peer))
+        connection.peer = peer
+        return connection
 
     def is_deaf(self, connection: Connection) -> bool:
         """Whether it goes on sending and reads not even its refusals."""
@@ -102,7 +128,7 @@ class Connections:
         self._send(connection, [reply], refusal=True)
 
     def _send(self, connection: Connection, replies: list[Outgoing], refusal: bool) -> None:
-        send = connection.id[0].send
+        send = connection.sending()
         for envelope, reply, size in replies:
             outcome = "full" if connection.backlog else send(envelope, reply, size)
             if outcome == "full":
@@ -134,10 +160,10 @@ class Connections:
         return min((max(each.retry - now, _FIRST_PAUSE) for each in self._unread), default=None)
 
     def _flush(self, connection: Connection) -> bool:
-        before = connection.unread
+        before, send = connection.unread, connection.sending()
         while connection.backlog:
             envelope, reply, size, refusal = connection.backlog[0]
-            if (outcome := connection.id[0].send(envelope, reply, size)) == "full":
+            if (outcome := send(envelope, reply, size)) == "full":
                 break
             connection.backlog.popleft()
             connection.refusals -= (size + _REPLY_OVERHEAD) * refusal

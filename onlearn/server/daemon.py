@@ -22,10 +22,10 @@ from onlearn.server.dispatcher import Dispatcher
 from onlearn.server.gate import Gate
 from onlearn.server.janitor import Janitor
 from onlearn.server.keyring import Keyring
-from onlearn.server.listening import bind, checked_endpoint, socket_path
+from onlearn.server.listening import checked_endpoint, socket_path
 from onlearn.server.mailbox import Mailbox
 from onlearn.server.port import Port
-from onlearn.server.process import prepare_process
+from onlearn.server.process import prepare_process, when_memory_grows
 from onlearn.server.repeats import Repeats
 from onlearn.server.reporter import Reporter
 from onlearn.server.settings import Settings
@@ -71,9 +71,8 @@ def serve(
         gate = None
         if settings.keys is not None:
             gate = Gate(Keyring(Path(settings.keys)), running.enter_context(context.socket(zmq.REP)))
-        engine = Engine(
-            store, Registry(), Clock(time.time, time.monotonic), settings.limits, budgets(settings)
-        )
+        clock = Clock(time.time, time.monotonic, store.folder.last_written())
+        engine = Engine(store, Registry(), clock, settings.limits, budgets(settings))
         chores = Chores(engine)
         chores.finish_erasures()
         dispatcher = Dispatcher(engine, chores, mailbox)
@@ -83,14 +82,15 @@ def serve(
         configuration = Configuration(engine, dispatcher, settings, read_again)
 
         # Keys are an option of a whole socket, so the endpoints that need none have another.
-        ports: dict[Gate | None, Port] = {}
+        ports: dict[bool, Port] = {}
         bound = []
         for endpoint in endpoints:
             path = socket_path(endpoint)
-            guard = gate if path is None else None
-            if guard not in ports:
-                ports[guard] = Port(running.enter_context(context.socket(zmq.ROUTER)), settings.limits, guard)
-            bound.append(bind(ports[guard].router, endpoint))
+            if (guarded := gate is not None and path is None) not in ports:
+                router = running.enter_context(context.socket(zmq.ROUTER))
+                ports[guarded] = Port(router, lambda: engine.limits, gate, guarded)
+                running.callback(ports[guarded].peers.close)
+            bound.append(ports[guarded].bind(endpoint))
             if path is not None:
                 running.callback(path.unlink, missing_ok=True)
 
@@ -101,6 +101,7 @@ def serve(
             Upkeep(store, time.monotonic),
             lambda slot: mailbox.post(partial(dispatcher.maintain, slot)),
             reporter.tick,
+            when_memory_grows([partial(mailbox.post, port.peers.end_floods) for port in ports.values()]),
         )
         running.callback(janitor.stop)
         # This ends the janitor's work on the folder, which the next start takes up again.
@@ -131,6 +132,7 @@ def _loop(
 ) -> None:
     readers: dict[object, Callable[[], None]] = {mailbox.readable: mailbox.deliver}
     readers |= {port.router: partial(port.read, dispatcher.receive, _READING_SECONDS) for port in ports}
+    readers |= {port.peers.events: port.peers.refresh for port in ports}
     if gate is not None:
         readers[gate.socket] = gate.answer
     poller = zmq.Poller()

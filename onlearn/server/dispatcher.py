@@ -22,6 +22,7 @@ from onlearn.server.gathering import Gatherer
 from onlearn.server.keyring import Key
 from onlearn.server.lanes import Job, Lanes
 from onlearn.server.mailbox import Mailbox
+from onlearn.server.peers import NOBODY, Peer
 from onlearn.server.pending import Pending
 from onlearn.server.performing import perform, reported
 from onlearn.server.port import Envelope
@@ -62,10 +63,12 @@ class Dispatcher:
     def is_idle(self) -> bool:
         return not self.connections.requests and not self._lanes
 
-    def receive(self, outlet: Outlet, envelope: Envelope, data: bytes, key: Key | None = None) -> None:
+    def receive(
+        self, outlet: Outlet, envelope: Envelope, data: bytes, key: Key | None = None, peer: Peer = NOBODY
+    ) -> None:
         engine, connections = self._engine, self.connections
         arrived, request = engine.clock.elapsed(), None
-        connection, call = connections.find(outlet, envelope[0]), Call(len(data))
+        connection, call = connections.find(outlet, envelope[0], peer), Call(len(data))
         wrapping = sum(map(len, envelope)) + _FRAME_BYTES * len(envelope)
         weight = len(data) + wrapping
         try:
@@ -112,12 +115,15 @@ class Dispatcher:
     ) -> None:
         """Runs the daemon's own `work` on a worker, in its turn among that model's requests."""
 
-        def finished(job: Job) -> None:
+        def finished(job: Job, work: Future[None]) -> None:
+            if error := work.exception():
+                log.error("chore_failed", model=name, exc_info=error)
             then()
             self._lanes.finish(job)
 
         def start(job: Job) -> bool:
-            self._after(self.workers[turn].submit(work), partial(finished, job))
+            running = self.workers[turn].submit(work)
+            self._after(running, partial(finished, job, running))
             return False
 
         self._lanes.add(Job((name,), None, turn, start))
@@ -139,10 +145,13 @@ class Dispatcher:
 
     def _submit(self, run: list[Pending]) -> None:
         first = run[0]
-        self._lanes.add(Job(first.models, first.connection, first.operation.turn, partial(self._start, run)))
+        start, overtakes = partial(self._start, run), bool(getattr(first.request, "overtake", None))
+        self._lanes.add(Job(first.models, first.connection, first.operation.turn, start, overtakes))
 
     def _start(self, run: list[Pending], job: Job) -> bool:
         try:
+            if not run[0].connection.peer.is_there and _only_answers(run[0].request):
+                raise Busy("this connection has closed since the request came; send it again")
             # Again, since a reply's size is not known when its request is admitted.
             self.connections.check_reading(run[0].connection)
             # Again, or a stolen key's backlog would be learned after the `forget` that was to remove it.
@@ -154,7 +163,7 @@ class Dispatcher:
                 pending.outcome = error
         except NeedsWorker:
             work = self.workers[job.turn].submit(self._perform_on_worker, run)
-            self._after(work, partial(self._performed, run, job))
+            self._after(work, partial(self._performed, run, job, work))
             return False
         self._reply_when_durable(run)
         return True
@@ -166,7 +175,11 @@ class Dispatcher:
         with structlog.contextvars.bound_contextvars(key=run[0].call.key):
             perform(self._engine, run, on_serving_thread=False)
 
-    def _performed(self, run: list[Pending], job: Job) -> None:
+    def _performed(self, run: list[Pending], job: Job, work: Future[None]) -> None:
+        if bug := work.exception():
+            error = reported(bug)
+            for pending in run:
+                pending.outcome = pending.outcome or error
         self._reply_when_durable(run)
         self._lanes.finish(job)
 
@@ -204,7 +217,7 @@ class Dispatcher:
             engine.store.folder.disk.confirm_ownership()
         replies, weight = [], 0
         for pending in run:
-            outcome = pending.outcome
+            outcome = pending.outcome or AssertionError("a request has ended with no outcome")
             if not changes and isinstance(outcome, bytes) and not has_room_for(first.connection, outcome):
                 outcome = Busy("the daemon has no room for so large a reply; send it again in a moment")
             if not isinstance(outcome, bytes):
@@ -240,6 +253,13 @@ class Dispatcher:
         # A future keeps its callbacks, and must not keep the request with them.
         waiting = [then]
         future.add_done_callback(lambda _: self._mailbox.post(waiting.pop()))
+
+
+def _only_answers(request: requests.Request) -> bool:
+    """Whether it is of no use once its client has gone. Lessons may be sent by one that does not wait."""
+    if isinstance(request, requests.Predict | requests.PredictMany):
+        return (request.id if isinstance(request, requests.Predict) else request.ids) is None
+    return bool(request.models) and not request.changes and not isinstance(request, requests.Snapshot)
 
 
 def _duplicate(engine: Engine, request: requests.Request, call: Call) -> Reply:

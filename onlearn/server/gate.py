@@ -1,11 +1,13 @@
 """Decides who may connect, and whose key a request came with. It runs on the serving thread."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
 import zmq
 from zmq.utils import z85
 
+from onlearn.client.keys import NAMES_KEY, Z85_LENGTH
 from onlearn.server.keyring import BadKeys, Key, Keyring
 
 log = structlog.get_logger()
@@ -28,7 +30,8 @@ class Gate:
         socket.linger = 0
         socket.bind("inproc://zeromq.zap.01")
 
-    def guard(self, router: zmq.Socket[bytes]) -> None:
+    def guard(self, router: zmq.Socket[bytes], next_handshake: Callable[[], int]) -> None:
+        self._next_handshake = next_handshake
         router.curve_server = True
         router.curve_secretkey = self._secret.encode()
         router.zap_domain = b"onlearn"
@@ -45,21 +48,28 @@ class Gate:
                 admitted = key is not None and key.revoked is None
                 if not admitted:
                     log.warning("connection_refused", address=address.decode(), key=key and key.name)
+                holder = b"%s%d" % (public, self._next_handshake())
                 self.socket.send_multipart(
-                    [version, number, b"200" if admitted else b"400", b"", public, b""]
+                    [version, number, b"200" if admitted else b"400", b"", holder, b""]
                 )
 
-    def key_of(self, frame: zmq.Frame) -> Key:
-        """Looked up for every request. That ends a revoked key's open connections, and fails closed."""
-        self._refresh()
+    def holder_of(self, frame: zmq.Frame) -> tuple[Key, int]:
+        """A request's key, and the number of its connection's handshake.
+
+        The key is looked up every time. That ends a revoked key's open connections, and fails closed.
+        """
         try:
-            return self._keys.get(frame.get("User-Id"), _REMOVED)  # type: ignore[arg-type]
+            holder = str(frame.get("User-Id"))
         except zmq.ZMQError:
-            return _REMOVED
+            return _REMOVED, 0
+        return self.find(holder[:Z85_LENGTH]), int(holder[Z85_LENGTH:])
 
     def current(self, key: Key) -> Key:
+        return self.find(key.public)
+
+    def find(self, public: str) -> Key:
         self._refresh()
-        return self._keys.get(key.public, _REMOVED)
+        return self._keys.get(public, _REMOVED)
 
     def _refresh(self) -> None:
         if (version := self._file_version()) != self._version:
@@ -80,3 +90,9 @@ class Gate:
         except OSError:
             return ()
         return status.st_ino, status.st_ctime_ns, status.st_size
+
+
+def named_key(gate: Gate | None, routing_id: bytes) -> Key:
+    """It needs no proof: whoever reaches a socket without keys could have every right by naming none."""
+    public = routing_id[len(NAMES_KEY) :][:Z85_LENGTH].decode(errors="replace")
+    return _REMOVED if gate is None else gate.find(public)

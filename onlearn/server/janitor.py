@@ -16,7 +16,12 @@ _TICK_SECONDS = 0.2
 
 class Janitor:
     def __init__(
-        self, chores: Chores, upkeep: Upkeep, maintain: Callable[[Slot], None], report: Callable[[], None]
+        self,
+        chores: Chores,
+        upkeep: Upkeep,
+        maintain: Callable[[Slot], None],
+        report: Callable[[], None],
+        check_memory: Callable[[], None],
     ) -> None:
         def tend_models() -> None:
             chores.save_held()
@@ -30,6 +35,7 @@ class Janitor:
                 ("model-chores", tend_models),
                 ("folder-chores", upkeep.tend),
                 ("reports", report),
+                ("memory", check_memory),
             )
         ]
         for thread in self._threads:

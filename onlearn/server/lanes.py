@@ -2,7 +2,7 @@
 
 A lane goes round its connections, a job from each, so that one with a backlog holds up no other. Each
 connection's jobs run in the order of arrival. While a long job is first, predictions from connections with
-nothing else in the lane go past it, one at a time.
+nothing else in the lane go past it, one at a time. So do those that may overtake, unless the job is a chore.
 """
 
 from bisect import bisect_right
@@ -26,6 +26,8 @@ class Job:
     turn: Turn
     # Returns True if the job is done already. Otherwise `Lanes.finish` must follow.
     start: Callable[["Job"], bool]
+    # It may pass a client's long job together with its own connection's earlier jobs.
+    overtakes: bool = False
     started: bool = False
     round: int = 0
 
@@ -64,7 +66,7 @@ class Lanes:
         ]
         job.round = max(after, default=0) + 1
         for lane in lanes:
-            if job.turn is Turn.PASSING and _is_open(lane) and not lane.queued[job.connection]:
+            if _is_open(lane) and _may_pass(job, lane.queue[0], lane.queued[job.connection]):
                 lane.passing.append(job)
             else:
                 if lane.queue and job.round < lane.queue[-1].round:
@@ -136,12 +138,16 @@ def _is_open(lane: _Lane) -> bool:
     return bool(lane.queue) and lane.queue[0].turn is Turn.LONG
 
 
+def _may_pass(job: Job, long: Job, own_ahead: int) -> bool:
+    return job.turn is Turn.PASSING and (not own_ahead or (job.overtakes and long.connection is not None))
+
+
 def _let_pass(lane: _Lane) -> None:
     """A long job has come first, so the predictions that were waiting behind it need not."""
     staying: deque[Job] = deque()
     lane.queued.clear()
     for job in lane.queue:
-        if job.turn is Turn.PASSING and not lane.queued[job.connection]:
+        if _may_pass(job, lane.queue[0], lane.queued[job.connection]):
             lane.passing.append(job)
         else:
             staying.append(job)

@@ -24,6 +24,6 @@ class Pending(Struct, eq=False):
     # What it counts for in its connection's bytes.
     weight: int
     key: Key | None = None
-    outcome: bytes | BaseException = b""
+    outcome: bytes | BaseException | None = None
     # Its connection and model, if it is a lesson that others may join.
     gathered: tuple[Hashable, str] | None = None

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from time import monotonic
-from typing import Literal
+from typing import Any, Literal
 
 import zmq
 
-from onlearn.server.gate import Gate
+from onlearn.client.keys import NAMES_KEY
+from onlearn.server.gate import Gate, named_key
 from onlearn.server.keyring import Key
+from onlearn.server.listening import bind
+from onlearn.server.peers import Peer, Peers
 from onlearn.wire.limits import Limits
 
 Envelope = list[bytes]
@@ -17,49 +20,71 @@ Outcome = Literal["sent", "full", "gone"] | zmq.MessageTracker
 # ZeroMQ counts what it queues in messages, not bytes. So it gets few, and large ones are tracked.
 _UNTRACKED_BYTES = 2 << 10
 _REPLIES_QUEUED = 256
-# Twice what the Python client keeps in flight, since ZeroMQ frees room only every half queue. It must never
-# fill for a peer that sends heartbeats: libzmq 4.3.5 aborts if that peer then goes away.
-_REQUESTS_QUEUED = 256
+# libzmq 4.3.5 aborts if a peer that sends heartbeats goes away while its queue is full. So over TCP the queue
+# has no end, and `Peers` bounds its bytes. Nothing tells those of an ipc:// socket, whose queue is therefore
+# twice what the Python client keeps in flight, since ZeroMQ frees room only every half queue.
+_LOCAL_REQUESTS_QUEUED = 256
+# What ZeroMQ's encryption and framing add to a frame, at most.
+_FRAMING_BYTES = 42
+_HANDSHAKE_MILLISECONDS = 10_000
 _LINGER_MILLISECONDS = 3000
 _STALLED_MILLISECONDS = 300_000
 # Plain integers, because combining pyzmq's flags costs more than a send.
 _NO_WAIT, _MORE = int(zmq.DONTWAIT), int(zmq.SNDMORE | zmq.DONTWAIT)
+_SOURCE = int(zmq.SRCFD)
 
 
 class Port:
-    def __init__(self, router: zmq.Socket[bytes], limits: Limits, gate: Gate | None) -> None:
+    def __init__(
+        self, router: zmq.Socket[bytes], limits: Callable[[], Limits], gate: Gate | None, guarded: bool
+    ) -> None:
+        """Only holders of a key get into a `guarded` port. In another, a client may name its key."""
         self.router = router
+        self.peers = Peers(router, limits, guarded)
         self._gate = gate
+        self._guard = gate if guarded else None
         # Past pyzmq's Python wrapper, which costs as much as the call itself.
         self._send = super(zmq.Socket, router).send
         # Otherwise a ROUTER drops replies without a word at its high-water mark.
         router.router_mandatory = 1
-        router.sndhwm, router.rcvhwm = _REPLIES_QUEUED, _REQUESTS_QUEUED
+        router.sndhwm = _REPLIES_QUEUED
         # A frame over this disconnects its sender, so a near miss stays under it and gets `too_large`.
-        router.maxmsgsize = max(2 * limits.request_bytes, 1 << 20)
+        router.maxmsgsize = max(2 * limits().request_bytes, 1 << 20)
         router.linger = _LINGER_MILLISECONDS
         router.backlog = 4096
         # These two end connections whose other side has vanished, or reads nothing for minutes.
         router.tcp_keepalive, router.tcp_keepalive_idle = 1, 60
         router.tcp_maxrt = _STALLED_MILLISECONDS
-        if gate is not None:
-            gate.guard(router)
+        router.handshake_ivl = _HANDSHAKE_MILLISECONDS
+        if self._guard is not None:
+            self._guard.guard(router, self.peers.next_handshake)
 
-    def read(self, receive: Callable[["Port", Envelope, bytes, Key | None], None], seconds: float) -> None:
+    def bind(self, endpoint: str) -> str:
+        self.router.rcvhwm = 0 if endpoint.startswith("tcp://") else _LOCAL_REQUESTS_QUEUED
+        return bind(self.router, endpoint)
+
+    def read(
+        self, receive: Callable[["Port", Envelope, bytes, Key | None, Peer], None], seconds: float
+    ) -> None:
         """ZeroMQ takes a request from each connection in turn."""
-        recv, end = self.router.recv, monotonic() + seconds
+        recv, sender, end = self.router.recv, self.peers.sender, monotonic() + seconds
         while monotonic() < end:
             try:
                 envelope = [recv(_NO_WAIT)]
             except zmq.Again:
                 return
-            frame = recv(copy=False)
+            frame, size = recv(copy=False), _FRAMING_BYTES
             while frame.more:
                 envelope.append(frame.bytes)
-                frame = recv(copy=False)
-            data, key = frame.bytes, self._gate.key_of(frame) if self._gate else None
+                frame, size = recv(copy=False), size + len(envelope[-1]) + _FRAMING_BYTES
+            data, key, handshake = frame.bytes, None, 0
+            if self._guard is not None:
+                key, handshake = self._guard.holder_of(frame)
+            elif envelope[0].startswith(NAMES_KEY):
+                key = named_key(self._gate, envelope[0])
+            descriptor: Any = frame.get(_SOURCE)
             del frame
-            receive(self, envelope, data, key)
+            receive(self, envelope, data, key, sender(descriptor, handshake, size + len(data)))
 
     def send(self, envelope: Envelope, reply: bytes, size: int) -> Outcome:
         send = self._send

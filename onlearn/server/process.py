@@ -5,7 +5,10 @@ import gc
 import os
 import resource
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+
+from onlearn.engine.traffic import resident_bytes
 
 # How long the serving thread may have to wait for a worker that runs Python.
 _SWITCH_SECONDS = 0.0002
@@ -15,6 +18,7 @@ _COLLECTION_THRESHOLDS = (5_000, 0, 2_000)
 # glibc's M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. Left alone they rise to 32 and 64 MiB, and then each worker
 # keeps the largest arrays that it ever freed.
 _ALLOCATOR_OPTIONS = {-3: 4 << 20, -1: 8 << 20}
+_GROWTH_BYTES = 16 << 20
 
 
 def prepare_process() -> None:
@@ -28,3 +32,18 @@ def prepare_process() -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def when_memory_grows(actions: list[Callable[[], None]]) -> Callable[[], None]:
+    """A check to call now and then, for actions that cost too much to repeat while all is well."""
+    least = 0
+
+    def check() -> None:
+        nonlocal least
+        resident = resident_bytes() or 0
+        grown = resident > least + _GROWTH_BYTES
+        for action in actions if grown else ():
+            action()
+        least = resident if grown else min(least, resident)
+
+    return check

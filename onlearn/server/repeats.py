@@ -8,12 +8,14 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict
 
+from onlearn.wire.alarms import MODEL_ALARMS
+
 log = structlog.get_logger()
 
 # Past this many different lines of one event in a period, the rest are counted together.
 _VARIANTS = 100
 # Alarms set their own pace, and each names a model that somebody must look at.
-_NEVER_COUNTED = ("repeated", "drift_detected", "labels_stopped", "predictions_shifted")
+_NEVER_COUNTED = ("repeated", *MODEL_ALARMS)
 # In a program that never asks for a report, the next warning brings one after this long.
 _LONGEST_SECONDS = 3600.0
 

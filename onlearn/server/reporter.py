@@ -80,7 +80,7 @@ def _summarise_model(slot: Slot, seconds: float) -> None:
             seq=model.seq,
             learned_per_second=round(learned / seconds, 3),
             predicted_per_second=round(predicted / seconds, 3),
-            **model.metrics.brief(),
+            **model.figures(),
             latency_p50=latency.quantile(0.5),
             latency_p99=latency.quantile(0.99),
             held=len(pool.entries),

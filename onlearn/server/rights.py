@@ -9,6 +9,11 @@ _LEARN = _PREDICT | {"learn", "learn_many", "feedback", "feedback_many", "descri
 
 
 def check_not_revoked(key: Key) -> None:
+    if not key.public:
+        raise Forbidden(
+            "this daemon does not know the key that was given, so it cannot hold the client to its rights; "
+            "start the daemon with the --keys that made it, or leave out --key and ONLEARN_KEY"
+        )
     if key.revoked is not None:
         raise Forbidden("this key has been revoked; ask the daemon's operator for a new one")
 

@@ -17,7 +17,7 @@ from onlearn.wire.sizes import parse_size
 
 _PREFIX = "ONLEARN_"
 # Clients and gateways often share the daemon's environment.
-_OTHERS = ("CONFIG", "ENDPOINT", "KEY", "CONSOLE_TOKEN")
+_OTHERS = ("CONFIG", "ENDPOINT", "KEY", "CONSOLE_TOKEN", "METRICS_TOKEN")
 
 _Text = Annotated[str, Meta(min_length=1)]
 _Bytes = Annotated[int, Meta(ge=0, le=2**62)]

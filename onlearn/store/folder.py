@@ -1,6 +1,7 @@
 """The data folder's files, its lock and its format version."""
 
 import fcntl
+import math
 import os
 import re
 from contextlib import suppress
@@ -94,6 +95,10 @@ class Folder:
         """
         with suppress(OSError):
             self.disk.overwrite(self._witness, seal(commits.to_bytes(8, "little")))
+
+    def last_written(self) -> float:
+        """The time of the last commit, by the clock of that moment."""
+        return self._witness.stat().st_mtime if self._witness.exists() else math.inf
 
     def witnessed(self) -> int | None:
         try:

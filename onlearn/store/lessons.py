@@ -42,6 +42,8 @@ class Lessons(Struct, array_like=True):
     cut_off: Annotated[int, Meta(ge=0, le=2**32)] = 0
     # The names of a vector's numbers, in the first row that brought any.
     columns: ColumnNames | None = None
+    # For a sample that was held, the probability that `predicted` was given at the time. Otherwise NaN.
+    certainty: Array | None = None
 
     def __len__(self) -> int:
         return len(self.ys)
@@ -54,6 +56,18 @@ class Lessons(Struct, array_like=True):
         if y != y:
             return None
         return self.labels[int(y)] if self.labels else float(y)
+
+    def were_held(self) -> Array:
+        """A row without `certainty` has only `served` to tell by."""
+        chances = self.served if self.certainty is None else self.certainty
+        return np.zeros(len(self), bool) if chances is None else ~np.isnan(chances)
+
+    def chances_served(self, index: int) -> tuple[float, float]:
+        """The probabilities of a late label and of `predicted`. Among two labels, one gives the other."""
+        chance = UNSEEN if self.served is None else float(self.served[index])
+        if self.certainty is not None and not np.isnan(self.certainty[index]):
+            return chance, float(self.certainty[index])
+        return chance, max(chance, 1 - max(chance, 0.0))
 
     def take(self, kept: Array) -> "Lessons":
         """The lessons at the indices `kept`, with no trace of the others."""
@@ -78,6 +92,7 @@ class Lessons(Struct, array_like=True):
             column(self.all_places()),
             self.cut_off,
             self.columns,
+            column(self.certainty),
         )
         if self.labels:
             used = np.unique(taken.ys if taken.old_ys is None else np.append(taken.ys, taken.old_ys))
@@ -91,7 +106,7 @@ class Lessons(Struct, array_like=True):
     def verify(self, span: int) -> None:
         """Checks lessons that came from outside the data folder."""
         count = len(self.ys)
-        numbers = (self.ys, self.weights, self.old_ys, self.old_weights, self.served)
+        numbers = (self.ys, self.weights, self.old_ys, self.old_weights, self.served, self.certainty)
         if not (
             isinstance(self.xs, list | np.ndarray)
             and len(self.xs) == count > 0
@@ -116,7 +131,7 @@ class Lessons(Struct, array_like=True):
             and all(
                 w is None or ((w > 0) & (w <= MAX_WEIGHT)).all() for w in (self.weights, self.old_weights)
             )
-            and (self.served is None or not (np.abs(self.served) > 1.001).any())
+            and all(p is None or not (np.abs(p) > 1.001).any() for p in (self.served, self.certainty))
         ):
             raise Damaged("a row holds values that no lesson can have")
 

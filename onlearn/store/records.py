@@ -61,6 +61,13 @@ class Erasure(Struct, frozen=True, array_like=True):
     held_numbers: bytes
 
 
+class Alarm(Struct, frozen=True, array_like=True):
+    name: str
+    time: float
+    seq: int | None
+    message: str
+
+
 class Record(Struct, frozen=True, array_like=True):
     id: int
     # None while the model is being copied into place, and after it is dropped.
@@ -85,6 +92,7 @@ class Record(Struct, frozen=True, array_like=True):
     # The leader's changes that never reached it.
     missed: int = 0
     erasure: Erasure | None = None
+    alarms: tuple[Alarm, ...] = ()
 
 
 class Totals(Struct, array_like=True):

@@ -13,7 +13,7 @@ from onlearn.store.database import PAGE_BYTES
 from onlearn.store.errors import Damaged
 from onlearn.store.held import HeldEntry, HeldHead
 from onlearn.store.receipts import MAX_CLIENTS, Once, Receipt
-from onlearn.store.records import HeldTotals, Options, Record, Spec
+from onlearn.store.records import Alarm, HeldTotals, Options, Record, Spec
 from onlearn.store.rows import Row, RowHead
 from onlearn.store.sealing import seal, unseal
 from onlearn.store.shelves import MODELS_SHELF, PART_BYTES, Location, Shelves, Use
@@ -39,6 +39,11 @@ class Transaction:
 
     def update(self, model: int, **fields: Any) -> None:
         self._records[model] = replace(self.record(model), **fields)
+
+    def set_alarms(self, model: int, alarms: tuple[Alarm, ...]) -> None:
+        """Unless the model has gone meanwhile."""
+        if self._records.get(model, self._catalog.records.get(model)) is not None:
+            self.update(model, alarms=alarms)
 
     def add_model(self, name: str | None, spec: Spec, options: Options) -> int:
         self._totals.last_model += 1

@@ -44,3 +44,5 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     connection_bytes: _Limit = 64 * MIB
     queued_requests: _Limit = 100_000
     queued_bytes: _Limit = 192 * MIB
+    # Open ones, on the endpoints that need keys and again on the others.
+    connections: _Limit = 10_000

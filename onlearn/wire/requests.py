@@ -170,17 +170,20 @@ class Predict(Asking, kw_only=True):
     x: Any
     id: Name | None = None
     explain: bool = False
+    overtake: bool | None = None
 
 
 class PredictMany(Asking, kw_only=True):
     xs: Column
     ids: list[Name | None] | None = None
+    overtake: bool | None = None
 
 
 class Append(Asking, kw_only=True):
     id: Name
     x: Any = None
     at: Count | None = None
+    overtake: bool | None = None
 
     changes = True
 
@@ -250,6 +253,7 @@ class History(Selection, kw_only=True):
 
 class Forget(Selection, kw_only=True):
     dry_run: bool = False
+    rebuild: bool = False
 
     changes = True
 

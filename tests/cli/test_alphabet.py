@@ -3,6 +3,8 @@ import shlex
 import string
 from pathlib import Path
 
+from onlearn.cli.alphabet.teaching import lessons
+
 # Written apart from the alphabet's own forms, in an area of 200 by 200.
 LARGE_V = [[[58, 36], [80, 95], [103, 147], [121, 90], [139, 33]]]
 SMALL_V = [[[74, 80], [88, 115], [101, 146], [113, 112], [127, 78]]]
@@ -16,6 +18,12 @@ def test_it_makes_a_model_that_reads_and_a_second_run_learns_nothing(onlearn, cl
     assert client.predict("m", SEVEN)["label"] == "7"
     assert onlearn("alphabet", "m").stdout.startswith("Learned 0 generated drawings, and passed over")
     assert client.describe("m")["seq"] == before["seq"]
+
+
+def test_drawings_that_came_out_otherwise_before_are_duplicates_too(onlearn, client):
+    client.create("m", "ink")
+    client.learn_stream("m", (each._replace(x=SEVEN) for each in lessons(["digits"])))
+    assert onlearn("alphabet", "m", "--only", "digits").stdout.startswith("Learned 0 generated drawings")
 
 
 def test_a_part_comes_alone_and_the_rest_can_follow(onlearn, client):

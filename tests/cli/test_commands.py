@@ -3,6 +3,7 @@ import subprocess
 import sys
 import tempfile
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -196,3 +197,29 @@ def test_the_demo_improves_and_survives_its_crash(onlearn):
         *steps, after = (line for line in lines if line["model"] == model)
         assert steps[0]["accuracy"] < 0.9 < steps[-1]["accuracy"]
         assert (after["learned"], after["same"]) == (steps[-1]["samples"], after["probes"])
+
+
+def test_forget_fails_until_a_rebuild_has_finished_the_erasure(onlearn, client):
+    client.create("m", "text")
+    client.learn_many("m", ["my secret", "more"], ["private", "a"], user="ann")
+    client.learn("m", "hello", "a")
+    client.configure("m", history={"samples": 1})
+    unfinished = onlearn("forget", "m", "--user", "ann", "--yes", status=3).stderr
+    assert "of them remains" in unfinished and "--rebuild" in unfinished and "2 samples" in unfinished
+    assert (
+        "would give up the 2 samples"
+        in onlearn("forget", "m", "--user", "ann", "--rebuild", "--dry-run").stdout
+    )
+    assert "Nothing of them remains" in onlearn("forget", "m", "--user", "ann", "--rebuild", "--yes").stdout
+    assert client.describe("m")["labels"] == [["a", 1]]
+
+
+def test_the_same_file_again_is_duplicates_and_another_months_ids_stop_at_their_row(onlearn, client):
+    client.create("m", "record")
+    Path("january.csv").write_text("n,amount,label\n1,5,a\n2,6,b\n")
+    Path("february.csv").write_text("n,amount,label\n3,5,a\n1,900,b\n")
+    onlearn("learn", "m", "january.csv", "--id", "n")
+    assert "2 duplicates" in onlearn("learn", "m", "january.csv", "--id", "n").stdout
+    refusal = onlearn("learn", "m", "february.csv", "--id", "n", status=1).stderr
+    assert "line 3" in refusal and "another sample" in refusal
+    assert client.describe("m")["labels"] == [["a", 2], ["b", 1]]

@@ -70,7 +70,7 @@ def test_the_figures_on_a_test_file_are_scikit_learns(evaluate, client, labels):
     reply = client.predict_many("m", xs[200:], top=3)
     scores = np.array([[share for _, share in sorted(row)] for row in reply["scores"]])
     right = np.array(truth)[:, None] == np.array(labels)
-    ranked = (right[:, 1], scores[:, 1]) if len(labels) == 2 else (right.ravel(), scores.ravel())
+    ranked = (right[:, 1], scores[:, 1]) if len(labels) == 2 else (right, scores)
     assert found["accuracy"] == pytest.approx(metrics.accuracy_score(truth, reply["labels"]))
     assert found["balanced_accuracy"] == pytest.approx(
         metrics.balanced_accuracy_score(truth, reply["labels"])
@@ -78,6 +78,16 @@ def test_the_figures_on_a_test_file_are_scikit_learns(evaluate, client, labels):
     assert found["log_loss"] == pytest.approx(metrics.log_loss(truth, scores))
     assert found["auc"] == pytest.approx(metrics.roc_auc_score(*ranked), abs=1e-3)
     assert found["average_precision"] == pytest.approx(metrics.average_precision_score(*ranked), abs=2e-3)
+
+
+def test_a_learner_that_knows_only_which_labels_are_common_has_an_auc_of_a_half(evaluate):
+    random = np.random.default_rng(0)
+    write(
+        random.normal(size=(3000, 2)).tolist(), random.choice(list("abc"), 3000, p=[0.8, 0.15, 0.05]).tolist()
+    )
+    assert evaluate("--extractor", "vector", "--learner", "logistic")["logistic"]["auc"] == pytest.approx(
+        0.5, abs=0.04
+    )
 
 
 def test_a_late_label_is_learned_only_after_so_many_more_predictions(evaluate, client):

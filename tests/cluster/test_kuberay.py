@@ -1,6 +1,7 @@
 """What can be checked of the KubeRay example without Kubernetes."""
 
 import importlib.util
+import os
 import re
 import shlex
 import subprocess
@@ -36,6 +37,18 @@ def test_every_pod_has_the_guides_folders_and_real_settings(group):
     read_settings(None, {each["name"]: each.get("value", "") for each in container["env"]}, {})
     assert pod["enableServiceLinks"] is False
     assert f"USER {pod['securityContext']['runAsUser']}:" in DOCKERFILE
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+@pytest.mark.parametrize("group", [HEAD, WORKERS], ids=["head", "workers"])
+def test_every_pod_hands_the_shared_volume_to_its_user(group, tmp_path):
+    pod = group["template"]["spec"]
+    (start,) = pod["initContainers"]
+    *command, volume = start["command"]
+    assert [mount["mountPath"] for mount in start["volumeMounts"]] == [volume]
+    subprocess.run([*command, tmp_path], check=True)
+    assert tmp_path.stat().st_uid == pod["securityContext"]["runAsUser"]
+    assert "fsGroup" not in pod["securityContext"]
 
 
 def test_the_shards_fit_with_one_worker_gone():

@@ -6,6 +6,7 @@ from onlearn.store.folder import FORMAT
 from tests.cluster.local import LocalCluster, json_lines, onlearn
 from tests.compatibility.built_in import EXTRACTORS, LEARNERS
 from tests.compatibility.stored.answers import mismatches
+from tests.compatibility.stored.corrections import corrected
 from tests.compatibility.stored.features import extracted
 from tests.compatibility.stored.opening import serving
 from tests.compatibility.stored.release import differences, releases
@@ -40,10 +41,10 @@ def test_every_plugin_is_stored():
 def test_a_killed_daemons_folder_answers_learns_and_undoes(release, files):
     onlearn("check", "--data", files / "data")
     with serving(files) as (daemon, client, keyed):
-        assert mismatches(client, release.read("answers")) == []
-        assert mismatches(keyed, release.read("keyed")) == []
-        assert mismatches(client, release.read("learning")) == []
-        assert mismatches(client, release.read("undoing")) == []
+        assert mismatches(client, corrected(release, "answers")) == []
+        assert mismatches(keyed, corrected(release, "keyed")) == []
+        assert mismatches(client, corrected(release, "learning")) == []
+        assert mismatches(client, corrected(release, "undoing")) == []
         # A damaged snapshot is passed over, and the answers would not show it.
         assert [entry for entry in daemon.logs() if entry["level"] == "error"] == []
     onlearn("check", "--data", files / "data")
@@ -53,8 +54,8 @@ def test_a_backup_restores(release, files):
     (files / "data").rename(files / "lost")
     onlearn("restore", files / "backup.zip", "--data", files / "data")
     with serving(files) as (daemon, client, keyed):
-        assert mismatches(client, release.read("answers")) == []
-        assert mismatches(keyed, release.read("keyed")) == []
+        assert mismatches(client, corrected(release, "answers")) == []
+        assert mismatches(keyed, corrected(release, "keyed")) == []
         assert [entry for entry in daemon.logs() if entry["level"] == "error"] == []
 
 
@@ -62,7 +63,7 @@ def test_an_export_imports(release, files, onlearn_client):
     (export,) = files.glob("*.onlearn")
     onlearn_client.import_model(export.stem, export)
     for stage in ("answers", "learning", "undoing"):
-        own = [entry for entry in release.read(stage) if entry["request"].get("model") == export.stem]
+        own = [entry for entry in corrected(release, stage) if entry["request"].get("model") == export.stem]
         assert mismatches(onlearn_client, own) == []
 
 
@@ -87,3 +88,22 @@ def test_extractors_give_the_stored_features(release):
         )
     ]
     assert found == []
+
+
+def test_a_stored_model_is_retrained_once_and_then_has_the_fixes(tmp_path):
+    files = RELEASES[0].unpack(tmp_path)
+    snapshots = files / "data" / "snapshots"
+    name, size = "auto, of records", 25.0
+    first = set(snapshots.rglob("*.snapshot"))
+    with serving(files) as (_, client, _):
+        expected = client.predict(name, {"size": size})
+        assert client.predict(name, {"Size": str(size)}) == expected
+        assert client.predict(name, {"weight": 1})["unknown_fields"] == ["weight"]
+        # What it learned before its history is converted, and not lost.
+        assert client.describe("trimmed")["learned"] == 20
+        assert client.forget("trimmed", user="ann", dry_run=True)["remains"]
+    second = set(snapshots.rglob("*.snapshot"))
+    assert second != first
+    with serving(files) as (_, client, _):
+        assert client.predict(name, {"size": size}) == expected
+    assert set(snapshots.rglob("*.snapshot")) == second

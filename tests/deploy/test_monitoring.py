@@ -14,7 +14,7 @@ import yaml
 
 from onlearn import Client
 from onlearn.client.private import PrivateDaemon
-from tests.gateways.console.running import Console
+from tests.gateways.console.running import METRICS_TOKEN, Console
 from tests.support.daemons import ROOT, eventually
 
 FOLDER = ROOT / "deploy/prometheus"
@@ -52,6 +52,7 @@ def prometheus(console, tmp_path):
     }
     (tmp_path / "prometheus.yml").write_text(yaml.dump(settings | {"global": {"evaluation_interval": "1s"}}))
     shutil.copy(FOLDER / "alerts.yml", tmp_path)
+    (tmp_path / "metrics.token").write_text(METRICS_TOKEN)
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={address}"]
@@ -105,11 +106,13 @@ def test_prometheus_scrapes_the_console_raises_the_drift_and_fills_every_panel(p
 
 
 @needs_prometheus
-def test_promtool_accepts_the_settings_the_rules_tests_and_the_metrics(console):
+def test_promtool_accepts_the_settings_the_rules_tests_and_the_metrics(console, tmp_path):
+    shutil.copytree(FOLDER, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "metrics.token").write_text(METRICS_TOKEN)
     for arguments in ("check config prometheus.yml", "test rules alerts_test.yml", "check metrics"):
-        metrics = console.send("GET", "/metrics").body
+        metrics = console.scrape()
         done = subprocess.run(
-            ["promtool", *arguments.split()], cwd=FOLDER, input=metrics, capture_output=True
+            ["promtool", *arguments.split()], cwd=tmp_path, input=metrics, capture_output=True
         )
         assert done.returncode == 0, done.stdout + done.stderr
 
@@ -118,6 +121,12 @@ def test_the_dashboard_and_the_rules_name_only_real_metrics(console):
     named = set(re.findall(r"\bonlearn_\w+", DASHBOARD + json.dumps(RULES)))
     assert len(named) > 20
     assert named - {name for name, *_ in console.metrics()} == set()
+
+
+def test_an_alert_fires_when_there_is_nothing_to_scrape():
+    assert [rule["labels"] for rule in RULES if rule["expr"].startswith("absent(up")] == [
+        {"severity": "critical"}
+    ]
 
 
 def test_every_alert_is_seen_to_fire_and_has_its_section_in_the_runbook():

@@ -100,6 +100,12 @@ def test_the_compose_file_gives_real_settings_and_shares_only_the_socket():
     assert {port.split(":")[0] for each in services for port in each.get("ports", [])} == {"127.0.0.1"}
 
 
+def test_the_compose_file_needs_nothing_from_the_shell():
+    text = (DEPLOY / "compose.yaml").read_text()
+    (file,) = yaml.safe_load(text)["services"]["console"]["env_file"]
+    assert "${" not in text and f"> deploy/{file}" in (ROOT / "docs/deploying.md").read_text()
+
+
 def test_the_stateful_set_gives_real_settings_and_shares_only_the_socket():
     _, stateful_set = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
     pod = stateful_set["spec"]["template"]["spec"]

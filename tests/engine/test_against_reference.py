@@ -61,7 +61,8 @@ class Walk:
 
     def compare(self):
         assert [entry["model"] for entry in self.ask("models")["models"]] == sorted(self.models)
-        for name, model in self.models.items():
+        # Leaders first, since a follower that is asked catches up only with what its leader has by then.
+        for name, model in sorted(self.models.items(), key=lambda named: -len(self.family(named[1]))):
             history = self.ask("history", name)["samples"]
             described = self.ask("describe", name)
             assert model.oldest <= described["oldest"] <= model.seq
@@ -97,7 +98,7 @@ class Walk:
 
     def pass_on(self, leader, lessons):
         for follower in self.followers(leader):
-            taken = [follower.learn(e.stamp, e.x, e.y, e.weight, e.id, e.user) for e in lessons]
+            taken = [follower.learn(e.stamp, e.x, e.y, e.weight, e.id, e.user, e.was_held) for e in lessons]
             assert all(taken), "the walk must keep a follower's ids like its leader's"
             self.pass_on(follower, taken)
 
@@ -114,6 +115,10 @@ class Walk:
                 self.random.choice([None, self.id()]),
                 self.random.choice(USERS),
             )
+            if known := model.known(user, id):
+                with pytest.raises(Conflict):
+                    self.ask("learn", name, x=[x], y=y, id=id, user=user)
+                x = known.x
             before = model.scores()
             reply = self.change("learn", name, x=[x], y=y, weight=weight, id=id, user=user)
             (lesson,) = self.teach(model, user, [(x, y, weight, id)])
@@ -123,16 +128,24 @@ class Walk:
 
     def learn_many(self, name, model):
         if self.teachable(name, model):
-            samples = [(*self.sample(), self.random.choice([None, self.id()])) for _ in range(6)]
+            user, samples, firsts = self.random.choice(USERS), [], {}
+            for _ in range(6):
+                (x, y, weight), id = self.sample(), self.random.choice([None, self.id()])
+                if id is not None:
+                    x = known.x if (known := model.known(user, id)) else firsts.setdefault(id, x)
+                samples.append((x, y, weight, id))
             xs, ys, weights, ids = zip(*samples, strict=True)
-            user = self.random.choice(USERS)
             self.change("learn_many", name, xs=[[x] for x in xs], ys=ys, weights=weights, ids=ids, user=user)
             self.teach(model, user, samples)
 
     def hold(self, name, model):
         x, id, user = self.sample()[0], self.id(), self.random.choice(USERS)
-        self.ask("predict", name, x=[x], id=id, user=user)
-        if not model.known(user, id):
+        if known := model.known(user, id):
+            with pytest.raises(Conflict):
+                self.ask("predict", name, x=[x], id=id, user=user)
+            self.ask("predict", name, x=[known.x], id=id, user=user)
+        else:
+            self.ask("predict", name, x=[x], id=id, user=user)
             model.held[user, id] = x
 
     def append(self, name, model):
@@ -208,6 +221,9 @@ class Walk:
             return
         stamps = {lesson.stamp for lesson in model.history() if lesson.seq > to}
         assert self.change("rollback", name, to=to)["undone"] == len(stamps)
+        for lesson in model.history():
+            if lesson.seq > to and lesson.was_held:
+                model.held.setdefault((lesson.user, lesson.id), lesson.x)
         for member in self.family(model):
             member.erase(member.with_corrections(lambda lesson: lesson.stamp in stamps))
 
@@ -281,7 +297,7 @@ def test_random_operations_match_the_reference(tmp_path, seed):
     budgets = Budgets(memory=1) if seed % 3 == 2 else Budgets()
     with Rig(tmp_path / "data", budgets=budgets) as rig:
         walk = Walk(seed, rig, rig.restart, rig.chores, trims=seed % 2)
-        walk.run(200)
+        walk.run(260)
     assert walk.done >= {
         "create",
         "learn",

@@ -14,14 +14,7 @@ def test_a_follower_is_like_a_model_that_got_the_same_requests(rig, learner):
     for number, batch in enumerate(course.batches(2)):
         for name in ("champion", "twin"):
             rig("learn_many", name, **batch)
-            rig(
-                "learn",
-                name,
-                x=course.x([0, 0, 0, 0]),
-                y=course.labels[3],
-                id=batch["ids"][0],
-                user=batch["user"],
-            )
+            rig("learn", name, x=batch["xs"][0], y=course.labels[3], id=batch["ids"][0], user=batch["user"])
         if number == 1:
             rig("fork", "champion", to="challenger", learner=course.learner, follow=True)
         if number == 3:

@@ -1,6 +1,7 @@
 """Each metric against a plain computation from the predictions that the daemon sent."""
 
 import math
+import operator
 import random
 from collections import Counter
 from itertools import pairwise
@@ -125,11 +126,35 @@ def test_a_late_value_is_scored_against_the_value_given_at_the_time(client):
     assert model.describe()["metrics"]["mae"] == approx(fmean(errors))
 
 
-def test_predictions_repeats_and_corrections_are_not_scored(client):
+def test_predictions_and_repeats_are_not_scored(client):
     model = client.taught()
     before = model.describe()["metrics"]
     model.predict(x="cheap", id="waiting")
-    model.learn(x="cheap", y="spam", id="n0")
-    model.feedback(id="n1", y="bill")
-    model.feedback(id="n2", y=None)
+    model.learn(x="cheap pills for sale", y="spam", id="n0")
     assert model.describe()["metrics"] == before
+
+
+def test_a_correction_is_scored_against_the_prediction_that_was_served(client):
+    model, rng = client.model("vector", "logistic"), random.Random(0)
+    truths = [0, 1, *(rng.randrange(2) for _ in range(298))]
+    xs, ids = [[rng.gauss(y, 1)] for y in truths], list(map(str, range(300)))
+    taught = [y if at < 2 or at % 3 else 1 - y for at, y in enumerate(truths)]
+    served = model.learn_many(xs=xs, ys=taught, ids=ids, top=2)
+    model.feedback_many(ids=ids[::-1], ys=truths[::-1])
+    metrics = model.describe()["metrics"]
+    chances = [dict(scores)[y] for scores, y in zip(served["scores"][2:], truths[2:], strict=True)]
+    ones, zeros = (
+        [p if y else 1 - p for p, y in zip(chances, truths[2:], strict=True) if y == side] for side in (1, 0)
+    )
+    assert metrics["scored"] == 300
+    assert metrics["accuracy"] == approx(fmean(map(operator.eq, served["labels"], truths)))
+    assert metrics["log_loss"] == approx(-fmean(map(math.log, chances)))
+    assert metrics["auc"] == approx(fmean(one > zero for one in ones for zero in zeros), abs=0.01)
+
+
+def test_a_corrected_value_is_scored_and_a_lesson_that_is_taken_back_is_not(client):
+    model = client.model("vector", "knn", task="regress")
+    values = model.learn_many(xs=[[1], [2], [3], [4]], ys=[1, 2, 1000, 4], ids=list("abcd"))["values"]
+    model.feedback_many(ids=["c", "d"], ys=[3, None])
+    metrics, mae = model.describe()["metrics"], fmean([abs(values[1] - 2), abs(values[2] - 3)])
+    assert (metrics["scored"], metrics["mae"], metrics["recent_mae"]) == approx((2, mae, mae))

@@ -84,7 +84,7 @@ def test_the_scale_follows_a_lasting_change_of_unit():
 
 
 def test_millions_of_tokens_cost_bounded_memory():
-    model = Model(WidrowHoff, Tokens)
+    model = Model(WidrowHoff, Tokens, rehearse=False)
     for seed in range(3):
         hashes = np.random.default_rng(seed).integers(1 << 63, size=1_000_000, dtype=np.uint64)
         batch = Tokens(np.arange(101) * 10_000, hashes, np.ones(len(hashes)), np.zeros(len(hashes), np.uint8))
@@ -122,7 +122,7 @@ def test_full_columns_do_not_depend_on_the_chunks_or_a_restore():
 
 def test_a_big_batch_of_few_columns_is_foreseen_as_small():
     batch = Records([{"a": float(at), "b": str(at % 3)} for at in range(5000)])
-    assert Model(WidrowHoff, Records).learner.memory(100, batch) < 16_000
+    assert Model(WidrowHoff, Records, rehearse=False).learner.memory(100, batch) < 16_000
 
 
 def test_state_holds_no_sample_text():

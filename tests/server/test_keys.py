@@ -226,3 +226,36 @@ def test_the_commands_make_private_files_and_use_them(locked, tmp_path):
     assert json.loads(run("keys", "list", *folder, "--json").splitlines()[-1])["revoked"]
     assert "revoked" in run(*ping, tmp_path / "typed", status=1)
     assert "not a client's key" in run(*ping, locked.keyring.clients_file, status=2)
+
+
+def test_a_key_is_enforced_on_the_daemons_own_socket_too(locked):
+    with Client(locked.daemon.endpoint, key=locked.make("local", "predict")) as client:
+        outcomes = {op: outcome(client, well_formed(op)) for op in REQUESTS}
+        assert {op for op, code in outcomes.items() if code != "forbidden"} == PREDICT
+        locked.keyring.revoke("local")
+        assert outcome(client, {"op": "ping"}) == "forbidden"
+
+
+def test_a_daemon_without_keys_refuses_a_client_that_gives_one(locked, onlearn_daemon, monkeypatch):
+    monkeypatch.setenv("ONLEARN_KEY", str(locked.make("elsewhere", "predict")))
+    with Client(onlearn_daemon.endpoint) as client, pytest.raises(errors.Forbidden, match="--keys"):
+        client.models()
+
+
+def test_one_key_cannot_replace_or_discard_what_another_holds(locked):
+    with (
+        Client(locked.daemon.endpoint) as owner,
+        locked.client("holder", "predict") as holder,
+        locked.client("other", "learn") as other,
+    ):
+        owner.create("holding", "text")
+        holder.predict("holding", "draft", id="1"), holder.predict("holding", "mine", id="1")
+        for request in (
+            {"op": "predict", "x": "theirs", "id": "1"},
+            {"op": "predict_many", "xs": ["theirs"], "ids": ["1"]},
+            {"op": "append", "x": "theirs", "id": "1", "at": 0},
+            {"op": "discard", "id": "1"},
+        ):
+            assert outcome(other, {**request, "model": "holding"}) == "forbidden"
+        other.feedback("holding", "1", "a")
+        assert [sample["x"] for sample in owner.history("holding")["samples"]] == ["mine"]

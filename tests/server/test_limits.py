@@ -64,7 +64,7 @@ def test_a_request_at_the_limit_is_served_and_one_past_it_changes_nothing(tmp_pa
 def test_depth_models_memory_and_imports_have_limits_too(tmp_path):
     with Rig(tmp_path / "data", limits=Limits(request_depth=6, models=2)) as rig:
         for name in "ab":
-            rig("create", name, extractor="vector", learner="widrow_hoff")
+            rig("create", name, extractor="vector", learner={"name": "widrow_hoff", "rehearse": False})
         for op, fields in [("create", {"extractor": "vector"}), ("import", {"transfer": "t", "data": b""})]:
             with pytest.raises(TooLarge, match="2 models"):
                 rig(op, "c", **fields)

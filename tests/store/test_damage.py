@@ -36,7 +36,7 @@ def answers(rig):
     found = {name: list(views(rig, name)) for name in ("m", "follower", "other")}
     for op, fields in [
         ("learn", {"x": [1], "y": "a", "once": ["scene", 3]}),
-        ("learn", {"x": [1], "y": "b", "id": "id10"}),
+        ("learn", {"x": [10], "y": "b", "id": "id10"}),
         ("feedback", {"id": "waiting", "y": "a"}),
         ("rollback", {"to": 5}),
         ("predict", {"x": [1]}),

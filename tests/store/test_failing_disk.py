@@ -16,7 +16,7 @@ from tests.support.scene import everything, set_scene
 ONCE = ["failing", 1]
 CHANGES = {
     "create": ("new", {"extractor": "vector", "learner": "ledger"}),
-    "learn_many": ("m", {"xs": [[1], [2]], "ys": ["new", "c"], "ids": ["fresh", "id10"]}),
+    "learn_many": ("m", {"xs": [[1], [10]], "ys": ["new", "c"], "ids": ["fresh", "id10"]}),
     "feedback": ("m", {"id": "waiting", "y": "a"}),
     "discard": ("m", {"id": "waiting"}),
     "configure": ("other", {"paused": True}),

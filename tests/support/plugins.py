@@ -1,6 +1,9 @@
 """Learners whose every state a test can work out by hand, or that fail on request."""
 
+import os
 import threading
+import time
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -9,6 +12,8 @@ from onlearn.sdk import Learner, Settings, hookimpl, read_array
 
 BOOM = 666.0
 WAIT = 777.0
+# For a daemon in another process: a lesson on it stands still until the folder TEST_SIGNALS has a file `go`.
+STALL = 888.0
 
 
 class LedgerSettings(Settings):
@@ -44,6 +49,9 @@ class Ledger(Learner):
             if x == WAIT and not self.gate.is_set():
                 self.waiting.set()
                 assert self.gate.wait(60)
+            while x == STALL and not Path(os.environ["TEST_SIGNALS"], "go").exists():
+                Path(os.environ["TEST_SIGNALS"], "stalled").touch()
+                time.sleep(0.005)
             self.sums[int(target)] += weight * x
         return shares(np.array(before))
 

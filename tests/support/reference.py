@@ -19,6 +19,7 @@ class Lesson:
     id: str | None
     user: str | None
     corrects: "Lesson | None" = None
+    was_held: bool = False
 
 
 @dataclass(eq=False)
@@ -39,15 +40,17 @@ class Reference:
         same = (each for each in reversed(self.history()) if (each.user, each.id) == (user, id))
         return None if id is None else next(same, None)
 
-    def learn(self, stamp, x, y, weight, id, user):
+    def learn(self, stamp, x, y, weight, id, user, was_held=False):
         """The lesson, or None for a duplicate."""
         known = self.known(user, id)
         if y == (known.y if known else None):
             return None
-        self.held.pop((user, id), None)
+        was_held |= self.held.pop((user, id), None) == x and not known
         self.seq += 1
         corrects = known if known and known.y is not None else None
-        self.lessons.append(Lesson(self.seq, stamp, known.x if known else x, y, weight, id, user, corrects))
+        self.lessons.append(
+            Lesson(self.seq, stamp, known.x if known else x, y, weight, id, user, corrects, was_held)
+        )
         return self.lessons[-1]
 
     def with_corrections(self, matches):
@@ -74,7 +77,9 @@ class Reference:
         other = Reference(decay, held=dict(self.held), oldest=self.oldest, paused=self.paused)
         for lesson in self.history():
             other.seq = lesson.seq - 1
-            other.learn(lesson.stamp, lesson.x, lesson.y, lesson.weight, lesson.id, lesson.user)
+            other.learn(
+                lesson.stamp, lesson.x, lesson.y, lesson.weight, lesson.id, lesson.user, lesson.was_held
+            )
         other.seq, other.held = self.seq, dict(self.held)
         return other
 

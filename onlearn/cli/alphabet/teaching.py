@@ -64,7 +64,14 @@ def command(client: Client, output: Output, model: str, only: tuple[str, ...]) -
     except Invalid:
         raise Failure(f"the model {model!r} does not take ink; name one that does, or a new one") from None
     parts = [part for part in PARTS if part in only or not only]
-    totals = client.learn_stream(model, lessons(parts, extractor.get("box") or _PLAIN_BOX))
+    samples = list(lessons(parts, extractor.get("box") or _PLAIN_BOX))
+    # By their ids alone, since another release or another box may have drawn them a little differently.
+    known = client.feedback_many(model, [str(each.id) for each in samples], [each.y for each in samples])
+    missing = set(known["missing"])
+    totals = client.learn_stream(model, (each for each in samples if each.id in missing))
+    totals["samples"], totals["seq"] = len(samples), totals["seq"] or known["seq"]
+    for count in ("duplicates", "corrections"):
+        totals[count] += known[count]
     sentence = f"Learned {counted(totals['samples'] - totals['duplicates'], 'generated drawing')}"
     if totals["duplicates"]:
         sentence += f", and passed over {totals['duplicates']:,} that {model} had already"

@@ -63,8 +63,8 @@ def _furnish(client: Client) -> None:
 async def _serve(endpoint: str, output: Output) -> None:
     access, stop = Access(secrets.token_urlsafe(24)), stop_signal()
     async with (
-        listening(partial(AsyncClient, endpoint), "127.0.0.1", 0, access) as page,
-        AsyncClient(endpoint) as client,
+        listening(partial(AsyncClient, endpoint, key=""), "127.0.0.1", 0, access) as page,
+        AsyncClient(endpoint, key="") as client,
     ):
         url = f"{page}#token={access.token}"
         output.result({"url": url, "endpoint": endpoint}, f"The console is at {url}")

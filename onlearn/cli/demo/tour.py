@@ -48,7 +48,7 @@ def command(console: bool, as_json: bool) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="onlearn-demo-") as folder,
         PrivateDaemon(Path(folder) / "data") as daemon,
-        Client(daemon.endpoint) as client,
+        Client(daemon.endpoint, key="") as client,
     ):
         if console:
             from onlearn.cli.demo.showroom import show

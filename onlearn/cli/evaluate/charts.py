@@ -8,7 +8,8 @@ import numpy as np
 
 from onlearn.cli.evaluate.dataset import Dataset, Floats
 from onlearn.cli.evaluate.drawing import Axis, Chart, colour, label, percent, short, svg, text
-from onlearn.cli.evaluate.outcome import Outcome, Ranking
+from onlearn.cli.evaluate.outcome import Outcome
+from onlearn.cli.evaluate.ranking import MeanRanking, Ranking
 from onlearn.cli.evaluate.results import Result
 from onlearn.cli.evaluate.studies import GRID, Curve, Plane
 from onlearn.cli.output import plain
@@ -49,7 +50,7 @@ def roc(learners: Coloured) -> str:
 
 
 def precision_and_recall(learners: Coloured) -> str:
-    def steps(ranking: Ranking) -> tuple[Floats, Floats]:
+    def steps(ranking: Ranking | MeanRanking) -> tuple[Floats, Floats]:
         recall, precision = ranking.recall_and_precision
         return np.append(0, recall).repeat(2)[1:-1], precision.repeat(2)
 
@@ -58,7 +59,9 @@ def precision_and_recall(learners: Coloured) -> str:
     )
 
 
-def _with_rankings(chart: Chart, learners: Coloured, line: Callable[[Ranking], tuple[Floats, Floats]]) -> str:
+def _with_rankings(
+    chart: Chart, learners: Coloured, line: Callable[[Ranking | MeanRanking], tuple[Floats, Floats]]
+) -> str:
     for stroke, result, outcome in reversed(learners):
         if ranking := outcome.ranking:
             chart.line(*line(ranking), f'stroke="{stroke}"', result.name)

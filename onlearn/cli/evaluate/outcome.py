@@ -1,43 +1,17 @@
 """Gathers one learner's predictions beside the truth, and sums them up."""
 
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from onlearn.cli.evaluate.dataset import Dataset, Floats, Indices
+from onlearn.cli.evaluate.ranking import MeanRanking, Ranking
 from onlearn.client.exchange import Reply
 
 # How many labels' probabilities to ask for. Any others share what is left.
 TOP = 50
 _SMALLEST = 1e-15
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """How many right and wrong claims are made as the threshold falls, from none to all."""
-
-    right: Floats
-    wrong: Floats
-
-    @property
-    def roc(self) -> tuple[Floats, Floats]:
-        return self.wrong / self.wrong[-1], self.right / self.right[-1]
-
-    @property
-    def recall_and_precision(self) -> tuple[Floats, Floats]:
-        return self.right[1:] / self.right[-1], self.right[1:] / (self.right + self.wrong)[1:]
-
-    @property
-    def auc(self) -> float:
-        false, true = self.roc
-        return float(np.trapezoid(true, false))
-
-    @property
-    def average_precision(self) -> float:
-        recall, precision = self.recall_and_precision
-        return float(np.diff(recall, prepend=0) @ precision)
 
 
 class Outcome:
@@ -51,7 +25,8 @@ class Outcome:
         self._of_truth = self.predicted.copy()
         # The probability of the positive label, or else of the predicted one.
         self.confidence = self.predicted.copy()
-        self._claims: list[tuple[Floats, Floats, Floats]] = []
+        self._claims: list[tuple[Any, Floats, Floats]] = []
+        self._scored = np.zeros(len(indices), bool)
         self._filled = 0
 
     def add_guesses(self, guesses: Any) -> None:
@@ -81,19 +56,16 @@ class Outcome:
         self._of_truth[run][rows[true]] = shares[true]
         if self.positive is None:
             self.confidence[run] = [row[0][1] if row else np.nan for row in scores]
-            positives, claims = count, count * labels
             # Rounding the odds keeps the memory small, however many labels there are.
             shares = shares.clip(_SMALLEST, 1 - _SMALLEST)
             shares = 1 / (1 + np.exp(-np.log(shares / (1 - shares)).round(2)))
         else:
             own = columns == self.positive
-            rows, shares, true = rows[own], shares[own], true[own]
+            rows, columns, shares, true = rows[own], columns[own], shares[own], true[own]
             self.confidence[run] = np.where(listed > 0, np.bincount(rows, shares, count), np.nan)
-            positives, claims = int((self.truth[run] == self.positive).sum()), count
-        # A label that is not listed has a probability of 0.
-        right = np.append(true, positives - true.sum())
-        wrong = np.append(~true, claims - positives - (~true).sum())
-        self._claims.append(_tallied(np.append(shares, 0), right, wrong))
+        # As complex numbers, claims sort by their label and then by their probability.
+        self._claims.append(_tallied(columns + 1j * shares, true, ~true))
+        self._scored[run] = True
 
     @property
     def losses(self) -> Floats:
@@ -102,15 +74,26 @@ class Outcome:
         return np.asarray(losses, np.float64)
 
     @property
-    def ranking(self) -> Ranking | None:
-        """For the positive label, or with more than two for every label against the rest, pooled."""
+    def ranking(self) -> Ranking | MeanRanking | None:
+        """For the positive label, or with more than two the mean of every label against the rest."""
         if not self._claims:
             return None
-        _, right, wrong = _tallied(*map(np.concatenate, zip(*self._claims, strict=True)))
-        if not (right.any() and wrong.any()):
-            return None
-        right, wrong = (np.append(0, side[right + wrong > 0][::-1].cumsum()) for side in (right, wrong))
-        return Ranking(right, wrong)
+        counts = np.bincount(self.truth[self._scored].astype(np.int64), minlength=len(self._numbers))
+        labels = np.flatnonzero(counts) if self.positive is None else np.array([self.positive])
+        # A label that is not listed has a probability of 0.
+        unlisted = labels.astype(complex), np.zeros(len(labels)), np.zeros(len(labels))
+        claims, right, wrong = _tallied(*map(np.concatenate, zip(*self._claims, unlisted, strict=True)))
+        rankings = []
+        for label in labels.tolist():
+            own = slice(*claims.searchsorted([label, label + 1]))
+            right[own.start] += counts[label] - right[own].sum()
+            wrong[own.start] += counts.sum() - counts[label] - wrong[own].sum()
+            if right[own].any() and wrong[own].any():
+                made = right[own] + wrong[own] > 0
+                rankings.append(
+                    Ranking(*(np.append(0, side[own][made][::-1].cumsum()) for side in (right, wrong)))
+                )
+        return MeanRanking(rankings) if len(rankings) > 1 else next(iter(rankings), None)
 
     def figures(self) -> dict[str, float | None]:
         if self.regresses:
@@ -138,6 +121,6 @@ def mean(values: Floats) -> float | None:
     return float(known.mean()) if known.size else None
 
 
-def _tallied(shares: Any, right: Any, wrong: Any) -> tuple[Floats, Floats, Floats]:
-    distinct, places = np.unique(shares, return_inverse=True)
+def _tallied(claims: Any, right: Any, wrong: Any) -> tuple[Any, Floats, Floats]:
+    distinct, places = np.unique(claims, return_inverse=True)
     return distinct, np.bincount(places, right).astype(float), np.bincount(places, wrong).astype(float)

@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from onlearn.cli.readers.numbers import ABSENT, BOOLEANS, Numbers, looks_numeric
+from onlearn.cli.readers.numbers import Numbers, looks_numeric
+from onlearn.wire.spelling import ABSENT, BOOLEANS
 
 CellReader = Callable[[str], Any]
 # A category is tidied, and text is taken as it is.

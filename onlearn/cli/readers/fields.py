@@ -1,6 +1,5 @@
 """What the files of one command must agree on, with each other and with what the model has learned."""
 
-import unicodedata
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,15 +12,11 @@ from onlearn.cli.readers.reading import Reading
 from onlearn.cli.target import Target
 from onlearn.wire.errors import suggest
 from onlearn.wire.limits import MOST_COLUMNS
+from onlearn.wire.spelling import loosely
 
 _USUAL_LABELS = ("label", "class", "target")
 # A stream may bring new names for ever.
 _MOST_NAMES = 100_000
-
-
-def loosely(name: str) -> str:
-    """What is left of a name without its case, spaces and underscores."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def find(names: Sequence[str], name: str) -> int | None:

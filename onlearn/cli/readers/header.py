@@ -9,10 +9,11 @@ from collections import Counter
 from typing import NamedTuple
 
 from onlearn.cli.readers.errors import BadRow
-from onlearn.cli.readers.fields import Fields, loosely, usual_labels
+from onlearn.cli.readers.fields import Fields, usual_labels
 from onlearn.cli.readers.lines import BOM, Lines
 from onlearn.cli.readers.numbers import looks_numeric
 from onlearn.cli.readers.splitting import split
+from onlearn.wire.spelling import loosely
 
 # Commas come last, since they are also found inside numbers and text.
 _SEPARATORS = "\t;|,"

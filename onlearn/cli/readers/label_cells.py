@@ -9,10 +9,11 @@ from typing import Any
 from onlearn.cli.labels import parse_label
 from onlearn.cli.output import note
 from onlearn.cli.readers.errors import BadRow
-from onlearn.cli.readers.numbers import BOOLEANS, Numbers
+from onlearn.cli.readers.numbers import Numbers
 from onlearn.cli.target import Target
 from onlearn.wire.errors import Invalid
 from onlearn.wire.limits import Limits
+from onlearn.wire.spelling import BOOLEANS
 
 _MISSING = "the label is missing; fill it in or remove the row"
 _MAY_BE_MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N"})

@@ -1,6 +1,7 @@
 """Predictions, and the samples that they hold for a later label."""
 
 import heapq
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,21 @@ from onlearn.engine.columns import as_list, check_lengths, column
 from onlearn.engine.digests import digest, id_digest
 from onlearn.engine.engine import Engine
 from onlearn.engine.explaining import names_in_sample
+from onlearn.engine.lookup import Lookup
 from onlearn.engine.model import Model
 from onlearn.engine.pool import Pool
-from onlearn.engine.resolving import joined
+from onlearn.engine.resolving import check_same, joined
 from onlearn.engine.serving import serving
 from onlearn.engine.slot import Slot
 from onlearn.engine.teaching import check_stored_size
 from onlearn.engine.trimming import cutoff
 from onlearn.sdk import Samples
-from onlearn.store.held import HeldSample
+from onlearn.store.errors import Damaged
+from onlearn.store.held import HeldEntry, HeldSample
 from onlearn.store.lessons import encode
 from onlearn.store.rows import OVERHEAD
 from onlearn.wire import requests
-from onlearn.wire.errors import Conflict, Invalid, TooLarge, UnknownId, Unsupported
+from onlearn.wire.errors import Conflict, Forbidden, Invalid, TooLarge, UnknownId, Unsupported
 
 # While the disk fails, this much of a model's held samples waits in memory.
 _UNSAVED_BYTES = 64 << 20
@@ -62,7 +65,7 @@ def append(engine: Engine, request: requests.Append, call: Call) -> Reply:
             raise Conflict(
                 "the sample under this id is learned already; give a new sample a new id", pieces=0
             )
-        entry = pool.entries.get(hashed)
+        entry = _own_entry(pool, hashed, call)
         if entry is not None and entry.size > 64 << 10:
             call.will_take_long()
         pieces = _with_piece(pool.read(entry).pieces if entry else [], request)
@@ -81,7 +84,7 @@ def append(engine: Engine, request: requests.Append, call: Call) -> Reply:
             bounds = slot.record.options.hold
             if not bounds.samples or OVERHEAD + len(body) > bounds.bytes:
                 raise TooLarge("the sample is over this model's `hold` bounds; raise them with `configure`")
-            pool.hold(sample, body, call.key, engine.clock.now())
+            pool.hold(sample, body, call.key, engine.clock.latest())
             _keep_in_bounds(engine, slot, pool, 1)
         else:
             pool.release(hashed)
@@ -97,7 +100,7 @@ def append(engine: Engine, request: requests.Append, call: Call) -> Reply:
 def discard(engine: Engine, request: requests.Discard, call: Call) -> Reply:
     with serving(engine, request, call) as (slot, _, pool):
         hashed = id_digest(request.user, request.id)
-        if hashed not in pool.entries:
+        if _own_entry(pool, hashed, call) is None:
             raise UnknownId("no sample is held under this id and user; `forget` removes one that was learned")
         pool.release(hashed)
         call.durable = slot.submit(onces=call.onces)
@@ -131,7 +134,7 @@ def _predict(
     record = slot.record
     answers = Answers(model, request, record.options.losses, batch, holds=ids is not None)
     model.check_sizes(xs, engine.limits)
-    waits = False
+    waits, learned = False, set[int]()
     if ids is not None:
         pool.forget_saved()
         backlog = (
@@ -140,12 +143,13 @@ def _predict(
         if waits := backlog and not engine.store.committer.failing:
             call.will_take_long()
         xs = model.reduced(xs)
+        learned = _check_ids(engine, slot, model, pool, request.user, call, xs, ids)
     if len(xs):
         model.score(model.features(xs), request.user, answers)
     if ids is not None and answers.served is not None:
-        now = engine.clock.now()
-        for id, x, served in zip(ids, xs, answers.served, strict=True):
-            if id is not None and not model.ids.find(id_digest(request.user, id), record.base):
+        now = engine.clock.latest()
+        for index, (id, x, served) in enumerate(zip(ids, xs, answers.served, strict=True)):
+            if id is not None and index not in learned:
                 sample = HeldSample(id, request.user, [x], served)
                 pool.hold(sample, encode(sample), call.key, now)
         _keep_in_bounds(engine, slot, pool, len(ids))
@@ -161,10 +165,43 @@ def _predict(
     return answers.reply()
 
 
+def _check_ids(
+    engine: Engine,
+    slot: Slot,
+    model: Model,
+    pool: Pool,
+    user: str | None,
+    call: Call,
+    xs: Samples,
+    ids: list[Any],
+) -> set[int]:
+    """The indices of the samples that are learned already. A label for another would land on that one."""
+    seqs = {}
+    for index, id in enumerate(ids):
+        if id is not None:
+            _own_entry(pool, hashed := id_digest(user, id), call, index=index)
+            if known := model.ids.find(hashed, slot.record.base):
+                seqs[index] = int(known.seq)
+    if seqs:
+        # A trim or an undo may be removing these very rows. Real damage shows in the next replay.
+        with suppress(Damaged):
+            stored = Lookup(engine, slot, pool, call).learned(seqs.values())
+            for index, seq in seqs.items():
+                check_same(model, xs[index], stored[seq], index)
+    return set(seqs)
+
+
+def _own_entry(pool: Pool, hashed: bytes, call: Call, **details: int) -> HeldEntry | None:
+    entry = pool.entries.get(hashed)
+    if entry is not None and entry.key != call.key and not call.reads_history:
+        raise Forbidden("another key holds a sample under this id and user; choose another id", **details)
+    return entry
+
+
 def _keep_in_bounds(engine: Engine, slot: Slot, pool: Pool, added: int) -> None:
     """Does work in proportion to the request. A chore does the rest."""
     bounds = slot.record.options.hold
-    pool.expire(bounds.samples, bounds.bytes, cutoff(bounds, engine.clock.now()), added + 100)
+    pool.expire(bounds.samples, bounds.bytes, cutoff(bounds, engine.clock.earliest()), added + 100)
     pool.forget_saved()
     if engine.store.committer.failing:
         pool.shed_unsaved(_UNSAVED_BYTES)

@@ -21,6 +21,7 @@ from onlearn.store.records import Bounds, Options, Record, Spec
 from onlearn.store.rows import Row
 from onlearn.store.transaction import Transaction
 from onlearn.wire import requests
+from onlearn.wire.alarms import MODEL_ALARMS
 from onlearn.wire.errors import Conflict, OnlearnError, Unsupported
 from onlearn.wire.limits import Limits
 
@@ -83,7 +84,7 @@ def configure(engine: Engine, request: requests.Configure, call: Call) -> Reply:
             if slot.model is not None:
                 slot.model.seq = seq
         if request.watch:
-            engine.alarms.clear(slot.id, "drift_detected", "labels_stopped", "predictions_shifted")
+            engine.alarms.clear(slot.id, *MODEL_ALARMS)
         if request.history or request.hold:
             _trim_now(engine, slot)
     given = [name for name in Options.__struct_fields__ if getattr(request, name) not in (None, UNSET)]
@@ -117,7 +118,11 @@ def describe(engine: Engine, request: requests.Describe, call: Call) -> Reply:
             "alarms": engine.alarms.raised(slot.id),
             "missed": record.missed,
             "memory": model.memory() + pool.memory,
-            "metrics": model.metrics.report(model.labels.names, shown),
+            "metrics": {
+                **model.metrics.report(model.labels.names, shown),
+                **({} if model.regresses else model.watch.figures()),
+            },
+            "changed_fields": model.watch.changed_fields,
         }
 
 
@@ -176,7 +181,7 @@ def drop(engine: Engine, request: requests.Drop, call: Call) -> Reply:
 def _trim_now(engine: Engine, slot: Slot) -> None:
     # The request itself has succeeded; if this does not, a chore tries again and reports it.
     with suppress(OnlearnError):
-        if held_overflows(slot.record, engine.clock.now()):
+        if held_overflows(slot.record, engine.clock):
             trim_held(engine, slot)
         trim_history(engine, slot)
         finish_cleaning(engine, slot)

@@ -1,13 +1,12 @@
 """`stats`."""
 
-import mmap
 from contextlib import suppress
-from pathlib import Path
 
 from onlearn.engine.call import Call, Reply
 from onlearn.engine.engine import Engine
 from onlearn.engine.operations.daemon import plugin_problem
 from onlearn.engine.slot import Slot
+from onlearn.engine.traffic import resident_bytes
 from onlearn.store.errors import disk_errors
 from onlearn.wire import requests
 from onlearn.wire.version import VERSION
@@ -46,7 +45,11 @@ def stats(engine: Engine, request: requests.Stats, call: Call) -> Reply:
         "learned": traffic.learned,
         "predicted": traffic.predicted,
         "queue": {"requests": waiting - 1, "bytes": waiting_bytes},
-        "memory": {"resident": _resident(), "models": engine.residence.used, "budget": engine.budgets.memory},
+        "memory": {
+            "resident": resident_bytes(),
+            "models": engine.residence.used,
+            "budget": engine.budgets.memory,
+        },
         "disk": {
             "used": used,
             "free": free,
@@ -74,11 +77,5 @@ def _entry(slot: Slot) -> Reply | None:
         "predicted": activity.predicted,
         "seq": model.seq,
         "held": len(pool.entries),
-        **model.metrics.brief(),
+        **model.figures(),
     }
-
-
-def _resident() -> int | None:
-    with suppress(OSError):
-        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
-    return None

@@ -19,7 +19,7 @@ from onlearn.wire.errors import Conflict, StorageFailed, TooLarge
 
 log = structlog.get_logger()
 
-_PIECE_BYTES = 4 << 20
+_PIECE_BYTES = 1 << 20
 
 
 def export(engine: Engine, request: requests.Export, call: Call) -> Reply:

@@ -6,14 +6,15 @@ import numpy as np
 import structlog
 
 from onlearn.engine.call import Call, Reply
+from onlearn.engine.clock import DAY
 from onlearn.engine.digests import id_digest
 from onlearn.engine.engine import Engine
 from onlearn.engine.erasing import Undo
 from onlearn.engine.model import Model
-from onlearn.engine.selection import CRITERIA, Selector
+from onlearn.engine.selection import CRITERIA, Selector, last_seq_before
 from onlearn.engine.serving import bring_to_rest, finish_cleaning
+from onlearn.engine.slot import Slot
 from onlearn.store.lessons import Lessons
-from onlearn.store.records import Record
 from onlearn.store.rows import Row
 from onlearn.wire import requests
 from onlearn.wire.errors import Conflict, Invalid
@@ -23,6 +24,7 @@ log = structlog.get_logger()
 
 def history(engine: Engine, request: requests.History, call: Call) -> Reply:
     call.will_take_long()
+    _check_times(engine, since=request.since, before=request.before)
     slot, selector = engine.slot(request.model), Selector(request)
     samples: list[Reply] = []
     room = engine.limits.request_bytes // 4
@@ -45,13 +47,14 @@ def history(engine: Engine, request: requests.History, call: Call) -> Reply:
 
 def forget(engine: Engine, request: requests.Forget, call: Call) -> Reply:
     call.will_take_long()
+    _check_times(engine, since=request.since, before=request.before)
     slot, selector = engine.slot(request.model), Selector(request)
     if not selector.given or request.ids == []:
         raise Invalid(
             f"`forget` needs a selection: any of {', '.join(CRITERIA)}; `drop` removes a whole model"
         )
     with engine.families(slot) as family:
-        undo = Undo(engine, family, selector, only_lessons=False)
+        undo = Undo(engine, family, selector, only_lessons=False, start_over=request.rebuild)
         found = undo.own.found
         if request.label is not None:
             engine.settled(slot).labels.check_kind([request.label], "label")
@@ -63,10 +66,14 @@ def forget(engine: Engine, request: requests.Forget, call: Call) -> Reply:
         ]
         if not request.dry_run:
             undo.carry_out(call)
-            log.info(
-                "samples_forgotten", model=request.model, forgotten=found.samples, complete=undo.complete
-            )
-        reply = {"forgotten": found.samples, "held": len(held), "missing": missing, "complete": undo.complete}
+        complete = undo.remains is False
+        if not request.dry_run:
+            log.info("samples_forgotten", model=request.model, forgotten=found.samples, complete=complete)
+        reply = {"forgotten": found.samples, "held": len(held), "missing": missing, "complete": complete}
+        if not complete:
+            reply["remains"] = "yes" if undo.remains else "maybe"
+        if request.rebuild or not complete:
+            reply["rebuild_loses"] = undo.trimmed
         if undo.followers:
             reply["in_followers"] = sum(plan.found.samples + len(plan.held) for plan in undo.followers)
         return reply | _outcome(undo, call)
@@ -77,10 +84,10 @@ def rollback(engine: Engine, request: requests.Rollback, call: Call) -> Reply:
     slot = engine.slot(request.model)
     if (request.to is None) == (request.before is None):
         raise Invalid("`rollback` needs either `to`, a seq, or `before`, a Unix time")
-    later = requests.Selection(model=request.model, after=request.to, since=request.before)
+    _check_times(engine, before=request.before)
     with engine.families(slot) as family:
         bring_to_rest(engine, slot)
-        _check_reach(slot.record, request)
+        later = requests.Selection(model=request.model, after=_point(engine, slot, request))
         undo = Undo(engine, family, Selector(later, with_fits=True), only_lessons=True)
         undone = len(undo.own.found.seqs) - undo.own.found.fits
         if not request.dry_run:
@@ -111,15 +118,28 @@ def _outcome(undo: Undo, call: Call) -> Reply:
     return {"seq": undo.own.slot.record.seq, **detached}
 
 
-def _check_reach(record: Record, request: requests.Rollback) -> None:
-    if request.to is not None and request.to > record.seq:
-        raise Conflict(f"the model has only reached seq {record.seq}; choose an earlier point")
-    too_old = request.before is not None and record.base_time and request.before <= record.base_time
-    if too_old or (request.to is not None and request.to < record.base):
+def _check_times(engine: Engine, **times: float | None) -> None:
+    for name, time in times.items():
+        if time is not None and time > engine.clock.latest() + DAY:
+            raise Invalid(f"`{name}` is over a day ahead; give it in seconds since 1970, not in milliseconds")
+
+
+def _point(engine: Engine, slot: Slot, request: requests.Rollback) -> int:
+    """The seq to go back to. A time is turned into one, so that what stays is a state that the model had."""
+    record, to = slot.record, request.to
+    if request.before is not None:
+        with engine.watching(slot):
+            to = last_seq_before(engine.store.reader.heads(record, record.base), request.before)
+        if to is None and not (record.base_time and request.before <= record.base_time):
+            to = record.base
+    if to is None or to < record.base:
         raise Conflict(
             f"the history reaches back only to seq {record.base}; choose a later point, or restore a backup",
             oldest=record.base,
         )
+    if to > record.seq:
+        raise Conflict(f"the model has only reached seq {record.seq}; choose an earlier point")
+    return to
 
 
 def _entry(model: Model, row: Row, lessons: Lessons, index: int) -> Reply:

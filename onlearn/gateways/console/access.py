@@ -39,6 +39,8 @@ class Access:
     token: str
     hosts: frozenset[str] = frozenset()
     origins: frozenset[str] = frozenset()
+    # It reads `/metrics` in full, and nothing else.
+    metrics_token: str | None = None
 
     def protect(self, application: web.Application) -> None:
         @web.middleware
@@ -57,14 +59,20 @@ class Access:
             return _refused("the console does not answer this Origin; start it with --allow-origin ORIGIN")
         if request.method == hdrs.METH_OPTIONS:
             return web.Response(status=204, headers=_PREFLIGHT)
-        if request.path.startswith(_WITH_TOKEN) and not any(map(self._is_token, _offered_tokens(request))):
+        # A scraper with a wrong token would otherwise lose every model's alerts without a sign.
+        is_wrong = (
+            request.path == "/metrics"
+            and hdrs.AUTHORIZATION in request.headers
+            and not self.names_models(request)
+        )
+        if is_wrong or (request.path.startswith(_WITH_TOKEN) and not _offers(request, self.token)):
             refused = _refused("send the console's token, as `Authorization: Bearer TOKEN`", 401)
             refused.headers[hdrs.WWW_AUTHENTICATE] = "Bearer"
             return refused
         return None
 
-    def _is_token(self, offered: str) -> bool:
-        return offered.isascii() and hmac.compare_digest(offered, self.token)
+    def names_models(self, request: web.Request) -> bool:
+        return any(_offers(request, token) for token in (self.token, self.metrics_token) if token)
 
     async def _add_headers(self, request: web.Request, outgoing: web.StreamResponse) -> None:
         outgoing.headers.update(_HEADERS)
@@ -74,6 +82,10 @@ class Access:
 
 def offered_protocols(request: web.Request) -> list[str]:
     return [name.strip() for name in request.headers.get(hdrs.SEC_WEBSOCKET_PROTOCOL, "").split(",")]
+
+
+def _offers(request: web.Request, token: str) -> bool:
+    return any(each.isascii() and hmac.compare_digest(each, token) for each in _offered_tokens(request))
 
 
 def _offered_tokens(request: web.Request) -> list[str]:

@@ -24,6 +24,7 @@ from onlearn.wire.requests import Name
 
 _PAGE = Path(__file__).with_name("page")
 _CONNECTIONS = web.AppKey("connections", Connections)
+_ACCESS = web.AppKey("access", Access)
 # Under Prometheus's time-out of 10 s, so that a daemon that hangs is not taken for a dead console.
 _PROBE_SECONDS = 4
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -31,7 +32,7 @@ _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 def application(connections: Connections, access: Access) -> web.Application:
     console = web.Application(client_max_size=largest_body(connections.limits))
-    console[_CONNECTIONS] = connections
+    console[_CONNECTIONS], console[_ACCESS] = connections, access
     access.protect(console)
     console.middlewares.append(_refusals_as_replies)
     relay = Relay(connections)
@@ -87,7 +88,8 @@ async def _metrics(request: web.Request) -> web.Response:
         raise
     except (OnlearnError, TimeoutError):
         stats = None
-    return web.Response(body=exposition(stats), headers={hdrs.CONTENT_TYPE: _METRICS_TYPE})
+    body = exposition(stats, request.app[_ACCESS].names_models(request))
+    return web.Response(body=body, headers={hdrs.CONTENT_TYPE: _METRICS_TYPE})
 
 
 async def _lessons(request: web.Request) -> web.Response:

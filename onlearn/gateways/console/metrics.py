@@ -10,10 +10,10 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from onlearn.gateways.console.replies import STATUSES
+from onlearn.wire.alarms import ALARMS
 
 # There may be 100,000 models, and each name in a label makes new series.
 MOST_MODELS = 50
-_ALARMS = ("drift_detected", "labels_stopped", "predictions_shifted", "disk_nearly_full")
 
 # The name after `onlearn_`, the place in `stats`, and the meaning. Names that end in `_total` are counters.
 _OF_DAEMON = [
@@ -43,17 +43,25 @@ _OF_MODEL = [
     ("model_majority_accuracy", "majority_accuracy", "The accuracy of always saying the commonest label."),
     ("model_no_change_accuracy", "no_change_accuracy", "The accuracy of repeating the previous label."),
     ("model_recent_mae", "recent_mae", "The mean absolute error on recent lessons, in regression."),
+    ("model_recent_auc", "recent_auc", "The area under the ROC curve on recent lessons, with two labels."),
+    (
+        "model_recent_rare_rate",
+        "recent_rare_rate",
+        "The share of recent lessons with the rarer of two labels.",
+    ),
+    ("model_recent_flagged_rate", "recent_flagged_rate", "The share of them that were predicted to have it."),
+    ("model_changed_fields", "changed_fields", "The fields in the last change of the lessons' inputs."),
 ]
 
 
-def exposition(stats: dict[str, Any] | None) -> bytes:
+def exposition(stats: dict[str, Any] | None, names_models: bool) -> bytes:
     """`stats` is None when the daemon does not answer."""
-    return generate_latest(_Reading(stats))
+    return generate_latest(_Reading(stats, names_models))
 
 
 class _Reading(Collector):
-    def __init__(self, stats: dict[str, Any] | None) -> None:
-        self._stats = stats
+    def __init__(self, stats: dict[str, Any] | None, names_models: bool) -> None:
+        self._stats, self._names_models = stats, names_models
 
     def collect(self) -> Iterator[Metric]:
         stats = self._stats
@@ -65,7 +73,11 @@ class _Reading(Collector):
             group, _, field = place.rpartition(".")
             yield _family(name, meaning, (), {(): (stats[group] if group else stats)[field]})
         yield from _requests(stats)
-        yield from _alarms(stats["alarms"])
+        counts = dict.fromkeys(ALARMS, 0) | Counter(alarm["alarm"] for alarm in stats["alarms"])
+        yield _family("alarms", "Alarms now raised.", ("alarm",), {(name,): n for name, n in counts.items()})
+        if not self._names_models:
+            return
+        yield from _model_alarms(stats["alarms"])
         active = stats["active"][:MOST_MODELS]
         for name, field, meaning in _OF_MODEL:
             yield _family(name, meaning, ("model",), {(each["model"],): each.get(field) for each in active})
@@ -87,12 +99,10 @@ def _requests(stats: dict[str, Any]) -> Iterator[Metric]:
     yield latency
 
 
-def _alarms(alarms: list[dict[str, Any]]) -> Iterator[Metric]:
-    counts = dict.fromkeys(_ALARMS, 0) | Counter(alarm["alarm"] for alarm in alarms)
-    yield _family("alarms", "Alarms now raised.", ("alarm",), {(name,): n for name, n in counts.items()})
+def _model_alarms(alarms: list[dict[str, Any]]) -> Iterator[Metric]:
     raised: dict[tuple[str, ...], float | None] = {}
     seqs: dict[tuple[str, ...], float | None] = {}
-    for name in counts:
+    for name in ALARMS:
         of_models = [alarm for alarm in alarms if alarm["alarm"] == name and alarm["model"] is not None]
         for alarm in sorted(of_models, key=lambda alarm: alarm["time"])[-MOST_MODELS:]:
             raised[name, alarm["model"]] = 1

@@ -27,6 +27,9 @@ _JUDGED = 64
 # Smaller nodes are mostly split by chance, which says nothing of a slot's importance.
 _TELLING = 16
 _LEAF, _MOST_TRIES = 4, 8
+# Each new scale rounds the kept values, so equal ones come to differ by their age. A split on that would
+# separate sorted lessons perfectly.
+_ROUNDING = 3e-5
 
 
 @kernel
@@ -99,8 +102,9 @@ def _grow(
             for _ in range(_JUDGED):
                 slot = lots[_draw(dice, len(lots))]
                 ours, theirs = values[slot, places[one]], values[slot, places[other]]
-                if ours != theirs:
+                if abs(ours - theirs) > _ROUNDING * (1 + abs(ours)):
                     break
+                theirs = ours
             threshold = np.float32(ours + (theirs - ours) * (_draw(dice, 1024) + 0.5) / 1024)
             left = right = left_squares = shared = 0.0
             for at in range(judged if ours != theirs else 0):

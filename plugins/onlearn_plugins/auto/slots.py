@@ -108,7 +108,9 @@ def _place(
 
 
 @kernel
-def _review(slots: Floats, slot_of: Floats, now: int, patience: int, changes: Floats) -> None:
+def _review(
+    slots: Floats, slot_of: Floats, now: int, patience: int, needed: NDArray[np.bool_], changes: Floats
+) -> None:
     """The rows of `changes` get the factors, the shifts, and 1 where a slot is freed."""
     used = 0
     for slot in range(changes.shape[1]):
@@ -126,7 +128,7 @@ def _review(slots: Floats, slot_of: Floats, now: int, patience: int, changes: Fl
             (slots[slot, _LAST] - slots[slot, _FIRST] + 1) / slots[slot, _USES],
         )
         gone = slots[slot, _KIND] != _CATEGORY and idle > turns * gap
-        if gone or idle > patience:
+        if (gone or idle > patience) and not (needed[slot] and used < MAX_SLOTS):
             slot_of[int(slots[slot, _OWNER]) - 1], changes[2, slot] = _SEEN, 1
             for entry in range(_ENTRIES):
                 slots[slot, entry] = 0
@@ -154,14 +156,17 @@ class Slots:
         _place(self._slots.array, self._slot_of.array, seen, *entries, rows, kept)
         return rows, kept
 
-    def review(self, seen: int, patience: int) -> Change:
-        """Takes up the new scale, and frees idle slots, at the latest after `patience` lessons."""
+    def review(self, seen: int, patience: int, needed: NDArray[np.bool_]) -> Change:
+        """Takes up the new scale, and frees idle slots but the `needed`, at the latest after `patience`."""
         changes = np.zeros((3, self.width))
-        _review(self._slots.array, self._slot_of.array, seen, patience, changes)
+        _review(self._slots.array, self._slot_of.array, seen, patience, needed, changes)
         return Change(changes[0], changes[1], changes[2].nonzero()[0])
 
     def in_use(self) -> Integers:
         return self._slots.array[: self.width, _OWNER].nonzero()[0]
+
+    def uses(self) -> Floats:
+        return self._slots.array[: self.width, _USES]
 
     def own_columns(self) -> Integers:
         """Each slot's column, or −1 if it has none or several."""

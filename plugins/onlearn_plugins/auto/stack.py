@@ -4,8 +4,10 @@ Labels get the softmax of `Σ wᵢ · ln(pᵢ + 0.001)`, and a value is `Σ wᵢ
 which would slow plain gradient steps, so the weights take Newton steps (Hazan, Agarwal and Kale, 2007). The
 matrix of those steps is slowly refilled, so that the weights can follow a change for ever.
 
-Sorted lessons would teach it that the next answer is the last one again. So it leaves the answers to the
-neighbours until the lessons have returned a few times: to an earlier label, or in regression to an old place.
+Sorted or grouped lessons would teach it that the next answer is the last one again. So while they come, it
+learns nothing, and goes over to fixed weights. The other members need some lessons, so it leaves the
+first answers to the neighbours, until the lessons have returned a few times: to an earlier label, or in
+regression to an old place.
 """
 
 import math
@@ -13,6 +15,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from onlearn.sdk import Floats, Integers, State, Table, kernel, read_array
 from onlearn_plugins.auto.targets import FURTHEST_TARGET
@@ -36,14 +39,22 @@ _SIZE_PACE, _BIAS_PACE = 0.02, 0.1
 _MIXED_LABELS, _MIXED_VALUES = 16, 4
 # A sample whose nearest lesson is at least this old has returned.
 _OLD = 3
+# So many grouped lessons count as a return. Each takes the weights this part of the way to the fixed ones.
+_GROUPED_PER_RETURN, _RETREAT = 8, 0.02
+_AUDITS_KEPT, _MOST_TRUST = 0.8, 0.6
 
 
 class Seat(NamedTuple):
     name: str
     form: int
     first_weight: float
-    # Its weight while the lessons are sorted.
-    sorted_weight: float = 0.0
+    # Its weights while the lessons are grouped, and until they have returned.
+    grouped_weight: float = 0.0
+    early_weight: float = 0.0
+    # What its grouped weight gains if audits trust the network wholly.
+    audited_weight: float = 0.0
+    # It has a say only where runs are expected.
+    needs_runs: bool = False
 
 
 @kernel
@@ -65,11 +76,14 @@ def _run(
     notes: Floats,
     taught: Floats,
     forms: Integers,
-    sorted_w: Floats,
+    grouped_w: Floats,
+    early_w: Floats,
+    heard: Floats,
     opinions: Floats,
     neighbours: Floats,
     targets: Floats,
     weights: Floats,
+    grouped: NDArray[np.bool_],
     classifies: bool,
     answers: Floats,
 ) -> None:
@@ -85,7 +99,10 @@ def _run(
             # The last two seats are the stack's own: what the other members have fallen short by.
             opinions[-2, sample, 0], opinions[-1, sample, 0] = notes[_MISS], notes[_BIAS]
         for member in range(members):
-            opinion, say = opinions[member, sample], mixed * w[member] + (1 - mixed) * sorted_w[member]
+            opinion, say = opinions[member, sample], mixed * w[member] + (1 - mixed) * early_w[member]
+            if not heard[member]:
+                opinion[:] = 0
+                continue
             if forms[member] == LOGITS:
                 _softmax(opinion)
             for label in range(labels):
@@ -101,6 +118,10 @@ def _run(
         if sample >= len(targets):
             continue
 
+        if grouped[sample]:
+            notes[_RETURNS] += 1 / _GROUPED_PER_RETURN if classifies else 0
+            for member in range(members):
+                w[member] += (grouped_w[member] - w[member]) * _RETREAT
         if classifies:
             true = int(targets[sample])
             known = taught[true] > 0
@@ -126,6 +147,8 @@ def _run(
             notes[_MISS] = min(max(notes[_MISS], -FURTHEST_TARGET), FURTHEST_TARGET)
             notes[_BIAS] += (notes[_MISS] - notes[_BIAS]) * _BIAS_PACE
 
+        if grouped[sample]:
+            continue
         weight, reach = min(weights[sample], _HEAVIEST), 0.0
         for member in range(members):
             turn[member] = 0
@@ -141,10 +164,15 @@ def _run(
 
 
 class Stack:
-    def __init__(self, seats: Sequence[Seat], classifies: bool) -> None:
+    def __init__(self, seats: Sequence[Seat], classifies: bool, expects_runs: bool) -> None:
         self._classifies = classifies
         self._forms = np.array([seat.form for seat in seats], np.int64)
-        self._sorted_weights = np.array([seat.sorted_weight for seat in seats], np.float64)
+        self._grouped_weights = np.array([seat.grouped_weight for seat in seats], np.float64)
+        self._audited_weights = np.array([seat.audited_weight for seat in seats], np.float64)
+        # The sums of a least-squares fit of that trust.
+        self._audits = np.zeros(2)
+        self._early_weights = np.array([seat.early_weight for seat in seats], np.float64)
+        self._heard = np.array([expects_runs or not seat.needs_runs for seat in seats], np.float64)
         self._weights = np.array([seat.first_weight for seat in seats], np.float64)
         self._spread = np.eye(len(seats)) * _DOUBT
         self._notes = np.array([0.0, 0.0, 0.5, 0.0, 0.0])
@@ -153,26 +181,44 @@ class Stack:
     def grow(self, labels: int) -> None:
         self._taught.grow_to(labels)
 
-    def run(self, opinions: Floats, neighbours: Floats, targets: Floats, weights: Floats) -> Floats:
+    def run(
+        self,
+        opinions: Floats,
+        neighbours: Floats,
+        targets: Floats,
+        weights: Floats,
+        grouped: NDArray[np.bool_],
+    ) -> Floats:
         answers = np.zeros(opinions.shape[1:])
         learned = self._weights, self._spread, self._notes, self._taught.array
         _run(
             *learned,
             self._forms,
-            self._sorted_weights,
+            self._grouped_weights + self._trust * self._audited_weights,
+            self._early_weights,
+            self._heard,
             opinions,
             neighbours,
             targets,
             weights,
+            grouped,
             self._classifies,
             answers,
         )
         return answers
 
+    def audit(self, agreement: float, size: float) -> None:
+        self._audits[:] = self._audits * _AUDITS_KEPT + (agreement, size)
+
+    @property
+    def _trust(self) -> float:
+        agreement, size = self._audits.tolist()
+        return min(max(agreement / size, 0.0), _MOST_TRUST) if size > 0 else 0.0
+
     def says(self) -> Floats:
         """The weights that its answers use."""
         mixed = min(self._notes[_RETURNS] / _MIXED_LABELS, 1.0) if self._classifies else 1.0
-        weights: Floats = mixed * self._weights + (1 - mixed) * self._sorted_weights
+        weights: Floats = mixed * self._weights + (1 - mixed) * self._early_weights
         return weights
 
     def state(self) -> State:
@@ -180,17 +226,25 @@ class Stack:
             "weights": self._weights,
             "spread": self._spread,
             "notes": self._notes,
+            "audits": self._audits,
             "taught": self._taught.state(),
         }
 
     def restore(self, state: Any, labels: int) -> None:
+        """Without a state, it starts from its first weights, among members that have had lessons."""
+        if state is None:
+            self._notes[_RETURNS], self._taught.grow_to(labels)[:labels] = _MIXED_LABELS, 1
+            return
         self._weights = read_array(
             state, "weights", self._weights.shape, low=_LEAST_WEIGHT, high=_MOST_WEIGHT
         )
         self._spread = read_array(state, "spread", self._spread.shape, low=-1, high=1)
         self._notes = read_array(state, "notes", self._notes.shape)
         read_array({"notes": self._notes[:_BIAS]}, "notes", (_BIAS,), low=0)
+        self._audits = read_array(state, "audits", (2,))
         self._taught.restore(state, "taught", labels, low=0)
 
     def memory(self, labels: int) -> int:
-        return self._weights.nbytes + self._spread.nbytes + self._notes.nbytes + Table.memory(labels)
+        return sum(
+            each.nbytes for each in (self._weights, self._spread, self._notes, self._audits)
+        ) + Table.memory(labels)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from onlearn.sdk import Floats, State, Table, read_array
+from onlearn.sdk import Floats, Integers, State, Table, read_array
 
 # In deviations: how far out a target is believed.
 FURTHEST_TARGET = 8.0
@@ -14,18 +14,15 @@ _WILD = 200
 
 
 class Targets:
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+    def __init__(self) -> None:
         # In the window's order.
         self._raw = Table(1)
         self._scale = np.zeros(2)
 
-    def keep(self, targets: Floats, seen: int) -> Floats:
-        """Returns them standardised."""
-        targets = np.minimum(np.maximum(targets, -_LARGEST), _LARGEST)
-        raw = self._raw.grow_to(min(seen + len(targets), self._capacity))
-        raw[np.arange(seen, seen + len(targets)) % self._capacity] = targets
-        return self._standard(targets)
+    def keep(self, targets: Floats, places: Integers, kept: int) -> None:
+        if len(targets):
+            # Of two in one place, numpy stores the later.
+            self._raw.grow_to(kept)[places] = np.minimum(np.maximum(targets, -_LARGEST), _LARGEST)
 
     def undo(self, answers: Floats) -> Floats:
         centre, spread = self._scale.tolist()
@@ -42,12 +39,13 @@ class Targets:
         distances = np.minimum(np.maximum(raw - middle, -reach), reach)
         self._scale[:] = middle + distances.mean(), distances.std()
         centre, gain = float(self._scale[0]), 1 / max(float(self._scale[1]), 1 / _LARGEST)
-        return self._standard(raw), old_spread * gain, (old_centre - centre) * gain
+        return self.standard(raw), old_spread * gain, (old_centre - centre) * gain
 
-    def _standard(self, targets: Floats) -> Floats:
+    def standard(self, targets: Floats) -> Floats:
         centre, spread = self._scale.tolist()
         if spread < 1 / _LARGEST:
             return np.zeros(len(targets))
+        targets = np.minimum(np.maximum(targets, -_LARGEST), _LARGEST)
         return np.minimum(np.maximum((targets - centre) / spread, -FURTHEST_TARGET), FURTHEST_TARGET)
 
     def state(self) -> State:

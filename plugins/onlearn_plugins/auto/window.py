@@ -21,6 +21,13 @@ _LESSONS, _CURSOR, _PLACES = range(3)
 # Rare labels may hold on to this share of the window between them, and one alone to an eighth of that.
 _SPARED = 0.5
 _HEAVIEST = 1e6
+# Of a label: its lessons here, and all that it has had. Those are halved at this interval.
+_KEPT, _TAUGHT = range(2)
+_LONG_MEMORY = 1 << 17
+# While values are grouped, the window is an even sample of up to this many times its capacity.
+_LONGEST_SPAN = 32
+# Rows whose squared distance is this part of their size are taken for one sample.
+_SAME = 1e-4
 _BLOCK, _AGE_BITS, _NO_KEY = 64, np.int32(MAX_CAPACITY - 1), np.int32(np.iinfo(np.int32).max)
 
 
@@ -91,12 +98,40 @@ def _search(
 
 
 @kernel
+def _next_for_label(
+    lessons: Singles, census: Floats, clock: Integers, capacity: int, spared: float, grouped: bool
+) -> int:
+    """The oldest lesson whose label can spare one. While labels are grouped, each holds on to its share."""
+    place = clock[_CURSOR]
+    share = (capacity - 1) / max(census[:, _TAUGHT].sum(), 1.0) if grouped else 0.0
+    for _ in range(capacity):
+        place = (place + 1) % capacity
+        own = census[int(lessons[TARGET, place])]
+        if own[_KEPT] > max(spared, share * own[_TAUGHT]):
+            return int(place)
+    return int((place + 1) % capacity)
+
+
+@kernel
+def _next_for_value(census: Floats, clock: Integers, capacity: int, grouped: bool) -> int:
+    """The oldest lesson or, while values are grouped, one that leaves an even sample of all."""
+    mixed = np.uint64(clock[_LESSONS]) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ mixed >> np.uint64(29)) * np.uint64(0xD6E8FEB86659FD93)
+    census[0, _TAUGHT] = min(census[0, _TAUGHT], capacity * (_LONGEST_SPAN if grouped else 1))
+    if not grouped:
+        return int((clock[_CURSOR] + 1) % capacity)
+    # The newest always gets in, in place of the one that stops being recent unless that is drawn to stay.
+    drawn = int(np.int64(mixed >> np.uint64(20)) % max(int(census[0, _TAUGHT]), 1))
+    return drawn if drawn < capacity else int(clock[_PLACES + clock[_LESSONS] % RECENT])
+
+
+@kernel
 def _run(
     values: Singles,
     lessons: Singles,
     norms: Singles,
     relevance: Singles,
-    label_counts: Floats,
+    census: Floats,
     clock: Integers,
     capacity: int,
     spared: float,
@@ -104,9 +139,12 @@ def _run(
     keeping: Floats,
     targets: Floats,
     weights: Floats,
+    grouped: NDArray[np.bool_],
     neighbours: Floats,
+    places: Integers,
 ) -> None:
     """Looks around every row, and keeps as many lessons as there are `targets`."""
+    classifies = spared > 0
     most = min(clock[_LESSONS] + len(targets), capacity)
     gaps = np.empty(most, np.float32)
     keys, leaders = (
@@ -120,17 +158,19 @@ def _run(
         _search(lessons, clock, gaps[:place], keys, leaders, neighbours[sample])
         if sample >= len(targets):
             continue
-
-        if place == capacity:
-            place = (clock[_CURSOR] + 1) % capacity
-            while spared > 0 and label_counts[int(lessons[TARGET, place])] <= spared:
-                place = (place + 1) % capacity
-            if spared > 0:
-                label_counts[int(lessons[TARGET, place])] -= 1
-        if spared > 0:
-            label_counts[int(targets[sample])] += 1
-        clock[_CURSOR] = clock[_PLACES + clock[_LESSONS] % RECENT] = place
+        label = int(targets[sample]) if classifies else 0
+        census[label, _TAUGHT] += 1
+        if place == capacity and classifies:
+            place = _next_for_label(lessons, census, clock, capacity, spared, grouped[sample])
+            census[int(lessons[TARGET, place]), _KEPT] -= 1
+        elif place == capacity:
+            place = _next_for_value(census, clock, capacity, grouped[sample])
+        census[label, _KEPT] += classifies
+        places[sample] = clock[_CURSOR] = clock[_PLACES + clock[_LESSONS] % RECENT] = place
         clock[_LESSONS] += 1
+        if clock[_LESSONS] % _LONG_MEMORY == 0:
+            for other in range(len(census)):
+                census[other, _TAUGHT] /= 2
         lessons[TARGET, place] = targets[sample]
         lessons[WEIGHT, place] = min(max(weights[sample], 1 / _HEAVIEST), _HEAVIEST)
         norms[place] = 0
@@ -185,7 +225,7 @@ class Window:
         self._norms: Singles = np.zeros(0, np.float32)
         # How much each slot counts in a distance.
         self._relevance = np.ones(MAX_SLOTS, np.float32)
-        self._label_counts = Table(1)
+        self._census = Table()
         self._clock = np.zeros(_PLACES + RECENT, np.int64)
 
     @property
@@ -196,21 +236,41 @@ class Window:
     def kept(self) -> int:
         return min(self.seen, self.capacity)
 
+    @property
+    def latest(self) -> int:
+        """The place of the last lesson."""
+        return int(self._clock[_CURSOR])
+
     def grow_to(self, width: int, labels: int, coming: int) -> None:
         self.width, self._labels = width, labels
-        self._label_counts.grow_to(labels)
+        self._census.grow_to(labels, 2)
         places = room_for(min(self.seen + coming, self.capacity))
         if width > len(self.values) or places > len(self._norms):
             self.values = enlarged(self.values, _lines(width), places)
             self.lessons, self._norms = enlarged(self.lessons, 2, places), enlarged(self._norms, places)
 
-    def run(self, rows: Floats, keeping: Floats, targets: Floats, weights: Floats) -> Floats:
-        """Each row's neighbours among all lessons, and then among the recent ones, nearest first."""
+    def run(
+        self, rows: Floats, keeping: Floats, targets: Floats, weights: Floats, grouped: NDArray[np.bool_]
+    ) -> tuple[Floats, Integers]:
+        """Each row's neighbours, among all lessons and then the recent ones, and each lesson's place."""
         neighbours = np.zeros((len(rows), NEAREST + RECENT_NEAREST, 4))
+        places = np.empty(len(targets), np.int64)
         spared = _SPARED * self.capacity / max(self._labels, 8) if self._classifies else 0.0
-        kept = self.values, self.lessons, self._norms, self._relevance, self._label_counts.array, self._clock
-        _run(*kept, self.capacity, spared, rows, keeping, targets, weights, neighbours)
-        return neighbours
+        kept = self.values, self.lessons, self._norms, self._relevance, self._census.array, self._clock
+        _run(*kept, self.capacity, spared, rows, keeping, targets, weights, grouped, neighbours, places)
+        return neighbours, places
+
+    def neighbours_of(self, rows: Floats) -> Floats:
+        return self.run(rows, rows[:0], np.zeros(0), np.zeros(0), np.zeros(0, np.bool_))[0]
+
+    def mute(self, row: Floats, target: float) -> None:
+        """Takes the weight off a lesson that has been corrected, if it is still here."""
+        lessons, gaps = self.lessons[:, : self.kept], np.empty(self.kept, np.float32)
+        _measure_gaps(self.values, self._norms, self._relevance, row, gaps)
+        alike = (gaps <= _SAME * (1 + row @ row)) & (lessons[WEIGHT] > 2 / _HEAVIEST)
+        found = np.flatnonzero(alike & (lessons[TARGET] == target) if self._classifies else alike)
+        if len(found):
+            lessons[WEIGHT, found[gaps[found].argmin()]] = 1 / _HEAVIEST
 
     def restate(self, change: Change) -> None:
         """`weigh` must follow."""
@@ -229,6 +289,7 @@ class Window:
             "norms": self._norms[: self.kept],
             "relevance": self._relevance,
             "clock": self._clock,
+            "taught": self._census.state()[:, _TAUGHT].copy(),
         }
 
     def restore(self, state: Any, width: int, labels: int) -> None:
@@ -242,12 +303,17 @@ class Window:
         read_array({"weights": lessons[WEIGHT]}, "weights", (kept,), np.float32, low=0.5 / _HEAVIEST)
         if self._classifies:
             read_array({"labels": lessons[TARGET]}, "labels", (kept,), np.float32, low=0, high=labels - 1)
-            self._label_counts.array[:labels] = np.bincount(lessons[TARGET].astype(np.int64), None, labels)
+            self._census.array[:labels, _KEPT] = np.bincount(lessons[TARGET].astype(np.int64), None, labels)
+        self._census.array[:labels, _TAUGHT] = (
+            read_array(state, "taught", (labels,), low=0, high=2.0**53)
+            if "taught" in state
+            else self._census.array[:labels, _KEPT]
+        )
         self._norms[:kept] = read_array(state, "norms", (kept,), np.float32, low=0)
         self._relevance = read_array(state, "relevance", (MAX_SLOTS,), np.float32, low=0, high=_HEAVIEST)
 
     def memory(self, columns: int, labels: int, kept: int) -> int:
-        tables = 4 * (_lines(min(columns, MAX_SLOTS)) + 3) * room_for(kept) + Table.memory(labels)
+        tables = 4 * (_lines(min(columns, MAX_SLOTS)) + 3) * room_for(kept) + Table.memory(labels, 2)
         return tables + self._relevance.nbytes + self._clock.nbytes
 
 

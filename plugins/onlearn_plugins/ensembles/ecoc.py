@@ -94,6 +94,10 @@ class Ecoc(Ensemble):
         for voter, lessons in self._lessons(chunk):
             voter.take_back(lessons)
 
+    def withdraw(self, chunk: Chunk) -> None:
+        for voter, lessons in self._lessons(chunk):
+            voter.withdraw(lessons)
+
     def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
         """The mean of the members' reasons for the label's bits, or else how far each agrees."""
         telling = np.flatnonzero(self._code.any(axis=1)).tolist()

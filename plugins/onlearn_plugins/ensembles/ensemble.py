@@ -6,6 +6,7 @@ from typing import Any
 
 from onlearn.sdk import (
     BadState,
+    Chunk,
     Context,
     Learner,
     LearnerChoice,
@@ -40,6 +41,11 @@ class Ensemble(Learner):
 
     def check(self, features: Any) -> None:
         self.voters[0].learner.check(features)
+
+    def withdraw(self, chunk: Chunk) -> None:
+        """For members that are taught the labels as they are. Others override it."""
+        for voter in self.voters:
+            voter.withdraw(chunk)
 
     def fit(self) -> None:
         for voter in self.voters:

@@ -86,10 +86,18 @@ class OneVsOne(Ensemble):
         return scores
 
     def take_back(self, chunk: Chunk) -> None:
+        for voter, lesson in self._each_pair(chunk):
+            voter.take_back(lesson)
+
+    def withdraw(self, chunk: Chunk) -> None:
+        for voter, lesson in self._each_pair(chunk):
+            voter.withdraw(lesson)
+
+    def _each_pair(self, chunk: Chunk) -> Iterator[tuple[Voter, Chunk]]:
         for sample, label in enumerate(chunk.targets.astype(np.int64).tolist()):
             for other in range(self._labels):
                 lesson = replace(chunk[sample : sample + 1], targets=np.array([float(other < label)]))
-                self._pairs[min(label, other), max(label, other)].take_back(lesson)
+                yield self._pairs[min(label, other), max(label, other)], lesson
 
     def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
         """The mean of the reasons of the label's members, or else how it fares against each rival."""

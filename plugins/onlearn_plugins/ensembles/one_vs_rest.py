@@ -60,6 +60,10 @@ class OneVsRest(Ensemble):
         for label, voter in enumerate(self.voters, -1):
             voter.take_back(_for(label, chunk))
 
+    def withdraw(self, chunk: Chunk) -> None:
+        for label, voter in enumerate(self.voters, -1):
+            voter.withdraw(_for(label, chunk))
+
     def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
         voter = self.voters[label + 1]
         claim = float(voter.score(features)[0, 1])

@@ -77,6 +77,10 @@ class Stacking(Ensemble):
         for member in self._members:
             member.learner.check(features)
 
+    def withdraw(self, chunk: Chunk) -> None:
+        for member in self._members:
+            member.withdraw(chunk)
+
     def grow(self, labels: int) -> None:
         self._label_age[0] = 0
         for voter in self.voters:

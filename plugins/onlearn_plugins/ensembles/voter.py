@@ -79,6 +79,10 @@ class Voter:
         if self.taught:
             self.learner.take_back(_anonymous(chunk))
 
+    def withdraw(self, chunk: Chunk) -> None:
+        if self.taught:
+            self.learner.withdraw(_anonymous(chunk))
+
     def can(self, ability: str) -> bool:
         return self.taught and ability in self.learner.abilities
 

@@ -45,7 +45,7 @@ _NO_LESSONS, _NO_USERS = np.zeros(0), np.zeros(0, np.int64)
 class HoeffdingTree(Learner):
     """A decision tree that grows from a stream, splitting a leaf once its best split is known.
 
-    It keeps no lessons, only counts and a Gaussian per leaf, column and label. It suits long, steady streams,
+    The tree has only counts and a Gaussian per leaf, column and label. It suits long, steady streams,
     and never takes a split back. A branch compares a number with a threshold, or asks for one category. A
     missing number follows the majority, as does one that is over 1,000 deviations out. After Domingos and
     Hulten (2000).
@@ -78,6 +78,10 @@ class HoeffdingTree(Learner):
             Literal["adaptive", "majority"],
             Meta(description="An adaptive leaf answers by naive Bayes while that has done no worse there."),
         ] = "adaptive"
+        rehearse: Annotated[
+            bool,
+            Meta(description="While lessons come sorted or grouped, counts earlier ones again between them."),
+        ] = True
 
     settings: Settings
 
@@ -85,6 +89,7 @@ class HoeffdingTree(Learner):
         super().__init__(settings, context)
         self._tables = {name: Table(dimensions) for name, dimensions in _TABLES.items()}
         self._leaves = 1
+        self.rehearses = settings.rehearse
         self.grow(0)
 
     def grow(self, labels: int) -> None:

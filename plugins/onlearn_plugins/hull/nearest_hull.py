@@ -66,6 +66,7 @@ class NearestHull(Learner):
     def __init__(self, settings: Any, context: Context) -> None:
         super().__init__(settings, context)
         self.scaled = context.kind is not Vectors
+        self.keeps_users_apart = not (settings.share or self.scaled)
         self._examples = Examples(0)
         self._teachers = Teachers()
         self._familiarity = Familiarity()

@@ -25,6 +25,7 @@ class LinearLearner(Learner):
     def __init__(self, settings: Any, context: Context) -> None:
         super().__init__(settings, context)
         self.scaled = settings.scale
+        self.rehearses = settings.scale if settings.rehearse is None else settings.rehearse
         self.tables = {name: Table(len(shape)) for name, shape in self.shapes(0, 0).items()}
         self.labels, self._grown_width = 0, -1
         self.grow(0)

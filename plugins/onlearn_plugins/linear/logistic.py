@@ -108,6 +108,7 @@ class Logistic(LinearLearner):
         calibrate: Annotated[
             bool, Meta(description="After the first 100 lessons, corrects how sure its answers are.")
         ] = True
+        rehearse: sdk.Rehearse = None
 
     settings: Settings
 

@@ -57,7 +57,9 @@ def _run(
 class PassiveAggressive(LinearLearner):
     """Linear weights that take the smallest step which gives a sample a margin of 1.
 
-    It reacts at once, so it suits streams that drift and labels that come in runs. On noisy data, lower `c`.
+    It reacts at once, so it suits streams that drift and, without `rehearse`, labels that come in runs. On
+    noisy data, lower `c`.
+
     Each label has its own response, learned against all the others, by the rule PA-I of Crammer, Dekel,
     Keshet, Shalev-Shwartz and Singer (2006).
 
@@ -77,6 +79,7 @@ class PassiveAggressive(LinearLearner):
             bool,
             Meta(description="Standardises numbers, except 0/1 columns, and levels the length of texts."),
         ] = True
+        rehearse: sdk.Rehearse = None
 
     settings: Settings
 

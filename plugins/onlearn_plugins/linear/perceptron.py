@@ -115,6 +115,7 @@ class Perceptron(LinearLearner):
         scale: Annotated[bool, Meta(description="Standardises numbers, and levels the length of texts.")] = (
             True
         )
+        rehearse: sdk.Rehearse = None
 
     settings: Settings
 

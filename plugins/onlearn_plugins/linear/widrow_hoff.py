@@ -153,6 +153,7 @@ class WidrowHoff(LinearLearner):
             bool,
             Meta(description="Standardises numbers and regression targets, and levels the length of texts."),
         ] = True
+        rehearse: sdk.Rehearse = None
 
     settings: Settings
 

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from onlearn.sdk import Extractor, Rejected, Samples, Settings, Tokens
 from onlearn_plugins.mail.parts import normalised, without_unread
-from onlearn_plugins.mail.reading import read_message, sender_in
+from onlearn_plugins.mail.reading import essence, read_message, sender_in
 from onlearn_plugins.mail.tokens import TEXT_BYTES, name_tokens, tokenise
 
 # Below this, looking for attachments costs more than storing them.
@@ -58,6 +58,10 @@ class Mail(Extractor):
 
     def words(self, x: Any) -> dict[int, str]:
         return name_tokens(*_texts(x), self.settings.tokens)
+
+    def same(self, x: Any, other: Any) -> bool:
+        """Delivery and storage add to the header, change line ends, and quote lines that begin with From."""
+        return essence(_message(x)) == essence(_message(other))
 
     def reduce(self, x: Any) -> Any:
         if type(x) not in (bytes, str) or len(x) < _WORTH_REDUCING:

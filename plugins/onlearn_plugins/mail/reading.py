@@ -7,13 +7,14 @@ from email.utils import collapse_rfc2231_value
 
 from selectolax.lexbor import LexborHTMLParser
 
-from onlearn_plugins.mail.parts import Part, header_at, leaves
+from onlearn_plugins.mail.parts import Part, header_at, leaves, without_unread
 
 # A filter's verdict, or a spammer's forgery of one, says nothing about the message itself.
 _VERDICT = re.compile(rb"\nx-(?:spam(?:[-_][^:\s]*)?|bogosity)[ \t]*:.*(?:\n[ \t].*)*+", re.IGNORECASE)
 _MBOX_LINE = re.compile(rb"\A\nFrom .*")
 _SUBJECT = re.compile(rb"\nsubject[ \t]*:(.*(?:\n[ \t].*){0,50})", re.IGNORECASE)
 _FROM = re.compile(rb"\n[Ff](?i:rom)[ \t]*:(.{0,500}(?:\n[ \t].{0,500}){0,4})")
+_AUTHORS_FIELD = re.compile(rb"\n(?:from|subject|date|message-id)[ \t]*+:.*+(?:\n[ \t].*+)*+", re.IGNORECASE)
 _ADDRESS = re.compile(rb"""[^\s<>"'(),;:]+""")
 _MAX_SUBJECT = 2_000
 _TAG = re.compile(rb"</?(?!(?:script|style)[ \t\n\f\r/>])[a-z][^ \t\n\f\r/>]*", re.IGNORECASE)
@@ -34,6 +35,18 @@ def read_message(message: bytes, enough: int) -> tuple[bytes, bytes]:
         if enough <= 0:
             break
     return header.strip(), b" ".join(filter(None, pieces))
+
+
+def essence(message: bytes) -> tuple[bytes, ...]:
+    """What all copies of a `normalised` message share: its author's fields and its body, less any spacing."""
+    message = without_unread(message)
+    header, start = header_at(message, 1)
+    fields = b"".join(_AUTHORS_FIELD.findall(header))
+    # A bare line such as "Urgent: call me" looks like a field, and delivery adds its own above it.
+    body = message[start:].strip() or (
+        b"" if fields else _VERDICT.sub(b"", header).rstrip().rpartition(b"\n")[2]
+    )
+    return tuple(part.translate(None, b" \t\n>") for part in (fields, body))
 
 
 def sender_in(header: bytes) -> bytes:

@@ -13,6 +13,8 @@ _SURVEYED = 512
 _SURVEY_EVERY = 256
 # A label is rare if it has at most this part of an equal share of the capacity.
 _RARE_SHARE = 4
+# Each label holds on to this much of its share of all lessons, so that sorted ones do not push it out.
+_HELD_SHARE = 0.9
 _MOST_LESSONS = 2**52
 
 
@@ -25,6 +27,7 @@ class Examples:
     def __init__(self, space: Space, capacity: int, regresses: bool) -> None:
         self.space, self.capacity, self._regresses = space, capacity, regresses
         self.counts: Integers = np.zeros(0, np.int64)
+        self.taught: Integers = np.zeros(0, np.int64)
         self.used = self.lessons = self.surveyed_at = 0
         self._hand = 0
         self._empty: list[int] = []
@@ -36,6 +39,7 @@ class Examples:
 
     def grow(self, labels: int) -> None:
         self.counts = np.pad(self.counts, (0, labels - len(self.counts)))
+        self.taught = np.pad(self.taught, (0, labels - len(self.taught)))
 
     def grow_to(self, width: int) -> None:
         self.space.grow_to(width)
@@ -62,12 +66,14 @@ class Examples:
         return columns
 
     def next_to_go(self) -> int:
-        """A hand goes round the slots, so it meets the oldest first. It passes over rare labels."""
+        """A hand goes round the slots, so it meets the oldest first. It passes over labels that are short."""
         labels = len(self.counts)
         rare = max(self.capacity // (_RARE_SHARE * labels), int(labels < self.capacity))
+        least = np.maximum(self.taught * (_HELD_SHARE * self.capacity / max(self.taught.sum(), 1)), rare)
+        can_spare = self.counts > (least if (self.counts > least).any() else rare)
         while True:
             slot, self._hand = self._hand, (self._hand + 1) % self.capacity
-            if self.counts[self.label(slot)] > rare:
+            if can_spare[self.label(slot)]:
                 return slot
 
     def add(self, point: Floats, target: float, weight: float, seq: int) -> int:
@@ -80,6 +86,7 @@ class Examples:
         self.points[: len(point), slot] = point
         self._facts.array[:, slot] = self.lessons, min(max(target, -LARGEST), LARGEST), weight, seq
         self.counts[self.label(slot)] += 1
+        self.taught[self.label(slot)] += 1
         return slot
 
     def remove(self, slot: int) -> None:
@@ -119,6 +126,7 @@ class Examples:
             "space": self.space.state(),
             "points": self._points.state(),
             "facts": self._facts.state(),
+            "taught": self.taught,
             "clocks": np.array([self.lessons, self.surveyed_at, self._hand], np.int64),
         }
 
@@ -138,6 +146,9 @@ class Examples:
         if (self.births < 0).any() or (self.weights[kept] <= 0).any() or ((own < 0) | (own >= labels)).any():
             raise BadState("an example has an impossible age, weight or label")
         self.counts = np.bincount(own.astype(np.int64), minlength=labels)
+        self.taught = self.counts.copy()
+        if "taught" in state:
+            self.taught = read_array(state, "taught", (labels,), np.int64, low=0, high=_MOST_LESSONS)
         self._empty = np.flatnonzero(~kept).tolist()
 
     def memory(self, width: int, labels: int, more: int) -> int:
@@ -146,6 +157,6 @@ class Examples:
             Table.memory(width, slots)
             + Table.memory(_FACTS, slots)
             + Table.memory(3, width)
-            + 8 * labels
+            + 16 * labels
             + 24
         )

@@ -63,8 +63,10 @@ class Knn(Learner):
     shows the neighbours. A missing number is left out of a question, and is its column's mean in an
     example. Categories and words share at most 1,024 columns, so prefer another learner for long texts.
 
-    When `capacity` is reached the oldest example goes, unless its label is rare: one that has at most
-    a quarter of an equal share. `condense` stores only the lessons that the stored ones get wrong. `edit`
+    When `capacity` is reached the oldest example goes, unless its label is short: it has at most a
+    quarter of an equal share, or nine tenths of its share of all lessons.
+
+    `condense` stores only the lessons that the stored ones get wrong. `edit`
     stores all, and soon afterwards drops those that their neighbours outvote, sparing new labels.
 
     The textbook rule is `{"vote": "uniform", "metric": "euclidean", "scale": false, "calibrate": false}`.

@@ -91,12 +91,14 @@ class Backprop(Learner):
             bool,
             Meta(description="Standardises numbers and regression targets, and levels the length of texts."),
         ] = True
+        rehearse: sdk.Rehearse = None
 
     settings: Settings
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
         self.scaled = settings.scale
+        self.rehearses = settings.scale if settings.rehearse is None else settings.rehearse
         self._layers = [Table(3) for _ in range(len(settings.hidden) + 1)]
         self._units = np.array([*settings.hidden, 0], np.int64)
         # How many columns have been given their random weights, by how many lessons, and their sorted sizes.

@@ -83,6 +83,9 @@ class Concat(Extractor):
         plain = first is not x and isinstance(first, bytes | str | dict)
         return first if plain and all(_is_same(first, part.reduce(x)) for part in self._parts[1:]) else x
 
+    def same(self, x: Any, other: Any) -> bool:
+        return any(part.same(x, other) for part in self._parts)
+
     def size(self, x: Any) -> Size:
         return Size(*map(max, zip(*(part.size(x) for part in self._parts), strict=True)))
 

@@ -1,21 +1,29 @@
 """A map of named values, such as a row of a table."""
 
 import math
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
 from onlearn import sdk
-from onlearn.sdk import Extractor, Features, Records, Rejected, Samples
+from onlearn.sdk import Extractor, Features, Plugins, Records, Rejected, Samples, loosely, number_in
 from onlearn_plugins.text.words import split_words
 
 Value = float | str | tuple[str, ...]
 FieldType = Literal["number", "category", "text", "ignore"]
 
+# Names repeat in every record. The cache takes only short ones, to stay small.
+_SHORT_NAME = 64
+_loose = lru_cache(maxsize=4096)(loosely)
+
 
 class Record(Extractor):
-    """A map of names to numbers, text or booleans; fields may appear and vanish."""
+    """A map of names to numbers, text or booleans; fields may appear and vanish.
+
+    Names and numbers are read as in files: see [Records](../protocol.md#records).
+    """
 
     name = "record"
     kind = Records
@@ -34,6 +42,10 @@ class Record(Extractor):
 
     settings: Settings
 
+    def __init__(self, settings: Settings, model_version: int | None = None, plugins: Plugins | None = None):
+        super().__init__(settings, model_version, plugins)
+        self._loose_names = {loosely(name): name for name in settings.fields}
+
     def extract(self, x: Any) -> Records:
         return Records([self._read(x, 0)])
 
@@ -44,7 +56,17 @@ class Record(Extractor):
         fields = self.settings.fields
         if type(x) is not dict or "ignore" not in fields.values():
             return x
-        return {name: value for name, value in x.items() if fields.get(name) != "ignore"}
+        return {name: value for name, value in x.items() if self._type_of(name, x) != "ignore"}
+
+    def _type_of(self, name: Any, x: dict[Any, Any]) -> FieldType | None:
+        """Also under another spelling of its name, unless that stands beside the declared one."""
+        fields = self.settings.fields
+        if name in fields or type(name) is not str:
+            return fields.get(name)
+        declared = self._loose_names.get(_loose(name) if len(name) <= _SHORT_NAME else loosely(name))
+        if declared is None or (declared in x and fields[declared] != "ignore"):
+            return None
+        return fields[declared]
 
     def _read(self, x: Any, index: int) -> dict[str, Value]:
         if type(x) is not dict:
@@ -54,7 +76,7 @@ class Record(Extractor):
         for name, value in x.items():
             if type(name) is not str:
                 raise Rejected("the names of a record's fields must be text", index)
-            field_type = fields.get(name)
+            field_type = self._type_of(name, x) if fields else None
             if field_type is None and type(value) is float and math.isfinite(value):
                 row[name] = value
                 continue
@@ -74,7 +96,7 @@ def _read_value(value: Any, field_type: FieldType | None) -> Value | None:
         if field_type != "number":
             return tuple(split_words(value)) if field_type == "text" else value
         try:
-            value = float(value.strip() or "nan")
+            value = float(value) if (number := number_in(value)) is None else number
         except ValueError:
             raise ValueError("is set to be a number, but holds other text; send a number or nil") from None
     elif isinstance(value, bool):

@@ -136,7 +136,7 @@ def further_lessons(name):
     xs, ys = MODELS[name].lessons(Random(f"{name} later"), 3)
     yield {"op": "feedback", "model": name, "id": "waiting", "y": ys[0]}
     # The id is known, so this is a repeat or a correction.
-    yield {"op": "learn", "model": name, "id": "a", "user": "ann", "x": xs[0], "y": ys[0]}
+    yield {"op": "feedback", "model": name, "id": "a", "user": "ann", "y": ys[0]}
     yield {"op": "learn_many", "model": name, "xs": xs, "ys": ys}
     yield {"op": "fit", "model": name}
     yield from predictions(name)

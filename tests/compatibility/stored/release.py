@@ -26,7 +26,8 @@ class Release:
         def anonymous(member):
             member.uid = member.gid = member.mtime = 0
             member.uname = member.gname = ""
-            return member
+            # A daemon makes its reserve anew, and random bytes would not compress.
+            return None if member.name.endswith("/reserve") else member
 
         with tarfile.open(self._archive, "w:xz", preset=9) as archive:
             for path in sorted(source.iterdir()):

@@ -16,7 +16,7 @@ from tests.compatibility.surface.facts import offer
 from tests.support.daemons import events, eventually
 
 # Maps whose keys are a user's or a plugin's, or are pinned elsewhere.
-_OPAQUE = re.compile(r"(.*\.)?(x|settings|data|extractor|learner|requests|errors)")
+_OPAQUE = re.compile(r"(.*\.)?(x|settings|data|extractor|learner|requests|errors|changed_fields)")
 _OF_THE_PAGE = ("/page/", "/static")
 _SETTINGS = ("--summary-seconds", "0.1", "--disk-budget", "1GiB")
 
@@ -28,7 +28,7 @@ def facts():
         Client(daemon.endpoint) as client,
     ):
         yield from _replies(client)
-        yield from _metrics(exposition(client.stats()).decode())
+        yield from _metrics(exposition(client.stats(), names_models=True).decode())
         yield from _routes(daemon.endpoint)
         yield from _events(daemon, client)
 
@@ -47,7 +47,7 @@ def _replies(client):
         found.update(offer(f"reply {op}", path) for path in _paths(reply))
         return reply
 
-    for visit in (_classify, _regress, _quote_examples, _move, _outrun_the_history, _drift):
+    for visit in (_classify, _regress, _quote_examples, _move, _outrun_the_history, _drift, _misname):
         visit(ask)
     for op in ("ping", "plugins", "models", "receipts", "stats"):
         ask(op)
@@ -159,5 +159,13 @@ def _outrun_the_history(ask):
 
 def _drift(ask):
     ask("create", "drifting", extractor="text", learner="naive_bayes")
-    ask("learn_many", "drifting", xs=["same"] * 400, ys=[0] * 300 + [1, 2, 3, 4] * 25)
+    ask("learn_many", "drifting", xs=["red", "blue"] * 200, ys=[0, 1] * 150 + [1, 0] * 50)
     ask("describe", "drifting")
+
+
+def _misname(ask):
+    ask("create", "rows", extractor="record", learner="naive_bayes")
+    ask("learn", "rows", x={"known": 1}, y="a")
+    ask("predict", "rows", x={"other": 1})
+    ask("predict_many", "rows", xs=[{"other": 1}])
+    ask("learn", "rows", x={"other": 1}, y="a")

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from prometheus_client.parser import text_string_to_metric_families
 
-TOKEN = "a-token_for.tests"
+TOKEN, METRICS_TOKEN = "a-token_for.tests", "a-scrapers-token"
 
 
 class Answer(NamedTuple):
@@ -42,7 +42,12 @@ class Console:
             stdout=subprocess.PIPE,
             stderr=self._log,
             text=True,
-            env={**os.environ, "ONLEARN_CONSOLE_TOKEN": token, **(env or {})},
+            env={
+                **os.environ,
+                "ONLEARN_CONSOLE_TOKEN": token,
+                "ONLEARN_METRICS_TOKEN": METRICS_TOKEN,
+                **(env or {}),
+            },
         )
         self.printed = self.process.stdout.readline().strip()
         assert self.printed, self.log_text()
@@ -63,9 +68,12 @@ class Console:
         body = json.dumps(body) if isinstance(body, dict) else body
         return self.send("POST", path, body, **{"Authorization": f"Bearer {self.token}", **headers})
 
+    def scrape(self):
+        return self.send("GET", "/metrics", Authorization=f"Bearer {METRICS_TOKEN}").body
+
     def metrics(self):
         """Each sample's value, by its name and the values of its labels."""
-        families = text_string_to_metric_families(self.send("GET", "/metrics").body.decode())
+        families = text_string_to_metric_families(self.scrape().decode())
         return {
             (each.name, *each.labels.values()): each.value for family in families for each in family.samples
         }

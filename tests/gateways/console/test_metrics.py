@@ -5,7 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from onlearn.client.private import PrivateDaemon
 from onlearn.gateways.console.metrics import MOST_MODELS, exposition
-from tests.gateways.console.running import Console
+from tests.gateways.console.running import METRICS_TOKEN, TOKEN, Console
 from tests.support.daemons import ROOT
 
 
@@ -44,7 +44,7 @@ def test_a_daemon_that_has_lost_its_folder_is_down_rather_than_the_console(tmp_p
 def test_made_up_operations_make_no_series(console):
     for number in range(5):
         console.post(f"/v1/made_up_{number}")
-    assert b"made_up" not in console.send("GET", "/metrics").body
+    assert b"made_up" not in console.scrape()
 
 
 def test_many_models_and_alarms_make_a_bounded_number_of_series(client):
@@ -56,7 +56,7 @@ def test_many_models_and_alarms_make_a_bounded_number_of_series(client):
         ],
     }
     families = {
-        each.name: each.samples for each in text_string_to_metric_families(exposition(stats).decode())
+        each.name: each.samples for each in text_string_to_metric_families(exposition(stats, True).decode())
     }
     assert max(map(len, (each for name, each in families.items() if "_model_" in name))) == MOST_MODELS
     assert families["onlearn_model_drift_seq"][-1].labels == {"model": "m999"}
@@ -64,7 +64,19 @@ def test_many_models_and_alarms_make_a_bounded_number_of_series(client):
 
 
 def test_the_guide_lists_exactly_the_metrics(console):
-    served = re.findall(r"^# TYPE onlearn_(\w+)", console.send("GET", "/metrics").body.decode(), re.M)
+    served = re.findall(r"^# TYPE onlearn_(\w+)", console.scrape().decode(), re.M)
     section = (ROOT / "docs/monitoring.md").read_text().partition("## Metrics")[2]
     cells = "".join(re.findall(r"^\| (`.*?) \|", section, re.M))
     assert sorted(re.findall(r"`(\w+)`", cells)) == sorted(served)
+
+
+def test_only_a_token_shows_the_names_of_models_and_a_scrapers_opens_nothing_else(console, client):
+    def scraped(token):
+        return console.send("GET", "/metrics", **({"Authorization": f"Bearer {token}"} if token else {}))
+
+    client.create("acme-payroll", "vector", "widrow_hoff")
+    client.learn_many("acme-payroll", [[1, 0], [0, 1]] * 350, ["a", "b"] * 300 + ["b", "a"] * 50)
+    assert [b"acme" in scraped(token).body for token in (None, METRICS_TOKEN, TOKEN)] == [False, True, True]
+    assert b'onlearn_alarms{alarm="drift_detected"} 1' in scraped(None).body
+    assert scraped("wrong").status == 401
+    assert console.post("/v1/models", Authorization=f"Bearer {METRICS_TOKEN}").status == 401

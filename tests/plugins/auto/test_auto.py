@@ -4,6 +4,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from onlearn.sdk import BadState, Names, Records
 from onlearn.sdk.conformance.comparing import arrays_in, identical, stored
+from onlearn.sdk.keys import record_words
 from onlearn_plugins.auto import Auto
 from tests.sdk.teaching import GATES, Model, as_records, calibration_error, learns_gate, vectors
 from tests.sdk.test_changing_fields import CLUTTER, accuracy, restless
@@ -41,9 +42,10 @@ def test_catches_up_when_the_labels_swap():
     assert right(rows, (rows[:, 0] > 0) ^ (np.arange(3400) >= 3000))[-200:].mean() > 0.85
 
 
-def test_learns_which_label_follows_which():
+def test_learns_which_label_follows_which_only_if_it_expects_runs():
     rows = np.random.default_rng(0).normal(size=(600, 2))
-    assert right(rows, np.arange(600) % 5)[-200:].mean() > 0.95
+    assert right(rows, np.arange(600) % 5, expect_runs=True)[-200:].mean() > 0.95
+    assert right(rows, np.arange(600) % 5)[-200:].mean() < 0.5
 
 
 def test_is_as_sure_as_it_is_right():
@@ -93,7 +95,7 @@ def test_the_neighbours_are_the_nearest_kept_rows_on_the_latest_scale():
     window, question = model.learner.learner._window, np.array([[0.3, -1.0, 0.0, 2.0]])
     kept = window.state()
     distances = np.sqrt(((kept["values"].T - question) ** 2) @ kept["relevance"][:4])
-    found = window.run(question, question[:0], np.zeros(0), np.zeros(0))[0, :12]
+    found = window.neighbours_of(question)[0, :12]
     # Distances within half a percent count as ties.
     assert found[:, 2] == pytest.approx(np.sort(distances)[:12], rel=0.005)
     assert np.corrcoef(np.sort(kept["values"][0]), np.sort(rows[-256:, 0]))[0, 1] > 0.999
@@ -131,10 +133,12 @@ def test_regresses_on_a_curve_in_its_own_unit_despite_an_absurd_target(absurd_at
     assert np.abs(answers - values)[-700:].mean() < 8
 
 
-def test_follows_a_level_that_wanders():
+def test_follows_a_level_that_wanders_if_it_expects_runs():
     random = np.random.default_rng(0)
     values = random.normal(size=3000).cumsum()
-    answers = Model(Auto, task="regress").learn(vectors(random.normal(size=(3000, 2))), values)[:, 0]
+    answers = Model(Auto, task="regress", expect_runs=True).learn(
+        vectors(random.normal(size=(3000, 2))), values
+    )[:, 0]
     assert np.abs(answers - values)[1:].mean() < 1.15 * np.abs(np.diff(values)).mean()
 
 
@@ -169,9 +173,9 @@ def test_a_full_window_does_not_depend_on_chunks_questions_or_restores(lessons, 
 
 
 def test_memory_is_small_at_first_and_stops_growing():
-    rows, labels = clouds(3000)
+    rows, labels = clouds(6000)
     model, sizes = Model(Auto, capacity=256), []
-    for run in (slice(10), slice(10, 600), slice(600, None)):
+    for run in (slice(10), slice(10, 3000), slice(3000, None)):
         model.learn(vectors(rows[run]), labels[run])
         sizes.append(model.learner.memory(3))
         assert sizes[-1] >= sum(holder[key].nbytes for holder, key in arrays_in(state_of(model)))
@@ -223,3 +227,22 @@ def test_a_missing_number_is_the_same_in_a_record_and_in_a_vector():
     rows[5::3, 1] = np.nan
     as_vectors = Model(Auto).learn(vectors(rows), labels)
     assert Model(Auto, Records).learn(as_records(rows), labels) == pytest.approx(as_vectors)
+
+
+def test_inspect_gives_no_credit_to_a_value_that_was_seen_once():
+    random = np.random.default_rng(0)
+    rows = [{"n": random.normal(), "invoice": f"no. {at}"} for at in range(60)]
+    values = random.normal(size=60) + 50 * (np.arange(60) == 5)
+    model = Model(Auto, Records, "regress")
+    model.learn(Records(rows), values)
+    names = Names(record_words(Records(rows)))
+    assert [name for name, _ in model.learner.inspect(names)[1]["columns"]] == ["n"]
+
+
+def test_rounding_does_not_let_the_trees_tell_sorted_lessons_apart():
+    random = np.random.default_rng(0)
+    rows = random.integers(3, size=(1400, 6)) * 0.5
+    labels = (rows[:, :3].sum(axis=1) + random.normal(0, 0.5, 1400) > 1.5) * 1
+    order, model = labels[:900].argsort(kind="stable"), Model(Auto)
+    model.learn(vectors(rows[order]), labels[order])
+    assert np.mean(model.predict(vectors(rows[900:]))) == pytest.approx(labels.mean(), abs=0.07)

@@ -5,6 +5,9 @@ import { moment, sentence } from "./format.js";
 
 const TITLES = {
   drift_detected: "Drift detected",
+  rare_label_lost: "A rare label is being missed",
+  label_rate_changed: "A rare label's rate has changed",
+  inputs_changed: "The fields have changed",
   labels_stopped: "Labels have stopped",
   predictions_shifted: "Predictions have shifted",
   disk_nearly_full: "The disk is nearly full",

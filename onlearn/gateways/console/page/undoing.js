@@ -19,13 +19,13 @@ export async function rollBack(model, to) {
 
 export async function forget(model, selection) {
   const request = { model: model.name, ...selection };
-  const { forgotten, held, complete } = await call("forget", { ...request, dry_run: true });
+  const { forgotten, held, complete, remains } = await call("forget", { ...request, dry_run: true });
   await confirmed(model, {
     title: `Forget ${counted(forgotten, "sample")}?`,
     warning: [
       "The model will score as if it had never seen them, and their bytes are erased for good.",
       held > 0 && ` ${counted(held, "held sample")} will go too.`,
-      !complete && " Older samples that have left the history may match, and are out of reach.",
+      !complete && ` Older samples that have left the history ${remains === "yes" ? "match too" : "may match"}, and are out of reach. The command onlearn forget --rebuild finishes the job.`,
     ],
     action: "Forget",
     work: async () => toast(`Forgot ${counted((await call("forget", request)).forgotten, "sample")}.`),

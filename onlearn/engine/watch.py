@@ -1,0 +1,80 @@
+"""All that watches a model's lessons for signs of trouble. It is saved with the model."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from onlearn.engine.drift import Detector, Drift
+from onlearn.engine.inputs import InputChange, Inputs
+from onlearn.engine.metrics import GUESS, MISS
+from onlearn.engine.rare_labels import RareLabels
+from onlearn.engine.saved import require
+from onlearn.engine.sorted_values import SortedValues
+from onlearn.sdk import Features, Floats, Integers, State
+
+
+class Findings(NamedTuple):
+    """The first of each kind in some lessons."""
+
+    errors: Drift | None = None
+    rare_label_lost: Drift | None = None
+    rare_label_rate: Drift | None = None
+    inputs: InputChange | None = None
+
+
+class Watch:
+    def __init__(self, regresses: bool) -> None:
+        self._regresses = regresses
+        self._errors, self._losses = Detector(), Detector()
+        self._rare, self._inputs, self._sorted = RareLabels(), Inputs(), SortedValues()
+        self.findings = Findings()
+
+    @property
+    def memory(self) -> int:
+        return self._errors.memory + self._losses.memory + self._rare.memory + self._inputs.memory
+
+    def grow(self, labels: int) -> None:
+        for part in () if self._regresses else (self._errors, self._losses, self._rare):
+            part.grow(labels)
+
+    def observe(self, features: Features | None, targets: Floats, seqs: Integers, outcomes: Floats) -> None:
+        """Adds to `findings`. A correction brings no `features`, since its sample is an old one."""
+        misses, young, lost, rate = outcomes[:, MISS].copy(), None, None, None
+        if self._regresses:
+            self._sorted.pass_over(targets, misses)
+            errors = self._errors.watch(misses, seqs)
+        else:
+            guesses = np.ascontiguousarray(outcomes[:, GUESS])
+            errors = self._errors.watch(misses, seqs, targets, guesses)
+            losses, young, rate = self._rare.follow(targets, seqs, outcomes)
+            if losses is not None:
+                lost = self._losses.watch(losses, seqs, targets, guesses)
+        inputs = None if features is None else self._inputs.watch(features, seqs, young)
+        if errors or lost or rate or inputs:
+            new = errors, lost, rate, inputs
+            self.findings = Findings._make(old or each for old, each in zip(self.findings, new, strict=True))
+
+    @property
+    def changed_fields(self) -> dict[str, str]:
+        return self._inputs.changed
+
+    def figures(self) -> dict[str, float | None]:
+        return self._rare.figures()
+
+    def state(self) -> State:
+        detectors = {"errors": self._errors.state(), "losses": self._losses.state()}
+        return {
+            **detectors,
+            "rare": self._rare.state(),
+            "inputs": self._inputs.state(),
+            "sorted": self._sorted.state(),
+        }
+
+    def restore(self, state: Any, labels: int) -> None:
+        require(isinstance(state, dict), "alarms")
+        errors, losses, rare, inputs = map(state.get, ("errors", "losses", "rare", "inputs"))
+        self._errors.restore(errors, labels)
+        self._losses.restore(losses, labels)
+        self._rare.restore(rare, labels)
+        self._inputs.restore(inputs)
+        self._sorted.restore(state.get("sorted"))

@@ -1,0 +1,85 @@
+"""Records are read by what the model has learned of their fields, as files are."""
+
+import pytest
+
+from onlearn.wire.errors import Invalid
+
+
+@pytest.fixture(params=["auto", "logistic", "naive_bayes", "knn", "tree"])
+def ask(rig, request):
+    rig("create", "m", extractor="record", learner=request.param)
+    amounts = [at * 37 % 200 for at in range(200)]
+    rig(
+        "learn_many",
+        "m",
+        xs=[{"amount": x} for x in amounts],
+        ys=["high" if x >= 150 else "low" for x in amounts],
+    )
+    return lambda x: rig("predict", "m", x=x)
+
+
+def test_a_number_in_quotes_or_under_another_spelling_is_that_number(ask):
+    expected = ask({"amount": 190})
+    assert expected["label"] == "high"
+    for x in ({"amount": "190.00"}, {"Amount": 190}, {" AMOUNT_": " 1.9e2"}, {"amount": "１９０"}):
+        assert ask(x) == expected
+
+
+def test_a_sample_with_no_known_field_gets_the_prior_and_names_the_others(ask):
+    for x, unknown in (({"price": 190}, ["price"]), ({}, None), ({"amount": "NA"}, None)):
+        reply = ask(x)
+        assert (reply["scores"], reply.get("unknown_fields")) == ([["low", 0.75], ["high", 0.25]], unknown)
+    reply = ask({"Amount": 3, "amount": 190})
+    assert (reply["label"], reply["unknown_fields"]) == ("high", ["Amount"])
+
+
+@pytest.mark.parametrize("text", ["many", "1,234", "1e999", "12 kg"])
+def test_other_text_in_a_field_of_numbers_is_refused_whole(rig, text):
+    rig("create", "m", extractor="record")
+    with pytest.raises(Invalid, match="'n' was learned as a number") as refusal:
+        rig("learn_many", "m", xs=[{"n": "NA"}, {"n": 1}, {"n": text}], ys=["a", "b", "a"])
+    assert refusal.value.details["index"] == 2
+    rig("learn", "m", x={"n": text}, y="a")
+    assert rig("describe", "m")["learned"] == 1
+
+
+def test_a_batch_its_single_lessons_and_a_replay_read_alike(rig):
+    clean = [{"n": at, "code": f"0{at % 2}"} for at in range(12)]
+    given = [clean[0], *({"N": str(x["n"]), "Code": x["code"]} for x in clean[1:])]
+    ys = [x["n"] * 2.0 for x in clean]
+    for name in ("clean", "batch", "singles"):
+        rig("create", name, extractor="record", task="regress")
+    rig("learn_many", "clean", xs=clean, ys=ys)
+    assert rig("learn_many", "batch", xs=[*given, {"z": 1}], ys=[*ys, 0.0])["remarks"] == {
+        "unknown_fields": [None] * 12 + [["z"]]
+    }
+    rig("rollback", "batch", to=12)
+    for x, y in zip(given, ys, strict=True):
+        rig("learn", "singles", x=x, y=y)
+    rig.restart()
+    answers = [
+        rig("predict_many", name, xs=[*clean, {"z": 1}])["values"] for name in ("clean", "batch", "singles")
+    ]
+    assert answers[0] == answers[1] == answers[2]
+    assert answers[0][-1] == pytest.approx(11, abs=1)
+
+
+def test_digits_in_a_field_of_text_stay_text_and_a_number_is_asked_as_that(rig):
+    rig("create", "m", extractor="record", learner="naive_bayes")
+    rig("learn_many", "m", xs=[{"zip": zip} for zip in ("01234", "1234", "none of them")], ys=["a", "b", "c"])
+    asked = [{"zip": zip} for zip in ("01234", "1234", 1234, "none of them")]
+    assert rig("predict_many", "m", xs=asked)["labels"] == ["a", "b", "b", "c"]
+
+
+def test_a_declared_field_is_read_so_under_any_spelling(rig):
+    rig("create", "m", extractor={"name": "record", "fields": {"email": "ignore", "n": "number"}})
+    rig("learn_many", "m", xs=[{"Email": "a@b", "N": "NA"}, {"n": "1 200"}], ys=["a", "b"])
+    assert [sample["x"] for sample in rig("history", "m")["samples"]] == [{"N": "NA"}, {"n": "1 200"}]
+
+
+def test_a_sample_that_was_held_before_its_field_was_known_can_be_labelled(rig):
+    rig("create", "m", extractor="record")
+    rig("predict", "m", x={"n": "unknown"}, id="early")
+    rig("learn_many", "m", xs=[{"n": 1}, {"n": 9}], ys=["a", "b"])
+    rig("feedback", "m", id="early", y="c")
+    assert rig("predict_many", "m", xs=[{"n": "9"}, {"n": "1"}])["labels"] == ["b", "a"]
