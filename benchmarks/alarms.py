@@ -1,10 +1,11 @@
-"""How soon `drift_detected` comes, and how often it comes for nothing, through a daemon's socket and log.
+"""How soon `drift_detected` comes, and how often any alarm comes for nothing, through a daemon's socket.
 
-python -m benchmarks.alarms [--trials N] [--steady N]
+python -m benchmarks.alarms [--trials N] [--steady N] [--learner NAME]
 """
 
 import argparse
 import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,10 @@ from onlearn.client.private import PrivateDaemon
 
 LEARNERS = ("widrow_hoff", "naive_bayes", "auto")
 BEFORE, STEP, GIVE_UP = 3000, 10, 3000
+# How many lessons one model gets.
+LIFE, LONG_LIFE = 50_000, 2_000_000
+
+Lessons = Callable[[np.random.Generator], tuple[Any, Any]]
 
 
 def teach(client: Client, random: np.random.Generator, count: int, wrong: float) -> Any:
@@ -37,25 +42,73 @@ def delay(client: Client, learner: str, seed: int, wrong: float) -> tuple[int, i
     return (waited, abs(alarm["seq"] - BEFORE)) if alarm and waited else (GIVE_UP, GIVE_UP)
 
 
-def false_alarms(client: Client, learner: str, samples: int, wrong: float) -> int:
-    random, count = np.random.default_rng(0), 0
-    client.create("m", "vector", learner, history={"samples": 10_000})
-    for _ in range(samples // 10_000):
-        if teach(client, random, 10_000, wrong):
-            count += 1
-            client.configure("m", watch="errors")
-    client.drop("m")
-    return count
+def steady(wrong: float) -> Lessons:
+    def lessons(random: np.random.Generator) -> tuple[Any, Any]:
+        groups = random.integers(2, size=LONG_LIFE)
+        xs = random.normal(size=(LONG_LIFE, 4)) + 3 * groups[:, None]
+        return xs, groups ^ (random.random(LONG_LIFE) < wrong)
+
+    return lessons
 
 
-def main(trials: int, steady: int) -> None:
+def overlapping(random: np.random.Generator, ys: Any) -> tuple[Any, Any]:
+    """Clouds of which some are much harder to tell apart than others."""
+    return random.normal(0, 1.5, (ys.max() + 1, 6))[ys] + random.normal(size=(len(ys), 6)), ys
+
+
+def grouped(shares: list[float], block: int) -> Lessons:
+    def lessons(random: np.random.Generator) -> tuple[Any, Any]:
+        blocks = random.choice(len(shares), (LIFE // block, block), p=shares)
+        return overlapping(random, np.sort(blocks).ravel())
+
+    return lessons
+
+
+def growing(run: int) -> Lessons:
+    """A label is added after each thousand lessons, and begins with a run of its own."""
+
+    def lessons(random: np.random.Generator) -> tuple[Any, Any]:
+        newest, place = np.divmod(np.arange(LIFE) + 1000, 1000)
+        return overlapping(random, np.where(place < run, newest, random.integers(newest + 1)))
+
+    return lessons
+
+
+UNCHANGING = {
+    "steady, 5% wrong": steady(0.05),
+    "steady, 25% wrong": steady(0.25),
+    "ten labels, grouped in blocks of 1,000": grouped([0.1] * 10, 1000),
+    "ten labels, sorted": grouped([0.1] * 10, LIFE),
+    "1% positives, last in each block": grouped([0.99, 0.01], 1000),
+    "growing to 51 labels": growing(0),
+    "the same, each new label in a run of 100": growing(100),
+}
+
+
+def false_alarms(client: Client, learner: str, samples: int, lessons: Lessons) -> float:
+    """Of every kind, in a million lessons, over as many models as that takes."""
+    random, count, taught = np.random.default_rng(0), 0, 0
+    while taught < samples:
+        client.create("m", "vector", learner, history={"samples": 10_000})
+        xs, ys = lessons(random)
+        for start in range(0, len(ys), 10_000):
+            client.learn_many("m", xs[start : start + 10_000], ys[start : start + 10_000])
+            if alarms := client.describe("m")["alarms"]:
+                count += len(alarms)
+                client.configure("m", watch="errors")
+        client.drop("m")
+        taught += len(ys)
+    return count / taught * 1e6
+
+
+def main(trials: int, samples: int, learners: Sequence[str]) -> None:
     figures = []
     with (
         tempfile.TemporaryDirectory() as folder,
         PrivateDaemon(Path(folder) / "data") as daemon,
         Client(daemon.endpoint) as client,
     ):
-        for learner in LEARNERS:
+        for learner in learners:
             for change, wrong, bound in (("labels swapped", 0.95, 300), ("error 5% to 15%", 0.15, 1000)):
                 delays, misses = np.array([delay(client, learner, seed, wrong) for seed in range(trials)]).T
                 figures += [
@@ -64,17 +117,18 @@ def main(trials: int, steady: int) -> None:
                     Figure(f"  trials of {trials} with no alarm", (delays == GIVE_UP).sum(), 0),
                     Figure("  median distance of its seq from the change", np.median(misses)),
                 ]
-            for wrong in (0.05, 0.25):
-                rate = false_alarms(client, learner, steady, wrong) / steady * 1e6
-                figures.append(
-                    Figure(f"{learner}, steady at {wrong:.0%}: false alarms in a million", rate, 1)
-                )
+            for name, lessons in UNCHANGING.items():
+                rate = false_alarms(client, learner, samples, lessons)
+                figures.append(Figure(f"{learner}, {name}: false alarms in a million", rate, 0.99))
     report(figures)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100)
-    parser.add_argument("--steady", type=int, default=2_000_000, help="samples at each of two noise levels")
+    parser.add_argument(
+        "--steady", type=int, default=2_000_000, help="lessons of each kind that holds no change"
+    )
+    parser.add_argument("--learner", action="append", help="in place of the usual three")
     arguments = parser.parse_args()
-    main(arguments.trials, arguments.steady)
+    main(arguments.trials, arguments.steady, arguments.learner or LEARNERS)

@@ -9,6 +9,9 @@ import numpy as np
 from benchmarks.streams_data import Stream
 from benchmarks.streams_peers import river_answers
 
+# The peers see each lesson once.
+_ONE_LOOK = {"rehearse": False}
+
 
 class Match(NamedTuple):
     learner: dict[str, Any]
@@ -63,34 +66,34 @@ def classifiers() -> list[Match]:
     }
     return [
         Match(
-            {"name": "logistic"},
+            {"name": "logistic", **_ONE_LOOK},
             "River softmax with AdaGrad",
             _river(lambda _: linear_model.SoftmaxRegression(optim.AdaGrad(0.2))),
         ),
         Match(
-            {"name": "passive_aggressive"},
+            {"name": "passive_aggressive", **_ONE_LOOK},
             "River PA-I",
             _river(lambda binary: per_label(linear_model.PAClassifier(C=0.1, mode=1), binary)),
         ),
         Match({"name": "naive_bayes"}, "River Gaussian", _river(lambda _: naive_bayes.GaussianNB(), False)),
         Match(
-            {"name": "hoeffding_tree", "grace": 200, "delta": 1e-7, "tie": 0.05},
+            {"name": "hoeffding_tree", "grace": 200, "delta": 1e-7, "tie": 0.05, **_ONE_LOOK},
             "River Hoeffding tree",
             _river(lambda _: tree.HoeffdingTreeClassifier(), False),
         ),
         Match(
-            {"name": "perceptron", "average": False, "margin": 0, "steps": 1},
+            {"name": "perceptron", "average": False, "margin": 0, "steps": 1, **_ONE_LOOK},
             "River perceptron",
             _river(lambda binary: per_label(linear_model.Perceptron(), binary)),
         ),
         Match(
-            {"name": "widrow_hoff", "adapt": False, "rate": 0.003},
+            {"name": "widrow_hoff", "adapt": False, "rate": 0.003, **_ONE_LOOK},
             "scikit-learn SGD on squared error",
             _scikit(lambda: SGDClassifier("squared_error", eta0=0.003, **one_pass)),
             holds_out=True,
         ),
         Match(
-            {"name": "backprop", "adapt": False, "rate": 0.03},
+            {"name": "backprop", "adapt": False, "rate": 0.03, **_ONE_LOOK},
             "scikit-learn MLP",
             _scikit(
                 lambda: MLPClassifier(64, "tanh", learning_rate_init=0.03, random_state=0, **plain_steps)

@@ -52,6 +52,13 @@ class Bench:
             answers += list(reply["values"] if "values" in reply else reply["labels"])
         return answers
 
+    def ask(self, model: str, xs: Any) -> list[Any]:
+        answers, step = [], _batch_size(xs)
+        for start in range(0, len(xs), step):
+            reply = self.client.predict_many(model, xs[start : start + step])
+            answers += list(reply["values"] if "values" in reply else reply["labels"])
+        return answers
+
     def run(self, learner: Any, stream: Stream) -> Run:
         """Rows go as records, as they would from a CSV file. The wide ones go as packed vectors."""
         wide = stream.name in WIDE
