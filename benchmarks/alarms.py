@@ -89,7 +89,7 @@ def false_alarms(client: Client, learner: str, samples: int, lessons: Lessons) -
     """Of every kind, in a million lessons, over as many models as that takes."""
     random, count, taught = np.random.default_rng(0), 0, 0
     while taught < samples:
-        client.create("m", "vector", learner, history={"samples": 10_000})
+        client.create("m", "vector", learner)
         xs, ys = lessons(random)
         for start in range(0, len(ys), 10_000):
             client.learn_many("m", xs[start : start + 10_000], ys[start : start + 10_000])

@@ -22,10 +22,13 @@ from benchmarks.streams_peers import FOREST, Run, run_peers
 MOST_BEHIND, LEAST_WINS, MOST_ERROR, LEAST_SPEED, MOST_HARM = 1.0, 6, 1.05, 3.0, 1.0
 # A short stream takes onlearn some tens of milliseconds, too few to time just once.
 RUNS = 5
+# In these a label or value mostly repeats the one before.
+IN_RUNS = ("elec2", "outdoor", "trump_approval")
 DISTURBED = ("phishing", "segments", "bananas", "outdoor", "noaa")
 
 
 def against_peers(stream: Stream, ours: Run, peers: dict[str, Run]) -> Iterator[Verdict]:
+    """The accuracy, and then the speed."""
     pick = min if stream.regresses else max
     leader = pick(peers, key=lambda name: peers[name].figure)
     best = peers[leader].figure
@@ -78,6 +81,10 @@ def main(data_folder: Path, cache: Path | None, only: tuple[str, ...], every_pee
             runs = [daemon.run("auto", stream) for _ in range(RUNS)]
             ours = Run(*np.median(runs, axis=0).tolist())
             verdicts += against_peers(stream, ours, peers)
+            if name in IN_RUNS:
+                expecting = daemon.run({"name": "auto", "expect_runs": True}, stream)
+                accuracy = next(against_peers(stream, expecting, peers))
+                verdicts.append(accuracy._replace(subject=f"{name}, with expect_runs"))
             wins += name in LABELLED and all(ours.figure > peer.figure for peer in peers.values())
         # Last, so that their snapshots are not timed with the next stream.
         verdicts += [harm(daemon, load(data_folder, name)) for name in DISTURBED if not only or name in only]

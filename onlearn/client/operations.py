@@ -28,6 +28,10 @@ class Asking(TypedDict, total=False):
     among: Collection[Any] | None
 
 
+class Predicting(Asking, total=False):
+    overtake: bool
+
+
 class Retention(TypedDict, total=False):
     samples: int
     bytes: int
@@ -185,11 +189,10 @@ class Operations(ABC, Generic[R]):
         *,
         id: str | None = None,
         explain: bool = False,
-        overtake: bool | None = None,
-        **asking: Unpack[Asking],
+        **asking: Unpack[Predicting],
     ) -> R:
         """Gives `label` and `scores`, or `value`. With `id`, the sample is held for `feedback`."""
-        return self.request("predict", model=model, x=x, id=id, explain=explain, overtake=overtake, **asking)
+        return self.request("predict", model=model, x=x, id=id, explain=explain, **asking)
 
     def append(
         self,
@@ -198,11 +201,10 @@ class Operations(ABC, Generic[R]):
         x: Any = None,
         *,
         at: int | None = None,
-        overtake: bool | None = None,
-        **asking: Unpack[Asking],
+        **asking: Unpack[Predicting],
     ) -> R:
         """Adds a piece to a held sample, after its first `at` pieces, and predicts. Faster with `at`."""
-        return self.request("append", model=model, id=id, x=x, at=at, overtake=overtake, **asking)
+        return self.request("append", model=model, id=id, x=x, at=at, **asking)
 
     def feedback(
         self, model: str, id: str, y: Any, *, weight: float | None = None, **asking: Unpack[Asking]
@@ -232,11 +234,10 @@ class Operations(ABC, Generic[R]):
         xs: Collection[Any],
         *,
         ids: Collection[str | None] | None = None,
-        overtake: bool | None = None,
-        **asking: Unpack[Asking],
+        **asking: Unpack[Predicting],
     ) -> R:
         """Gives `labels` or `values` for one batch, and with `top` also `scores`."""
-        return self.request("predict_many", model=model, xs=xs, ids=ids, overtake=overtake, **asking)
+        return self.request("predict_many", model=model, xs=xs, ids=ids, **asking)
 
     def feedback_many(
         self,

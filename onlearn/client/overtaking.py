@@ -34,7 +34,7 @@ class Overtaking:
         given = request.get("ids")
         ids = [request.get("id"), *(given if isinstance(given, Collection) else ())]
         own: list[tuple[Any, ...]] = [("id", model, id) for id in ids if isinstance(id, str)]
-        is_ours_to_say = op in _PREDICTIONS and request.get("overtake") is None
+        is_ours_to_say = op in _PREDICTIONS and "overtake" not in request
         if is_ours_to_say and self._open["ahead", model] and not self._open["barrier", model]:
             # What is said about one id stays in order.
             request = request if any(map(self._open.get, own)) else {**request, "overtake": True}

@@ -22,9 +22,9 @@ _LOG_ODDS = np.log(_ODDS)
 _WORSE = 4
 # On a steady stream, one test passes its threshold less than once in e^threshold samples.
 _THRESHOLD, _BETTER_THRESHOLD = 17.0, 9.0
-# A quick learner adapts to swapped labels within a few mistakes. So the last test for worse odds has a lower
-# threshold while mistakes are rare. Where they are common, they come in runs by themselves.
-_BURST_THRESHOLD, _RARE = 15.0, 0.1
+# A quick learner adapts to swapped labels within a few mistakes, so the last test for worse odds has a lower
+# threshold. Where mistakes are not rare, each unsettles the learner and they come in runs by themselves.
+_BURST_THRESHOLD, _UNSETTLED_THRESHOLD, _RARE = 15.0, 24.0, 0.1
 # The usual rate needs this many samples, remembers about that many, and is taken anew at that interval.
 _WARM_UP, _MEMORY, _REFRESH = 48, 5000.0, 16
 # A label is newer than another's rate if it missed this share of the time for which that was measured.
@@ -39,6 +39,8 @@ _SUM, _COST, _NEXT_COST, _START, _SAMPLES, _MISSES, _RATE_BEFORE = range(7)
 _BORN, _SINCE, _COSTS = range(3, 6)
 _OF_LABEL = _COSTS + _WORSE
 _NO_LABELS = np.zeros(0)
+# In place of a miss: the lesson only shows that its label has come.
+TOO_EARLY = -1.0
 
 
 class Drift(NamedTuple):
@@ -79,6 +81,9 @@ def _watch(
             continue
         usual[_CLOCK] += 1
         now, own = usual[_CLOCK], labels[int(targets[sample]) if len(targets) else 0]
+        if miss == TOO_EARLY:
+            own[_BORN] = own[_SINCE] = now
+            continue
         if len(targets):
             rival = labels[int(guesses[sample]), _BORN] if miss and guesses[sample] >= 0 else 0.0
             if not own[_BORN] or rival - own[_SINCE] > _LATE * (now - own[_SINCE]):
@@ -95,7 +100,7 @@ def _watch(
                     state[1 + number, _NEXT_COST] = _cost(usual, _ODDS[number])
             usual[_TICK] = (usual[_TICK] + 1) % _REFRESH
 
-            passed = -1
+            passed, own_rate = -1, own[_RATE] if own[_SEEN] >= _MEMORY / 4 else 0.0
             for number in range(len(_ODDS)):
                 test = state[1 + number]
                 if test[_SUM] == 0:
@@ -106,7 +111,9 @@ def _watch(
                 test[_SAMPLES] += 1
                 test[_MISSES] += miss
                 threshold = _THRESHOLD if number < _WORSE else _BETTER_THRESHOLD
-                if number == _WORSE - 1 and test[_RATE_BEFORE] < _RARE:
+                if number < _WORSE and max(test[_RATE_BEFORE], own_rate) >= _RARE:
+                    threshold = _UNSETTLED_THRESHOLD
+                elif number == _WORSE - 1:
                     threshold = _BURST_THRESHOLD
                 if test[_SUM] > threshold:
                     passed = number
@@ -147,7 +154,7 @@ class Detector:
     def watch(
         self, misses: Floats, positions: Integers, targets: Floats = _NO_LABELS, guesses: Floats = _NO_LABELS
     ) -> Drift | None:
-        """`misses` are 1, 0, or NaN to pass one over. Gives the first drift among them."""
+        """`misses` are 1, 0, `TOO_EARLY`, or NaN to pass one over. Gives the first drift among them."""
         if not _watch(self._state, self._labels, misses, positions, targets, guesses, self._found):
             return None
         start, before, after, samples = self._found.tolist()

@@ -25,14 +25,14 @@ def names_in_sample(engine: Engine, slot: Slot, model: Model, x: Any, user: str 
         # A key that may not read the history must not read it through the neighbours of its samples.
         return _example(engine, slot.record, int(seq), user, call.reads_history)
 
-    return Names(model.words([x]), example=example)
+    return Names(model.reader.words([x]), example=example)
 
 
 def names_in_history(engine: Engine, record: Record, model: Model) -> Names:
     """Needs the slot's `writer`."""
     words: dict[int, str] = {}
     for xs in _recent(engine, record):
-        words |= model.words(xs)
+        words |= model.reader.words(xs)
     return Names(words, example=lambda seq: _example(engine, record, int(seq), None, True))
 
 

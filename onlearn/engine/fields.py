@@ -2,7 +2,7 @@
 
 import math
 from collections import ChainMap
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from itertools import chain
 from typing import Any
 
@@ -17,9 +17,10 @@ Row = dict[str, Any]
 
 # A field's first value that is not a mark for a missing one decides between a number and text. Either may
 # have learned the other since, though a number learns text only from samples that were stored before.
-_UNDECIDED, _NUMBER, _NUMBER_AND_TEXT, _TEXT, _TEXT_AND_NUMBER = range(5)
+# Text that began as a decimal fraction in quotes is no code, and turns into a number with the first real one.
+_UNDECIDED, _NUMBER, _NUMBER_AND_TEXT, _TEXT, _TEXT_AND_NUMBER, _QUOTED = range(6)
 # The types of value that need no second look, by kind.
-_PLAIN_TYPES = ((), (float,), (float,), (str, tuple), (str, tuple, float))
+_PLAIN_TYPES = ((), (float,), (float,), (str, tuple), (str, tuple, float), (str, tuple))
 _MOST_FIELDS, _LONGEST_NAME, _MOST_REPORTED = 1 << 16, 256, 100
 _FIELD_MEMORY = 400
 
@@ -58,7 +59,7 @@ class Fields:
                 if teaching and (changed := _note(row, kinds, spellings, _MOST_FIELDS - count)):
                     count += sum(was is None for was in changed.values())
                     plain = set(plain) if plain is self._plain else plain
-                    plain.update((name, each) for name in changed for each in _PLAIN_TYPES[kinds[name]])
+                    _mark_plain(plain, changed, kinds)
             rows.append(row)
         return Records(rows)
 
@@ -72,8 +73,8 @@ class Fields:
                 unknown.append(None)
                 continue
             unknown.append(self._unknown_in(row))
-            for name in _note(row, self._kinds, self._spellings, _MOST_FIELDS - len(self._kinds)):
-                self._plain.update((name, each) for each in _PLAIN_TYPES[self._kinds[name]])
+            changed = _note(row, self._kinds, self._spellings, _MOST_FIELDS - len(self._kinds))
+            _mark_plain(self._plain, changed, self._kinds)
             self.is_whole &= all(name in self._kinds for name in unknown[-1] or ())
         return unknown
 
@@ -101,6 +102,12 @@ def reported(unknown: list[list[str] | None]) -> list[list[str] | None]:
     return [names and [name[:_LONGEST_NAME] for name in names[:_MOST_REPORTED]] for names in unknown]
 
 
+def _mark_plain(plain: set[tuple[str, type]], names: Iterable[str], kinds: Mapping[str, int]) -> None:
+    for name in names:
+        plain -= {(name, str), (name, tuple)}
+        plain.update((name, each) for each in _PLAIN_TYPES[kinds[name]])
+
+
 def _read(
     row: Row,
     kinds: MutableMapping[str, int],
@@ -121,11 +128,12 @@ def _read(
                 value = number
             elif kind == _NUMBER and index is not None:
                 raise Invalid(
-                    f"the field {given[:64]!r} was learned as a number, but holds other text; send a number "
-                    "such as 1234.5, or nil, or set the field to be a category in the extractor's `fields`",
+                    f"the field {given[:64]!r} was learned as a number, but holds other or ambiguous text; "
+                    "send a number such as 1234.5, or nil, or `fork` the model with an extractor whose "
+                    "`fields` make it a category",
                     index=index,
                 )
-        elif type(value) is float and kind == _TEXT and not teaching:
+        elif type(value) is float and kind in (_TEXT, _QUOTED) and not teaching:
             value = str(int(value)) if value.is_integer() else repr(value)
         if value == value:
             read[name] = value
@@ -145,11 +153,15 @@ def _note(
             room -= 1
             spellings.setdefault(loosely(name), name)
         if type(value) is float:
-            kind = _TEXT_AND_NUMBER if was == _TEXT else was or _NUMBER
+            kind = {_TEXT: _TEXT_AND_NUMBER, _QUOTED: _NUMBER_AND_TEXT}.get(was or 0, was or _NUMBER)
         elif was:
             kind = _NUMBER_AND_TEXT if was == _NUMBER else was
+        elif type(value) is not str:
+            kind = _TEXT
+        elif value.strip().lower() in ABSENT:
+            kind = _UNDECIDED
         else:
-            kind = _UNDECIDED if type(value) is str and value.strip().lower() in ABSENT else _TEXT
+            kind = _QUOTED if "." in value and number_in(value) is not None else _TEXT
         if kind != was:
             kinds[name], changed[name] = kind, was
     return changed

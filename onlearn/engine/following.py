@@ -49,7 +49,7 @@ def adopt(model: Model, row: Row, base: int, limits: Limits, keep_served: bool) 
         duplicates = resolve(model, lessons, Sources(base, held=lambda _: None, firsts=firsts)).duplicates
         lessons = lessons.take(np.setdiff1d(np.arange(len(lessons)), duplicates))
     if lessons:
-        features = model.features(lessons.xs, teaching=True, stored=True)
+        features = model.reader.features(lessons.xs, teaching=True, stored=True)
         model.admit(lessons, features, limits)
         lessons.predicted = model.apply(lessons, features, after + 1 + lessons.all_places())
         if len(lessons) == row.seq - row.after:
@@ -58,7 +58,7 @@ def adopt(model: Model, row: Row, base: int, limits: Limits, keep_served: bool) 
 
 
 def _acceptable(model: Model, lessons: Lessons) -> Lessons:
-    lessons.xs = model.reduced(lessons.xs)
+    lessons.xs = model.reader.reduced(lessons.xs)
     if _takes(model, lessons.xs):
         return lessons.take(np.arange(len(lessons)))
     kept: list[int] = []
@@ -71,7 +71,7 @@ def _acceptable(model: Model, lessons: Lessons) -> Lessons:
 
 def _takes(model: Model, xs: Samples) -> bool:
     try:
-        model.features(xs, stored=True)
+        model.reader.features(xs, stored=True)
     except (Invalid, TooLarge):
         return False
     return True

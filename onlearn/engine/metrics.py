@@ -209,7 +209,7 @@ class LabelMetrics:
         return {
             "positive": names[positive],
             "auc": area_under_curve(hits, misses),
-            "average_precision": _ratio((hits * precision).sum(), hits.sum()),
+            "average_precision": _ratio((hits * precision).sum(), hits.sum()) if misses.any() else None,
         }
 
     def state(self) -> State:

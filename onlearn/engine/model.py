@@ -2,50 +2,47 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from onlearn.engine.comparing import have_same_features
 from onlearn.engine.digests import digest, id_digest
 from onlearn.engine.faults import plugin_code
-from onlearn.engine.fields import Fields, reported
+from onlearn.engine.fields import reported
 from onlearn.engine.ids import Ids, Known
 from onlearn.engine.labels import Labels
 from onlearn.engine.metrics import CERTAINTY, CHANCE, GUESS, MISS, OUTCOME, LabelMetrics, ValueMetrics
+from onlearn.engine.reader import Reader
 from onlearn.engine.registry import Registry
 from onlearn.engine.saved import require, saved_texts
 from onlearn.engine.traces import Traces
 from onlearn.engine.upgrading import is_outdated, upgraded
 from onlearn.engine.watch import Findings, Watch
+from onlearn.engine.weights import believed
 from onlearn.sdk import (
     Chunk,
     Context,
-    Extractor,
     Features,
     Floats,
     Integers,
+    Learner,
     Names,
     Reasons,
     Records,
-    Samples,
-    Size,
     State,
-    Tokens,
     Vectors,
     kernel,
 )
 from onlearn.sdk.assembly import assemble, upgrade
-from onlearn.sdk.keys import record_words
 from onlearn.sdk.scale import TargetScale
 from onlearn.store.disk import Bytes
 from onlearn.store.errors import Damaged
-from onlearn.store.lessons import Array, Lessons, encode
+from onlearn.store.lessons import Array, Lessons
 from onlearn.store.records import Spec
 from onlearn.store.state_format import decode_state, encode_state
 from onlearn.wire.errors import Invalid, TooLarge
 from onlearn.wire.limits import Limits
-from onlearn.wire.packed import is_packed, unpack_array
 
 # Takes the scores of the next samples, while the model still has the labels that they are for.
 Listener = Callable[[Floats], None]
@@ -55,33 +52,27 @@ _Unknown = list[list[str] | None] | None
 
 _NUMBERS_AT_ONCE = 1 << 20
 _SAMPLES_AT_ONCE = 4096
-# A lesson weighs at most this, or so many times the heaviest before it, so that none drowns the rest.
-_ALWAYS_BELIEVED, _MOST_GROWTH = 100.0, 10.0
-# The first lessons may be the rows of a table of counts, with nothing before them to show the scale.
-_FIRST_LESSONS, _BELIEVED_AT_FIRST = 16, 1000.0
 _NOTHING_FOUND = Findings()
 
 
 class Model:
     def __init__(self, spec: Spec, registry: Registry) -> None:
         self._registry = registry
-        self._extractor_class, extractor_settings = registry.extractors.installed(spec.extractor)
+        extractor_class, extractor_settings = registry.extractors.installed(spec.extractor)
         self._learner_class, learner_settings = registry.learners.installed(spec.learner)
-        with plugin_code(self._extractor_class):
-            self._extractor = self._extractor_class(
-                extractor_settings, spec.extractor.version, registry.plugins
-            )
+        with plugin_code(extractor_class):
+            extractor = extractor_class(extractor_settings, spec.extractor.version, registry.plugins)
         with plugin_code(self._learner_class):
-            context = Context(self._extractor.kind, spec.task, spec.seed, registry.plugins)
+            context = Context(extractor.kind, spec.task, spec.seed, registry.plugins)
             self._learner = assemble(self._learner_class, learner_settings, context)
         self.abilities = self._learner.abilities
         self.regresses = spec.task == "regress"
-        self._measures = self._extractor_class.size is not Extractor.size
+        self.reader = Reader(extractor, partial(_check, self._learner_class, self._learner))
         self._start_labels()
         self.ids = Ids()
         self.traces = Traces()
         self.columns: list[str] | None = None
-        self._fields = Fields() if self._extractor.kind is Records else None
+        self._fields = self.reader.fields
         self._mean_target = TargetScale()
         self._heaviest = 0.0
         # Reply fields for the scores that a listener is being given.
@@ -116,63 +107,6 @@ class Model:
             learner = int(self._learner.memory(self.outputs if outputs is None else outputs, features))
         own = self.labels.memory + self.metrics.memory + self.watch.memory + self.ids.memory
         return learner + own + self.traces.memory + (self._fields.memory if self._fields else 0)
-
-    def check_sizes(self, xs: Samples, limits: Limits) -> None:
-        """For new samples only, so that a lower limit leaves the stored ones alone."""
-        if self._measures:
-            self._check_each_size(xs, limits)
-        if len(xs) > 1 and self._extractor.kind is Vectors:
-            first = self.features(xs[:1])
-            assert isinstance(first, Vectors)
-            if len(xs) * first.width > limits.batch_numbers:
-                most = max(limits.batch_numbers // first.width, 1)
-                raise TooLarge(f"each sample gives {first.width:,} features; send at most {most:,} at a time")
-
-    def _check_each_size(self, xs: Samples, limits: Limits) -> None:
-        with plugin_code(self._extractor_class):
-            sizes = list(map(self._extractor.size, xs[:1] if isinstance(xs, np.ndarray) else _unpacked(xs)))
-        most = limits.vector_numbers, limits.drawing_points, limits.image_pixels
-        for index, size in enumerate(sizes):
-            if size[0] > most[0] or size[1] > most[1] or size[2] > most[2]:
-                count, limit, unit = next(
-                    each for each in zip(size, most, Size._fields, strict=True) if each[0] > each[1]
-                )
-                raise TooLarge(f"the sample has {count:,} {unit}; send at most {limit:,}", index=index)
-
-    def reduced(self, xs: Samples) -> Samples:
-        if isinstance(xs, np.ndarray) or self._extractor_class.reduce is Extractor.reduce:
-            return xs
-        with plugin_code(self._extractor_class):
-            return [self._extractor.reduce(x) for x in xs]
-
-    def features(self, xs: Samples, teaching: bool = False, stored: bool = False) -> Features:
-        """Extracts and checks a whole batch. An error has the `index` of the first bad sample.
-
-        Samples that were `stored` before are not refused for what their fields have come to hold since.
-        """
-        try:
-            with plugin_code(self._extractor_class):
-                features = self._extractor.extract_many(xs if isinstance(xs, np.ndarray) else _unpacked(xs))
-                if not isinstance(features, self._extractor.kind) or len(features) != len(xs):
-                    raise TypeError("an extractor must give one row of its declared kind per sample")
-        except Invalid as error:
-            # The extractor may blame a sample for differing from an earlier one that is the bad one.
-            if index := error.details.get("index"):
-                self.features(xs[:index], teaching, stored)
-            raise
-        if self._fields and isinstance(features, Records):
-            features = self._fields.read(features, teaching, stored)
-        with plugin_code(self._learner_class):
-            self._learner.check(features)
-        return features
-
-    def is_same(self, x: Any, stored: Any) -> bool:
-        """Whether a new sample is one that the model has already, whatever form it comes in."""
-        if encode(x) == encode(stored):
-            return True
-        ours, theirs = self.features([x]), self.features([stored], stored=True)
-        with plugin_code(self._extractor_class):
-            return have_same_features(ours, theirs) or self._extractor.same(*_unpacked([x, stored]))
 
     def score(self, features: Features, user: str | None, listener: Listener) -> None:
         count = len(features)
@@ -212,7 +146,10 @@ class Model:
         """
         count = len(lessons)
         targets, old_targets, singles = self._numbered(lessons)
-        weights = _filled(count, 1.0) if lessons.weights is None else self._believed(lessons)
+        if lessons.weights is None:
+            weights = _filled(count, 1.0)
+        else:
+            weights, self._heaviest = believed(lessons, self.learned, self._heaviest)
         chunk = Chunk(
             features, targets, weights, _filled(count, digest("user", lessons.user), np.int64), seqs
         )
@@ -275,18 +212,6 @@ class Model:
     def inspect(self, names: Names) -> tuple[str, Any]:
         with plugin_code(self._learner_class):
             return self._learner.inspect(names)
-
-    def words(self, xs: Samples) -> dict[int, str]:
-        """The text behind the hashes of these samples' features."""
-        if self._extractor.kind is Records:
-            records = self.features(xs, stored=True)
-            assert isinstance(records, Records)
-            return record_words(records)
-        words: dict[int, str] = {}
-        with plugin_code(self._extractor_class):
-            for x in xs if self._extractor.kind is Tokens else ():
-                words |= self._extractor.words(x)
-        return words
 
     def save(self, base: int) -> list[Bytes]:
         """Its whole state. Ids that were learned up to `base` are let go."""
@@ -378,20 +303,6 @@ class Model:
         if (np.isnan(old_targets) != np.isnan(old_ys)).any():
             raise Damaged("a row corrects a lesson that was never given")
         return targets, old_targets, sorted(singles)
-
-    def _believed(self, lessons: Lessons) -> Floats:
-        assert lessons.weights is not None
-        weights: Floats = lessons.weights.copy()
-        added = 1 * ~np.isnan(lessons.ys)
-        heavy = np.flatnonzero(added * weights > _ALWAYS_BELIEVED / _MOST_GROWTH).tolist()
-        if heavy and lessons.old_ys is not None:
-            added -= ~np.isnan(lessons.old_ys)
-        learned = self.learned + added.cumsum() - added
-        for index in heavy:
-            least = _BELIEVED_AT_FIRST if learned[index] < _FIRST_LESSONS else _ALWAYS_BELIEVED
-            weights[index] = min(weights[index], max(least, _MOST_GROWTH * self._heaviest))
-            self._heaviest = max(self._heaviest, float(weights[index]))
-        return weights
 
     def _served(self, lessons: Lessons) -> Floats:
         """The lessons' outcomes, as far as they are known: the predictions that late labels were served."""
@@ -512,6 +423,11 @@ class Model:
                     self.traces.add(int.from_bytes(hashed, "little"))
 
 
+def _check(plugin: type[Learner], learner: Learner, features: Features) -> None:
+    with plugin_code(plugin):
+        learner.check(features)
+
+
 def _without_known_fields(records: Records, unknown: _Unknown) -> list[int]:
     if unknown is None and all(records.rows):
         return []
@@ -532,14 +448,3 @@ def _filled(count: int, value: float, dtype: type = np.float64) -> Array:
     array: Array = np.empty(count, dtype)
     array.fill(value)
     return array
-
-
-def _unpacked(xs: list[Any]) -> list[Any]:
-    samples = list(xs)
-    for index, x in enumerate(xs) if dict in map(type, xs) else ():
-        if is_packed(x):
-            try:
-                samples[index] = unpack_array(x)
-            except Invalid as error:
-                raise Invalid(error.message, index=index) from None
-    return samples

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from onlearn.engine.drift import Drift
+from onlearn.engine.drift import TOO_EARLY, Drift
 from onlearn.engine.metrics import CHANCE, GUESS, MISS, area_under_curve, bin_of, log_odds_of
 from onlearn.engine.saved import require, saved_array
 from onlearn.sdk import Floats, Integers, State, kernel
@@ -14,6 +14,8 @@ from onlearn.sdk import Floats, Integers, State, kernel
 _RARE = 0.4
 # One with fewer lessons is young.
 _YOUNG = 50
+# A learner settles after a label's first run, for twice as long or at most so many lessons.
+_LONGEST_SETTLING = 200.0
 # Of two labels, the rare one is lost among the other if it ranks above less than this share of those.
 _WELL_RANKED = 0.75
 # Each label's recent scores are halved at that many, or at its share of this many.
@@ -23,9 +25,9 @@ _EXPECTED, _SHORTEST_WINDOW = 50.0, 2000.0
 # After so many windows that agree within a factor, it has changed if one differs by the larger.
 _STEADY_WINDOWS, _AGREEING, _CHANGED = 3, 2.0, 4.0
 
-_TOTAL, _STEADY, _USUAL_RATE, _START = range(4)
+_TOTAL, _STEADY, _USUAL_RATE, _START, _LAST_LABEL, _RUN, _SETTLING = range(7)
 # Of this window, and then of the last: the lessons, those of label 1, and those that were predicted so.
-_LESSONS, _ONES, _FLAGGED, _LAST_LESSONS, _LAST_ONES, _LAST_FLAGGED, _NOTES = range(4, 11)
+_LESSONS, _ONES, _FLAGGED, _LAST_LESSONS, _LAST_ONES, _LAST_FLAGGED, _NOTES = range(7, 14)
 
 
 @kernel
@@ -52,6 +54,7 @@ def _follow(
     targets: Floats,
     seqs: Integers,
     outcomes: Floats,
+    misses: Floats,
     losses: Floats,
     young: Floats,
     found: Floats,
@@ -66,11 +69,20 @@ def _follow(
         young[i] = counts[target] < _YOUNG
         counts[target] += 1
         notes[_TOTAL] += 1
+        notes[_RUN], notes[_LAST_LABEL] = notes[_RUN] * (target == notes[_LAST_LABEL]) + 1, target
+        # In a label's first run, a learner first leans towards it and then makes up for that.
+        in_first_run = notes[_RUN] >= counts[target]
+        if in_first_run:
+            misses[i] = losses[i] = TOO_EARLY
+            notes[_SETTLING] = min(max(notes[_SETTLING], 2 * (notes[_RUN] - 1)), _LONGEST_SETTLING)
+        elif notes[_SETTLING] >= 1:
+            misses[i] = math.nan
+            notes[_SETTLING] -= 1
         share = counts[target] / notes[_TOTAL]
-        is_rare = share * len(counts) < _RARE and chance >= 0
-        any_rare |= is_rare
+        is_rare = share * len(counts) < _RARE and chance >= 0 and not (in_first_run or notes[_SETTLING])
+        any_rare |= is_rare or in_first_run
         if not len(ranking):
-            losses[i] = outcomes[i, GUESS] != target if is_rare else math.nan
+            losses[i] = outcomes[i, GUESS] != target if is_rare else losses[i]
             continue
         if chance >= 0:
             # The last column has the sum of the others.
@@ -111,12 +123,15 @@ class RareLabels:
         self._ranking = np.zeros((2 if labels == 2 else 0, _BINS + 1))
 
     def follow(
-        self, targets: Floats, seqs: Integers, outcomes: Floats
+        self, targets: Floats, seqs: Integers, outcomes: Floats, misses: Floats
     ) -> tuple[Floats | None, Floats, Drift | None]:
-        """Per lesson, whether its rare label was lost and whether its label is young; a change of rate."""
+        """Per lesson, whether its rare label was lost and whether its label is young; a change of rate.
+
+        It sets the `misses` in a label's first run to `TOO_EARLY`, and those just after to NaN.
+        """
         losses, young, change = np.empty(len(targets)), np.empty(len(targets)), None
         state = self._notes, self._counts, self._ranking
-        any_rare = _follow(*state, targets, seqs, outcomes, losses, young, self._found)
+        any_rare = _follow(*state, targets, seqs, outcomes, misses, losses, young, self._found)
         if self._found[0] >= 0:
             start, before, after = self._found.tolist()
             change, self._found[0] = Drift(int(start), before, after), -1

@@ -47,7 +47,7 @@ def _replayed(model: Model, store: Store, record: Record, until: int, limits: Li
             model.fit()
             continue
         try:
-            features = model.features(lessons.xs, teaching=True, stored=True)
+            features = model.reader.features(lessons.xs, teaching=True, stored=True)
             if limits is not None:
                 model.admit(lessons, features, limits)
             model.apply(lessons, features, seqs)

@@ -70,7 +70,7 @@ def resolve(model: Model, lessons: Lessons, sources: Sources) -> Resolution:
                 resolution.fetched = True
             if label is not None:
                 # A pen's lesson may bring more strokes than were held.
-                is_held = x is BY_ID or encode(model.reduced([x])[0]) == encode(original)
+                is_held = x is BY_ID or encode(model.reader.reduced([x])[0]) == encode(original)
                 _set_served(model, lessons, index, held.served, label, is_held)
                 resolution.labelled.append(hashed)
         if label == old_label:
@@ -87,7 +87,7 @@ def resolve(model: Model, lessons: Lessons, sources: Sources) -> Resolution:
 
 def check_same(model: Model, x: Any, learned: Any, index: int) -> None:
     try:
-        if not model.is_same(x, learned):
+        if not model.reader.is_same(x, learned):
             raise Conflict("another sample is learned under this id; give a new sample a new id", index=index)
     except OnlearnError as error:
         if "index" in error.details:

@@ -47,11 +47,11 @@ def teach(
         or None in map(model.labels.number, lessons.labels)
     ):
         call.will_take_long()
-    model.check_sizes(lessons.xs, engine.limits)
-    lessons.xs = model.reduced(lessons.xs)
+    model.reader.check_sizes(lessons.xs, engine.limits)
+    lessons.xs = model.reader.reduced(lessons.xs)
     if resolution.fetched:
         check_stored_size(encode(lessons.xs), engine.limits)
-    features = model.features(lessons.xs, teaching=True, stored=by_id)
+    features = model.reader.features(lessons.xs, teaching=True, stored=by_id)
     model.admit(lessons, features, engine.limits)
 
     after = model.seq

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from onlearn.engine.drift import Detector, Drift
+from onlearn.engine.groups import Groups
 from onlearn.engine.inputs import InputChange, Inputs
 from onlearn.engine.metrics import GUESS, MISS
 from onlearn.engine.rare_labels import RareLabels
@@ -26,12 +27,14 @@ class Watch:
     def __init__(self, regresses: bool) -> None:
         self._regresses = regresses
         self._errors, self._losses = Detector(), Detector()
-        self._rare, self._inputs, self._sorted = RareLabels(), Inputs(), SortedValues()
+        self._rare, self._inputs = RareLabels(), Inputs()
+        self._sorted, self._groups = SortedValues(), Groups()
         self.findings = Findings()
 
     @property
     def memory(self) -> int:
-        return self._errors.memory + self._losses.memory + self._rare.memory + self._inputs.memory
+        detectors = self._errors.memory + self._losses.memory
+        return detectors + self._rare.memory + self._inputs.memory + self._groups.memory
 
     def grow(self, labels: int) -> None:
         for part in () if self._regresses else (self._errors, self._losses, self._rare):
@@ -42,11 +45,13 @@ class Watch:
         misses, young, lost, rate = outcomes[:, MISS].copy(), None, None, None
         if self._regresses:
             self._sorted.pass_over(targets, misses)
+            if features is not None:
+                self._groups.pass_over(features, targets, misses)
             errors = self._errors.watch(misses, seqs)
         else:
             guesses = np.ascontiguousarray(outcomes[:, GUESS])
+            losses, young, rate = self._rare.follow(targets, seqs, outcomes, misses)
             errors = self._errors.watch(misses, seqs, targets, guesses)
-            losses, young, rate = self._rare.follow(targets, seqs, outcomes)
             if losses is not None:
                 lost = self._losses.watch(losses, seqs, targets, guesses)
         inputs = None if features is None else self._inputs.watch(features, seqs, young)
@@ -68,6 +73,7 @@ class Watch:
             "rare": self._rare.state(),
             "inputs": self._inputs.state(),
             "sorted": self._sorted.state(),
+            "groups": self._groups.state(),
         }
 
     def restore(self, state: Any, labels: int) -> None:
@@ -78,3 +84,4 @@ class Watch:
         self._rare.restore(rare, labels)
         self._inputs.restore(inputs)
         self._sorted.restore(state.get("sorted"))
+        self._groups.restore(state.get("groups"))

@@ -145,7 +145,7 @@ class Dispatcher:
 
     def _submit(self, run: list[Pending]) -> None:
         first = run[0]
-        start, overtakes = partial(self._start, run), bool(getattr(first.request, "overtake", None))
+        start, overtakes = partial(self._start, run), getattr(first.request, "overtake", False)
         self._lanes.add(Job(first.models, first.connection, first.operation.turn, start, overtakes))
 
     def _start(self, run: list[Pending], job: Job) -> bool:

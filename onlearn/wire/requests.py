@@ -170,20 +170,20 @@ class Predict(Asking, kw_only=True):
     x: Any
     id: Name | None = None
     explain: bool = False
-    overtake: bool | None = None
+    overtake: bool = False
 
 
 class PredictMany(Asking, kw_only=True):
     xs: Column
     ids: list[Name | None] | None = None
-    overtake: bool | None = None
+    overtake: bool = False
 
 
 class Append(Asking, kw_only=True):
     id: Name
     x: Any = None
     at: Count | None = None
-    overtake: bool | None = None
+    overtake: bool = False
 
     changes = True
 

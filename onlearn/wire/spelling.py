@@ -43,7 +43,8 @@ def number_in(text: str, mark: str = ".", sure: bool = False) -> float | None:
     if plain(text) or plain(text := narrow(text).strip()):
         # As in JSON, by which blocks are read, an integer zero has no sign.
         return 0.0 if text == "-0" else float(text.replace(",", "."))
-    if (match := GROUPED[mark].fullmatch(text)) and (sure or match[2] or match[1] not in ".,"):
+    match = GROUPED[mark].fullmatch(text)
+    if match and (sure or match[2] or match[1] not in ".," or text.count(match[1]) > 1):
         return float(text.replace(match[1], "").replace(",", "."))
     if text.lower() in ABSENT:
         return math.nan

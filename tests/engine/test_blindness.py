@@ -118,3 +118,46 @@ def test_values_that_come_sorted_are_no_drift_but_ones_that_stick_are(rig, digit
     assert not raised(rig)
     rig("learn_many", "m", xs=xs[:100], ys=np.zeros(100))
     assert raised(rig) == {"drift_detected"}
+
+
+@pytest.mark.parametrize("product", [str, float])
+def test_demand_that_is_sorted_by_product_is_no_drift(rig, product):
+    random = np.random.default_rng(0)
+    levels, offers = np.repeat(random.lognormal(3, 1, 25), 160), random.random(4000) < 0.2
+    xs = [{"product": product(at // 160), "offer": offer} for at, offer in enumerate(offers.tolist())]
+    ys = levels * (1 + offers / 2) * random.normal(1, 0.1, 4000)
+    rig("create", "m", extractor="record", task="regress")
+    for start in range(0, 4000, 250):
+        rig("learn_many", "m", xs=xs[start : start + 250], ys=ys[start : start + 250])
+        rig.restart(crash=False)
+    assert not raised(rig)
+
+
+def test_a_unit_that_changes_between_two_days_is_drift(rig):
+    random = np.random.default_rng(0)
+    sizes = random.normal(size=2200)
+    xs = [{"day": at // 200, "size": size} for at, size in enumerate(sizes.tolist())]
+    ys = 50 + 5 * sizes + random.normal(size=2200)
+    rig("create", "m", extractor="record", task="regress")
+    rig("learn_many", "m", xs=xs[:2000], ys=ys[:2000])
+    assert not raised(rig)
+    rig("learn_many", "m", xs=xs[2000:], ys=ys[2000:] * 100)
+    assert raised(rig) == {"drift_detected"}
+
+
+@pytest.mark.parametrize("learner", ["logistic", "widrow_hoff"])
+def test_new_labels_that_each_begin_with_a_run_are_no_drift(rig, learner):
+    random = np.random.default_rng(0)
+    newest, place = np.divmod(np.arange(1000, 10_000), 1000)
+    labels = np.where(place < 100, newest, random.integers(newest + 1))
+    rig("create", "m", extractor="vector", learner=learner)
+    rig("learn_many", "m", xs=clouds(random, labels) + random.normal(0, 1.7, (9000, 6)), ys=labels)
+    assert not raised(rig)
+
+
+def test_positives_that_all_came_last_have_no_ranking_to_show(rig):
+    xs, frauds = payments(np.random.default_rng(0), 2000)
+    rig("create", "m", extractor="record")
+    rig("learn_many", "m", xs=[xs[at] for at in frauds.argsort()], ys=np.sort(frauds).tolist())
+    metrics = rig("describe", "m")["metrics"]
+    assert (metrics["auc"], metrics["average_precision"]) == (None, None)

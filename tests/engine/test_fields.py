@@ -33,6 +33,18 @@ def test_a_sample_with_no_known_field_gets_the_prior_and_names_the_others(ask):
     assert (reply["label"], reply["unknown_fields"]) == ("high", ["Amount"])
 
 
+def test_one_first_lesson_in_quotes_does_not_make_a_field_text_for_good(rig):
+    amounts = [at * 37 % 200 for at in range(200)]
+    xs = [{"amount": "19.90"}, *({"amount": x if x % 2 else f"{x}.00"} for x in amounts)]
+    rig("create", "m", extractor="record")
+    rig("learn_many", "m", xs=xs, ys=[False, *(x >= 150 for x in amounts)])
+    for _ in range(2):
+        for quoted, number in (("190.50", 190.5), ("1,900,000", 1.9e6)):
+            assert rig("predict", "m", x={"amount": quoted}) == rig("predict", "m", x={"amount": number})
+        assert rig("predict", "m", x={"amount": "190.50"})["label"] is True
+        rig.restart(crash=False)
+
+
 @pytest.mark.parametrize("text", ["many", "1,234", "1e999", "12 kg"])
 def test_other_text_in_a_field_of_numbers_is_refused_whole(rig, text):
     rig("create", "m", extractor="record")

@@ -8,6 +8,9 @@ from onlearn.engine.engine import Budgets
 from onlearn.wire.errors import UnknownId
 from tests.support.rig import Rig, files_holding, folder_bytes
 
+# Its snapshots keep no lessons, so the folder's size is that of the history.
+WEIGHTS_ONLY = {"name": "widrow_hoff", "rehearse": False}
+
 
 def feed(rig, models, rounds, seed=0, size=100, width=64):
     rng = np.random.default_rng(seed)
@@ -35,7 +38,7 @@ def test_trimming_bounds_the_history_and_changes_no_answer(rig, bound):
 
 
 def test_the_folder_stops_growing(rig):
-    rig("create", "m", extractor="vector", learner="widrow_hoff", history={"samples": 1000})
+    rig("create", "m", extractor="vector", learner=WEIGHTS_ONLY, history={"samples": 1000})
     sizes = []
     for seed in range(3):
         feed(rig, ["m"], 50, seed)
@@ -97,7 +100,7 @@ def test_lowering_a_bound_takes_effect_at_once(rig):
 def test_one_disk_budget_takes_from_the_largest_histories(tmp_path):
     with Rig(tmp_path / "data", budgets=Budgets(disk=2_000_000)) as rig:
         for name in ("big", "bigger", "small"):
-            rig("create", name, extractor="vector", learner="widrow_hoff")
+            rig("create", name, extractor="vector", learner=WEIGHTS_ONLY)
         feed(rig, ["small"], 2)
         feed(rig, ["big", "bigger", "bigger"], 60, seed=1)
         assert rig("describe", "small")["oldest"] == 0

@@ -62,10 +62,10 @@ def test_predict_many_gives_scores_only_with_top(client):
 def test_ids_that_repeat_within_a_batch_act_as_they_would_one_by_one(client):
     lessons = [
         ("cheap gold", "spam", "a"),
-        ("ignored", "spam", "a"),
+        ("cheap gold", "spam", "a"),
         ("noon again", "ham", None),
-        ("ignored", "ham", "a"),
-        ("ignored", "bill", "n0"),
+        ("cheap gold", "ham", "a"),
+        ("cheap pills for sale", "bill", "n0"),
         ("lunch at noon", "ham", "n1"),
         ("last invoice", "bill", "b"),
     ]

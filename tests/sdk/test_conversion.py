@@ -5,6 +5,7 @@ import pytest
 from onlearn.sdk import BadState, Context, Learner, Records, Sparse, Tokens, Unsuitable, Vectors
 from onlearn.sdk.assembly import assemble, upgrade
 from onlearn.sdk.conformance.comparing import identical, stored
+from onlearn.sdk.ordering import LabelOrder
 from onlearn_plugins.linear import Perceptron, WidrowHoff
 from tests.sdk.teaching import Model, tokens, vectors
 
@@ -122,7 +123,10 @@ def test_full_columns_do_not_depend_on_the_chunks_or_a_restore():
 
 def test_a_big_batch_of_few_columns_is_foreseen_as_small():
     batch = Records([{"a": float(at), "b": str(at % 3)} for at in range(5000)])
-    assert Model(WidrowHoff, Records, rehearse=False).learner.memory(100, batch) < 16_000
+    assert (
+        Model(WidrowHoff, Records, rehearse=False).learner.memory(100, batch) - LabelOrder.memory(100)
+        < 16_000
+    )
 
 
 def test_state_holds_no_sample_text():

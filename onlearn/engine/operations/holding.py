@@ -47,7 +47,7 @@ def predict(engine: Engine, request: requests.Predict, call: Call) -> Reply:
             reply["why"] = []
             if label is not None:
                 names = names_in_sample(engine, slot, model, request.x, request.user, call)
-                reply["why"] = model.explain(model.features([request.x]), request.user, label, names)
+                reply["why"] = model.explain(model.reader.features([request.x]), request.user, label, names)
         return reply
 
 
@@ -72,8 +72,8 @@ def append(engine: Engine, request: requests.Append, call: Call) -> Reply:
         answers = Answers(model, request, slot.record.options.losses, holds=True)
         if any(piece not in ([], "", b"") for piece in pieces):
             xs = [joined(pieces)]
-            model.check_sizes(xs, engine.limits)
-            model.score(model.features(xs), request.user, answers)
+            model.reader.check_sizes(xs, engine.limits)
+            model.score(model.reader.features(xs), request.user, answers)
         else:
             answers(np.zeros((1, 0)))
         if pieces:
@@ -133,7 +133,7 @@ def _predict(
 ) -> Reply:
     record = slot.record
     answers = Answers(model, request, record.options.losses, batch, holds=ids is not None)
-    model.check_sizes(xs, engine.limits)
+    model.reader.check_sizes(xs, engine.limits)
     waits, learned = False, set[int]()
     if ids is not None:
         pool.forget_saved()
@@ -142,10 +142,10 @@ def _predict(
         )
         if waits := backlog and not engine.store.committer.failing:
             call.will_take_long()
-        xs = model.reduced(xs)
+        xs = model.reader.reduced(xs)
         learned = _check_ids(engine, slot, model, pool, request.user, call, xs, ids)
     if len(xs):
-        model.score(model.features(xs), request.user, answers)
+        model.score(model.reader.features(xs), request.user, answers)
     if ids is not None and answers.served is not None:
         now = engine.clock.latest()
         for index, (id, x, served) in enumerate(zip(ids, xs, answers.served, strict=True)):
