@@ -6,9 +6,9 @@ import pytest
 DAYS, ROWS = 12, 1000
 
 
-def payments(random, count, rate=0.01):
+def payments(random, count, rate=0.01, sign=3.5):
     frauds = random.random(count) < rate
-    amounts, noise = random.normal(size=(2, count)).round(3) + [[3.5], [0]] * frauds
+    amounts, noise = random.normal(size=(2, count)).round(3) + [[sign], [0]] * frauds
     return [{"amount": a, "hour": b} for a, b in zip(amounts.tolist(), noise.tolist(), strict=True)], frauds
 
 
@@ -35,6 +35,16 @@ def test_days_that_are_sorted_by_label_flag_what_shuffled_ones_would(rig, learne
         xs, frauds = payments(random, ROWS)
         teach(rig, "m", xs, frauds, np.argsort(frauds == frauds_last, kind="stable"))
     assert_finds_frauds(rig, random)
+
+
+@pytest.mark.parametrize("learner", ["auto", "logistic", "backprop"])
+def test_frauds_that_are_hard_to_tell_and_end_each_day_are_not_expected_everywhere(rig, learner):
+    random = np.random.default_rng(0)
+    rig("create", "m", extractor="record", learner=learner)
+    for _ in range(20):
+        xs, frauds = payments(random, ROWS, sign=1.5)
+        teach(rig, "m", xs, frauds, frauds.argsort(kind="stable"))
+    assert np.mean(rig("predict_many", "m", xs=payments(random, 10_000, sign=1.5)[0])["labels"]) <= 0.02
 
 
 @pytest.mark.parametrize("days_late", [0, 2])
