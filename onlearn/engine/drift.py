@@ -27,13 +27,17 @@ _THRESHOLD, _BETTER_THRESHOLD = 17.0, 9.0
 _BURST_THRESHOLD, _UNSETTLED_THRESHOLD, _RARE = 15.0, 24.0, 0.1
 # The usual rate needs this many samples, remembers about that many, and is taken anew at that interval.
 _WARM_UP, _MEMORY, _REFRESH = 48, 5000.0, 16
+# With so many lessons, a label's rate is about as sure as the usual one.
+_SETTLED = _MEMORY / 4
 # A label is newer than another's rate if it missed this share of the time for which that was measured.
 _LATE = 0.05
+# Within a long run of a label that may be hard, mistakes hang together, so each tells only this much.
+_LONG_RUN, _WEIGHT_IN_RUN = 8, 0.4
 # The samples that passed a test were picked for their misses, so their rate is put so many deviations low.
 _CAUTION = 2.5
 
-# Row 0 of the state is the usual rate, with the samples of all time; each other row is a test.
-_SEEN, _RATE, _TICK, _CLOCK = range(4)
+# Row 0 of the state has the usual rate, the samples of all time and the latest run. The others are tests.
+_SEEN, _RATE, _TICK, _CLOCK, _LAST_LABEL, _RUN = range(6)
 _SUM, _COST, _NEXT_COST, _START, _SAMPLES, _MISSES, _RATE_BEFORE = range(7)
 # A label has a rate like the usual one, the times at which it came and at which that began, and its costs.
 _BORN, _SINCE, _COSTS = range(3, 6)
@@ -51,10 +55,10 @@ class Drift(NamedTuple):
 
 
 @kernel
-def _cost(rate: Floats, odds: float) -> float:
-    """Two standard errors towards the alternative, since a rate is only an estimate."""
+def _cost(rate: Floats, odds: float, errors: float) -> float:
+    """So many standard errors towards the alternative, since a rate is only an estimate."""
     middle = (rate[_RATE] * rate[_SEEN] + 2) / (rate[_SEEN] + 4)
-    doubt = 2 * math.sqrt(middle * (1 - middle) / max(rate[_SEEN], 1.0))
+    doubt = errors * math.sqrt(middle * (1 - middle) / max(rate[_SEEN], 1.0))
     return math.log1p(min(max(middle + (doubt if odds > 1 else -doubt), 0.0), 1.0) * (odds - 1))
 
 
@@ -72,6 +76,7 @@ def _watch(
     positions: Integers,
     targets: Floats,
     guesses: Floats,
+    weight_in_run: float,
     found: Floats,
 ) -> bool:
     usual, alarmed = state[0], False
@@ -84,30 +89,35 @@ def _watch(
         if miss == TOO_EARLY:
             own[_BORN] = own[_SINCE] = now
             continue
+        is_settled, weight = own[_SEEN] >= _SETTLED, 1.0
         if len(targets):
+            usual[_RUN] = usual[_RUN] * (targets[sample] == usual[_LAST_LABEL]) + 1
+            usual[_LAST_LABEL] = targets[sample]
+            if usual[_RUN] >= _LONG_RUN and (own[_RATE] >= _RARE or not is_settled):
+                weight = weight_in_run
             rival = labels[int(guesses[sample]), _BORN] if miss and guesses[sample] >= 0 else 0.0
             if not own[_BORN] or rival - own[_SINCE] > _LATE * (now - own[_SINCE]):
                 own[_BORN], own[_SINCE], own[_SEEN] = own[_BORN] or now, now, 0
-            # While evidence is coming in, a settled rate is not moved by it.
+            # While evidence is coming in, a known rate is not moved by it.
             if own[_SEEN] < _WARM_UP or (own[_TICK] == 0 and state[1, _SUM] < _THRESHOLD / 4):
                 for number in range(_WORSE):
-                    own[_COSTS + number] = _cost(own, _ODDS[number])
+                    own[_COSTS + number] = _cost(own, _ODDS[number], 1.0 if is_settled else 2.0)
             own[_TICK] = (own[_TICK] + 1) % _REFRESH
             _follow(own, miss)
         if usual[_SEEN] >= _WARM_UP:
             if usual[_TICK] == 0:
                 for number in range(len(_ODDS)):
-                    state[1 + number, _NEXT_COST] = _cost(usual, _ODDS[number])
+                    state[1 + number, _NEXT_COST] = _cost(usual, _ODDS[number], 2.0)
             usual[_TICK] = (usual[_TICK] + 1) % _REFRESH
 
-            passed, own_rate = -1, own[_RATE] if own[_SEEN] >= _MEMORY / 4 else 0.0
+            passed, own_rate = -1, own[_RATE] if is_settled else 0.0
             for number in range(len(_ODDS)):
                 test = state[1 + number]
                 if test[_SUM] == 0:
                     test[_COST], test[_START] = test[_NEXT_COST], positions[sample] - 1
                     test[_SAMPLES], test[_MISSES], test[_RATE_BEFORE] = 0, 0, usual[_RATE]
                 cost = max(test[_COST], own[_COSTS + number]) if number < _WORSE else test[_COST]
-                test[_SUM] = max(test[_SUM] + miss * _LOG_ODDS[number] - cost, 0.0)
+                test[_SUM] = max(test[_SUM] + weight * (miss * _LOG_ODDS[number] - cost), 0.0)
                 test[_SAMPLES] += 1
                 test[_MISSES] += miss
                 threshold = _THRESHOLD if number < _WORSE else _BETTER_THRESHOLD
@@ -137,9 +147,10 @@ def _watch(
 
 
 class Detector:
-    __slots__ = ("_found", "_labels", "_state")
+    __slots__ = ("_found", "_labels", "_state", "_weight_in_run")
 
-    def __init__(self) -> None:
+    def __init__(self, sees_every_label: bool = True) -> None:
+        self._weight_in_run = _WEIGHT_IN_RUN if sees_every_label else 1.0
         self._state = np.zeros((1 + len(_ODDS), 7))
         self._labels = np.zeros((1, _OF_LABEL))
         self._found = np.zeros(4)
@@ -155,7 +166,8 @@ class Detector:
         self, misses: Floats, positions: Integers, targets: Floats = _NO_LABELS, guesses: Floats = _NO_LABELS
     ) -> Drift | None:
         """`misses` are 1, 0, `TOO_EARLY`, or NaN to pass one over. Gives the first drift among them."""
-        if not _watch(self._state, self._labels, misses, positions, targets, guesses, self._found):
+        lessons = misses, positions, targets, guesses
+        if not _watch(self._state, self._labels, *lessons, self._weight_in_run, self._found):
             return None
         start, before, after, samples = self._found.tolist()
         return Drift(int(start), before, max(_at_least(after, samples), before))

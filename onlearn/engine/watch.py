@@ -26,7 +26,7 @@ class Findings(NamedTuple):
 class Watch:
     def __init__(self, regresses: bool) -> None:
         self._regresses = regresses
-        self._errors, self._losses = Detector(), Detector()
+        self._errors, self._losses = Detector(), Detector(sees_every_label=False)
         self._rare, self._inputs = RareLabels(), Inputs()
         self._sorted, self._groups = SortedValues(), Groups()
         self.findings = Findings()
