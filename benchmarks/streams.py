@@ -2,7 +2,7 @@
 
     python benchmarks/streams.py DATA_FOLDER [--cache FOLDER]
 
-The peers take about five minutes, and onlearn one. Exits with status 1 if a target is missed.
+The peers take five to fifteen minutes, and onlearn a few. Exits with status 1 if a target is missed.
 """
 
 import sys
