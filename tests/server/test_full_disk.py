@@ -58,7 +58,8 @@ def until_full(bare, requests):
 def test_drop_frees_a_disk_that_the_daemon_filled(small_disk, mebibytes, rows, restart):
     with ForkedDaemon(small_disk / "data") as daemon, Client(daemon.endpoint) as client:
         for name in ("m", "hog"):
-            client.create(name, "vector", "widrow_hoff")
+            # Kept lessons would make one snapshot half as large as the smallest disk.
+            client.create(name, "vector", {"name": "widrow_hoff", "rehearse": False})
         client.learn_many("hog", np.ones((300 * mebibytes, 100)), np.zeros(300 * mebibytes, int))
         with closing(Bare(daemon.endpoint)) as bare:
             acknowledged, refused = until_full(bare, lessons(rows))
@@ -85,6 +86,9 @@ def test_learning_resumes_by_itself_when_another_program_makes_room(small_disk):
         closing(Bare(daemon.endpoint)) as bare,
     ):
         client.create("m", "vector", "widrow_hoff")
+        # It has done no work, so no chore saves it first, as one may `m` on a busy machine.
+        client.create("unsaved", "vector", "widrow_hoff")
+        client.configure("unsaved", paused=True)
         requests = lessons(20)
         assert bare.outcome(**next(requests)) == "ok"
         fill(small_disk / "filler")
@@ -92,7 +96,7 @@ def test_learning_resumes_by_itself_when_another_program_makes_room(small_disk):
         assert client.predict("m", [0.5] * 100)["scores"]
         assert (
             bare.outcome(op="fork", model="m", to="copy")
-            == bare.outcome(op="snapshot", model="m")
+            == bare.outcome(op="snapshot", model="unsaved")
             == "storage"
         )
         (small_disk / "filler").unlink()
@@ -101,5 +105,6 @@ def test_learning_resumes_by_itself_when_another_program_makes_room(small_disk):
         assert daemon.stop() == 0
         daemon.start()
         assert [(entry["model"], entry["learned"]) for entry in client.models()["models"]] == [
-            ("m", (acknowledged + 2) * 20)
+            ("m", (acknowledged + 2) * 20),
+            ("unsaved", 0),
         ]
