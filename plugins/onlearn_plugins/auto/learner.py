@@ -83,7 +83,7 @@ class Auto(Learner):
 
     It keeps the last `capacity` lessons, and some older ones of rare labels. The members that use those see
     256 columns, onto which further numbers are folded. The linear ones see them all. A full model takes about
-    1.5 MB for ten columns and 5.5 MB for 256.
+    2 MB for ten columns and 11 MB for 256.
 
     Lessons may come in any order. While they are sorted or grouped, it keeps a fair sample of them, its
     members rehearse that, and the stack holds to fixed weights. Only with `expect_runs` does it take the
