@@ -19,7 +19,7 @@ from rich.console import Console
 from rich.table import Table
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 # Run as a script, only this folder is on the path.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -128,7 +128,7 @@ def main(data_folder: Path) -> None:
     results: list[Result] = []
     with (
         tempfile.TemporaryDirectory() as scratch,
-        PrivateDaemon(scratch) as daemon,
+        Daemon(scratch) as daemon,
         Client(daemon.endpoint) as client,
     ):
         for benchmark in (pendigits, spamassassin, elec2):

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.measuring import Figure, disk_use, lessons, memory, report
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 BATCH = 1000
 ROUNDS = 50
@@ -20,7 +20,7 @@ KILLS = 9
 
 
 class Subject:
-    def __init__(self, daemon: PrivateDaemon, client: Client, limit: int) -> None:
+    def __init__(self, daemon: Daemon, client: Client, limit: int) -> None:
         self.daemon, self.client = daemon, client
         self.rng = np.random.default_rng(0)
         self.measured: dict[str, list[float]] = defaultdict(list)
@@ -67,7 +67,7 @@ def main(folder: Path, limit: int) -> None:
     with ExitStack() as running:
         subjects = []
         for age in (2, 10):
-            daemon = running.enter_context(PrivateDaemon(folder / str(age)))
+            daemon = running.enter_context(Daemon(folder / str(age)))
             subjects.append(Subject(daemon, running.enter_context(Client(daemon.endpoint)), limit))
             subjects[-1].teach(age * limit)
         # In turn, so that both meet the same machine, and over half a limit, so that both trim several times.

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.measuring import Figure, report
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 LEARNERS = ("widrow_hoff", "naive_bayes", "auto")
 BEFORE, STEP, GIVE_UP = 3000, 10, 3000
@@ -105,7 +105,7 @@ def main(trials: int, samples: int, learners: Sequence[str]) -> None:
     figures = []
     with (
         tempfile.TemporaryDirectory() as folder,
-        PrivateDaemon(Path(folder) / "data") as daemon,
+        Daemon(Path(folder) / "data") as daemon,
         Client(daemon.endpoint) as client,
     ):
         for learner in learners:

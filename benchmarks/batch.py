@@ -24,7 +24,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 # Run as a script, only this folder is on the path.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -79,7 +79,7 @@ def network(x: Any, regresses: bool, by_momentum: bool = False) -> Any:
 
 
 class Bench:
-    def __init__(self, folder: Path, daemon: PrivateDaemon, client: Client, only: str | None) -> None:
+    def __init__(self, folder: Path, daemon: Daemon, client: Client, only: str | None) -> None:
         self.data = cache(partial(load, folder))
         self.daemon, self.client, self.only = daemon, client, only
 
@@ -205,7 +205,7 @@ def main(data_folder: Path, parts: tuple[str, ...], learner: str | None) -> None
     missed = False
     with (
         tempfile.TemporaryDirectory() as scratch,
-        PrivateDaemon(scratch) as daemon,
+        Daemon(scratch) as daemon,
         Client(daemon.endpoint, timeout=600) as client,
     ):
         bench = Bench(data_folder, daemon, client, learner)

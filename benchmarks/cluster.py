@@ -22,9 +22,9 @@ from benchmarks.cluster_nodes import Network, Node, isolated, until, why_not_iso
 from benchmarks.cluster_timing import round_trips
 from benchmarks.measuring import MIB, Figure, report
 from onlearn import Client
-from onlearn.cluster.control import Status, status
+from onlearn.cluster.control import ShardStatus, status
 from onlearn.cluster.folder import ClusterFolder
-from onlearn.server.keyring import Keyring
+from onlearn.server.auth.keyring import Keyring
 
 _SHARDS = 2
 _DAEMON = "onlearn.cluster.daemon"
@@ -135,8 +135,8 @@ class Trial:
             "cluster", "up", str(self._folder.root), "--keys", str(self._keys), *patience, *options
         )
 
-    def _serving(self) -> list[Status]:
-        shards: list[Status] = []
+    def _serving(self) -> list[ShardStatus]:
+        shards: list[ShardStatus] = []
 
         def all_serve() -> bool:
             shards[:] = status(self._folder)

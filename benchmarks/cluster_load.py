@@ -8,7 +8,7 @@ from itertools import count
 
 from benchmarks.cluster_nodes import until
 from onlearn import Client
-from onlearn.client.shard_map import shard_of
+from onlearn.client.cluster.shard_map import shard_of
 
 _WRITERS_PER_SHARD = 2
 

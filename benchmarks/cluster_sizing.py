@@ -11,15 +11,15 @@ import numpy as np
 
 from benchmarks.measuring import MIB, Figure, lessons, memory, report, timed_start
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.cluster.generations import claim, inherit, remove_older
 from onlearn.cluster.resharding import reshard
+from onlearn.testing.daemon import Daemon
 
 MODELS, LESSONS, TIMED = 10_000, 100, 2000
 
 
-def _processor_seconds(daemon: PrivateDaemon) -> float:
+def _processor_seconds(daemon: Daemon) -> float:
     fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
@@ -31,7 +31,7 @@ def _fill(client: Client, numbers: range) -> None:
         client.learn_many(f"customer-{number}", *lessons(rng, LESSONS, labels=3))
 
 
-def _restarted(daemon: PrivateDaemon, client: Client) -> tuple[float, float]:
+def _restarted(daemon: Daemon, client: Client) -> tuple[float, float]:
     """Its time to start, and its memory once it has served."""
     daemon.stop(600)
     seconds = timed_start(daemon)
@@ -40,7 +40,7 @@ def _restarted(daemon: PrivateDaemon, client: Client) -> tuple[float, float]:
     return seconds, memory(daemon)
 
 
-def _serving(daemon: PrivateDaemon, client: Client) -> Iterator[Figure]:
+def _serving(daemon: Daemon, client: Client) -> Iterator[Figure]:
     _fill(client, range(1))
     _, empty = _restarted(daemon, client)
     yield Figure("memory with one model, MiB", empty)
@@ -82,7 +82,7 @@ def _moving(data: Path, folder: ClusterFolder) -> Iterator[Figure]:
 
 
 def main(scratch: Path) -> None:
-    with PrivateDaemon(scratch / "data") as daemon, Client(daemon.endpoint, wait=60) as client:
+    with Daemon(scratch / "data") as daemon, Client(daemon.endpoint, wait=60) as client:
         figures = list(_serving(daemon, client))
     report([*figures, *_moving(daemon.folder, ClusterFolder(scratch / "cluster"))])
 

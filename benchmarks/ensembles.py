@@ -19,11 +19,11 @@ import msgspec
 import numpy as np
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
-from onlearn.engine.registry import Registry
+from onlearn.engine.model.registry import Registry
 from onlearn.sdk import Chunk, Context, Vectors
-from onlearn.sdk.assembly import assemble
+from onlearn.sdk._pipeline.pipeline import assemble
 from onlearn.store.state_format import encode_state
+from onlearn.testing.daemon import Daemon
 
 # Run as a script, only this folder is on the path.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -142,7 +142,7 @@ def main(data_folder: Path, part: str | None, only: str, cache: Path | None) -> 
         known = json.loads(cache.read_text()) if cache and cache.exists() else {}
         with (
             tempfile.TemporaryDirectory() as scratch,
-            PrivateDaemon(scratch) as daemon,
+            Daemon(scratch) as daemon,
             Client(daemon.endpoint) as client,
         ):
             verdicts += compare(client, data_folder, only, known)

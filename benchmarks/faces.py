@@ -17,7 +17,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 # Run as a script, only this folder is on the path.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -89,7 +89,7 @@ def detection(client: Client, folder: Path, out: Path | None) -> Iterator[Result
 def main(data_folder: Path, out: Path | None) -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
-        PrivateDaemon(scratch) as daemon,
+        Daemon(scratch) as daemon,
         Client(daemon.endpoint) as client,
     ):
         results = [*recognition(client, data_folder), *detection(client, data_folder, out)]

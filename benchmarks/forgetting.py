@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.measuring import MIB, Figure, disk_use, lessons, report
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 WIDTH, BATCH = 512, 100
 
@@ -75,7 +75,7 @@ def holds(folder: Path, text: str) -> bool:
 def main(folder: Path, mebibytes: int) -> None:
     rng = np.random.default_rng(0)
     batches = mebibytes * MIB // (4 * WIDTH * BATCH) + 1
-    with PrivateDaemon(folder) as daemon, Client(daemon.endpoint) as client:
+    with Daemon(folder) as daemon, Client(daemon.endpoint) as client:
         client.create("big", "vector", "widrow_hoff", history={"bytes": 2 * mebibytes * MIB})
         client.create("other", "vector", "widrow_hoff")
         for number in range(batches):

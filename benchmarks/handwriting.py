@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import click
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 # Run as a script, only this folder is on the path.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -241,7 +241,7 @@ def main(data_folder: Path, only: Sequence[str], zinnia: bool, zinnia_models: Pa
     missed = False
     with (
         tempfile.TemporaryDirectory() as scratch,
-        PrivateDaemon(Path(scratch) / "data") as daemon,
+        Daemon(Path(scratch) / "data") as daemon,
         Client(daemon.endpoint, timeout=600) as client,
     ):
         bench = Bench(

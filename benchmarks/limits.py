@@ -20,8 +20,8 @@ from PIL import Image
 
 from benchmarks.measuring import cap_memory, memory, new_socket
 from onlearn import Client, Limits
-from onlearn.client.private import PrivateDaemon
-from onlearn.wire.packed import pack_array
+from onlearn.protocol.arrays import pack_array
+from onlearn.testing.daemon import Daemon
 
 Request = dict[str, Any]
 LIMITS = Limits()
@@ -110,7 +110,7 @@ def try_models(client: Client, socket: zmq.Socket[bytes]) -> bool:
 
 def main(folder: Path) -> None:
     with (
-        PrivateDaemon(folder, ["--memory-budget", "1GiB", "--limit", "model_bytes=512MiB"]) as daemon,
+        Daemon(folder, ["--memory-budget", "1GiB", "--limit", "model_bytes=512MiB"]) as daemon,
         Client(daemon.endpoint) as client,
         new_socket(zmq.REQ) as socket,
     ):

@@ -23,9 +23,9 @@ import zmq
 from benchmarks.measuring import Figure, cap_memory, lessons, memory, new_socket, report
 from onlearn import Client, OnlearnError
 from onlearn.client.keys import find_key
-from onlearn.client.private import PrivateDaemon
-from onlearn.server.keyring import Keyring
-from onlearn.wire.packed import pack_array
+from onlearn.protocol.arrays import pack_array
+from onlearn.server.auth.keyring import Keyring
+from onlearn.testing.daemon import Daemon
 
 CONNECTIONS, SECONDS = 1000, 10.0
 X = [0.5] * 16
@@ -122,7 +122,7 @@ def be_polite(client: Client, seconds: float) -> tuple[list[float], list[float]]
     return predictions, taught
 
 
-def latencies(what: str, client: Client, daemon: PrivateDaemon) -> list[Figure]:
+def latencies(what: str, client: Client, daemon: Daemon) -> list[Figure]:
     predictions, taught = be_polite(client, SECONDS)
     return [
         Figure(f"{what}: predict, 99th percentile, ms", np.percentile(predictions, 99)),
@@ -141,7 +141,7 @@ def crowd(door: Door) -> Iterator[int]:
         yield sum(msgpack.unpackb(socket.recv())["ok"] for socket in sockets)
 
 
-def compare(door: Door, client: Client, daemon: PrivateDaemon) -> list[Figure]:
+def compare(door: Door, client: Client, daemon: Daemon) -> list[Figure]:
     figures = latencies("alone", client, daemon)
     with crowd(door) as served:
         figures += [Figure(f"of {CONNECTIONS} connections, not served", CONNECTIONS - served, 0)]
@@ -159,7 +159,7 @@ def compare(door: Door, client: Client, daemon: PrivateDaemon) -> list[Figure]:
     return figures
 
 
-def soak(door: Door, client: Client, daemon: PrivateDaemon, minutes: float) -> list[Figure]:
+def soak(door: Door, client: Client, daemon: Daemon, minutes: float) -> list[Figure]:
     """Each round has the crowd, and each kind of rude client in turn."""
     readings, end = [], time.monotonic() + 60 * minutes
     with beside(door, come_and_go):
@@ -188,7 +188,7 @@ def main(folder: Path, minutes: float | None) -> None:
     zmq.Context.instance().set(zmq.MAX_SOCKETS, 2 * CONNECTIONS)
     Keyring(folder / "keys").make("client", "admin", "", folder / "key")
     arguments = ["--keys", str(folder / "keys"), "--listen", "tcp://127.0.0.1:*", "--memory-budget", "1GiB"]
-    with PrivateDaemon(folder / "data", arguments) as daemon:
+    with Daemon(folder / "data", arguments) as daemon:
         cap_memory(daemon)
         door = Door(daemon.logs()[-1]["endpoints"][1], folder / "key")
         with door.client() as client:

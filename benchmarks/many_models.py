@@ -8,12 +8,12 @@ import numpy as np
 
 from benchmarks.measuring import MIB, Figure, lessons, memory, report, timed_start
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 MANY, FEW = 10_000, 10
 
 
-def use_all(daemon: PrivateDaemon, count: int, create: bool = False) -> None:
+def use_all(daemon: Daemon, count: int, create: bool = False) -> None:
     """Teaches every model and asks it, in a random order, and checks that it has kept its lessons."""
     rng = np.random.default_rng(count)
     with Client(daemon.endpoint) as client:
@@ -29,7 +29,7 @@ def use_all(daemon: PrivateDaemon, count: int, create: bool = False) -> None:
 
 
 def main(folder: Path) -> None:
-    with PrivateDaemon(folder / "few") as few, PrivateDaemon(folder / "many") as many:
+    with Daemon(folder / "few") as few, Daemon(folder / "many") as many:
         use_all(few, FEW, create=True)
         # Again after a restart, so that compiling is not in the baseline.
         few.stop()
@@ -44,7 +44,7 @@ def main(folder: Path) -> None:
 
         budget = unbounded / 10
         many.args = ["--memory-budget", str(int(budget * MIB))]
-        starts: dict[PrivateDaemon, list[float]] = {few: [], many: []}
+        starts: dict[Daemon, list[float]] = {few: [], many: []}
         for _ in range(7):
             for daemon, times in starts.items():
                 daemon.kill()

@@ -11,7 +11,7 @@ import numpy as np
 import zmq
 from numpy.typing import NDArray
 
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 MIB = 1 << 20
 
@@ -34,7 +34,7 @@ def report(figures: Sequence[Figure]) -> None:
     sys.exit(int(missed))
 
 
-def memory(daemon: PrivateDaemon, field: str = "VmRSS") -> float:
+def memory(daemon: Daemon, field: str = "VmRSS") -> float:
     """In MiB, as Linux counts it. `VmHWM` is the peak."""
     lines = Path(f"/proc/{daemon.process.pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
@@ -45,12 +45,12 @@ def new_socket(kind: int) -> zmq.Socket[bytes]:
     return socket
 
 
-def cap_memory(daemon: PrivateDaemon, size: int = 2 << 30) -> None:
+def cap_memory(daemon: Daemon, size: int = 2 << 30) -> None:
     """Past it, allocations fail. It counts all private writable memory, touched or not, so it is strict."""
     resource.prlimit(daemon.process.pid, resource.RLIMIT_DATA, (size, size))
 
 
-def disk_use(daemon: PrivateDaemon) -> float:
+def disk_use(daemon: Daemon) -> float:
     """In MiB."""
     total = 0
     for path in daemon.folder.rglob("*"):
@@ -61,7 +61,7 @@ def disk_use(daemon: PrivateDaemon) -> float:
     return total / MIB
 
 
-def timed_start(daemon: PrivateDaemon) -> float:
+def timed_start(daemon: Daemon) -> float:
     started = time.perf_counter()
     daemon.start()
     return time.perf_counter() - started

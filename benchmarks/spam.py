@@ -21,7 +21,7 @@ import click
 import numpy as np
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 # Run as a script, only this folder is on the path.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -109,7 +109,7 @@ def sorted_lessons(client: Client, pairs: Pairs) -> Iterator[Row]:
         yield Row(f"{first} first", "1 - AUC, %", we.disorder, mixed.disorder, 2 * mixed.disorder)
 
 
-def cpu(daemon: PrivateDaemon, client: Client, scratch: Path, sets: dict[str, Pairs]) -> Iterator[Row]:
+def cpu(daemon: Daemon, client: Client, scratch: Path, sets: dict[str, Pairs]) -> Iterator[Row]:
     def microseconds(work: Callable[[], object], count: int) -> float:
         before = _cpu_seconds(daemon)
         work()
@@ -144,7 +144,7 @@ def _judge(ours: Onlearn, message: bytes, _: str) -> Judged:
     return ours.judge(message)
 
 
-def _cpu_seconds(daemon: PrivateDaemon) -> float:
+def _cpu_seconds(daemon: Daemon) -> float:
     """Of the daemon and of this client together, in user and kernel mode."""
     fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK") + time.process_time()
@@ -190,7 +190,7 @@ def main(data_folder: Path, cache: Path | None, picture: Path) -> None:
             ]
             theirs, theirs_on_errors = (dict(zip(sets, run, strict=True)) for run in runs)
         ours: Runs = {}
-        with PrivateDaemon(scratch / "data") as daemon, Client(daemon.endpoint) as client:
+        with Daemon(scratch / "data") as daemon, Client(daemon.endpoint) as client:
             sections = (
                 (
                     "Each message scored, then learned",

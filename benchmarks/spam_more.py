@@ -17,7 +17,7 @@ import click
 import numpy as np
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 # Run as a script, only this folder is on the path.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -133,7 +133,7 @@ PARTS = {part.__name__: part for part in (users, little_ham, graham, text)}
 def main(data_folder: Path, parts: tuple[str, ...]) -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
-        PrivateDaemon(scratch) as daemon,
+        Daemon(scratch) as daemon,
         Client(daemon.endpoint) as client,
     ):
         for part in parts or PARTS:

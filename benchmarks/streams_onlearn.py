@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.streams_data import WIDE, Stream
 from benchmarks.streams_peers import Run
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 Task = Literal["classify", "regress"]
 
@@ -29,7 +29,7 @@ def _batch_size(xs: Any) -> int:
 
 
 class Bench:
-    def __init__(self, daemon: PrivateDaemon, client: Client) -> None:
+    def __init__(self, daemon: Daemon, client: Client) -> None:
         self.daemon, self.client = daemon, client
         # Models are left in place, since the chore of removing one would be timed with the next.
         self._names = (f"stream-{number}" for number in count())
@@ -75,7 +75,7 @@ class Bench:
 def bench() -> Iterator[Bench]:
     with (
         tempfile.TemporaryDirectory() as scratch,
-        PrivateDaemon(scratch) as daemon,
+        Daemon(scratch) as daemon,
         Client(daemon.endpoint, timeout=300) as client,
     ):
         yield Bench(daemon, client)

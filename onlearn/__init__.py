@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from onlearn.client import errors
-    from onlearn.client.asynchronous import AsyncClient
+    from onlearn.client.aio import AsyncClient
     from onlearn.client.batches import Sample
-    from onlearn.client.blocking import Client
     from onlearn.client.pen import AsyncPen, Pen
-    from onlearn.wire.errors import OnlearnError
-    from onlearn.wire.limits import Limits
+    from onlearn.client.sync import Client
+    from onlearn.protocol.errors import OnlearnError
+    from onlearn.protocol.limits import Limits
 
 __all__ = ["AsyncClient", "AsyncPen", "Client", "Limits", "OnlearnError", "Pen", "Sample", "errors"]
 
 _HOMES = {
-    "AsyncClient": "onlearn.client.asynchronous",
+    "AsyncClient": "onlearn.client.aio",
     "AsyncPen": "onlearn.client.pen",
-    "Client": "onlearn.client.blocking",
-    "Limits": "onlearn.wire.limits",
-    "OnlearnError": "onlearn.wire.errors",
+    "Client": "onlearn.client.sync",
+    "Limits": "onlearn.protocol.limits",
+    "OnlearnError": "onlearn.protocol.errors",
     "Pen": "onlearn.client.pen",
     "Sample": "onlearn.client.batches",
 }

@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from onlearn.server.settings import Settings, read_settings
-from onlearn.wire.limits import Limits
+from onlearn.protocol.limits import Limits
+from onlearn.server.settings import DaemonSettings, read_settings
 from tests.support.daemons import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -45,7 +45,7 @@ def test_the_settings_page_has_a_good_file_and_every_setting(tmp_path):
     page = (ROOT / "docs/settings.md").read_text()
     (tmp_path / "onlearn.toml").write_text(re.findall(r"```toml\n(.*?)```", page, re.S)[0])
     assert read_settings(tmp_path / "onlearn.toml", {}, {}).declared()[0].watch == "corrections"
-    names = {*Settings.__struct_fields__, *Limits.__struct_fields__} - {"limits"}
+    names = {*DaemonSettings.__struct_fields__, *Limits.__struct_fields__} - {"limits"}
     assert [name for name in names if f"`{name}`" not in page] == []
 
 

@@ -15,14 +15,14 @@ from typing import Any
 
 import atheris
 
-with atheris.instrument_imports(include=["onlearn.cli"]):
-    from onlearn.cli.readers import blocks
-    from onlearn.cli.readers.errors import BadRow
-    from onlearn.cli.readers.files import FileReader
-    from onlearn.cli.readers.reading import Reading
-    from onlearn.cli.target import Target
+with atheris.instrument_imports(include=["onlearn.io"]):
+    from onlearn.cli.model_schema import ModelSchema
     from onlearn.client.batches import Rows, Sample, to_entry
-    from onlearn.wire.errors import Invalid
+    from onlearn.io import blocks
+    from onlearn.io.errors import BadRow
+    from onlearn.io.files import FileReader
+    from onlearn.io.reading import Reading
+    from onlearn.protocol.errors import Invalid
 
 _SEEDS = [
     b"p,q,label\n1.5,2,a\n-0,1e3,b\n,NA,a\n3,4,1.0\n5,6,1\n",
@@ -47,7 +47,7 @@ _READINGS = [
 ]
 
 
-class _Described(Target):
+class _Described(ModelSchema):
     """A model that has learned nothing, which the readers can ask about without a daemon."""
 
     def __init__(self, extractor: str, task: str) -> None:

@@ -24,16 +24,16 @@ _WITH_KERNELS = [
     if any(mark in path.read_text() for mark in ("@kernel", "Deferred(_"))
 ]
 with atheris.instrument_imports(include=["onlearn"], exclude=_WITH_KERNELS):
-    from onlearn.engine.call import Call, Reply
     from onlearn.engine.clock import Clock
-    from onlearn.engine.engine import Budgets, Engine
+    from onlearn.engine.model.registry import Registry
     from onlearn.engine.operations.table import OPERATIONS
-    from onlearn.engine.registry import Registry
+    from onlearn.engine.runtime.context import Reply, RequestContext
+    from onlearn.engine.runtime.engine import Budgets, Engine
+    from onlearn.protocol.decode import typed_request
+    from onlearn.protocol.errors import Invalid, OnlearnError, TooLarge, UnknownPlugin
+    from onlearn.protocol.limits import Limits
+    from onlearn.store.maintenance import StoreMaintenance
     from onlearn.store.store import Store
-    from onlearn.store.upkeep import Upkeep
-    from onlearn.wire.decoding import typed_request
-    from onlearn.wire.errors import Invalid, OnlearnError, TooLarge, UnknownPlugin
-    from onlearn.wire.limits import Limits
 
 _FRAME = struct.Struct("<cQI")
 _BREAK = b"\xfe\xfd\xfc\xfb"
@@ -46,11 +46,11 @@ class Fuzzer:
         self._store = Store(folder)
         limits = Limits(model_bytes=200 << 20)
         self._engine = Engine(self._store, Registry(), Clock(time.time, time.monotonic), limits, Budgets())
-        self._upkeep = Upkeep(self._store, time.monotonic)
+        self._upkeep = StoreMaintenance(self._store, time.monotonic)
         self._magic = b""
 
     def ask(self, op: str, **fields: Any) -> Reply:
-        call = Call()
+        call = RequestContext()
         reply = OPERATIONS[op].run(self._engine, typed_request({"op": op, "model": "m", **fields}), call)
         if call.durable is not None:
             call.durable.result()

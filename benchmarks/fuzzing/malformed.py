@@ -19,9 +19,9 @@ import zmq
 
 from benchmarks.measuring import Figure, cap_memory, memory, new_socket, report
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
-from onlearn.engine.registry import Registry
-from onlearn.wire.requests import REQUESTS
+from onlearn.engine.model.registry import Registry
+from onlearn.protocol.requests import REQUESTS
+from onlearn.testing.daemon import Daemon
 
 BUGS = ("internal", "plugin_failed")
 _PACKED = {"dtype": "float32", "shape": [2, 2], "data": bytes(16)}
@@ -196,7 +196,7 @@ def bombard(
 
 
 def main(count: int, seed: int) -> None:
-    with tempfile.TemporaryDirectory() as folder, PrivateDaemon(Path(folder) / "data") as daemon:
+    with tempfile.TemporaryDirectory() as folder, Daemon(Path(folder) / "data") as daemon:
         cap_memory(daemon)
         outcomes, problems, slowest = bombard(daemon.endpoint, count, seed)
         print(dict(outcomes))

@@ -10,16 +10,16 @@ from contextlib import suppress
 import atheris
 import msgpack
 
-with atheris.instrument_imports(include=["onlearn"], exclude=["onlearn.wire.measuring"]):
-    from onlearn.wire import decoding, measuring
+with atheris.instrument_imports(include=["onlearn"], exclude=["onlearn.protocol.prescan"]):
+    from onlearn.protocol import decode, prescan
 
-from onlearn.wire.errors import OnlearnError
-from onlearn.wire.limits import Limits
+from onlearn.protocol.errors import OnlearnError
+from onlearn.protocol.limits import Limits
 
 LIMITS = Limits(request_values=64, request_depth=4)
 # The kernel shows no coverage, so a copy of it runs as Python too, where bounds are checked as well.
-_kernel = measuring._compiled
-_as_python = atheris.instrument_func(types.FunctionType(measuring._walk.__code__, vars(measuring)))
+_kernel = prescan._compiled
+_as_python = atheris.instrument_func(types.FunctionType(prescan._walk.__code__, vars(prescan)))
 
 
 def try_one(data: bytes) -> None:
@@ -33,15 +33,15 @@ def try_one(data: bytes) -> None:
     except (ValueError, msgpack.OutOfData):
         whole = False
     assert whole or verdict < 0
-    assert not whole or verdict != measuring._MALFORMED
+    assert not whole or verdict != prescan._MALFORMED
     for frame in (
         data,
         b"\x83\xa2op\xa5learn\xa5model\xa1m" + data,
         b"\x83\xa2op\xa6create\xa5model\xa1m" + data,
     ):
-        decoding.ref_of_refused(frame)
+        decode.ref_of_refused(frame)
         with suppress(OnlearnError):
-            decoding.decode_request(frame, LIMITS)
+            decode.decode_request(frame, LIMITS)
 
 
 if __name__ == "__main__":

@@ -12,10 +12,10 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["onlearn"]):
-    from onlearn.client.message import header_of, identity, line_end, without_verdicts
-    from onlearn.client.message_verdict import Verdict, tagged
     from onlearn.gateways.spamd import replies
     from onlearn.gateways.spamd.requests import Refusal, parse_head, unpack
+    from onlearn.mail.message import header_of, identity, line_end, without_verdicts
+    from onlearn.mail.verdict import Verdict, tagged
 
 MAX_SIZE = 2000
 VERDICT = Verdict("spam", 7.3, 0.99)

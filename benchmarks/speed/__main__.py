@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.speed import commands, pens, sockets
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 PARTS = {
     "round_trips": sockets.round_trips,
@@ -41,7 +41,7 @@ def main() -> None:
             continue
         with (
             tempfile.TemporaryDirectory() as scratch,
-            PrivateDaemon(Path(scratch) / "data") as daemon,
+            Daemon(Path(scratch) / "data") as daemon,
             Client(daemon.endpoint) as client,
         ):
             for row in PARTS[name](client, arguments.data if name == "pens" else Path(scratch)):

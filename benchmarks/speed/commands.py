@@ -14,7 +14,7 @@ from benchmarks.speed import peers
 from benchmarks.speed.rows import Row, compared, seconds
 from benchmarks.speed.sockets import made, new_model
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 ONLEARN = str(Path(sys.executable).with_name("onlearn"))
 _RESIDENT = "import numba; print(open('/proc/self/statm').read().split()[1])"
@@ -66,7 +66,7 @@ def starts(client: Client, folder: Path) -> Iterator[Row]:
             assert process.stdout is not None
             return 1000 * seconds(process.stdout.readline)
 
-    with PrivateDaemon(folder / "idle") as daemon:
+    with Daemon(folder / "idle") as daemon:
 
         def restart() -> float:
             daemon.stop()

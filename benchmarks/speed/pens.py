@@ -19,7 +19,7 @@ from benchmarks.measuring import new_socket
 from benchmarks.speed.rows import Row
 from benchmarks.speed.sockets import made, new_model
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 SECONDS, FRAME = 10, 1 / 60
 
@@ -86,7 +86,7 @@ def _teach_digits(client: Client, data: Path) -> list[Any]:
 def _beside_compiling(data: Path) -> Row:
     with (
         tempfile.TemporaryDirectory() as folder,
-        PrivateDaemon(Path(folder) / "data", env={"NUMBA_CACHE_DIR": f"{folder}/kernels"}) as daemon,
+        Daemon(Path(folder) / "data", env={"NUMBA_CACHE_DIR": f"{folder}/kernels"}) as daemon,
         Client(daemon.endpoint) as client,
         ThreadPoolExecutor() as threads,
     ):

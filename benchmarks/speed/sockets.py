@@ -15,7 +15,7 @@ from benchmarks.measuring import lessons, new_socket
 from benchmarks.speed import peers
 from benchmarks.speed.rows import Row, compared, microseconds
 from onlearn import Client
-from onlearn.wire.packed import pack_array
+from onlearn.protocol.arrays import pack_array
 
 BATCH = 4096
 _names = itertools.count()

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from onlearn.wire.requests import Name
+from onlearn.protocol.requests import Name
 
 INDEX = "onlearn-backup.json"
 RECEIPTS = "receipts"

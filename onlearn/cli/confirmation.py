@@ -10,8 +10,8 @@ import click
 from onlearn.cli.failures import Failure
 from onlearn.cli.output import note
 from onlearn.cli.values import together
-from onlearn.client.blocking import Client
-from onlearn.client.shard_map import names_beside, shards_at
+from onlearn.client.cluster.shard_map import names_beside, shards_at
+from onlearn.client.sync import Client
 
 # An answer that is piped in is there almost at once; a script's idle input never brings one.
 _PIPE_SECONDS = 2.0

@@ -7,7 +7,7 @@ import click
 
 from onlearn.cli.output import plain
 from onlearn.client.errors import Unreachable
-from onlearn.wire.errors import Busy, OnlearnError
+from onlearn.protocol.errors import Busy, OnlearnError
 
 
 class Failure(click.ClickException):

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
+from onlearn._paths import default_data_folder
 from onlearn.cli.failures import Failure
 from onlearn.cli.output import counted
-from onlearn.wire.places import default_data_folder
 
 data_option = click.option(
     "--data",

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from onlearn.cli.failures import reported
-from onlearn.wire.errors import suggest
-from onlearn.wire.version import VERSION
+from onlearn.protocol.errors import suggest
+from onlearn.protocol.version import VERSION
 
 _SECTIONS = {
     "Run the daemon": ["serve", "demo", "plugins", "keys", "compile", "cluster"],
@@ -21,11 +21,22 @@ _SECTIONS = {
     "Keep data safe": ["snapshot", "export", "import", "backup", "restore", "check", "rescue", "salvage"],
 }
 _COMMANDS = [name for names in _SECTIONS.values() for name in names]
-_MODULES = {"import": "import_"}
+# The modules of `commands` that have several. Any other command has one of its own name.
+_MODULES = {
+    "status": ["ping", "stats", "plugins"],
+    "models": ["create", "models", "describe", "inspect", "configure", "fork", "rename", "drop"],
+    "samples": ["learn", "predict", "append", "held", "feedback", "discard", "fit"],
+    "undo": ["history", "forget", "rollback"],
+    "backups": ["snapshot", "export", "import", "backup", "restore"],
+    "repair": ["check", "rescue", "salvage"],
+}
 
 
 def _load(name: str) -> click.Command:
-    command: click.Command = importlib.import_module(f"onlearn.cli.{_MODULES.get(name, name)}").command
+    module = next((module for module, names in _MODULES.items() if name in names), name)
+    command: click.Command = getattr(
+        importlib.import_module(f"onlearn.cli.commands.{module}"), f"{name}_command"
+    )
     return command
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from onlearn.cli.output import Output
-from onlearn.client.blocking import Client
 from onlearn.client.settings import CLUSTER_WAIT, WAIT
-from onlearn.wire.errors import Invalid
+from onlearn.client.sync import Client
+from onlearn.protocol.errors import Invalid
 
 connect_option = click.option(
     "--connect",

@@ -13,7 +13,7 @@ def unpacked(sample: dict[str, Any]) -> dict[str, Any]:
     x = sample["x"]
     if not (isinstance(x, dict) and isinstance(x.get("data"), bytes)):
         return sample
-    from onlearn.wire.packed import is_packed, unpack_array
+    from onlearn.protocol.arrays import is_packed, unpack_array
 
     return {**sample, "x": unpack_array(x).tolist()} if is_packed(x) else sample
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from onlearn.cli.output import note
-from onlearn.client.blocking import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.client.sync import Client
+from onlearn.testing.daemon import Daemon
 
 # A fit or a compilation may take long over one request, and the daemon is ours to wait for.
 _TIMEOUT = 7 * 24 * 3600.0
@@ -23,7 +23,7 @@ def scratch_client() -> Iterator[Client]:
     before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         with tempfile.TemporaryDirectory(prefix="onlearn-") as folder:
-            daemon = PrivateDaemon(Path(folder) / "data")
+            daemon = Daemon(Path(folder) / "data")
             with daemon, Client(daemon.endpoint, key="", timeout=_TIMEOUT, wait=10) as client:
                 try:
                     yield client

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from onlearn.cli.target import Target
+from onlearn.cli.model_schema import ModelSchema
 from onlearn.cli.values import SEQ, together, unix_time
 
 selection_options = together(
@@ -21,7 +21,7 @@ selection_options = together(
 )
 
 
-def given_selection(target: Target, options: dict[str, Any]) -> dict[str, Any]:
+def given_selection(target: ModelSchema, options: dict[str, Any]) -> dict[str, Any]:
     selection = {name: value for name, value in options.items() if value not in (None, ())}
     if "label" in selection:
         selection["label"] = target.label(selection["label"])

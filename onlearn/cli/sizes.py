@@ -2,7 +2,7 @@
 
 import click
 
-from onlearn.wire.sizes import parse_size
+from onlearn.protocol.sizes import parse_size
 
 
 def size(text: str) -> int:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from onlearn.cli.labels import LABEL_TYPES
+from onlearn.io.labels import LABEL_TYPES
 
 F = TypeVar("F", bound=Callable[..., Any])
 

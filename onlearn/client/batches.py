@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgpack
 
 from onlearn.client.encoding import EncodedList, count_values, encode, to_plain
-from onlearn.wire.limits import MIB, Limits
+from onlearn.protocol.limits import MIB, Limits
 
 # Well under the limits: a larger batch is no faster, and keeps the model from other clients for longer.
 BATCH_SAMPLES = 4096
@@ -93,7 +93,7 @@ def _as_row(x: Any, was_array: bool) -> tuple[tuple[str, int] | None, bytes]:
     return None, b""
 
 
-class Batch:
+class RequestBatch:
     """Entries of one user that fit in one request. `other` is the encoded rest of that request."""
 
     def __init__(self, limits: Limits, samples: int, other: bytes) -> None:

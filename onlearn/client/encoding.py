@@ -7,7 +7,7 @@ from typing import Any
 
 import msgpack
 
-from onlearn.wire.errors import Invalid
+from onlearn.protocol.errors import Invalid
 
 # msgpack's default buffer is large enough to make each small call pay for fresh memory.
 _BUFFER_BYTES = 1024
@@ -74,7 +74,7 @@ def to_plain(value: Any) -> Any:
 def _from_array(value: Any) -> Any:
     import numpy as np
 
-    from onlearn.wire.packed import pack_array
+    from onlearn.protocol.arrays import pack_array
 
     array = np.asanyarray(value)
     if array.dtype.kind not in "biufSUOT":

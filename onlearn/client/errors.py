@@ -1,6 +1,6 @@
 """Every exception that a client raises: one per error code, and one for a daemon that does not answer."""
 
-from onlearn.wire.errors import (
+from onlearn.protocol.errors import (
     Busy,
     Conflict,
     Forbidden,

@@ -8,9 +8,9 @@ from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 from onlearn.client.keys import find_key
 from onlearn.client.plans import Plan
-from onlearn.client.settings import CLUSTER, CLUSTER_WAIT, TIMEOUT, WAIT, Settings, find_endpoint
+from onlearn.client.settings import CLUSTER, CLUSTER_WAIT, TIMEOUT, WAIT, ClientSettings, find_endpoint
 from onlearn.client.transfers import File, export_plan, import_plan
-from onlearn.wire.limits import Limits
+from onlearn.protocol.limits import Limits
 
 R = TypeVar("R")
 
@@ -19,7 +19,7 @@ Time = float | datetime
 Losses = Sequence[Sequence[Any]]
 
 
-class Asking(TypedDict, total=False):
+class PredictionOptions(TypedDict, total=False):
     """What any request for predictions may add."""
 
     user: str | None
@@ -28,27 +28,27 @@ class Asking(TypedDict, total=False):
     among: Collection[Any] | None
 
 
-class Predicting(Asking, total=False):
+class OvertakingOptions(PredictionOptions, total=False):
     overtake: bool
 
 
-class Retention(TypedDict, total=False):
+class RetentionOptions(TypedDict, total=False):
     samples: int
     bytes: int
     days: float | None
 
 
-class Options(TypedDict, total=False):
+class ModelOptions(TypedDict, total=False):
     """A model's options. Those left out stay as they are; `losses=None` and `days=None` clear."""
 
     paused: bool
     losses: Losses | None
-    history: Retention
-    hold: Retention
+    history: RetentionOptions
+    hold: RetentionOptions
     watch: Literal["errors", "corrections", "off"]
 
 
-class Selection(TypedDict, total=False):
+class SelectionOptions(TypedDict, total=False):
     """Picks samples from a model's history. All that are given must match."""
 
     ids: Collection[str] | None
@@ -88,7 +88,7 @@ class Operations(ABC, Generic[R]):
         self.limits = limits or Limits()
         if wait is None:
             wait = CLUSTER_WAIT if self.endpoint.startswith(CLUSTER) else WAIT
-        self._settings = Settings(self.endpoint, timeout, wait, self.limits, find_key(key))
+        self._settings = ClientSettings(self.endpoint, timeout, wait, self.limits, find_key(key))
         self._closed = False
         self._open()
 
@@ -126,14 +126,14 @@ class Operations(ABC, Generic[R]):
         *,
         task: Literal["classify", "regress"] | None = None,
         seed: int | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[ModelOptions],
     ) -> R:
         """Makes a model. `created` is false if one like it exists, so a program may always call this."""
         return self.request(
             "create", model=model, extractor=extractor, learner=learner, task=task, seed=seed, **options
         )
 
-    def configure(self, model: str, **options: Unpack[Options]) -> R:
+    def configure(self, model: str, **options: Unpack[ModelOptions]) -> R:
         """Changes a model's options."""
         return self.request("configure", model=model, **options)
 
@@ -177,7 +177,7 @@ class Operations(ABC, Generic[R]):
         *,
         id: str | None = None,
         weight: float | None = None,
-        **asking: Unpack[Asking],
+        **asking: Unpack[PredictionOptions],
     ) -> R:
         """Learns one sample, durably. Gives the prediction made beforehand, and `seq`."""
         return self.request("learn", model=model, x=x, y=y, id=id, weight=weight, **asking)
@@ -189,7 +189,7 @@ class Operations(ABC, Generic[R]):
         *,
         id: str | None = None,
         explain: bool = False,
-        **asking: Unpack[Predicting],
+        **asking: Unpack[OvertakingOptions],
     ) -> R:
         """Gives `label` and `scores`, or `value`. With `id`, the sample is held for `feedback`."""
         return self.request("predict", model=model, x=x, id=id, explain=explain, **asking)
@@ -201,13 +201,13 @@ class Operations(ABC, Generic[R]):
         x: Any = None,
         *,
         at: int | None = None,
-        **asking: Unpack[Predicting],
+        **asking: Unpack[OvertakingOptions],
     ) -> R:
         """Adds a piece to a held sample, after its first `at` pieces, and predicts. Faster with `at`."""
         return self.request("append", model=model, id=id, x=x, at=at, **asking)
 
     def feedback(
-        self, model: str, id: str, y: Any, *, weight: float | None = None, **asking: Unpack[Asking]
+        self, model: str, id: str, y: Any, *, weight: float | None = None, **asking: Unpack[PredictionOptions]
     ) -> R:
         """Labels a held sample or corrects a learned one. `y=None` takes the lesson back."""
         return self.request("feedback", model=model, id=id, y=y, weight=weight, **asking)
@@ -221,7 +221,7 @@ class Operations(ABC, Generic[R]):
         ids: Collection[str | None] | None = None,
         weights: Collection[Any] | None = None,
         columns: Sequence[str] | None = None,
-        **asking: Unpack[Asking],
+        **asking: Unpack[PredictionOptions],
     ) -> R:
         """Learns one batch, whole or not at all. For more than fits in a request, use `learn_stream`."""
         return self.request(
@@ -234,7 +234,7 @@ class Operations(ABC, Generic[R]):
         xs: Collection[Any],
         *,
         ids: Collection[str | None] | None = None,
-        **asking: Unpack[Predicting],
+        **asking: Unpack[OvertakingOptions],
     ) -> R:
         """Gives `labels` or `values` for one batch, and with `top` also `scores`."""
         return self.request("predict_many", model=model, xs=xs, ids=ids, **asking)
@@ -259,12 +259,17 @@ class Operations(ABC, Generic[R]):
         """The `samples` that wait for a label, least certain first."""
         return self.request("held", model=model, limit=limit, user=user)
 
-    def history(self, model: str, *, limit: int = 1000, **selection: Unpack[Selection]) -> R:
+    def history(self, model: str, *, limit: int = 1000, **selection: Unpack[SelectionOptions]) -> R:
         """One page of learned `samples`. While `more`, ask again with `after` set to the last `seq`."""
         return self.request("history", model=model, limit=limit, **_unix_times(selection))
 
     def forget(
-        self, model: str, *, dry_run: bool = False, rebuild: bool = False, **selection: Unpack[Selection]
+        self,
+        model: str,
+        *,
+        dry_run: bool = False,
+        rebuild: bool = False,
+        **selection: Unpack[SelectionOptions],
     ) -> R:
         """Erases the selected samples and all that they taught. `dry_run` only counts them.
 

@@ -8,11 +8,11 @@ import uuid
 from collections.abc import Callable
 from typing import Any, Self, Unpack
 
-from onlearn.client.asynchronous import AsyncClient
-from onlearn.client.blocking import Client
-from onlearn.client.exchange import Reply
-from onlearn.client.operations import Asking
-from onlearn.wire.errors import Invalid
+from onlearn.client.aio import AsyncClient
+from onlearn.client.operations import PredictionOptions
+from onlearn.client.session import Reply
+from onlearn.client.sync import Client
+from onlearn.protocol.errors import Invalid
 
 Strokes = list[list[list[float]]]
 Listener = Callable[[Reply], object]
@@ -24,7 +24,7 @@ class _Page:
     Each question carries the whole drawing. So the daemon holds nothing, and may restart at any moment.
     """
 
-    def __init__(self, model: str, on_guess: Listener | None, asking: Asking) -> None:
+    def __init__(self, model: str, on_guess: Listener | None, asking: PredictionOptions) -> None:
         self._model, self._on_guess, self._asking = model, on_guess, asking
         self._lock = threading.Condition()
         self._strokes: Strokes = []
@@ -156,7 +156,12 @@ class Pen(_Page):
     """
 
     def __init__(
-        self, client: Client, model: str, *, on_guess: Listener | None = None, **asking: Unpack[Asking]
+        self,
+        client: Client,
+        model: str,
+        *,
+        on_guess: Listener | None = None,
+        **asking: Unpack[PredictionOptions],
     ) -> None:
         if not isinstance(client, Client):
             raise TypeError("a Pen takes a Client first; for an AsyncClient, use AsyncPen")
@@ -219,7 +224,12 @@ class AsyncPen(_Page):
     """As `Pen`, for one event loop, which also calls `on_guess`."""
 
     def __init__(
-        self, client: AsyncClient, model: str, *, on_guess: Listener | None = None, **asking: Unpack[Asking]
+        self,
+        client: AsyncClient,
+        model: str,
+        *,
+        on_guess: Listener | None = None,
+        **asking: Unpack[PredictionOptions],
     ) -> None:
         if not isinstance(client, AsyncClient):
             raise TypeError("an AsyncPen takes an AsyncClient first; for a Client, use Pen")

@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable, Generator
 from contextlib import closing
 from typing import Any
 
-from onlearn.client.exchange import Reply
-from onlearn.wire.errors import OnlearnError
+from onlearn.client.session import Reply
+from onlearn.protocol.errors import OnlearnError
 
 Plan = Generator[dict[str, Any], Reply, Reply]
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from onlearn.client.keys import ClientKey
-from onlearn.wire.limits import Limits
+from onlearn.protocol.limits import Limits
 
 TIMEOUT = 900.0
 WAIT = 5.0
@@ -14,7 +14,7 @@ CLUSTER_WAIT = 120.0
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class ClientSettings:
     endpoint: str
     timeout: float
     wait: float
@@ -29,6 +29,6 @@ class Settings:
 def find_endpoint(given: str | None) -> str:
     if endpoint := given or os.environ.get("ONLEARN_ENDPOINT"):
         return endpoint
-    from onlearn.wire.places import default_endpoint
+    from onlearn._paths import default_endpoint
 
     return default_endpoint()

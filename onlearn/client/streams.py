@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
-from onlearn.client.batches import Batch, Entry, Rows, Sample, columns, single, to_entry
+from onlearn.client.batches import Entry, RequestBatch, Rows, Sample, columns, single, to_entry
 from onlearn.client.encoding import encode
-from onlearn.client.exchange import Reply
 from onlearn.client.plans import Plan
-from onlearn.wire.errors import Invalid, OnlearnError, TooLarge
-from onlearn.wire.limits import Limits
+from onlearn.client.session import Reply
+from onlearn.protocol.errors import Invalid, OnlearnError, TooLarge
+from onlearn.protocol.limits import Limits
 
 # A slow source does not have to fill a batch.
 _MAX_AGE_SECONDS = 0.5
@@ -31,7 +31,7 @@ class Stream(ABC):
         self._request = {"op": self.op, "model": model, **options}
         self._user = options.get("user")
         other = encode(self._request)
-        self._new_batch = partial(Batch, limits, batch_size, other)
+        self._new_batch = partial(RequestBatch, limits, batch_size, other)
         self._batch = self._new_batch()
         self._opened = 0.0
         self._ready: deque[list[Entry] | Rows] = deque()

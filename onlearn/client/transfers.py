@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import IO
 
 from onlearn.client.plans import Plan
-from onlearn.wire.errors import Internal
-from onlearn.wire.limits import MIB, Limits
+from onlearn.protocol.errors import Internal
+from onlearn.protocol.limits import MIB, Limits
 
 File = str | os.PathLike[str] | IO[bytes]
 

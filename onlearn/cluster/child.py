@@ -9,9 +9,9 @@ from contextlib import suppress
 import msgspec
 import structlog
 
-from onlearn.client.blocking import Client
+from onlearn.client.sync import Client
 from onlearn.cluster.daemon import Post
-from onlearn.wire.errors import OnlearnError
+from onlearn.protocol.errors import OnlearnError
 
 log = structlog.get_logger()
 

@@ -14,14 +14,14 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
-from onlearn.client.shard_map import Cluster, Run
+from onlearn.client.cluster.shard_map import Cluster, Run
 from onlearn.cluster.daemon import run_settings
 from onlearn.cluster.errors import ClusterRefused
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.cluster.generations import generations
-from onlearn.cluster.placing import connected
+from onlearn.cluster.ray_actors import connected
 from onlearn.cluster.resharding import remove_other_layouts, reshard
-from onlearn.server.keyring import Keyring
+from onlearn.server.auth.keyring import Keyring
 
 _POLL_SECONDS = 0.1
 _PROBE_SECONDS = 2.0
@@ -30,7 +30,7 @@ _PROBES_AT_ONCE = 32
 State = Literal["serving", "starting", "failing", "unreachable", "stopping", "stopped"]
 
 
-class Status(Struct, frozen=True):
+class ShardStatus(Struct, frozen=True):
     shard: int
     state: State
     generation: int
@@ -87,7 +87,7 @@ def up(
     return cluster
 
 
-def down(folder: ClusterFolder, ray: str | None, seconds: float) -> list[Status]:
+def down(folder: ClusterFolder, ray: str | None, seconds: float) -> list[ShardStatus]:
     """Gives the shards that did not confirm their stop. They are fenced, so they acknowledge nothing more."""
     folder.cluster()
     with folder.locked():
@@ -108,17 +108,17 @@ def down(folder: ClusterFolder, ray: str | None, seconds: float) -> list[Status]
     return late
 
 
-def status(folder: ClusterFolder) -> list[Status]:
+def status(folder: ClusterFolder) -> list[ShardStatus]:
     cluster = folder.cluster()
     # Each shard of a node that is gone costs a probe's whole time-out.
     with ThreadPoolExecutor(_PROBES_AT_ONCE) as threads:
         return list(threads.map(partial(_status, folder, cluster), range(cluster.shards)))
 
 
-def _status(folder: ClusterFolder, cluster: Cluster, shard: int) -> Status:
+def _status(folder: ClusterFolder, cluster: Cluster, shard: int) -> ShardStatus:
     found = generations(folder.shard(cluster, shard))
     if not found:
-        return Status(shard, "failing", 0, None, None, "its folder is empty", "")
+        return ShardStatus(shard, "failing", 0, None, None, "its folder is empty", "")
     newest, entry = found[-1], folder.entry(cluster, shard)
     owned = newest.owner.exists()
     if entry is None or entry.generation != newest.number or not owned:
@@ -132,7 +132,7 @@ def _status(folder: ClusterFolder, cluster: Cluster, shard: int) -> Status:
         state = "serving" if _listens(entry.endpoint) else "unreachable"
     data = next((each.data for each in reversed(found) if each.data.exists()), newest.data)
     endpoint, process, problem = (entry.endpoint, entry.process, entry.problem) if entry else ("", None, None)
-    return Status(shard, state, newest.number, endpoint or None, process, problem, str(data))
+    return ShardStatus(shard, state, newest.number, endpoint or None, process, problem, str(data))
 
 
 def _listens(endpoint: str) -> bool:
@@ -155,8 +155,11 @@ def _check_unchanged(cluster: Cluster, shards: int | None, wanted: Run) -> None:
 
 
 def _await(
-    folder: ClusterFolder, state: State, seconds: float, hopeless: Callable[[Status], bool] = lambda _: False
-) -> list[Status]:
+    folder: ClusterFolder,
+    state: State,
+    seconds: float,
+    hopeless: Callable[[ShardStatus], bool] = lambda _: False,
+) -> list[ShardStatus]:
     deadline = time.monotonic() + seconds
     while late := [each for each in status(folder) if each.state != state]:
         if time.monotonic() >= deadline or any(map(hopeless, late)):

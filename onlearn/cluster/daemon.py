@@ -10,15 +10,15 @@ import structlog
 from msgspec import Struct
 from msgspec.structs import replace
 
-from onlearn.client.shard_map import Run, check_together, shard_of
+from onlearn._paths import CannotListen
+from onlearn.client.cluster.shard_map import Run, check_together, shard_of
 from onlearn.cluster.fence import FencedDisk
 from onlearn.cluster.generations import Generation
-from onlearn.server.keyring import BadKeys
-from onlearn.server.listening import CannotListen
-from onlearn.server.logs import configure_logs
-from onlearn.server.settings import BadSettings, Settings, read_settings
+from onlearn.protocol.errors import Busy
+from onlearn.server.auth.keyring import BadKeys
+from onlearn.server.logging.setup import configure_logs
+from onlearn.server.settings import BadSettings, DaemonSettings, read_settings
 from onlearn.store.errors import FolderRefused
-from onlearn.wire.errors import Busy
 
 log = structlog.get_logger()
 
@@ -31,12 +31,12 @@ class Post(Struct, frozen=True):
     listen: list[str]
 
 
-def run_settings(run: Run, **flags: object) -> Settings:
+def run_settings(run: Run, **flags: object) -> DaemonSettings:
     flags |= {name: value for name, value in (("keys", run.keys), ("insecure", run.insecure)) if value}
     return read_settings(Path(run.config) if run.config else None, os.environ, flags)
 
 
-def _own_settings(post: Post) -> Settings:
+def _own_settings(post: Post) -> DaemonSettings:
     settings = run_settings(post.run, data=str(Generation(Path(post.generation)).data), listen=post.listen)
     own = {name: each for name, each in settings.models.items() if shard_of(name, post.shards) == post.shard}
     return replace(settings, models=own)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from onlearn.client.shard_map import Cluster, Entry, ShardMap
+from onlearn.client.cluster.shard_map import Cluster, ShardEntry, ShardMap
 from onlearn.cluster.errors import ClusterRefused
 from onlearn.store.disk import Disk
 
@@ -31,7 +31,7 @@ class ClusterFolder(ShardMap):
         _replace(self.file, cluster)
         _DISK.sync(self.root)
 
-    def publish(self, cluster: Cluster, shard: int, entry: Entry) -> None:
+    def publish(self, cluster: Cluster, shard: int, entry: ShardEntry) -> None:
         folder = self.entries(cluster, shard)
         _replace(folder / str(entry.generation), entry)
         for path in folder.iterdir():

@@ -13,14 +13,14 @@ from pathlib import Path
 
 import structlog
 
+from onlearn.client.cluster.shard_map import Cluster, Run, ShardEntry
 from onlearn.client.errors import Unreachable
-from onlearn.client.private import socket_scratch_parent
-from onlearn.client.shard_map import Cluster, Entry, Run
 from onlearn.cluster.child import Child
 from onlearn.cluster.daemon import Post
 from onlearn.cluster.errors import ClusterRefused, Superseded
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.cluster.generations import claim, inherit, remove_older
+from onlearn.testing.daemon import socket_scratch_parent
 
 log = structlog.get_logger()
 
@@ -117,7 +117,9 @@ class Keeper:
         return None
 
     def _publish(self, endpoint: str = "", process: int | None = None, problem: str | None = None) -> None:
-        self._folder.publish(self._cluster, self._shard, Entry(self._own.number, endpoint, process, problem))
+        self._folder.publish(
+            self._cluster, self._shard, ShardEntry(self._own.number, endpoint, process, problem)
+        )
 
 
 def _tell(sign: bytes) -> None:

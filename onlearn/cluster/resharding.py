@@ -12,20 +12,20 @@ from pathlib import Path
 
 import msgspec
 
-from onlearn.client.combining import combine_receipts
-from onlearn.client.shard_map import Cluster, check_together, shard_of
+from onlearn.client.cluster.combine import combine_receipts
+from onlearn.client.cluster.shard_map import Cluster, check_together, shard_of
 from onlearn.cluster.errors import ClusterRefused, Superseded
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.cluster.generations import Generation, claim, inherit, remove_older
+from onlearn.protocol.errors import Invalid
 from onlearn.store.disk import Disk
 from onlearn.store.draft import contents_of
 from onlearn.store.errors import Damaged
 from onlearn.store.folder import Folder
 from onlearn.store.lessons import encode
+from onlearn.store.new_folder import NewFolder
 from onlearn.store.receipts import MAX_CLIENTS, Receipt
-from onlearn.store.refilling import Refilling
 from onlearn.store.store import Store
-from onlearn.wire.errors import Invalid
 
 _DISK = Disk()
 # Each shard numbers its models from its own start, so that a backup of them all can tell them apart.
@@ -105,18 +105,18 @@ def _deal(
         first = Generation(folder.shard(new, shard) / "0")
         with Store(first.data) as store:
             store.catalog.totals.last_model = shard << _SERIAL_BITS
-            refilling = Refilling(store)
+            filling = NewFolder(store)
             for start in range(0, len(receipts), _RECEIPTS_PER_COMMIT):
-                refilling.add_receipts(receipts[start : start + _RECEIPTS_PER_COMMIT])
+                filling.add_receipts(receipts[start : start + _RECEIPTS_PER_COMMIT])
             for name, source, model in hands[shard]:
                 try:
-                    refilling.add(name, contents_of(source, model))
+                    filling.add(name, contents_of(source, model))
                 except Damaged as damage:
                     raise ClusterRefused(
                         f"the model {name!r} is damaged ({damage}); start again, and rescue or drop it first"
                     ) from None
                 on_model()
-            store.commit(refilling.link_followers)
+            store.commit(filling.link_followers)
         first.released.touch()
         for path in (first.path, first.path.parent):
             _DISK.sync(path)

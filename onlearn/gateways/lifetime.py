@@ -4,7 +4,7 @@ import asyncio
 import signal
 from contextlib import suppress
 
-from onlearn.client.systemd import notify, watchdog_seconds
+from onlearn._systemd import notify, watchdog_seconds
 
 
 def stop_signal() -> asyncio.Event:

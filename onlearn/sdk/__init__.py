@@ -1,5 +1,8 @@
 """All that a plugin imports."""
 
+from onlearn.protocol.spelling import loosely, number_in
+from onlearn.sdk._pipeline.rehearsal import Rehearse
+from onlearn.sdk._pipeline.scaling import Standardised
 from onlearn.sdk.batch_learner import Batch, BatchLearner, Capacity
 from onlearn.sdk.compiling import kernel, summing_kernel
 from onlearn.sdk.errors import BadState, ModelTooLarge, Rejected, SampleTooLarge, Unsuitable
@@ -20,12 +23,9 @@ from onlearn.sdk.members import (
 from onlearn.sdk.names import Names
 from onlearn.sdk.numbers import read_numbers
 from onlearn.sdk.plugin import Settings
-from onlearn.sdk.rehearsal import Rehearse
 from onlearn.sdk.sample_learner import SampleLearner
-from onlearn.sdk.scale import Standardised
 from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Table
-from onlearn.wire.spelling import loosely, number_in
 
 __all__ = [
     "BadState",

@@ -14,13 +14,13 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from onlearn.sdk import plugin
+from onlearn.sdk._pipeline.hashing import Keyed
+from onlearn.sdk._pipeline.scaling import LARGEST
 from onlearn.sdk.errors import BadState
 from onlearn.sdk.features import Features, Floats, Integers, Records, Sparse, Tokens, Vectors
-from onlearn.sdk.keys import Keyed
 from onlearn.sdk.layout import FullLayout, Layout, standardise
 from onlearn.sdk.learner import Chunk, Context, Label, Learner, Reasons, State
 from onlearn.sdk.names import Names
-from onlearn.sdk.scale import LARGEST
 from onlearn.sdk.state import read_array
 from onlearn.sdk.training_set import TrainingSet, entries_between, entries_of
 

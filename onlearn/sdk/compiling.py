@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from onlearn.wire.compiling import Deferred
+from onlearn._jit import Deferred
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from onlearn.sdk._pipeline.hashing import CATEGORY, NUMBER, WORD, Keyed
+from onlearn.sdk._pipeline.scaling import LARGEST
 from onlearn.sdk.features import Floats, Integers, Sparse
-from onlearn.sdk.keys import CATEGORY, NUMBER, WORD, Keyed
 from onlearn.sdk.learner import State
 from onlearn.sdk.names import Names
-from onlearn.sdk.scale import LARGEST
 from onlearn.sdk.state import read_array
 
 # A value is wild if it lies outside the middle 98% of its column by this many times their range.

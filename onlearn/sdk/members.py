@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from onlearn.sdk import hooks
-from onlearn.sdk.assembly import Assembly, check_task, upgrade
+from onlearn.sdk._pipeline.pipeline import Pipeline, check_task, upgrade
 from onlearn.sdk.batch_learner import BatchLearner
 from onlearn.sdk.errors import BadState, ModelTooLarge, Unsuitable
 from onlearn.sdk.extractor import Extractor
@@ -61,7 +61,7 @@ def build_extractor(choice: ExtractorChoice, plugins: Plugins | None) -> Extract
     return plugin(settings, version, plugins)
 
 
-class Member(Assembly):
+class Member(Pipeline):
     """Its state carries its plugin's version, since the model stores only its owner's."""
 
     def state(self) -> State:

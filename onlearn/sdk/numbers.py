@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from onlearn.protocol.arrays import is_packed, unpack_array
+from onlearn.protocol.errors import Invalid
 from onlearn.sdk.errors import Rejected
 from onlearn.sdk.features import Floats
-from onlearn.wire.errors import Invalid
-from onlearn.wire.packed import is_packed, unpack_array
 
 _NUMBER_TYPES = {float, int, bool, type(None)}
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from onlearn.sdk._pipeline.hashing import NUMBER, WORD, Keyed, keyed
+from onlearn.sdk._pipeline.scaling import LARGEST
 from onlearn.sdk.errors import BadState
 from onlearn.sdk.features import Features, Floats, Integers, Records, Tokens, Vectors
-from onlearn.sdk.keys import NUMBER, WORD, Keyed, keyed
 from onlearn.sdk.learner import Chunk, State
-from onlearn.sdk.scale import LARGEST
 from onlearn.sdk.state import read_array
 
 # Samples with more numbers, categories and words than this, on average, are kept in smaller numbers.

@@ -11,28 +11,28 @@ from pathlib import Path
 import structlog
 import zmq
 
-from onlearn.client.systemd import notify
-from onlearn.engine.chores import Chores
+from onlearn._systemd import notify
 from onlearn.engine.clock import Clock
-from onlearn.engine.engine import Engine
-from onlearn.engine.operations.table import Turn
-from onlearn.engine.registry import Registry
-from onlearn.server.configuring import Configuration, budgets
+from onlearn.engine.history.maintenance import ModelMaintenance
+from onlearn.engine.model.registry import Registry
+from onlearn.engine.operations.table import Ordering
+from onlearn.engine.runtime.engine import Engine
+from onlearn.protocol.version import VERSION
+from onlearn.server.auth.authenticator import Authenticator
+from onlearn.server.auth.keyring import Keyring
+from onlearn.server.background import BackgroundThreads
+from onlearn.server.callbacks import CallbackQueue
+from onlearn.server.configuration import Configuration, budgets
 from onlearn.server.dispatcher import Dispatcher
-from onlearn.server.gate import Gate
-from onlearn.server.janitor import Janitor
-from onlearn.server.keyring import Keyring
-from onlearn.server.listening import checked_endpoint, socket_path
-from onlearn.server.mailbox import Mailbox
-from onlearn.server.port import Port
+from onlearn.server.logging.rate_limiter import LogRateLimiter
+from onlearn.server.logging.reporter import Reporter
 from onlearn.server.process import prepare_process, when_memory_grows
-from onlearn.server.repeats import Repeats
-from onlearn.server.reporter import Reporter
-from onlearn.server.settings import Settings
+from onlearn.server.settings import DaemonSettings
+from onlearn.server.transport.bind import checked_endpoint, socket_path
+from onlearn.server.transport.router import RouterSocket
 from onlearn.store.disk import Disk
+from onlearn.store.maintenance import StoreMaintenance
 from onlearn.store.store import Store
-from onlearn.store.upkeep import Upkeep
-from onlearn.wire.version import VERSION
 
 log = structlog.get_logger()
 
@@ -42,68 +42,70 @@ _LAST_REPLIES_SECONDS = 3.0
 
 
 class Signals:
-    def __init__(self, mailbox: Mailbox) -> None:
+    def __init__(self, callbacks: CallbackQueue) -> None:
         self.stop = self.reload = False
         # A signal that lands just before `poll` must still wake it.
-        signal.set_wakeup_fd(mailbox.bell, warn_on_full_buffer=False)
+        signal.set_wakeup_fd(callbacks.bell, warn_on_full_buffer=False)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(self, "stop", True))
         signal.signal(signal.SIGHUP, lambda *_: setattr(self, "reload", True))
 
 
 def serve(
-    settings: Settings,
-    read_again: Callable[[], Settings],
-    repeats: Repeats,
+    settings: DaemonSettings,
+    read_again: Callable[[], DaemonSettings],
+    repeats: LogRateLimiter,
     disk: Disk | None = None,
     check_names: Callable[[tuple[str, ...]], None] | None = None,
 ) -> None:
     """Returns after SIGTERM or SIGINT. If it cannot start, its exception's message gives the cure."""
     prepare_process()
-    mailbox = Mailbox()
-    signals = Signals(mailbox)
+    callbacks = CallbackQueue()
+    signals = Signals(callbacks)
     anywhere = settings.insecure or settings.keys is not None
     endpoints = [checked_endpoint(endpoint, anywhere) for endpoint in settings.listen]
     with ExitStack() as running:
         # The folder's lock comes first, so that a second daemon cannot take the first one's socket.
         store = running.enter_context(Store(Path(settings.data), disk))
         context = running.enter_context(zmq.Context())
-        gate = None
+        authenticator = None
         if settings.keys is not None:
-            gate = Gate(Keyring(Path(settings.keys)), running.enter_context(context.socket(zmq.REP)))
+            authenticator = Authenticator(
+                Keyring(Path(settings.keys)), running.enter_context(context.socket(zmq.REP))
+            )
         clock = Clock(time.time, time.monotonic, store.folder.last_written())
         engine = Engine(store, Registry(), clock, settings.limits, budgets(settings))
-        chores = Chores(engine)
+        chores = ModelMaintenance(engine)
         chores.finish_erasures()
-        dispatcher = Dispatcher(engine, chores, mailbox)
+        dispatcher = Dispatcher(engine, chores, callbacks)
         dispatcher.check_names = check_names
-        if gate is not None:
-            dispatcher.current_key = gate.current
+        if authenticator is not None:
+            dispatcher.current_key = authenticator.current
         configuration = Configuration(engine, dispatcher, settings, read_again)
 
         # Keys are an option of a whole socket, so the endpoints that need none have another.
-        ports: dict[bool, Port] = {}
+        ports: dict[bool, RouterSocket] = {}
         bound = []
         for endpoint in endpoints:
             path = socket_path(endpoint)
-            if (guarded := gate is not None and path is None) not in ports:
+            if (guarded := authenticator is not None and path is None) not in ports:
                 router = running.enter_context(context.socket(zmq.ROUTER))
-                ports[guarded] = Port(router, lambda: engine.limits, gate, guarded)
+                ports[guarded] = RouterSocket(router, lambda: engine.limits, authenticator, guarded)
                 running.callback(ports[guarded].peers.close)
             bound.append(ports[guarded].bind(endpoint))
             if path is not None:
                 running.callback(path.unlink, missing_ok=True)
 
-        reporter = Reporter(engine, mailbox, repeats, lambda: configuration.settings.summary_seconds)
+        reporter = Reporter(engine, callbacks, repeats, lambda: configuration.settings.summary_seconds)
         running.callback(reporter.summarise)
-        janitor = Janitor(
+        background = BackgroundThreads(
             chores,
-            Upkeep(store, time.monotonic),
-            lambda slot: mailbox.post(partial(dispatcher.maintain, slot)),
+            StoreMaintenance(store, time.monotonic),
+            lambda handle: callbacks.post(partial(dispatcher.maintain, handle)),
             reporter.tick,
-            when_memory_grows([partial(mailbox.post, port.peers.end_floods) for port in ports.values()]),
+            when_memory_grows([partial(callbacks.post, port.peers.end_floods) for port in ports.values()]),
         )
-        running.callback(janitor.stop)
+        running.callback(background.stop)
         # This ends the janitor's work on the folder, which the next start takes up again.
         running.callback(store.committer.finish)
         running.callback(dispatcher.close)
@@ -113,9 +115,9 @@ def serve(
         )
         notify("READY=1")
 
-        _loop(list(ports.values()), gate, mailbox, dispatcher, signals, configuration.reload)
+        _loop(list(ports.values()), authenticator, callbacks, dispatcher, signals, configuration.reload)
         _answer_the_last(list(ports.values()), dispatcher)
-        for _ in dispatcher.workers[Turn.LONG].map(chores.save_for_stop, engine.residence.loaded()):
+        for _ in dispatcher.workers[Ordering.LONG].map(chores.save_for_stop, engine.cache.loaded()):
             pass
     log.info("stopped")
     # Spares the exit a collection of all numba's objects.
@@ -123,18 +125,18 @@ def serve(
 
 
 def _loop(
-    ports: list[Port],
-    gate: Gate | None,
-    mailbox: Mailbox,
+    ports: list[RouterSocket],
+    authenticator: Authenticator | None,
+    callbacks: CallbackQueue,
     dispatcher: Dispatcher,
     signals: Signals,
     reload: Callable[[], None],
 ) -> None:
-    readers: dict[object, Callable[[], None]] = {mailbox.readable: mailbox.deliver}
+    readers: dict[object, Callable[[], None]] = {callbacks.readable: callbacks.deliver}
     readers |= {port.router: partial(port.read, dispatcher.receive, _READING_SECONDS) for port in ports}
     readers |= {port.peers.events: port.peers.refresh for port in ports}
-    if gate is not None:
-        readers[gate.socket] = gate.answer
+    if authenticator is not None:
+        readers[authenticator.socket] = authenticator.answer
     poller = zmq.Poller()
     for source in readers:
         poller.register(source, zmq.POLLIN)
@@ -151,7 +153,7 @@ def _loop(
             reload()
 
 
-def _answer_the_last(ports: list[Port], dispatcher: Dispatcher) -> None:
+def _answer_the_last(ports: list[RouterSocket], dispatcher: Dispatcher) -> None:
     """What has arrived meanwhile gets `busy`, and not silence. Slow readers get a moment more."""
     for port in ports:
         port.read(dispatcher.receive, _LAST_REPLIES_SECONDS)

@@ -11,29 +11,29 @@ from typing import Any
 
 import structlog
 
-from onlearn.engine.call import Call, NeedsWorker, Reply
-from onlearn.engine.chores import Chores
-from onlearn.engine.engine import Engine
-from onlearn.engine.operations.table import OPERATIONS, Operation, Turn
-from onlearn.engine.operations.undoing import finish_interrupted
-from onlearn.engine.slot import Slot
-from onlearn.server.connections import Connections, Outlet
-from onlearn.server.gathering import Gatherer
-from onlearn.server.keyring import Key
-from onlearn.server.lanes import Job, Lanes
-from onlearn.server.mailbox import Mailbox
-from onlearn.server.peers import NOBODY, Peer
-from onlearn.server.pending import Pending
-from onlearn.server.performing import perform, reported
-from onlearn.server.port import Envelope
-from onlearn.server.resending import Resends
-from onlearn.server.rights import check_not_revoked, check_rights
+from onlearn.engine.history.maintenance import ModelMaintenance
+from onlearn.engine.operations.table import OPERATIONS, Operation, Ordering
+from onlearn.engine.operations.undo import finish_interrupted
+from onlearn.engine.runtime.context import NeedsWorker, Reply, RequestContext
+from onlearn.engine.runtime.engine import Engine
+from onlearn.engine.runtime.handle import ModelHandle
+from onlearn.protocol import requests
+from onlearn.protocol.decode import decode_request, ref_of_refused
+from onlearn.protocol.errors import Busy, Conflict, Forbidden, OnlearnError
+from onlearn.protocol.prescan import load_kernel
+from onlearn.server.auth.keyring import Key
+from onlearn.server.auth.rights import check_not_revoked, check_rights
+from onlearn.server.callbacks import CallbackQueue
+from onlearn.server.execute import execute, reported
+from onlearn.server.pending import AdmittedRequest
+from onlearn.server.scheduler.coalescer import Coalescer
+from onlearn.server.scheduler.duplicates import InFlightDuplicates
+from onlearn.server.scheduler.queues import Job, ModelQueues
+from onlearn.server.transport.back_pressure import BackPressure, Outlet
+from onlearn.server.transport.peers import NOBODY, Peer
+from onlearn.server.transport.router import Envelope
 from onlearn.store.lessons import encode
 from onlearn.store.receipts import WINDOW, Once, client_digest
-from onlearn.wire import requests
-from onlearn.wire.decoding import decode_request, ref_of_refused
-from onlearn.wire.errors import Busy, Conflict, Forbidden, OnlearnError
-from onlearn.wire.measuring import load_kernel
 
 log = structlog.get_logger()
 
@@ -43,17 +43,17 @@ _VALUE_BYTES, _FRAME_BYTES = 64, 40
 
 
 class Dispatcher:
-    def __init__(self, engine: Engine, chores: Chores, mailbox: Mailbox) -> None:
+    def __init__(self, engine: Engine, chores: ModelMaintenance, callbacks: CallbackQueue) -> None:
         self._engine = engine
         self._chores = chores
-        self._mailbox = mailbox
-        self._lanes = Lanes(mailbox.post)
-        self.connections = connections = Connections(lambda: engine.limits, engine.clock.elapsed)
-        engine.traffic.queue = lambda: (connections.requests, connections.bytes)
+        self._callbacks = callbacks
+        self._lanes = ModelQueues(callbacks.post)
+        self.connections = connections = BackPressure(lambda: engine.limits, engine.clock.elapsed)
+        engine.counters.queue = lambda: (connections.requests, connections.bytes)
         # Apart, so that jobs that wait for a long one cannot leave predictions without a thread.
-        self.workers = {turn: ThreadPoolExecutor(_WORKERS, turn.name.lower()) for turn in Turn}
-        self._resends = Resends(self._admit)
-        self._gatherer = Gatherer(self._submit)
+        self.workers = {turn: ThreadPoolExecutor(_WORKERS, turn.name.lower()) for turn in Ordering}
+        self._resends = InFlightDuplicates(self._admit)
+        self._gatherer = Coalescer(self._submit)
         self.stopping = False
         self.current_key: Callable[[Key], Key] = lambda key: key
         # A shard's daemon refuses here the names that belong to another.
@@ -68,12 +68,12 @@ class Dispatcher:
     ) -> None:
         engine, connections = self._engine, self.connections
         arrived, request = engine.clock.elapsed(), None
-        connection, call = connections.find(outlet, envelope[0], peer), Call(len(data))
+        connection, context = connections.find(outlet, envelope[0], peer), RequestContext(len(data))
         wrapping = sum(map(len, envelope)) + _FRAME_BYTES * len(envelope)
         weight = len(data) + wrapping
         try:
             if key is not None:
-                call.key, call.prefix, call.reads_history = key.name, key.prefix, key.role == "admin"
+                context.key, context.prefix, context.reads_history = key.name, key.prefix, key.role == "admin"
                 check_not_revoked(key)
             connections.check_room(connection, weight)
             request, values = decode_request(data, engine.limits)
@@ -85,33 +85,35 @@ class Dispatcher:
             if self.stopping:
                 raise Busy("the daemon is stopping; send the request again when it is back")
         except Exception as error:
-            refusal = self._refusal(error, request, call, ref_of_refused(data))
+            refusal = self._refusal(error, request, context, ref_of_refused(data))
             if not connections.is_deaf(connection):
                 connections.refuse(connection, (envelope, refusal, len(refusal) + wrapping))
             return
         if request.once is not None and request.changes:
-            call.once = Once(client_digest(call.key, request.once[0]), request.once[1])
+            context.once = Once(client_digest(context.key, request.once[0]), request.once[1])
         weight += _VALUE_BYTES * values
         connections.admit(connection, weight)
         operation = OPERATIONS[request.op]
         self._resends.add(
-            Pending(connection, envelope, wrapping, request, models, call, operation, arrived, weight, key)
+            AdmittedRequest(
+                connection, envelope, wrapping, request, models, context, operation, arrived, weight, key
+            )
         )
 
-    def maintain(self, slot: Slot) -> None:
+    def maintain(self, handle: ModelHandle) -> None:
         """Gives a model's chores a turn in its lane."""
-        name = slot.name
-        if name is not None and not slot.chore_queued and not self.stopping:
-            slot.chore_queued = True
+        name = handle.name
+        if name is not None and not handle.chore_queued and not self.stopping:
+            handle.chore_queued = True
             self.work_on(
                 name,
-                Turn.LONG,
-                partial(self._chores.maintain, slot),
-                partial(setattr, slot, "chore_queued", False),
+                Ordering.LONG,
+                partial(self._chores.maintain, handle),
+                partial(setattr, handle, "chore_queued", False),
             )
 
     def work_on(
-        self, name: str, turn: Turn, work: Callable[[], None], then: Callable[[], None] = lambda: None
+        self, name: str, turn: Ordering, work: Callable[[], None], then: Callable[[], None] = lambda: None
     ) -> None:
         """Runs the daemon's own `work` on a worker, in its turn among that model's requests."""
 
@@ -132,23 +134,23 @@ class Dispatcher:
         for workers in self.workers.values():
             workers.shutdown()
 
-    def _admit(self, pending: Pending) -> None:
-        request, once = pending.request, pending.call.once
+    def _admit(self, pending: AdmittedRequest) -> None:
+        request, once = pending.request, pending.context.once
         if once is not None:
             receipt = self._engine.catalog.receipts.get(once.client)
             verdict = "new" if receipt is None else receipt.verdict(once.number)
             if verdict == "applied" and isinstance(request, requests.Forget | requests.Rollback):
-                pending.operation = Operation(finish_interrupted, Turn.LONG)
+                pending.operation = Operation(finish_interrupted, Ordering.LONG)
             elif verdict != "new":
                 pending.operation = Operation(_duplicate if verdict == "applied" else _too_old)
         self._gatherer.add(pending, may_join=pending.operation is OPERATIONS["learn"])
 
-    def _submit(self, run: list[Pending]) -> None:
+    def _submit(self, run: list[AdmittedRequest]) -> None:
         first = run[0]
         start, overtakes = partial(self._start, run), getattr(first.request, "overtake", False)
         self._lanes.add(Job(first.models, first.connection, first.operation.turn, start, overtakes))
 
-    def _start(self, run: list[Pending], job: Job) -> bool:
+    def _start(self, run: list[AdmittedRequest], job: Job) -> bool:
         try:
             if not run[0].connection.peer.is_there and _only_answers(run[0].request):
                 raise Busy("this connection has closed since the request came; send it again")
@@ -157,7 +159,7 @@ class Dispatcher:
             # Again, or a stolen key's backlog would be learned after the `forget` that was to remove it.
             if run[0].key is not None:
                 check_not_revoked(self.current_key(run[0].key))
-            perform(self._engine, run, on_serving_thread=True)
+            execute(self._engine, run, on_serving_thread=True)
         except (Busy, Forbidden) as error:
             for pending in run:
                 pending.outcome = error
@@ -168,14 +170,14 @@ class Dispatcher:
         self._reply_when_durable(run)
         return True
 
-    def _perform_on_worker(self, run: list[Pending]) -> None:
+    def _perform_on_worker(self, run: list[AdmittedRequest]) -> None:
         if run[0].models:
             load_kernel()
         # Every change that is logged runs here.
-        with structlog.contextvars.bound_contextvars(key=run[0].call.key):
-            perform(self._engine, run, on_serving_thread=False)
+        with structlog.contextvars.bound_contextvars(key=run[0].context.key):
+            execute(self._engine, run, on_serving_thread=False)
 
-    def _performed(self, run: list[Pending], job: Job, work: Future[None]) -> None:
+    def _performed(self, run: list[AdmittedRequest], job: Job, work: Future[None]) -> None:
         if bug := work.exception():
             error = reported(bug)
             for pending in run:
@@ -183,36 +185,36 @@ class Dispatcher:
         self._reply_when_durable(run)
         self._lanes.finish(job)
 
-    def _reply_when_durable(self, run: list[Pending]) -> None:
+    def _reply_when_durable(self, run: list[AdmittedRequest]) -> None:
         first = run[0]
-        if first.call.durable is None and first.call.once is None and first.gathered is None:
+        if first.context.durable is None and first.context.once is None and first.gathered is None:
             self._reply(run)
             return
         # Commits end in order. Without one the reply is put off too, as what waits for it will join lanes.
-        commit = next(filter(None, (pending.call.durable for pending in reversed(run))), None)
+        commit = next(filter(None, (pending.context.durable for pending in reversed(run))), None)
         if commit is None:
-            self._mailbox.post(partial(self._committed, run))
+            self._callbacks.post(partial(self._committed, run))
         else:
             self._after(commit, partial(self._committed, run))
 
-    def _committed(self, run: list[Pending]) -> None:
+    def _committed(self, run: list[AdmittedRequest]) -> None:
         commit, error = None, None
         for pending in run:
-            if pending.call.durable is not commit:
-                commit = pending.call.durable
+            if pending.context.durable is not commit:
+                commit = pending.context.durable
                 error = commit and commit.exception()
             pending.outcome = error or pending.outcome
         self._reply(run)
         if run[0].gathered is not None:
             self._gatherer.answered(run[0].gathered)
-        slot = run[-1].call.slot
-        if slot is not None and self._chores.is_urgent(slot):
-            self.maintain(slot)
+        handle = run[-1].context.handle
+        if handle is not None and self._chores.is_urgent(handle):
+            self.maintain(handle)
 
-    def _reply(self, run: list[Pending]) -> None:
+    def _reply(self, run: list[AdmittedRequest]) -> None:
         engine, first, has_room_for = self._engine, run[0], self.connections.has_room_for
         changes = first.request.changes
-        if changes and first.call.durable is None:
+        if changes and first.context.durable is None:
             # No commit may have vouched for it, as with a `forget` that found nothing.
             engine.store.folder.disk.confirm_ownership()
         replies, weight = [], 0
@@ -221,28 +223,34 @@ class Dispatcher:
             if not changes and isinstance(outcome, bytes) and not has_room_for(first.connection, outcome):
                 outcome = Busy("the daemon has no room for so large a reply; send it again in a moment")
             if not isinstance(outcome, bytes):
-                outcome = self._refusal(outcome, pending.request, pending.call, pending.request.ref)
+                outcome = self._refusal(outcome, pending.request, pending.context, pending.request.ref)
             replies.append((pending.envelope, outcome, len(outcome) + pending.envelope_size))
             weight += pending.weight
         self.connections.answer(first.connection, replies, weight)
-        now, slot = engine.clock.elapsed(), run[-1].call.slot
+        now, handle = engine.clock.elapsed(), run[-1].context.handle
         waits = [now - pending.arrived for pending in run]
-        engine.traffic.answered(first.request.op, waits)
-        if slot is not None and (activity := slot.activity) is not None:
+        engine.counters.answered(first.request.op, waits)
+        if handle is not None and (activity := handle.activity) is not None:
             activity.latency.add(waits)
         for pending in run:
-            if pending.call.once is not None:
-                self._resends.answered(pending.call.once)
+            if pending.context.once is not None:
+                self._resends.answered(pending.context.once)
 
     def _refusal(
-        self, cause: BaseException, request: requests.Request | None, call: Call, ref: int | str | None
+        self,
+        cause: BaseException,
+        request: requests.Request | None,
+        context: RequestContext,
+        ref: int | str | None,
     ) -> bytes:
         error = cause if isinstance(cause, OnlearnError) else reported(cause)
-        self._engine.traffic.errors[error.code] += 1
+        self._engine.counters.errors[error.code] += 1
         # Not the message, which may name a label or a field, nor a name that the client made up.
         model = getattr(request, "model", None)
         model = model if model in self._engine.catalog.names else None
-        log.warning("request_refused", code=error.code, op=request and request.op, model=model, key=call.key)
+        log.warning(
+            "request_refused", code=error.code, op=request and request.op, model=model, key=context.key
+        )
         reply: Reply = {"ok": False, "error": error.to_wire()}
         reply["error"]["message"] = error.message.encode(errors="replace").decode()
         if ref is not None:
@@ -252,7 +260,7 @@ class Dispatcher:
     def _after(self, future: Future[Any], then: Callable[[], None]) -> None:
         # A future keeps its callbacks, and must not keep the request with them.
         waiting = [then]
-        future.add_done_callback(lambda _: self._mailbox.post(waiting.pop()))
+        future.add_done_callback(lambda _: self._callbacks.post(waiting.pop()))
 
 
 def _only_answers(request: requests.Request) -> bool:
@@ -262,9 +270,9 @@ def _only_answers(request: requests.Request) -> bool:
     return bool(request.models) and not request.changes and not isinstance(request, requests.Snapshot)
 
 
-def _duplicate(engine: Engine, request: requests.Request, call: Call) -> Reply:
+def _duplicate(engine: Engine, request: requests.Request, context: RequestContext) -> Reply:
     return {"duplicate": True}
 
 
-def _too_old(engine: Engine, request: requests.Request, call: Call) -> Reply:
+def _too_old(engine: Engine, request: requests.Request, context: RequestContext) -> Reply:
     raise Conflict(f"this `once` number is over {WINDOW} behind the client's latest, so its fate is unknown")

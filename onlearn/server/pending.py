@@ -4,21 +4,21 @@ from collections.abc import Hashable
 
 from msgspec import Struct
 
-from onlearn.engine.call import Call
 from onlearn.engine.operations.table import Operation
-from onlearn.server.connections import Connection
-from onlearn.server.keyring import Key
-from onlearn.server.port import Envelope
-from onlearn.wire.requests import Request
+from onlearn.engine.runtime.context import RequestContext
+from onlearn.protocol.requests import Request
+from onlearn.server.auth.keyring import Key
+from onlearn.server.transport.back_pressure import ConnectionState
+from onlearn.server.transport.router import Envelope
 
 
-class Pending(Struct, eq=False):
-    connection: Connection
+class AdmittedRequest(Struct, eq=False):
+    connection: ConnectionState
     envelope: Envelope
     envelope_size: int
     request: Request
     models: tuple[str, ...]
-    call: Call
+    context: RequestContext
     operation: Operation
     arrived: float
     # What it counts for in its connection's bytes.

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from onlearn.engine.traffic import resident_bytes
+from onlearn.engine.monitoring.counters import resident_bytes
 
 # How long the serving thread may have to wait for a worker that runs Python.
 _SWITCH_SECONDS = 0.0002

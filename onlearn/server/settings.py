@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from onlearn.wire.checking import checked
-from onlearn.wire.errors import Invalid, suggest
-from onlearn.wire.limits import GIB, Limits
-from onlearn.wire.places import default_data_folder, default_endpoint
-from onlearn.wire.requests import Create
-from onlearn.wire.sizes import parse_size
+from onlearn._paths import default_data_folder, default_endpoint
+from onlearn.protocol.errors import Invalid, suggest
+from onlearn.protocol.limits import GIB, Limits
+from onlearn.protocol.requests import Create
+from onlearn.protocol.sizes import parse_size
+from onlearn.protocol.validation import checked
 
 _PREFIX = "ONLEARN_"
 # Clients and gateways often share the daemon's environment.
@@ -27,7 +27,7 @@ class BadSettings(Exception):
     """The message names the setting, and where it was given."""
 
 
-class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+class DaemonSettings(Struct, frozen=True, forbid_unknown_fields=True):
     data: _Text = msgspec.field(default_factory=lambda: str(default_data_folder()))
     listen: Annotated[list[_Text], Meta(min_length=1)] = msgspec.field(
         default_factory=lambda: [default_endpoint()]
@@ -52,7 +52,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 FIXED = ("data", "listen", "keys", "insecure")
 
 
-def read_settings(file: Path | None, environment: Mapping[str, str], flags: Mapping[str, Any]) -> Settings:
+def read_settings(
+    file: Path | None, environment: Mapping[str, str], flags: Mapping[str, Any]
+) -> DaemonSettings:
     """`flags` has the form of the file, except that numbers may be text."""
     given: dict[str, Any] = {}
     layers = [] if file is None else [(str(file), _from_file(file), False)]
@@ -60,11 +62,11 @@ def read_settings(file: Path | None, environment: Mapping[str, str], flags: Mapp
     try:
         for source, layer, is_text in (*layers, ("the command line", flags, True)):
             typed = _typed(layer, is_text, source)
-            checked(typed, Settings, source, "setting").declared()
+            checked(typed, DaemonSettings, source, "setting").declared()
             given |= {**typed, "limits": given.get("limits", {}) | typed.get("limits", {})}
     except Invalid as error:
         raise BadSettings(error.message) from None
-    return msgspec.convert(given, Settings)
+    return msgspec.convert(given, DaemonSettings)
 
 
 def _from_file(path: Path) -> dict[str, Any]:
@@ -89,7 +91,7 @@ def _from_variable(name: str, text: str) -> dict[str, Any]:
     setting = name.removeprefix(_PREFIX)
     if setting == name or setting in _OTHERS:
         return {}
-    plain = [field.upper() for field in Settings.__struct_fields__ if field not in ("limits", "models")]
+    plain = [field.upper() for field in DaemonSettings.__struct_fields__ if field not in ("limits", "models")]
     limits = [f"LIMITS_{field.upper()}" for field in Limits.__struct_fields__]
     if setting in limits:
         return {"limits": {setting.lower().removeprefix("limits_"): text}}
@@ -99,7 +101,9 @@ def _from_variable(name: str, text: str) -> dict[str, Any]:
     return {setting.lower(): text.replace(",", " ").split() if setting == "LISTEN" else text}
 
 
-def _typed(fields: Mapping[str, Any], is_text: bool, source: str, kind: type = Settings) -> dict[str, Any]:
+def _typed(
+    fields: Mapping[str, Any], is_text: bool, source: str, kind: type = DaemonSettings
+) -> dict[str, Any]:
     """Reads sizes such as "2GiB" and, if `is_text`, other numbers and booleans."""
     types = {field.name: field.type for field in msgspec.structs.fields(kind)}
     typed = dict(fields)

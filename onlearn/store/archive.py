@@ -7,6 +7,9 @@ from zlib import crc32
 
 import msgspec
 
+from onlearn.protocol.errors import Invalid, TooLarge
+from onlearn.protocol.limits import Limits
+from onlearn.protocol.prescan import measure
 from onlearn.store.disk import Bytes
 from onlearn.store.draft import Contents, Summary
 from onlearn.store.errors import Damaged
@@ -14,9 +17,6 @@ from onlearn.store.held import HeldEntry, HeldSample, decode_held
 from onlearn.store.lessons import encode
 from onlearn.store.rows import OVERHEAD, Row
 from onlearn.store.state_format import manifest_values
-from onlearn.wire.errors import Invalid, TooLarge
-from onlearn.wire.limits import Limits
-from onlearn.wire.measuring import measure
 
 T = TypeVar("T")
 

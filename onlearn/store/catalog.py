@@ -7,10 +7,10 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from onlearn.store.checksums import add_checksum, read_checked
 from onlearn.store.errors import Damaged, disk_errors
 from onlearn.store.receipts import Receipt
-from onlearn.store.records import Options, Record, Spec, Totals
-from onlearn.store.sealing import seal, unseal
+from onlearn.store.records import ModelRecord, Options, Spec, Totals
 
 T = TypeVar("T")
 
@@ -18,16 +18,16 @@ T = TypeVar("T")
 class Catalog:
     def __init__(self) -> None:
         self.totals = Totals()
-        self.records: dict[int, Record] = {}
+        self.records: dict[int, ModelRecord] = {}
         self.names: dict[str, int] = {}
         self.followers: dict[int, frozenset[int]] = {}
         # Least recently used first.
         self.receipts: OrderedDict[int, Receipt] = OrderedDict()
 
-    def named(self, name: str) -> Record | None:
+    def named(self, name: str) -> ModelRecord | None:
         return self.records.get(self.names.get(name, 0))
 
-    def set_record(self, model: int, record: Record | None) -> None:
+    def set_record(self, model: int, record: ModelRecord | None) -> None:
         old = self.records.get(model)
         if record is not None:
             self.records[model] = record
@@ -49,14 +49,16 @@ class Catalog:
                     del self.followers[old_leader]
 
 
-def read_catalog(database: sqlite3.Connection, witnessed: int | None) -> tuple[Catalog, list[str]]:
+def read_catalog(database: sqlite3.Connection, commit_count: int | None) -> tuple[Catalog, list[str]]:
     """All that can be read, and what is wrong with the rest."""
     catalog = Catalog()
     problems: list[str] = []
     # Models mostly have the same settings, and one copy of those halves the catalog's memory.
     shared: dict[bytes, tuple[Spec, Options]] = {}
-    for record in _read_table(database, "models", Record, lambda record: record.id, problems):
-        spec, options = shared.setdefault(seal((record.spec, record.options)), (record.spec, record.options))
+    for record in _read_table(database, "models", ModelRecord, lambda record: record.id, problems):
+        spec, options = shared.setdefault(
+            add_checksum((record.spec, record.options)), (record.spec, record.options)
+        )
         catalog.set_record(record.id, replace(record, spec=spec, options=options))
     receipts = _read_table(database, "receipts", Receipt, lambda receipt: receipt.client, problems)
     for receipt in sorted(receipts, key=lambda receipt: receipt.used):
@@ -69,8 +71,8 @@ def read_catalog(database: sqlite3.Connection, witnessed: int | None) -> tuple[C
         problems.append(f"the list of models has {len(catalog.records)} good entries of {totals.models}")
     if len(catalog.receipts) != totals.receipts:
         problems.append(f"the `once` records have {len(catalog.receipts)} good entries of {totals.receipts}")
-    if witnessed is not None and witnessed > totals.commits:
-        problems.append(f"the last {witnessed - totals.commits} commits are missing from the database")
+    if commit_count is not None and commit_count > totals.commits:
+        problems.append(f"the last {commit_count - totals.commits} commits are missing from the database")
     return catalog, problems
 
 
@@ -79,9 +81,9 @@ def _read_table(
 ) -> Iterator[T]:
     try:
         with disk_errors():
-            for number, sealed in database.execute(f"SELECT id, value FROM {table}"):
+            for number, stored in database.execute(f"SELECT id, value FROM {table}"):
                 try:
-                    value = unseal(sealed, kind, f"entry {number} of the table {table}")
+                    value = read_checked(stored, kind, f"entry {number} of the table {table}")
                 except Damaged as damage:
                     problems.append(str(damage))
                     continue

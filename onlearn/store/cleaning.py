@@ -6,14 +6,14 @@ from functools import partial
 from onlearn.store.committer import Change
 from onlearn.store.errors import Damaged
 from onlearn.store.reader import LAST
-from onlearn.store.records import Record
+from onlearn.store.records import ModelRecord
 from onlearn.store.rows import Row, RowHead, unpack_numbers
 from onlearn.store.shelves import Use
 from onlearn.store.store import Store
 from onlearn.store.transaction import SLICE_BYTES, SLICE_ROWS, Transaction
 
 
-def needs_tidying(record: Record) -> bool:
+def needs_tidying(record: ModelRecord) -> bool:
     return record.erasure is not None or record.cleared < record.base
 
 
@@ -49,7 +49,7 @@ def purge(store: Store, model: int) -> bool:
     return True
 
 
-def remove_strays(store: Store, record: Record) -> None:
+def remove_strays(store: Store, record: ModelRecord) -> None:
     """Removes snapshot files whose commit failed, so that each new try does not add another."""
     if store.snapshots.strays(record.id, record.snapshots):
         store.commit(lambda _: None, frees=True)
@@ -87,7 +87,7 @@ def _clear(store: Store, table: Use, owner: int, until: int) -> None:
 
 
 def _rewritten_slices(
-    store: Store, record: Record, packed: bytes
+    store: Store, record: ModelRecord, packed: bytes
 ) -> Iterator[tuple[list[RowHead], list[Row]]]:
     seqs = unpack_numbers(packed)
     if not len(seqs):

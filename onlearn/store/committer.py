@@ -11,6 +11,7 @@ from typing import Any
 
 import structlog
 
+from onlearn.protocol.errors import StorageFailed
 from onlearn.store.catalog import Catalog
 from onlearn.store.database import open_writer
 from onlearn.store.errors import disk_errors, storage_failed
@@ -18,7 +19,6 @@ from onlearn.store.folder import Folder
 from onlearn.store.reserve import Reserve
 from onlearn.store.shelves import Shelves
 from onlearn.store.transaction import Transaction
-from onlearn.wire.errors import StorageFailed
 
 log = structlog.get_logger()
 
@@ -186,7 +186,7 @@ class Committer:
             with suppress(sqlite3.Error):
                 self._database.rollback()
             raise
-        self._folder.witness(self._catalog.totals.commits)
+        self._folder.write_commit_count(self._catalog.totals.commits)
         return results
 
     def _empty_log(self) -> None:

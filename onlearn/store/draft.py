@@ -7,16 +7,16 @@ from typing import Any, Self
 
 from msgspec import Struct
 
+from onlearn.protocol.requests import Count, Finite
 from onlearn.store.committer import Write
 from onlearn.store.disk import Bytes
 from onlearn.store.errors import Damaged
 from onlearn.store.held import HeldEntry
 from onlearn.store.receipts import Once
-from onlearn.store.records import Options, Record, SnapshotFile, Spec
+from onlearn.store.records import ModelRecord, Options, SnapshotFile, Spec
 from onlearn.store.rows import Row
 from onlearn.store.store import Store
 from onlearn.store.transaction import SLICE_BYTES, SLICE_ROWS, Transaction
-from onlearn.wire.requests import Count, Finite
 
 
 class Summary(Struct, frozen=True, array_like=True):
@@ -33,7 +33,7 @@ class Summary(Struct, frozen=True, array_like=True):
     cursor: Count
 
     @classmethod
-    def of(cls, record: Record) -> Self:
+    def of(cls, record: ModelRecord) -> Self:
         return cls(*(getattr(record, field) for field in cls.__struct_fields__))
 
 

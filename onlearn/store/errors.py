@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from onlearn.wire.errors import StorageFailed
+from onlearn.protocol.errors import StorageFailed
 
 _PASSING_FAULTS = {
     sqlite3.SQLITE_IOERR,

@@ -7,10 +7,10 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from onlearn.protocol.errors import StorageFailed
+from onlearn.store.checksums import add_checksum, read_checked
 from onlearn.store.disk import Disk
 from onlearn.store.errors import Damaged, FolderRefused
-from onlearn.store.sealing import seal, unseal
-from onlearn.wire.errors import StorageFailed
 
 FORMAT = 1
 _FORMAT_LINE = re.compile(rb"onlearn data folder, format (\d{1,9})\n")
@@ -25,7 +25,7 @@ class Folder:
         self.snapshots = path / "snapshots"
         self.reserve = path / "reserve"
         self._format = path / "format"
-        self._witness = path / "commits"
+        self._commits = path / "commits"
         self._lock: int | None = None
         self._opened: os.stat_result | None = None
 
@@ -47,7 +47,7 @@ class Folder:
             self._lock = None
 
     def is_new(self) -> bool:
-        return not (self.database.exists() or self._witness.exists() or self.snapshots.exists())
+        return not (self.database.exists() or self._commits.exists() or self.snapshots.exists())
 
     def write_format(self) -> None:
         line = b"onlearn data folder, format %d\n" % FORMAT
@@ -87,25 +87,27 @@ class Folder:
             "the data folder was deleted, moved or replaced while in use; move it back, or restart the daemon"
         )
 
-    def witness(self, commits: int) -> None:
+    def write_commit_count(self, commits: int) -> None:
         """Notes a commit outside the database.
 
         SQLite takes a damaged write-ahead log for a short one, and silently drops the commits after the
         damage. This count reveals that. It needs no sync: it may lag behind the truth, but never leads.
         """
         with suppress(OSError):
-            self.disk.overwrite(self._witness, seal(commits.to_bytes(8, "little")))
+            self.disk.overwrite(self._commits, add_checksum(commits.to_bytes(8, "little")))
 
     def last_written(self) -> float:
         """The time of the last commit, by the clock of that moment."""
-        return self._witness.stat().st_mtime if self._witness.exists() else math.inf
+        return self._commits.stat().st_mtime if self._commits.exists() else math.inf
 
-    def witnessed(self) -> int | None:
+    def commit_count(self) -> int | None:
         try:
-            return int.from_bytes(unseal(self.disk.read(self._witness), bytes, "the commit count"), "little")
+            return int.from_bytes(
+                read_checked(self.disk.read(self._commits), bytes, "the commit count"), "little"
+            )
         except (FileNotFoundError, Damaged):
             return None
 
-    def reset_witness(self, commits: int) -> None:
-        self.disk.remove(self._witness)
-        self.witness(commits)
+    def reset_commit_count(self, commits: int) -> None:
+        self.disk.remove(self._commits)
+        self.write_commit_count(commits)

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from onlearn.protocol.requests import Count, Finite, Name
 from onlearn.store.errors import Damaged
 from onlearn.store.shelves import Location
-from onlearn.wire.requests import Count, Finite, Name
 
 Digest = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 # With room for rounding.

@@ -53,7 +53,7 @@ class Inspection:
     def _read_catalog(self) -> None:
         self._folder.check_database()
         with self._reader.view() as database:
-            self.catalog, problems = read_catalog(database, self._folder.witnessed())
+            self.catalog, problems = read_catalog(database, self._folder.commit_count())
             self.problems += problems
 
     def _check_structure(self) -> None:

@@ -7,10 +7,10 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
+from onlearn.protocol.arrays import is_packed, pack_array, unpack_array
+from onlearn.protocol.errors import Invalid
+from onlearn.protocol.requests import ColumnNames, Label, Name
 from onlearn.store.errors import Damaged
-from onlearn.wire.errors import Invalid
-from onlearn.wire.packed import is_packed, pack_array, unpack_array
-from onlearn.wire.requests import ColumnNames, Label, Name
 
 Array = NDArray[Any]
 

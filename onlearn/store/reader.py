@@ -5,13 +5,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from onlearn.store.checksums import read_checked
 from onlearn.store.database import open_reader
 from onlearn.store.errors import Damaged, disk_errors
 from onlearn.store.folder import Folder
 from onlearn.store.held import HeldEntry, HeldHead
-from onlearn.store.records import Record
+from onlearn.store.records import ModelRecord
 from onlearn.store.rows import Row, RowHead, rows_without, unpack_numbers
-from onlearn.store.sealing import unseal
 from onlearn.store.shelves import read_body
 from onlearn.store.transaction import SLICE_BYTES, SLICE_ROWS
 
@@ -49,12 +49,12 @@ class Reader:
         while self._idle:
             self._idle.pop().close()
 
-    def rows(self, record: Record, after: int, until: int | None = None) -> Iterator[Row]:
+    def rows(self, record: ModelRecord, after: int, until: int | None = None) -> Iterator[Row]:
         """The rows that cover the changes after `after`, up to `until` or the end, less erased lessons."""
         rows = (row for _, row in self.stored_rows(record.id, after, record.seq if until is None else until))
         return rows_without(rows, unpack_numbers(record.erasure.seqs)) if record.erasure else rows
 
-    def heads(self, record: Record, after: int) -> Iterator[RowHead]:
+    def heads(self, record: ModelRecord, after: int) -> Iterator[RowHead]:
         return (head for head, _ in self.stored_rows(record.id, after, record.seq, bodies=False))
 
     def stored_rows(
@@ -68,11 +68,11 @@ class Reader:
                 with self.view() as database:
                     room = SLICE_BYTES
                     limit = min(SLICE_ROWS, until - after)
-                    for number, sealed in database.execute(
+                    for number, stored in database.execute(
                         _NEXT_ROWS.format("journal"), (model, after, LAST, limit)
                     ):
                         what = f"the row after seq {after}"
-                        head = unseal(sealed, RowHead, what)
+                        head = read_checked(stored, RowHead, what)
                         # Only the first row, or erased ones that were merged meanwhile, may begin earlier.
                         overlaps = head.after < after and head.samples and after != start
                         if (
@@ -99,25 +99,25 @@ class Reader:
         with self.view() as database:
             # From the same view as the entries, so that their number can be checked.
             found = database.execute("SELECT value FROM models WHERE id = ?", (model,)).fetchone()
-            record = unseal(found and found[0], Record, "the model's entry")
+            record = read_checked(found and found[0], ModelRecord, "the model's entry")
             query = _NEXT_ROWS.format("held")
             entries = [
-                _held_head(record.held.pool, number, sealed).entry
-                for number, sealed in database.execute(query, (record.held.pool, -1, LAST, LAST))
+                _held_head(record.held.pool, number, stored).entry
+                for number, stored in database.execute(query, (record.held.pool, -1, LAST, LAST))
             ]
         if len({entry.number for entry in entries}) != record.held.samples:
             raise Damaged(f"{len(entries)} of {record.held.samples} held samples are there")
         return _not_erased(record, entries)
 
-    def readable_held_entries(self, record: Record) -> list[HeldEntry]:
+    def readable_held_entries(self, record: ModelRecord) -> list[HeldEntry]:
         """What a rescue can save."""
         entries = []
         with suppress(Damaged), self.view() as database:
-            for number, sealed in database.execute(
+            for number, stored in database.execute(
                 _NEXT_ROWS.format("held"), (record.held.pool, -1, LAST, LAST)
             ):
                 with suppress(Damaged):
-                    entries.append(_held_head(record.held.pool, number, sealed).entry)
+                    entries.append(_held_head(record.held.pool, number, stored).entry)
         return _not_erased(record, entries)
 
     def held_body(self, pool: int, number: int) -> bytes | None:
@@ -139,13 +139,13 @@ class Reader:
         return pages, free
 
 
-def _held_head(pool: int, number: int, sealed: object) -> HeldHead:
-    head = unseal(sealed, HeldHead, "a held sample")
+def _held_head(pool: int, number: int, stored: object) -> HeldHead:
+    head = read_checked(stored, HeldHead, "a held sample")
     if (head.pool, head.entry.number) != (pool, number):
         raise Damaged("a held sample is out of place")
     return head
 
 
-def _not_erased(record: Record, entries: list[HeldEntry]) -> list[HeldEntry]:
+def _not_erased(record: ModelRecord, entries: list[HeldEntry]) -> list[HeldEntry]:
     erased = set(unpack_numbers(record.erasure.held_numbers).tolist()) if record.erasure else set()
     return [entry for entry in entries if entry.number not in erased]

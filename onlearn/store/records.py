@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from onlearn.wire.limits import GIB
-from onlearn.wire.requests import Count, Loss, Name, Positive, Task, Watch
+from onlearn.protocol.limits import GIB
+from onlearn.protocol.requests import Count, Loss, Name, Positive, TaskName, WatchMode
 
 
 class PluginSpec(Struct, frozen=True, array_like=True):
@@ -19,7 +19,7 @@ class Spec(Struct, frozen=True, array_like=True):
 
     extractor: PluginSpec
     learner: PluginSpec
-    task: Task
+    task: TaskName
     seed: Count
 
 
@@ -34,7 +34,7 @@ class Options(Struct, frozen=True, array_like=True):
     losses: list[Loss] | None = None
     history: Bounds = Bounds()
     hold: Bounds = Bounds(days=30.0)
-    watch: Watch = "errors"
+    watch: WatchMode = "errors"
 
 
 class SnapshotFile(Struct, frozen=True, array_like=True):
@@ -68,7 +68,7 @@ class Alarm(Struct, frozen=True, array_like=True):
     message: str
 
 
-class Record(Struct, frozen=True, array_like=True):
+class ModelRecord(Struct, frozen=True, array_like=True):
     id: int
     # None while the model is being copied into place, and after it is dropped.
     name: str | None

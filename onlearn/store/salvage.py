@@ -12,7 +12,7 @@ from onlearn.store.draft import Contents, Summary
 from onlearn.store.errors import Damaged
 from onlearn.store.held import HeldEntry
 from onlearn.store.reader import Reader
-from onlearn.store.records import Record
+from onlearn.store.records import ModelRecord
 from onlearn.store.rows import Row
 from onlearn.store.snapshots import Snapshots
 from onlearn.store.state_format import decode_state
@@ -22,7 +22,7 @@ from onlearn.store.state_format import decode_state
 class Salvage:
     """Reads every byte of a model. The good part runs from a good snapshot to the last good row after it."""
 
-    record: Record
+    record: ModelRecord
     reader: Reader
     snapshots: Snapshots
     problems: list[str] = field(default_factory=list)

@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 
 import structlog
 
+from onlearn.protocol.errors import StorageFailed
 from onlearn.store.catalog import Catalog, read_catalog
 from onlearn.store.committer import Change, Committer
 from onlearn.store.database import create_database
@@ -17,7 +18,6 @@ from onlearn.store.reader import Reader
 from onlearn.store.reserve import Reserve
 from onlearn.store.snapshots import Snapshots
 from onlearn.store.transaction import Transaction
-from onlearn.wire.errors import StorageFailed
 
 log = structlog.get_logger()
 
@@ -60,7 +60,7 @@ class Store:
         if folder.is_new():
             folder.write_format()
             create_database(folder.database, folder.disk)
-            folder.witness(0)
+            folder.write_commit_count(0)
             with suppress(PermissionError):
                 folder.disk.sync(folder.path.resolve().parent)
         folder.check_format()
@@ -71,14 +71,14 @@ class Store:
         if folder.log.exists():
             # A kill may have come between a commit's write and its sync, and a repeat would get `duplicate`.
             folder.disk.sync(folder.log)
-        witnessed = folder.witnessed()
+        commit_count = folder.commit_count()
         with self.reader.view() as database:
-            catalog, problems = read_catalog(database, witnessed)
+            catalog, problems = read_catalog(database, commit_count)
         if problems:
             raise Damaged("; ".join(problems[:3]))
-        if witnessed is None:
+        if commit_count is None:
             log.warning("file_repaired", file="commits")
-            folder.reset_witness(catalog.totals.commits)
+            folder.reset_commit_count(catalog.totals.commits)
         if not folder.snapshots.exists():
             folder.disk.make_folder(folder.snapshots)
             folder.disk.sync(folder.path)

@@ -9,13 +9,13 @@ from zlib import crc32
 from msgspec.structs import replace
 
 from onlearn.store.catalog import Catalog
+from onlearn.store.checksums import add_checksum, read_checked
 from onlearn.store.database import PAGE_BYTES
 from onlearn.store.errors import Damaged
 from onlearn.store.held import HeldEntry, HeldHead
 from onlearn.store.receipts import MAX_CLIENTS, Once, Receipt
-from onlearn.store.records import Alarm, HeldTotals, Options, Record, Spec
+from onlearn.store.records import Alarm, HeldTotals, ModelRecord, Options, Spec
 from onlearn.store.rows import Row, RowHead
-from onlearn.store.sealing import seal, unseal
 from onlearn.store.shelves import MODELS_SHELF, PART_BYTES, Location, Shelves, Use
 
 # The most that one transaction of a long job does, so that other models' lessons get their turn.
@@ -30,11 +30,11 @@ class Transaction:
         self._shelves = shelves
         self._catalog = catalog
         self._totals = replace(catalog.totals, commits=catalog.totals.commits + 1)
-        self._records: dict[int, Record | None] = {}
+        self._records: dict[int, ModelRecord | None] = {}
         self._receipts: dict[int, Receipt] = {}
         self._dropped_receipts: list[int] = []
 
-    def record(self, model: int) -> Record:
+    def record(self, model: int) -> ModelRecord:
         return self._records.get(model) or self._catalog.records[model]
 
     def update(self, model: int, **fields: Any) -> None:
@@ -49,7 +49,7 @@ class Transaction:
         self._totals.last_model += 1
         self._totals.models += 1
         model = self._totals.last_model
-        self._records[model] = Record(model, name, spec, options, HeldTotals(pool=model))
+        self._records[model] = ModelRecord(model, name, spec, options, HeldTotals(pool=model))
         return model
 
     def remove_model(self, model: int) -> None:
@@ -90,7 +90,9 @@ class Transaction:
     def hold(self, model: int, entry: HeldEntry, body: bytes) -> None:
         held = self.record(model).held
         head = HeldHead(held.pool, entry, self._shelve("held", body))
-        self._database.execute("INSERT INTO held VALUES (?, ?, ?)", (held.pool, entry.number, seal(head)))
+        self._database.execute(
+            "INSERT INTO held VALUES (?, ?, ?)", (held.pool, entry.number, add_checksum(head))
+        )
         self.update_held(
             model,
             samples=held.samples + 1,
@@ -105,7 +107,7 @@ class Transaction:
             held = self.record(model).held
             query = "SELECT value FROM held WHERE owner = ? AND number = ?"
             if found := self._database.execute(query, (held.pool, number)).fetchone():
-                head = unseal(found[0], HeldHead, "a held sample")
+                head = read_checked(found[0], HeldHead, "a held sample")
                 self._delete("held", held.pool, number, head.body)
                 self.update_held(model, samples=held.samples - 1, bytes=held.bytes - head.entry.size)
 
@@ -116,11 +118,13 @@ class Transaction:
         """Deletes some of the rows up to `until`, which nothing reads any more. True when none is left."""
         query = f"SELECT number, value FROM {table} WHERE owner = ? AND number <= ? ORDER BY number LIMIT ?"
         rows = self._database.execute(query, (owner, until, SLICE_ROWS)).fetchall()
-        for number, sealed in rows:
+        for number, stored in rows:
             # Damage must not keep a model from being dropped.
             with suppress(Damaged):
                 head: RowHead | HeldHead = (
-                    unseal(sealed, RowHead, "") if table == "journal" else unseal(sealed, HeldHead, "")
+                    read_checked(stored, RowHead, "")
+                    if table == "journal"
+                    else read_checked(stored, HeldHead, "")
                 )
                 size = head.size if isinstance(head, RowHead) else head.entry.size
                 for shelf, part in head.body.parts if head.body else ():
@@ -189,13 +193,13 @@ class Transaction:
     def _put(self, table: str, number: int, value: object) -> None:
         self._database.execute(
             f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET value = excluded.value",
-            (number, seal(value)),
+            (number, add_checksum(value)),
         )
 
     def _insert_row(self, model: int, row: Row) -> None:
         body = self._shelve("journal", row.body) if row.body else None
         head = RowHead(model, row.after, row.seq, row.time, row.samples, row.size, body)
-        self._database.execute("INSERT INTO journal VALUES (?, ?, ?)", (model, row.seq, seal(head)))
+        self._database.execute("INSERT INTO journal VALUES (?, ?, ?)", (model, row.seq, add_checksum(head)))
 
     def _shelve(self, use: Use, body: bytes) -> Location:
         parts = []

@@ -3,7 +3,7 @@ import shlex
 import string
 from pathlib import Path
 
-from onlearn.cli.alphabet.teaching import lessons
+from onlearn.datasets.alphabet import lessons
 
 # Written apart from the alphabet's own forms, in an area of 200 by 200.
 LARGE_V = [[[58, 36], [80, 95], [103, 147], [121, 90], [139, 33]]]

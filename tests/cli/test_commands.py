@@ -119,7 +119,7 @@ def test_history_selects_pages_and_shows_iso_times(onlearn, client, taught, monk
         "d",
     ]
     assert onlearn.json("history", "m", "--before", "2001-01-01T00:00Z") == []
-    monkeypatch.setattr("onlearn.cli.history._PAGE", 3)
+    monkeypatch.setattr("onlearn.cli.commands.undo._PAGE", 3)
     rows = onlearn.json("history", "m")
     assert [row["id"] for row in rows] == list("abcd")
     table = onlearn("history", "m")

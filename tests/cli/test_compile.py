@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 from tests.support.daemons import install
 
 
@@ -30,7 +30,7 @@ def test_afterwards_a_daemon_compiles_nothing(tmp_path):
     assert any(path.name.startswith("perceptron") for path in compiled)
 
     xs = np.random.default_rng(0).normal(size=(500, 7)).astype(np.float32)
-    with PrivateDaemon(tmp_path / "data", env=cache) as daemon, Client(daemon.endpoint) as client:
+    with Daemon(tmp_path / "data", env=cache) as daemon, Client(daemon.endpoint) as client:
         client.create("m", "vector", "perceptron")
         client.learn_many("m", xs, xs.argmax(axis=1))
         client.learn("m", xs[0], 3, weight=2)

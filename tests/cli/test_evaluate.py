@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from onlearn.cli.evaluate import comparison
-from onlearn.cli.evaluate.dataset import Dataset
-from onlearn.cli.evaluate.methods import hold_out
-from onlearn.cli.evaluate.studies import split_error
-from onlearn.cli.passes import Spool
-from onlearn.cli.readers.files import Item
 from onlearn.client.batches import Sample
+from onlearn.evaluate import comparison
+from onlearn.evaluate.dataset import Dataset
+from onlearn.evaluate.methods import hold_out
+from onlearn.evaluate.studies import split_error
+from onlearn.io.files import Item
+from onlearn.io.spool import Spool
 from tests.client.relay import until
 
 LINEAR = ("--extractor", "vector", "--learner", "widrow_hoff")

@@ -95,7 +95,7 @@ def test_output_that_cannot_be_written_defers_the_mail(run):
 
 
 def test_it_starts_without_the_heavy_libraries():
-    program = "import sys, onlearn.cli.main, onlearn.cli.filter; print(*sys.modules)"
+    program = "import sys, onlearn.cli.main, onlearn.cli.commands.filter; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.split()
     assert "zmq" in loaded
     assert not {"numpy", "numba", "rich", "structlog", "asyncio", "email"} & set(loaded)

@@ -6,7 +6,7 @@ import pytest
 
 from onlearn import Client
 from onlearn.cli.samples import prediction_line
-from onlearn.wire.errors import Forbidden
+from onlearn.protocol.errors import Forbidden
 from tests.cli.reading import learn, lessons  # noqa: F401
 
 ARFF = """\

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from onlearn.cli.resuming import Skip
+from onlearn.cli.skip import Skip
 from tests.cli.reading import learn, lessons  # noqa: F401
 from tests.client.relay import until
 
@@ -121,5 +121,5 @@ def test_learning_a_table_imports_neither_numpy_nor_numba(onlearn, client):
     Path("f.csv").write_text(table(5000))
     command = [sys.executable, "-X", "importtime", "-m", "onlearn", "learn", "m", "f.csv"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "onlearn.cli.readers.blocks" in imported
+    assert "onlearn.io.blocks" in imported
     assert not re.search(r"\| +(numpy|numba)\b", imported)

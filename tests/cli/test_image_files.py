@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from onlearn.cli.readers import images
-from onlearn.cli.readers.errors import BadRow
+from onlearn.io import images
+from onlearn.io.errors import BadRow
 
 
 def picture(format="PNG"):

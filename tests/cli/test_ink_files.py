@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from onlearn.cli.readers import ink
-from onlearn.cli.readers.errors import BadRow
+from onlearn.io import ink
+from onlearn.io.errors import BadRow
 
 PLUS = [[[0, 5], [10, 5]], [[5, 0], [5, 10]]]
 JSON_LINE = '{"label": "十", "writer": 12, "strokes": [[[0, 5], [10, 5]], [[5, 0], [5, 10]]]}\n'

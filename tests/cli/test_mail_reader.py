@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from onlearn.cli.readers import mail
-from onlearn.cli.readers.errors import BadRow
-from onlearn.client.message import identity
+from onlearn.io import mail
+from onlearn.io.errors import BadRow
+from onlearn.mail.message import identity
 from tests.support.mail import AWKWARD, delivered, message
 
 MESSAGES = [message("ham", 1), message("ham", 2) + b"\nFrom here on\n>From there\n", message("ham", 3)]

@@ -2,7 +2,7 @@
 
 
 def test_the_user_who_contradicts_the_others_comes_first(onlearn, client, taught, monkeypatch):
-    monkeypatch.setattr("onlearn.cli.history._PAGE", 7)
+    monkeypatch.setattr("onlearn.cli.commands.undo._PAGE", 7)
     client.learn_many("m", [[1, 0], [0, 1]] * 20, [1, 2] * 20, user="ana")
     client.learn_many("m", [[1, 0], [0, 1]], [2, 1], user="prankster")
     assert onlearn.json("history", "m", "--senders", "--after", "4") == [

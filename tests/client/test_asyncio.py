@@ -50,7 +50,7 @@ def test_a_slow_call_holds_up_no_other_and_can_be_cancelled(relay):
 
 
 def test_a_slow_change_stays_among_the_numbers_that_the_daemon_remembers(relay, monkeypatch):
-    monkeypatch.setattr("onlearn.client.exchange._HALF_WINDOW", 3)
+    monkeypatch.setattr("onlearn.client.session._HALF_WINDOW", 3)
     relay.faults += ["delay"]
 
     async def main():

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from onlearn import AsyncClient, Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 from tests.support.daemons import daemon_with_plugins, events
 from tests.support.plugins import STALL
 
@@ -70,7 +70,7 @@ def test_a_piece_may_take_longer_than_a_heartbeat_may(onlearn_daemon, client, di
 )
 def test_a_name_connects_by_whichever_family_the_daemon_has(tmp_path, listen, addresses):
     (tmp_path / "hosts").write_text("".join(f"{address} daemon.test\n" for address in addresses))
-    with PrivateDaemon(tmp_path / "data", ["--listen", f"tcp://{listen}:*"]) as daemon:
+    with Daemon(tmp_path / "data", ["--listen", f"tcp://{listen}:*"]) as daemon:
         port = events(daemon, "ready")[0]["endpoints"][1].rpartition(":")[2]
         ping = [sys.executable, "-m", "onlearn", "ping", "--connect", f"tcp://daemon.test:{port}"]
         # Names come from this file alone, so that no resolver is asked.

@@ -8,8 +8,8 @@ import pytest
 
 import onlearn
 from onlearn import errors
-from onlearn.wire.errors import error_from_wire
-from onlearn.wire.requests import REQUESTS
+from onlearn.protocol.errors import error_from_wire
+from onlearn.protocol.requests import REQUESTS
 
 
 def test_a_lesson_changes_the_next_prediction(client):

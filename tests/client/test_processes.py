@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from onlearn import errors
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 
 def run(program, *arguments):
@@ -50,8 +50,8 @@ except onlearn.errors.Unreachable as error:
 def test_a_private_daemon_ends_with_its_owner(tmp_path):
     program = """
 import sys
-from onlearn.client.private import PrivateDaemon
-daemon = PrivateDaemon(sys.argv[1]).start()
+from onlearn.testing.daemon import Daemon
+daemon = Daemon(sys.argv[1]).start()
 print(daemon.process.pid, daemon.endpoint)
 """
     pid, endpoint = run(program, str(tmp_path / "data")).split()
@@ -68,5 +68,5 @@ def test_a_private_daemon_logs_each_run_apart_and_stops_cleanly(onlearn_daemon, 
 
 
 def test_a_private_daemon_that_cannot_start_raises_with_its_log(tmp_path):
-    with pytest.raises(errors.Unreachable, match="--bogus"), PrivateDaemon(tmp_path, ["--bogus"]):
+    with pytest.raises(errors.Unreachable, match="--bogus"), Daemon(tmp_path, ["--bogus"]):
         pass

@@ -9,7 +9,7 @@ import pytest
 from onlearn.cluster import fence
 from onlearn.cluster.errors import ClusterRefused, Superseded
 from onlearn.cluster.generations import claim, generations, inherit, remove_older
-from onlearn.wire.errors import StorageFailed
+from onlearn.protocol.errors import StorageFailed
 from tests.cluster.steps import at_step
 from tests.support.rig import Rig
 

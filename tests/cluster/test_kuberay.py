@@ -11,7 +11,7 @@ import click
 import pytest
 import yaml
 
-from onlearn.cli.cluster import command
+from onlearn.cli.commands.cluster import cluster_command as command
 from onlearn.server.settings import read_settings
 from tests.support.daemons import ROOT
 

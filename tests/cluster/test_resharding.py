@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.cluster_load import model_on
-from onlearn.client.shard_map import shard_of
+from onlearn.client.cluster.shard_map import shard_of
 from onlearn.cluster.control import status
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.cluster.resharding import reshard

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.cluster_load import model_on
 from onlearn import AsyncClient, Client, errors
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 from tests.cluster.local import LocalCluster, json_lines, onlearn
 from tests.gateways.console.running import Console
 from tests.gateways.spamd.conftest import Spamd
@@ -172,7 +172,7 @@ def test_a_backup_covers_all_shards_and_restores_to_one_folder(cluster, client, 
     # Over TCP, because `once` records belong to a key.
     options = ["--listen", "tcp://127.0.0.1:*", "--keys", str(cluster.root.with_name("keys"))]
     with (
-        PrivateDaemon(tmp_path / "data", options) as daemon,
+        Daemon(tmp_path / "data", options) as daemon,
         Client(events(daemon, "ready")[0]["endpoints"][-1]) as lone,
     ):
         assert [lone.describe(f"{{{name}}}-next")["follows"] for name in (A, B)] == [A, B]
@@ -211,11 +211,11 @@ def test_spamd_takes_a_cluster(cluster, client, tmp_path):
 def test_a_client_imports_no_ray_and_a_lone_daemons_no_routing(cluster, client):
     program = """
 import sys, onlearn
-unwanted = {"ray", "numpy", "onlearn.cluster", "onlearn.client.routing"}
+unwanted = {"ray", "numpy", "onlearn.cluster", "onlearn.client.cluster.router"}
 onlearn.Client(sys.argv[1], wait=120).ping()
 print(sorted(unwanted & set(sys.modules)))
 onlearn.Client().ping()
 print(sorted(unwanted & set(sys.modules)))
 """
     printed = subprocess.check_output([sys.executable, "-c", program, cluster.shard(0).endpoint], text=True)
-    assert printed == "[]\n['onlearn.client.routing']\n"
+    assert printed == "[]\n['onlearn.client.cluster.router']\n"

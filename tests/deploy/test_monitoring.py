@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 from tests.gateways.console.running import METRICS_TOKEN, Console
 from tests.support.daemons import ROOT, eventually
 
@@ -30,7 +30,7 @@ needs_prometheus = pytest.mark.skipif(
 def console(tmp_path_factory):
     """Its daemon has a model that has drifted, a regression, and a refused request."""
     with (
-        PrivateDaemon(tmp_path_factory.mktemp("monitored") / "data", ["--disk-budget", "1GiB"]) as daemon,
+        Daemon(tmp_path_factory.mktemp("monitored") / "data", ["--disk-budget", "1GiB"]) as daemon,
         Client(daemon.endpoint) as client,
         Console(daemon.endpoint) as running,
     ):

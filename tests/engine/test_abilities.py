@@ -2,7 +2,7 @@
 
 import pytest
 
-from onlearn.wire.errors import Invalid, Paused, Unavailable, Unsupported
+from onlearn.protocol.errors import Invalid, Paused, Unavailable, Unsupported
 from tests.support.rig import export, files_holding, import_
 
 LINE, HOOK, CROSS = [[[0, 0], [0, 9]]], [[[0, 0], [9, 0], [9, 9]]], [[[0, 0], [9, 9]], [[9, 0], [0, 9]]]

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from onlearn import Client
-from onlearn.engine.engine import Budgets
-from onlearn.wire.errors import Conflict, Paused, PluginFailed, UnknownId
+from onlearn.engine.runtime.engine import Budgets
+from onlearn.protocol.errors import Conflict, Paused, PluginFailed, UnknownId
 from tests.support.daemons import asker
 from tests.support.forking import forked_with_plugins
 from tests.support.plugins import BOOM

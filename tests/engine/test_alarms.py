@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from onlearn.engine.clock import DAY
-from onlearn.engine.drift import Detector
+from onlearn.engine.model.drift.detector import Detector
 
 
 def named(logs, event):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from onlearn.cli.alphabet.teaching import PARTS, lessons
+from onlearn.datasets.alphabet import PARTS, lessons
 from tests.engine.test_orders import clouds, payments
 
 

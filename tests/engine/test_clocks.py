@@ -3,7 +3,7 @@
 import pytest
 
 from onlearn.engine.clock import DAY, Clock
-from onlearn.wire.errors import Invalid
+from onlearn.protocol.errors import Invalid
 
 HOUR, YEAR = 3600.0, 365 * DAY
 

@@ -1,6 +1,6 @@
 import pytest
 
-from onlearn.wire.errors import Conflict, Invalid, UnknownModel
+from onlearn.protocol.errors import Conflict, Invalid, UnknownModel
 from tests.support.courses import BUILT_IN, course_for
 from tests.support.plugins import BOOM, WAIT, Ledger
 from tests.support.rig import files_holding

@@ -2,7 +2,7 @@
 
 import pytest
 
-from onlearn.wire.errors import Invalid
+from onlearn.protocol.errors import Invalid
 
 
 @pytest.fixture(params=["auto", "logistic", "naive_bayes", "knn", "tree"])

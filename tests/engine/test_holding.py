@@ -1,6 +1,6 @@
 import pytest
 
-from onlearn.wire.errors import Invalid, TooLarge
+from onlearn.protocol.errors import Invalid, TooLarge
 
 
 @pytest.mark.parametrize(

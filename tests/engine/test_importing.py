@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from onlearn.protocol.errors import Conflict, Invalid, TooLarge, UnknownPlugin
+from onlearn.protocol.limits import Limits
 from onlearn.store.archive import open_archive, write_archive
 from onlearn.store.draft import Contents
 from onlearn.store.rows import Row
 from onlearn.store.state_format import decode_state, encode_state
-from onlearn.wire.errors import Conflict, Invalid, TooLarge, UnknownPlugin
-from onlearn.wire.limits import Limits
 from tests.support.courses import BUILT_IN, course_for
 from tests.support.rig import Rig, export, import_
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from onlearn.wire.errors import Conflict
+from onlearn.protocol.errors import Conflict
 
 MAIL = b"From: ann@example.org\nSubject: Lunch\nMessage-ID: <1@example.org>\n\nFrom noon on?\n"
 DELIVERED = b"Received: by mx\r\nX-Spam-Flag: NO\r\n" + MAIL.replace(b"\nFrom n", b"\n>From n").replace(

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from onlearn.engine.clock import DAY
-from onlearn.engine.engine import Budgets
-from onlearn.wire.errors import UnknownId
+from onlearn.engine.runtime.engine import Budgets
+from onlearn.protocol.errors import UnknownId
 from tests.support.rig import Rig, files_holding, folder_bytes
 
 # Its snapshots keep no lessons, so the folder's size is that of the history.
@@ -127,8 +127,8 @@ def test_one_batch_far_over_the_bound_is_trimmed_in_part(rig, bound):
 
 def test_a_fast_stream_is_trimmed_at_milestones_with_no_replay(rig, monkeypatch):
     for name in ("_MILESTONE_SECONDS", "_WORK_PER_SAVING"):
-        monkeypatch.setattr(f"onlearn.engine.snapshotting.{name}", 0)
-    monkeypatch.setattr("onlearn.engine.trimming.rebuild", replay := Mock(side_effect=AssertionError))
+        monkeypatch.setattr(f"onlearn.engine.history.snapshot.{name}", 0)
+    monkeypatch.setattr("onlearn.engine.history.trim.rebuild", replay := Mock(side_effect=AssertionError))
     rig("create", "m", extractor="vector", learner="ledger", history={"samples": 16_000})
     for _ in range(60):
         rig("learn_many", "m", xs=np.ones((500, 64)), ys=[0, 1] * 250)

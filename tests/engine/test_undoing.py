@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from onlearn.wire.errors import Conflict, Invalid, UnknownId
+from onlearn.protocol.errors import Conflict, Invalid, UnknownId
 from tests.support.courses import BUILT_IN, course_for
 from tests.support.plugins import WAIT, Ledger
 from tests.support.rig import export, files_holding

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from onlearn import Client, errors
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "plugins" / "example"
@@ -25,7 +25,7 @@ def daemon(tmp_path_factory):
     subprocess.run(
         [sys.executable, "-m", "pip", "install", *offline, "--target", folder / "site", EXAMPLE], check=True
     )
-    with PrivateDaemon(folder / "data", env={"PYTHONPATH": str(folder / "site")}) as running:
+    with Daemon(folder / "data", env={"PYTHONPATH": str(folder / "site")}) as running:
         yield running
 
 

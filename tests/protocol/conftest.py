@@ -1,12 +1,12 @@
 import pytest
 
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 from tests.protocol.raw import SOCKETS, Connection
 
 
 @pytest.fixture(scope="session")
 def shared_daemon(tmp_path_factory):
-    with PrivateDaemon(tmp_path_factory.mktemp("protocol") / "data") as daemon:
+    with Daemon(tmp_path_factory.mktemp("protocol") / "data") as daemon:
         yield daemon
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from onlearn.wire.errors import OnlearnError
-from onlearn.wire.requests import REQUESTS
+from onlearn.protocol.errors import OnlearnError
+from onlearn.protocol.requests import REQUESTS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text(encoding="utf-8")
 

@@ -4,8 +4,8 @@ import msgspec
 import numpy as np
 
 from onlearn.sdk import Chunk, Context, Records, Tokens, Vectors
-from onlearn.sdk.assembly import assemble
-from onlearn.sdk.conformance.problems import Trial
+from onlearn.sdk._pipeline.pipeline import assemble
+from onlearn.sdk.conformance.problems import LearnerCase
 
 
 def vectors(rows):
@@ -32,7 +32,9 @@ def chunk(features, targets, weights=1.0):
 
 class Model:
     def __init__(self, plugin, kind=Vectors, task="classify", seed=0, **settings):
-        self.trial = Trial(plugin, msgspec.convert(settings, plugin.Settings), Context(kind, task, seed))
+        self.trial = LearnerCase(
+            plugin, msgspec.convert(settings, plugin.Settings), Context(kind, task, seed)
+        )
         self.learner = assemble(plugin, self.trial.settings, self.trial.context)
         self.labels = 0
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from onlearn.sdk.calibration import Calibration
+from onlearn.sdk._pipeline.calibration import Calibration
 from tests.sdk.teaching import calibration_error
 
 

@@ -6,8 +6,8 @@ import pytest
 import zmq
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
-from onlearn.wire.limits import Limits
+from onlearn.protocol.limits import Limits
+from onlearn.testing.daemon import Daemon
 from tests.support.daemons import Bare, eventually
 from tests.support.plugins import WAIT, Ledger
 from tests.support.rig import Rig
@@ -71,7 +71,7 @@ def test_a_polite_client_does_not_wait_behind_a_backlog_on_its_own_model(stuck):
 @pytest.fixture(scope="module")
 def daemon(tmp_path_factory):
     arguments = ["--limit", f"connection_bytes={CONNECTION_BYTES}"]
-    with PrivateDaemon(tmp_path_factory.mktemp("pressure") / "data", arguments) as running:
+    with Daemon(tmp_path_factory.mktemp("pressure") / "data", arguments) as running:
         yield running
 
 

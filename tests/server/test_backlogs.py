@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 from msgspec.structs import replace
 
-from onlearn.server.keyring import Key
+from onlearn.server.auth.keyring import Key
 from tests.support.plugins import WAIT, Ledger
 
 

@@ -8,7 +8,7 @@ import pytest
 import zmq
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 from tests.support.daemons import eventually
 from tests.support.forking import ForkedDaemon
 from tests.support.rig import files_holding
@@ -106,7 +106,7 @@ def test_twenty_kills_under_load_lose_nothing_and_apply_nothing_twice(tmp_path):
         crashed = scores(client)
 
     # Not forked, so that its hash seed differs too.
-    with PrivateDaemon(tmp_path / "steady") as daemon, Client(daemon.endpoint) as client:
+    with Daemon(tmp_path / "steady") as daemon, Client(daemon.endpoint) as client:
         create_all(client)
         Pipeline(daemon.endpoint).run(iter(sent), len(sent), dict.fromkeys(MODELS, 0))
         assert scores(client) == crashed

@@ -7,8 +7,8 @@ import msgpack
 import pytest
 
 from onlearn import Client
-from onlearn.client.exchange import _IN_FLIGHT
-from onlearn.client.private import PrivateDaemon
+from onlearn.client.session import _IN_FLIGHT
+from onlearn.testing.daemon import Daemon
 from tests.support.daemons import eventually
 
 
@@ -31,7 +31,7 @@ def read_frame(incoming):
 # ZeroMQ learns of the requests that were read only every half queue, so those count towards a full one.
 @pytest.mark.parametrize("answered", [_IN_FLIGHT // 2 - 1, _IN_FLIGHT - 1])
 def test_a_client_that_dies_with_all_its_requests_in_flight_does_not_end_the_daemon(tmp_path, answered):
-    with PrivateDaemon(tmp_path / "data") as daemon:
+    with Daemon(tmp_path / "data") as daemon:
         with socket.socket(socket.AF_UNIX) as peer, peer.makefile("rb") as incoming:
             peer.connect(daemon.endpoint.removeprefix("ipc://"))
             peer.sendall(GREETING + READY)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from onlearn import Client
-from onlearn.wire.errors import Unavailable, UnknownPlugin
+from onlearn.protocol.errors import Unavailable, UnknownPlugin
 from tests.support.daemons import daemon_with_plugins, events, install
 
 FIRST = """

@@ -10,9 +10,9 @@ import pytest
 import zmq
 
 from onlearn import Client, errors
-from onlearn.client.private import PrivateDaemon
-from onlearn.server.keyring import BadKeys, Keyring
-from onlearn.wire.requests import REQUESTS, ModelRequest
+from onlearn.protocol.requests import REQUESTS, ModelRequest
+from onlearn.server.auth.keyring import BadKeys, Keyring
+from onlearn.testing.daemon import Daemon
 from tests.support.daemons import Bare, events, eventually
 
 PREDICT = {"ping", "predict", "predict_many", "append", "discard"}
@@ -55,7 +55,7 @@ class Locked:
             "--summary-seconds",
             "0.2",
         ]
-        self.daemon = PrivateDaemon(folder / "data", arguments)
+        self.daemon = Daemon(folder / "data", arguments)
 
     def make(self, name, role, prefix=""):
         self.keyring.make(name, role, prefix, self.folder / name)

@@ -9,8 +9,9 @@ from contextlib import closing, contextmanager
 import pytest
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
-from onlearn.server.listening import CannotListen, checked_endpoint
+from onlearn._paths import CannotListen
+from onlearn.server.transport.bind import checked_endpoint
+from onlearn.testing.daemon import Daemon
 from tests.support.daemons import Bare
 
 ONLEARN = [sys.executable, "-m", "onlearn"]
@@ -78,7 +79,7 @@ def test_an_endpoint_that_others_could_reach_is_refused(endpoint):
 
 def test_a_second_daemon_takes_neither_the_folder_nor_the_socket_nor_a_file(tmp_path):
     (tmp_path / "notes").write_text("mine")
-    with PrivateDaemon(tmp_path / "data") as daemon, Client(daemon.endpoint) as client:
+    with Daemon(tmp_path / "data") as daemon, Client(daemon.endpoint) as client:
         assert "already in use" in refusal("--data", daemon.folder, "--listen", daemon.endpoint)
         assert "another daemon" in refusal("--data", tmp_path / "other", "--listen", daemon.endpoint)
         assert client.ping()["protocol"] == 1
@@ -93,7 +94,7 @@ def test_a_second_daemon_takes_neither_the_folder_nor_the_socket_nor_a_file(tmp_
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_answers_what_was_accepted_snapshots_and_exits_cleanly(tmp_path, number):
-    with PrivateDaemon(tmp_path / "data") as daemon, closing(Bare(daemon.endpoint)) as bare:
+    with Daemon(tmp_path / "data") as daemon, closing(Bare(daemon.endpoint)) as bare:
         assert bare.outcome(op="create", model="m", extractor="vector") == "ok"
         bare.send(op="predict", model="m", x=[1], id="waiting")
         for x in range(300):

@@ -5,9 +5,9 @@ import io
 import numpy as np
 import pytest
 
+from onlearn.protocol.errors import TooLarge
+from onlearn.protocol.limits import Limits
 from onlearn.store.lessons import encode
-from onlearn.wire.errors import TooLarge
-from onlearn.wire.limits import Limits
 from tests.support.rig import Rig, export, import_
 
 

@@ -5,7 +5,7 @@ import pytest
 from structlog import DropEvent
 
 from onlearn import Client, errors
-from onlearn.server.repeats import Repeats
+from onlearn.server.logging.rate_limiter import LogRateLimiter
 from tests.support.daemons import daemon_with_plugins, events, eventually, install
 
 TALKATIVE = """
@@ -107,7 +107,7 @@ def test_lessons_get_summaries_and_repeated_errors_a_count_instead_of_a_line_eac
 
 
 def test_however_many_models_drift_at_once_each_is_named():
-    repeats = Repeats()
+    repeats = LogRateLimiter()
     for number in range(300):
         alarm = {"event": "drift_detected", "model": str(number), "seq": 7}
         assert repeats(None, "warning", alarm) == alarm

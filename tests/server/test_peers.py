@@ -11,8 +11,8 @@ import pytest
 import zmq
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
-from onlearn.server.keyring import Keyring
+from onlearn.server.auth.keyring import Keyring
+from onlearn.testing.daemon import Daemon
 from tests.server.test_heartbeats import GREETING, HEARTBEAT, READY, REQUEST, read_frame
 from tests.support.daemons import daemon_with_plugins, events, eventually
 from tests.support.plugins import STALL
@@ -38,7 +38,7 @@ def greeted(daemon):
 
 
 def test_a_peer_that_dies_far_ahead_with_a_heartbeat_does_not_end_the_daemon(tmp_path):
-    with PrivateDaemon(tmp_path / "data", TCP) as daemon, Client(daemon.endpoint) as client:
+    with Daemon(tmp_path / "data", TCP) as daemon, Client(daemon.endpoint) as client:
         for _ in range(5):
             with greeted(daemon) as peer:
                 daemon.process.send_signal(signal.SIGSTOP)
@@ -53,7 +53,7 @@ def test_a_peer_that_dies_far_ahead_with_a_heartbeat_does_not_end_the_daemon(tmp
 def test_a_message_without_an_end_costs_its_sender_the_connection(tmp_path):
     limits = {"ONLEARN_LIMITS_REQUEST_BYTES": "1MiB", "ONLEARN_LIMITS_CONNECTION_BYTES": "1MiB"}
     part = b"\3" + (1 << 19).to_bytes(8) + bytes(1 << 19)
-    with PrivateDaemon(tmp_path / "data", TCP, limits) as daemon, Client(endpoint_of(daemon)) as client:
+    with Daemon(tmp_path / "data", TCP, limits) as daemon, Client(endpoint_of(daemon)) as client:
         client.create("m", "text")
         with greeted(daemon) as peer, pytest.raises(ConnectionError):
             for _ in range(1000):
@@ -66,7 +66,7 @@ def test_a_message_without_an_end_costs_its_sender_the_connection(tmp_path):
 
 def test_connections_are_bounded_and_silent_ones_give_way(tmp_path):
     with (
-        PrivateDaemon(tmp_path / "data", TCP, {"ONLEARN_LIMITS_CONNECTIONS": "4"}) as daemon,
+        Daemon(tmp_path / "data", TCP, {"ONLEARN_LIMITS_CONNECTIONS": "4"}) as daemon,
         Client(endpoint_of(daemon)) as early,
         ExitStack() as open_ones,
     ):

@@ -4,9 +4,9 @@ import socket
 import pytest
 
 from onlearn import Client, errors
-from onlearn.client.private import PrivateDaemon
-from onlearn.server.listening import checked_endpoint
 from onlearn.server.settings import BadSettings, read_settings
+from onlearn.server.transport.bind import checked_endpoint
+from onlearn.testing.daemon import Daemon
 from tests.support.daemons import events, eventually
 
 FILE = """
@@ -81,7 +81,7 @@ def test_the_file_declares_models_and_sighup_reloads_it_unless_it_is_bad(tmp_pat
         return eventually(lambda: events(daemon, event)[before:])[0]
 
     with (
-        PrivateDaemon(tmp_path / "data", ["--config", str(file)]) as daemon,
+        Daemon(tmp_path / "data", ["--config", str(file)]) as daemon,
         Client(daemon.endpoint) as client,
     ):
         assert client.describe("notes")["learner"]["smoothing"] == 0.5
@@ -108,7 +108,7 @@ def test_systemd_hears_that_it_is_ready_alive_and_stopping(tmp_path):
         supervisor.bind("")
         supervisor.settimeout(60)
         env = {"NOTIFY_SOCKET": "@" + supervisor.getsockname()[1:].decode(), "WATCHDOG_USEC": "2000000"}
-        with PrivateDaemon(tmp_path / "data", env=env) as daemon:
+        with Daemon(tmp_path / "data", env=env) as daemon:
             assert [supervisor.recv(100) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
             assert daemon.stop() == 0
             assert (

@@ -2,9 +2,9 @@
 
 import pytest
 
-from onlearn.engine.operations.table import Turn
+from onlearn.engine.operations.table import Ordering
+from onlearn.protocol.errors import Internal
 from onlearn.server import dispatcher
-from onlearn.wire.errors import Internal
 
 
 def fail():
@@ -21,6 +21,6 @@ def test_a_bug_around_an_operation_is_answered_and_logged(rig, logs, monkeypatch
 
 
 def test_a_bug_in_the_daemons_own_work_is_logged(rig, logs):
-    rig.dispatcher.work_on("m", Turn.LONG, fail)
+    rig.dispatcher.work_on("m", Ordering.LONG, fail)
     rig.run_until(lambda: rig.dispatcher.is_idle)
     assert [entry["event"] for entry in logs] == ["chore_failed"]

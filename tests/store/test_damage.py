@@ -9,10 +9,10 @@ from unittest.mock import Mock
 
 import pytest
 
+from onlearn.protocol.errors import OnlearnError, StorageFailed, TooLarge, Unavailable
 from onlearn.store.database import PAGE_BYTES
 from onlearn.store.errors import FolderRefused
 from onlearn.store.inspection import Inspection
-from onlearn.wire.errors import OnlearnError, StorageFailed, TooLarge, Unavailable
 from tests.support.plugins import Ledger
 from tests.support.rig import Rig, files_holding
 from tests.support.scene import everything, set_scene, views
@@ -68,7 +68,7 @@ def outcome(scene, tmp_path, logs, damage):
     for answer in found["m"]:
         if isinstance(answer, dict) and "undone" in answer:
             # A follower that is out of service misses the rollback, and the reply must say so.
-            out_of_service = rig.engine.residence.problem(rig.store.catalog.names["follower"])
+            out_of_service = rig.engine.cache.problem(rig.store.catalog.names["follower"])
             assert answer.pop("detached", []) == (["follower"] if out_of_service else [])
     for name in found:
         for answer, sound in zip(found[name], expected[name], strict=False):

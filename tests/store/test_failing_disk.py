@@ -6,10 +6,10 @@ import sqlite3
 
 import pytest
 
+from onlearn.protocol.errors import StorageFailed
 from onlearn.store.disk import Disk
 from onlearn.store.errors import FolderRefused
 from onlearn.store.inspection import Inspection
-from onlearn.wire.errors import StorageFailed
 from tests.support.rig import Rig, export, files_holding
 from tests.support.scene import everything, set_scene
 

@@ -8,8 +8,8 @@ import msgpack
 import zmq
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
 from onlearn.store.lessons import encode
+from onlearn.testing.daemon import Daemon
 
 ROOT = Path(__file__).parents[2]
 
@@ -30,7 +30,7 @@ def plugin_environment(site):
 
 
 def daemon_with_plugins(folder, site, args=()):
-    return PrivateDaemon(folder, args, plugin_environment(site))
+    return Daemon(folder, args, plugin_environment(site))
 
 
 def asker(client: Client):

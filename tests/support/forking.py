@@ -1,7 +1,7 @@
 """Daemons for tests that start many. Each is a process of its own, forked from one that did the imports.
 
 They share a hash seed and never meet a first import, so tests of starting, of settings and of installed
-plugins use `PrivateDaemon`.
+plugins use `Daemon`.
 """
 
 import multiprocessing
@@ -9,7 +9,7 @@ import os
 import subprocess
 import sys
 
-from onlearn.client.private import PrivateDaemon, _own_environment
+from onlearn.testing.daemon import Daemon, _own_environment
 from tests.support.daemons import events, eventually, plugin_environment
 
 _FORKS = multiprocessing.get_context("forkserver")
@@ -28,7 +28,7 @@ def _serve(arguments, log, env):
 
 
 class _Fork:
-    """What `PrivateDaemon` needs of a `Popen`."""
+    """What `Daemon` needs of a `Popen`."""
 
     def __init__(self, *arguments):
         self._process = _FORKS.Process(target=_serve, args=arguments, daemon=True)
@@ -46,7 +46,7 @@ class _Fork:
             raise subprocess.TimeoutExpired("onlearn serve", timeout)
 
 
-class ForkedDaemon(PrivateDaemon):
+class ForkedDaemon(Daemon):
     def start(self, timeout=120):
         assert not self.running
         self._log.write_bytes(b"")

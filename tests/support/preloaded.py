@@ -4,8 +4,8 @@ import gc
 
 import onlearn.cli.main
 import onlearn.server.daemon  # noqa: F401
-from onlearn.engine.registry import Registry
-from onlearn.wire.measuring import load_kernel
+from onlearn.engine.model.registry import Registry
+from onlearn.protocol.prescan import load_kernel
 
 Registry()
 load_kernel()

@@ -8,17 +8,17 @@ from functools import cache
 
 import msgpack
 
-from onlearn.engine.chores import Chores
 from onlearn.engine.clock import Clock
-from onlearn.engine.engine import Budgets, Engine
-from onlearn.engine.registry import Registry
+from onlearn.engine.history.maintenance import ModelMaintenance
+from onlearn.engine.model.registry import Registry
+from onlearn.engine.runtime.engine import Budgets, Engine
+from onlearn.protocol.errors import error_from_wire
+from onlearn.protocol.limits import Limits
+from onlearn.server.callbacks import CallbackQueue
 from onlearn.server.dispatcher import Dispatcher
-from onlearn.server.mailbox import Mailbox
 from onlearn.store.lessons import encode
+from onlearn.store.maintenance import StoreMaintenance
 from onlearn.store.store import Store
-from onlearn.store.upkeep import Upkeep
-from onlearn.wire.errors import error_from_wire
-from onlearn.wire.limits import Limits
 from tests.support import plugins
 
 
@@ -43,12 +43,12 @@ class Rig:
         self.store = Store(self.folder, self.disk)
         clock = Clock(self.now, lambda: time.monotonic() + self.skipped)
         self.engine = Engine(self.store, self.registry, clock, self.limits, self.budgets)
-        self._chores = Chores(self.engine)
+        self._chores = ModelMaintenance(self.engine)
         self._chores.finish_erasures()
-        self._upkeep = Upkeep(self.store, clock.elapsed)
+        self._upkeep = StoreMaintenance(self.store, clock.elapsed)
         self.replies = {}
         self._outlet = _Outlet(self.replies)
-        self._mailbox = Mailbox()
+        self._mailbox = CallbackQueue()
         self.dispatcher = Dispatcher(self.engine, self._chores, self._mailbox)
         self.running = True
 
@@ -88,7 +88,7 @@ class Rig:
 
     def stop(self, snapshots=True):
         self.run_until(lambda: self.dispatcher.is_idle)
-        for slot in self.engine.residence.loaded() if snapshots else ():
+        for slot in self.engine.cache.loaded() if snapshots else ():
             self._chores.save_for_stop(slot)
         self._close()
 
@@ -113,7 +113,7 @@ class Rig:
             self._close()
 
     def _await_commits(self):
-        for slot in self.engine.residence.loaded():
+        for slot in self.engine.cache.loaded():
             slot.await_commits()
 
     def _close(self):

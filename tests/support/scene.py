@@ -1,6 +1,6 @@
 """A small folder with something of everything in it, and all that a client can see of it."""
 
-from onlearn.wire.errors import OnlearnError
+from onlearn.protocol.errors import OnlearnError
 
 
 def set_scene(ask):

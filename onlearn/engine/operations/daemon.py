@@ -2,50 +2,50 @@
 
 import heapq
 
-from onlearn.engine.call import Call, Reply
-from onlearn.engine.engine import Engine
+from onlearn.engine.runtime.context import Reply, RequestContext
+from onlearn.engine.runtime.engine import Engine
+from onlearn.protocol import requests
+from onlearn.protocol.errors import OnlearnError
+from onlearn.protocol.version import PROTOCOL, VERSION
 from onlearn.store.lessons import encode
-from onlearn.store.records import Record
-from onlearn.wire import requests
-from onlearn.wire.errors import OnlearnError
-from onlearn.wire.version import PROTOCOL, VERSION
+from onlearn.store.records import ModelRecord
 
 
-def ping(engine: Engine, request: requests.Ping, call: Call) -> Reply:
+def ping(engine: Engine, request: requests.Ping, context: RequestContext) -> Reply:
     return {"version": VERSION, "protocol": PROTOCOL}
 
 
-def plugins(engine: Engine, request: requests.Plugins, call: Call) -> Reply:
-    call.will_take_long()
+def plugins(engine: Engine, request: requests.Plugins, context: RequestContext) -> Reply:
+    context.require_worker()
     return {
         "extractors": engine.registry.extractors.listing(),
         "learners": engine.registry.learners.listing(),
     }
 
 
-def models(engine: Engine, request: requests.Models, call: Call) -> Reply:
-    call.will_take_long()
+def models(engine: Engine, request: requests.Models, context: RequestContext) -> Reply:
+    context.require_worker()
     prefix, after = request.prefix or "", request.after or ""
     matching = (
         name
         for name in list(engine.catalog.names)
-        if name > after and name.startswith(prefix) and call.reaches(name)
+        if name > after and name.startswith(prefix) and context.reaches(name)
     )
     names = heapq.nsmallest(request.limit + 1, matching)
     records = filter(None, map(engine.catalog.named, names[: request.limit]))
     return {
-        "models": [_entry(engine, record, call) for record in records],
+        "models": [_entry(engine, record, context) for record in records],
         "more": len(names) > request.limit,
     }
 
 
-def receipts(engine: Engine, request: requests.Receipts, call: Call) -> Reply:
+def receipts(engine: Engine, request: requests.Receipts, context: RequestContext) -> Reply:
     """The `once` records, in a form that only a restore reads."""
-    call.will_take_long()
+    context.require_worker()
     return {"data": encode(list(engine.catalog.receipts.values()))}
 
 
-def _entry(engine: Engine, record: Record, call: Call) -> Reply:
+def _entry(engine: Engine, record: ModelRecord, context: RequestContext) -> Reply:
     entry = {
         "model": record.name,
         "status": "ready",
@@ -56,15 +56,15 @@ def _entry(engine: Engine, record: Record, call: Call) -> Reply:
     if (
         record.leader is not None
         and (leader := engine.catalog.records.get(record.leader))
-        and call.reaches(leader.name)
+        and context.reaches(leader.name)
     ):
         entry["follows"] = leader.name
-    if problem := engine.residence.problem(record.id) or plugin_problem(engine, record):
+    if problem := engine.cache.problem(record.id) or plugin_problem(engine, record):
         entry |= {"status": "unavailable", "problem": problem}
     return entry
 
 
-def plugin_problem(engine: Engine, record: Record) -> str | None:
+def plugin_problem(engine: Engine, record: ModelRecord) -> str | None:
     try:
         engine.registry.extractors.installed(record.spec.extractor)
         engine.registry.learners.installed(record.spec.learner)

@@ -4,21 +4,22 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from onlearn.engine.call import Call, Reply
-from onlearn.engine.engine import Engine
 from onlearn.engine.operations import (
-    copying,
+    copy,
     daemon,
-    holding,
-    learning,
-    managing,
+    held,
+    learn,
+    manage,
+    predict,
     stats,
-    transferring,
-    undoing,
+    transfer,
+    undo,
 )
+from onlearn.engine.runtime.context import Reply, RequestContext
+from onlearn.engine.runtime.engine import Engine
 
 
-class Turn(Enum):
+class Ordering(Enum):
     # One at a time, in the order of arrival.
     IN_ORDER = auto()
     # In order, but it may take long, and other connections' predictions go past it.
@@ -28,38 +29,38 @@ class Turn(Enum):
 
 
 class Operation(NamedTuple):
-    run: Callable[[Engine, Any, Call], Reply]
-    turn: Turn = Turn.IN_ORDER
+    run: Callable[[Engine, Any, RequestContext], Reply]
+    turn: Ordering = Ordering.IN_ORDER
 
 
 OPERATIONS = {
     "ping": Operation(daemon.ping),
     "plugins": Operation(daemon.plugins),
     "models": Operation(daemon.models),
-    "stats": Operation(stats.stats, Turn.PASSING),
+    "stats": Operation(stats.stats, Ordering.PASSING),
     "receipts": Operation(daemon.receipts),
-    "create": Operation(managing.create),
-    "configure": Operation(managing.configure, Turn.LONG),
-    "describe": Operation(managing.describe, Turn.PASSING),
-    "inspect": Operation(managing.inspect, Turn.LONG),
-    "fit": Operation(learning.fit),
-    "snapshot": Operation(managing.snapshot, Turn.LONG),
-    "drop": Operation(managing.drop),
-    "learn": Operation(learning.learn),
-    "learn_many": Operation(learning.learn_many),
-    "feedback": Operation(learning.feedback),
-    "feedback_many": Operation(learning.feedback_many),
-    "predict": Operation(holding.predict, Turn.PASSING),
-    "predict_many": Operation(holding.predict_many, Turn.PASSING),
-    "append": Operation(holding.append, Turn.PASSING),
-    "discard": Operation(holding.discard, Turn.PASSING),
-    "held": Operation(holding.held, Turn.PASSING),
-    "history": Operation(undoing.history, Turn.LONG),
-    "forget": Operation(undoing.forget, Turn.LONG),
-    "rollback": Operation(undoing.rollback, Turn.LONG),
-    "fork": Operation(copying.fork, Turn.LONG),
-    "rename": Operation(copying.rename, Turn.LONG),
-    "rescue": Operation(copying.rescue),
-    "export": Operation(transferring.export, Turn.LONG),
-    "import": Operation(transferring.import_),
+    "create": Operation(manage.create),
+    "configure": Operation(manage.configure, Ordering.LONG),
+    "describe": Operation(manage.describe, Ordering.PASSING),
+    "inspect": Operation(manage.inspect, Ordering.LONG),
+    "fit": Operation(learn.fit),
+    "snapshot": Operation(manage.snapshot, Ordering.LONG),
+    "drop": Operation(manage.drop),
+    "learn": Operation(learn.learn),
+    "learn_many": Operation(learn.learn_many),
+    "feedback": Operation(learn.feedback),
+    "feedback_many": Operation(learn.feedback_many),
+    "predict": Operation(predict.predict, Ordering.PASSING),
+    "predict_many": Operation(predict.predict_many, Ordering.PASSING),
+    "append": Operation(held.append, Ordering.PASSING),
+    "discard": Operation(held.discard, Ordering.PASSING),
+    "held": Operation(held.held, Ordering.PASSING),
+    "history": Operation(undo.history, Ordering.LONG),
+    "forget": Operation(undo.forget, Ordering.LONG),
+    "rollback": Operation(undo.rollback, Ordering.LONG),
+    "fork": Operation(copy.fork, Ordering.LONG),
+    "rename": Operation(copy.rename, Ordering.LONG),
+    "rescue": Operation(copy.rescue),
+    "export": Operation(transfer.export, Ordering.LONG),
+    "import": Operation(transfer.import_),
 }

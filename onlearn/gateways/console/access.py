@@ -8,7 +8,7 @@ from aiohttp.typedefs import Handler
 
 from onlearn.gateways.console.addresses import host_name
 from onlearn.gateways.console.replies import refusal, response
-from onlearn.wire.errors import Forbidden
+from onlearn.protocol.errors import Forbidden
 
 _LOOPBACK = frozenset({"localhost", "127.0.0.1", "[::1]"})
 # Probes and scrapers use whatever address reaches the console.

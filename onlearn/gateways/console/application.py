@@ -8,29 +8,29 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 from msgspec import Struct
 
+from onlearn.client.cluster.shard_map import names_beside, shards_at
 from onlearn.client.errors import Unreachable
-from onlearn.client.shard_map import names_beside, shards_at
 from onlearn.gateways.console.access import Access
-from onlearn.gateways.console.connections import Connections
+from onlearn.gateways.console.client_pool import ClientPool
 from onlearn.gateways.console.json_form import from_json, largest_body
 from onlearn.gateways.console.lessons import Wanted, newest_lessons
 from onlearn.gateways.console.mail import readable
 from onlearn.gateways.console.metrics import exposition
 from onlearn.gateways.console.relay import Relay
 from onlearn.gateways.console.replies import refusal, response
-from onlearn.wire.checking import checked
-from onlearn.wire.errors import Forbidden, Invalid, OnlearnError, TooLarge
-from onlearn.wire.requests import Name
+from onlearn.protocol.errors import Forbidden, Invalid, OnlearnError, TooLarge
+from onlearn.protocol.requests import Name
+from onlearn.protocol.validation import checked
 
 _PAGE = Path(__file__).with_name("page")
-_CONNECTIONS = web.AppKey("connections", Connections)
+_CONNECTIONS = web.AppKey("connections", ClientPool)
 _ACCESS = web.AppKey("access", Access)
 # Under Prometheus's time-out of 10 s, so that a daemon that hangs is not taken for a dead console.
 _PROBE_SECONDS = 4
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-def application(connections: Connections, access: Access) -> web.Application:
+def application(connections: ClientPool, access: Access) -> web.Application:
     console = web.Application(client_max_size=largest_body(connections.limits))
     console[_CONNECTIONS], console[_ACCESS] = connections, access
     access.protect(console)

@@ -5,8 +5,8 @@ import json
 import re
 from typing import Any
 
-from onlearn.wire.errors import Invalid, TooLarge
-from onlearn.wire.limits import Limits
+from onlearn.protocol.errors import Invalid, TooLarge
+from onlearn.protocol.limits import Limits
 
 # The closing quote is optional, so that an unfinished text is read once and not once per quote in it.
 _TEXT = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from onlearn.client.asynchronous import AsyncClient
+from onlearn.client.aio import AsyncClient
 from onlearn.gateways.console.replies import Reply
-from onlearn.wire.requests import Count, Label, Name
+from onlearn.protocol.requests import Count, Label, Name
 
 _SECONDS = 2.0
 _OUTCOME = ("seq", "y", "predicted", "corrected")

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from onlearn.gateways.console.replies import STATUSES
-from onlearn.wire.alarms import ALARMS
+from onlearn.protocol.alarms import ALARMS
 
 # There may be 100,000 models, and each name in a label makes new series.
 MOST_MODELS = 50

@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 from aiohttp import WSCloseCode, WSMsgType, web
 
-from onlearn.client.asynchronous import AsyncClient
+from onlearn.client.aio import AsyncClient
 from onlearn.gateways.console.access import offered_protocols
-from onlearn.gateways.console.connections import Connections
+from onlearn.gateways.console.client_pool import ClientPool
 from onlearn.gateways.console.json_form import from_json, largest_body, to_json
 from onlearn.gateways.console.replies import Reply, refusal, response
-from onlearn.wire.errors import Invalid, OnlearnError
+from onlearn.protocol.errors import Invalid, OnlearnError
 
 SUBPROTOCOL = "onlearn"
 # Past either, a WebSocket is not read until some of its requests are answered.
@@ -29,7 +29,7 @@ class _Envelope(msgspec.Struct):
 
 
 class Relay:
-    def __init__(self, connections: Connections) -> None:
+    def __init__(self, connections: ClientPool) -> None:
         self._connections = connections
         self._sockets: set[web.WebSocketResponse] = set()
 

@@ -5,7 +5,7 @@ from typing import Any
 from aiohttp import web
 
 from onlearn.gateways.console.json_form import to_json
-from onlearn.wire.errors import OnlearnError
+from onlearn.protocol.errors import OnlearnError
 
 Reply = dict[str, Any]
 

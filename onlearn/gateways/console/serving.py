@@ -7,16 +7,13 @@ from dataclasses import replace
 
 from aiohttp import web
 
-from onlearn.client.asynchronous import AsyncClient
+from onlearn._paths import CannotListen
+from onlearn.client.aio import AsyncClient
 from onlearn.gateways.console.access import Access
 from onlearn.gateways.console.application import application
-from onlearn.gateways.console.connections import Connections
+from onlearn.gateways.console.client_pool import ClientPool
 
 _STOP_SECONDS = 10
-
-
-class CannotListen(Exception):
-    """The message gives the cure."""
 
 
 @asynccontextmanager
@@ -28,7 +25,7 @@ async def listening(
     everywhere = host in ("0.0.0.0", "::")
     if not everywhere:
         access = replace(access, hosts=access.hosts | {name})
-    connections = Connections(connect)
+    connections = ClientPool(connect)
     runner = web.AppRunner(application(connections, access), access_log=None, shutdown_timeout=_STOP_SECONDS)
     await runner.setup()
     try:

@@ -2,13 +2,13 @@
 
 import structlog
 
-from onlearn.client.blocking import Client
-from onlearn.client.message_plans import judge_plan, take_back_plan, teach_plan
-from onlearn.client.message_verdict import verdict_of
 from onlearn.client.plans import carry_out
+from onlearn.client.sync import Client
 from onlearn.gateways.spamd import replies
 from onlearn.gateways.spamd.requests import Head, Refusal, Status
-from onlearn.wire.errors import OnlearnError, TooLarge
+from onlearn.mail.plans import judge_plan, take_back_plan, teach_plan
+from onlearn.mail.verdict import verdict_of
+from onlearn.protocol.errors import OnlearnError, TooLarge
 
 log = structlog.get_logger()
 

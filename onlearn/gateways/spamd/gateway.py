@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import structlog
 
-from onlearn.client.blocking import Client
+from onlearn.client.sync import Client
 from onlearn.gateways.spamd import replies
 from onlearn.gateways.spamd.answering import answer
 from onlearn.gateways.spamd.requests import PIECE_BYTES, Head, Refusal, Status, check_size, parse_head, unpack
@@ -30,7 +30,7 @@ _LINGER_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class SpamdSettings:
     model: str
     networks: tuple[Network, ...]
     tell: bool
@@ -39,7 +39,7 @@ class Settings:
 
 
 class Gateway:
-    def __init__(self, client: Client, settings: Settings) -> None:
+    def __init__(self, client: Client, settings: SpamdSettings) -> None:
         self._client, self._settings = client, settings
         self._room = Room(_CONNECTIONS, _LARGEST_AT_ONCE * max(settings.max_size, PIECE_BYTES))
         # Apart, since lessons wait for the disk, and mail must not wait for them.

@@ -2,8 +2,8 @@
 
 import re
 
-from onlearn.client.message_verdict import THRESHOLD, Verdict, printable, tagged
 from onlearn.gateways.spamd.requests import Head, Refusal
+from onlearn.mail.verdict import THRESHOLD, Verdict, printable, tagged
 
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 

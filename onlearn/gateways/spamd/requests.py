@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from onlearn.client.message_verdict import LABELS
+from onlearn.mail.verdict import LABELS
 
 MAX_HEAD_BYTES = 16 * 1024
 PIECE_BYTES = 256 * 1024

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import structlog
 
-from onlearn.client.blocking import Client
-from onlearn.client.message_plans import ready_plan
+from onlearn._paths import CannotListen
 from onlearn.client.plans import carry_out
+from onlearn.client.sync import Client
 from onlearn.gateways.lifetime import reassure_systemd, stop_signal
-from onlearn.gateways.spamd.gateway import Gateway, Settings
-from onlearn.wire.errors import OnlearnError
+from onlearn.gateways.spamd.gateway import Gateway, SpamdSettings
+from onlearn.mail.plans import ready_plan
+from onlearn.protocol.errors import OnlearnError
 
 log = structlog.get_logger()
 
@@ -24,11 +25,9 @@ _BACKLOG = 256
 _REPORT_SECONDS = 60
 
 
-class CannotListen(Exception):
-    """The message gives the cure."""
-
-
-def run(client: Client, addresses: Sequence[Address], settings: Settings, report: Callable[[], None]) -> None:
+def run(
+    client: Client, addresses: Sequence[Address], settings: SpamdSettings, report: Callable[[], None]
+) -> None:
     """`report` logs the warnings that were held back as repeats."""
     with ExitStack() as stack:
         listeners = [stack.enter_context(_listen(address)) for address in addresses]
@@ -39,7 +38,7 @@ def run(client: Client, addresses: Sequence[Address], settings: Settings, report
 
 
 async def _serve(
-    client: Client, listeners: list[socket.socket], settings: Settings, report: Callable[[], None]
+    client: Client, listeners: list[socket.socket], settings: SpamdSettings, report: Callable[[], None]
 ) -> None:
     stop = stop_signal()
     gateway = Gateway(client, settings)

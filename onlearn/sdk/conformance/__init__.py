@@ -13,7 +13,7 @@ import msgspec
 
 from onlearn.sdk.conformance import extractors, learners
 from onlearn.sdk.conformance.comparing import Nonconforming
-from onlearn.sdk.conformance.problems import trials
+from onlearn.sdk.conformance.problems import cases
 from onlearn.sdk.declarations import fault_in
 from onlearn.sdk.extractor import Extractor
 from onlearn.sdk.learner import Learner
@@ -48,7 +48,7 @@ def checks_for(
             Check(check.__name__, plugin.name, partial(check, plugin, chosen)) for check in extractors.CHECKS
         ]
     return [
-        Check(check.__name__, str(trial), partial(check, trial))
-        for trial in trials(plugin, chosen)
-        for check in learners.applicable(trial)
+        Check(check.__name__, str(case), partial(check, case))
+        for case in cases(plugin, chosen)
+        for check in learners.applicable(case)
     ]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from onlearn.sdk.assembly import Assembly, assemble
+from onlearn.sdk._pipeline.pipeline import Pipeline, assemble
 from onlearn.sdk.conformance.comparing import require
 from onlearn.sdk.errors import Unsuitable
 from onlearn.sdk.features import Features, Floats, Records, Tokens, Vectors
@@ -48,7 +48,7 @@ def _features(kind: type[Features], groups: Any, rows: Floats, random: np.random
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class LearnerCase:
     plugin: type[Learner]
     settings: Any
     context: Context
@@ -120,7 +120,7 @@ class Trial:
         return learner
 
 
-def trials(plugin: type[Learner], settings: Any) -> Iterator[Trial]:
+def cases(plugin: type[Learner], settings: Any) -> Iterator[LearnerCase]:
     """Every kind and task that `create` would accept for this learner."""
     tasks: tuple[Literal["classify", "regress"], ...] = ("classify", "regress")
     accepted = False
@@ -132,7 +132,7 @@ def trials(plugin: type[Learner], settings: Any) -> Iterator[Trial]:
             except Unsuitable:
                 continue
             accepted = True
-            assert isinstance(built, Assembly)
+            assert isinstance(built, Pipeline)
             width = built.learner.inputs if isinstance(built.learner, FixedLearner) else _WIDTH
-            yield Trial(plugin, settings, context, built.max_labels, len(built.given_labels), width)
+            yield LearnerCase(plugin, settings, context, built.max_labels, len(built.given_labels), width)
     require(accepted, f"{plugin.name} refuses every kind of features")

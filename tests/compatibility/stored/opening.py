@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from onlearn import Client
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 from tests.support.daemons import events
 
 
@@ -11,7 +11,7 @@ from tests.support.daemons import events
 def serving(files):
     """Gives the daemon, its owner's client, and a client with the stored key."""
     arguments = ["--config", str(files / "onlearn.toml"), "--listen", "tcp://127.0.0.1:*"]
-    with PrivateDaemon(files / "data", arguments) as daemon, Client(daemon.endpoint) as owner:
+    with Daemon(files / "data", arguments) as daemon, Client(daemon.endpoint) as owner:
         (ready,) = events(daemon, "ready")
         with Client(ready["endpoints"][-1], key=files / "shop.key") as keyed:
             yield daemon, owner, keyed

@@ -9,8 +9,8 @@ from msgspec import inspect as types
 
 from onlearn import errors
 from onlearn.cli.main import main
-from onlearn.server.settings import BadSettings, Settings, read_settings
-from onlearn.wire.requests import REQUESTS
+from onlearn.protocol.requests import REQUESTS
+from onlearn.server.settings import BadSettings, DaemonSettings, read_settings
 from tests.compatibility.built_in import EXTRACTORS, LEARNERS
 from tests.compatibility.surface.facts import offer
 from tests.support.daemons import ROOT
@@ -77,7 +77,7 @@ def _command(subject, command):
 
 
 def _settings():
-    settings = types.type_info(Settings)
+    settings = types.type_info(DaemonSettings)
     yield from _fields("settings", settings)
     for field in settings.fields:
         inner = [f"{field.name}_{each.name}" for each in getattr(field.type, "fields", ())]
@@ -93,7 +93,7 @@ def _settings():
 def _plugins():
     for noun, family in (("extractor", EXTRACTORS), ("learner", LEARNERS)):
         for name, plugin in family.items():
-            yield from _fields(f"{noun} {name}", types.type_info(plugin.Settings))
+            yield from _fields(f"{noun} {name}", types.type_info(plugin.DaemonSettings))
             yield from (f"{noun} {name}: can {ability}" for ability in getattr(plugin, "abilities", ()))
 
 

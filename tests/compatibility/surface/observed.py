@@ -7,11 +7,11 @@ from contextlib import suppress
 from prometheus_client.parser import text_string_to_metric_families
 
 from onlearn import AsyncClient, Client, OnlearnError
-from onlearn.client.private import PrivateDaemon
 from onlearn.gateways.console.access import Access
 from onlearn.gateways.console.application import application
-from onlearn.gateways.console.connections import Connections
+from onlearn.gateways.console.client_pool import ClientPool
 from onlearn.gateways.console.metrics import exposition
+from onlearn.testing.daemon import Daemon
 from tests.compatibility.surface.facts import offer
 from tests.support.daemons import events, eventually
 
@@ -24,7 +24,7 @@ _SETTINGS = ("--summary-seconds", "0.1", "--disk-budget", "1GiB")
 def facts():
     with (
         tempfile.TemporaryDirectory() as folder,
-        PrivateDaemon(folder, _SETTINGS) as daemon,
+        Daemon(folder, _SETTINGS) as daemon,
         Client(daemon.endpoint) as client,
     ):
         yield from _replies(client)
@@ -55,7 +55,7 @@ def _replies(client):
 
 
 def _routes(endpoint):
-    console = application(Connections(lambda: AsyncClient(endpoint)), Access("token"))
+    console = application(ClientPool(lambda: AsyncClient(endpoint)), Access("token"))
     for route in console.router.routes():
         if route.method != "HEAD" and not route.resource.canonical.startswith(_OF_THE_PAGE):
             yield offer("console", f"{route.method} {route.resource.canonical}")

@@ -8,9 +8,9 @@ from functools import cache
 
 from msgspec import Struct
 
-from onlearn.client import pytest_plugin
-from onlearn.client.private import PrivateDaemon
 from onlearn.sdk import hooks
+from onlearn.testing import pytest_plugin
+from onlearn.testing.daemon import Daemon
 from tests.compatibility.surface.facts import offer
 
 _MODULES = ("onlearn", "onlearn.sdk", "onlearn.sdk.conformance")
@@ -30,7 +30,7 @@ def facts():
     for node in ast.parse(inspect.getsource(pytest_plugin)).body:
         if any("fixture" in ast.unparse(each) for each in getattr(node, "decorator_list", ())):
             yield f"fixture {node.name}: exists"
-    for name in _members(PrivateDaemon).intersection(_OF_THE_DAEMON_FIXTURE):
+    for name in _members(Daemon).intersection(_OF_THE_DAEMON_FIXTURE):
         yield offer("fixture onlearn_daemon", name)
 
 

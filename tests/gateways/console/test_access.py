@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from onlearn import Client
 from onlearn.cli.main import main
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 from tests.gateways.console.running import TOKEN, Console
 from tests.support.daemons import events, eventually
 
@@ -62,7 +62,7 @@ def test_only_the_pages_own_files_are_served_and_each_with_the_policy(console):
 
 
 def test_it_starts_without_a_daemon_makes_a_token_tells_systemd_and_logs_no_secret(tmp_path):
-    daemon = PrivateDaemon(tmp_path / "data")
+    daemon = Daemon(tmp_path / "data")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(path := daemon.endpoint.removeprefix("ipc://") + "-notify")
         systemd.settimeout(60)
@@ -94,7 +94,7 @@ def test_it_starts_without_a_daemon_makes_a_token_tells_systemd_and_logs_no_secr
 def test_it_has_its_keys_rights_and_no_more(tmp_path):
     key, keys = str(tmp_path / "pad.key"), str(tmp_path / "keys")
     CliRunner().invoke(main, ["keys", "make", "pad", "--role", "predict", "--keys", keys, "--out", key])
-    with PrivateDaemon(tmp_path / "data", ["--listen", "tcp://127.0.0.1:*", "--keys", keys]) as daemon:
+    with Daemon(tmp_path / "data", ["--listen", "tcp://127.0.0.1:*", "--keys", keys]) as daemon:
         with Client(daemon.endpoint) as client:
             client.create("m", "text", "naive_bayes")
         (tcp,) = (each for each in events(daemon, "ready")[0]["endpoints"] if each.startswith("tcp"))

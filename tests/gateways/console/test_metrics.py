@@ -3,8 +3,8 @@ import shutil
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from onlearn.client.private import PrivateDaemon
 from onlearn.gateways.console.metrics import MOST_MODELS, exposition
+from onlearn.testing.daemon import Daemon
 from tests.gateways.console.running import METRICS_TOKEN, TOKEN, Console
 from tests.support.daemons import ROOT
 
@@ -36,7 +36,7 @@ def test_the_metrics_follow_what_the_daemon_does(console, client):
 
 
 def test_a_daemon_that_has_lost_its_folder_is_down_rather_than_the_console(tmp_path):
-    with PrivateDaemon(tmp_path / "data") as daemon, Console(daemon.endpoint) as console:
+    with Daemon(tmp_path / "data") as daemon, Console(daemon.endpoint) as console:
         shutil.rmtree(tmp_path / "data")
         assert console.metrics() == {("onlearn_up",): 0}
 

@@ -12,7 +12,7 @@ import aiohttp
 import pytest
 
 from onlearn.gateways.console.replies import STATUSES
-from onlearn.wire.errors import OnlearnError
+from onlearn.protocol.errors import OnlearnError
 from tests.gateways.console.running import TOKEN
 from tests.support.daemons import ROOT
 

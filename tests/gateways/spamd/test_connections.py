@@ -14,7 +14,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from onlearn.gateways.spamd.gateway import Gateway, Settings
+from onlearn.gateways.spamd.gateway import Gateway, SpamdSettings
 from tests.support.daemons import eventually
 from tests.support.mail import message
 
@@ -146,7 +146,7 @@ def test_a_repeated_refusal_is_logged_once_and_counted(start):
 
 def test_only_the_allowed_networks_are_served(onlearn_client, logs):
     async def ping_from(*sources):
-        settings = Settings("mail", (ipaddress.ip_network("127.0.1.0/24"),), True, 1000, 30)
+        settings = SpamdSettings("mail", (ipaddress.ip_network("127.0.1.0/24"),), True, 1000, 30)
         gateway = Gateway(onlearn_client, settings)
         async with await asyncio.start_server(gateway.accept, "127.0.0.1", 0) as server:
             for source in sources:

@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from onlearn.client.private import PrivateDaemon
+from onlearn.testing.daemon import Daemon
 from tests.support.mail import AWKWARD, delivered, message, teach, with_attachment
 
 SPAM, HAM = message("spam", 100), message("ham", 100)
@@ -137,7 +137,7 @@ def test_a_unix_socket_is_for_the_group_and_outlasts_a_kill(start, tmp_path_fact
 
 
 def test_while_the_daemon_is_down_every_request_fails_temporarily(start, tmp_path):
-    daemon = PrivateDaemon(tmp_path / "data")
+    daemon = Daemon(tmp_path / "data")
     spamd = start("--connect", daemon.endpoint, "--wait", "0.5")
     for verb in (b"PING", b"CHECK", b"PROCESS", b"TELL"):
         reply = spamd.ask(verb + b" SPAMC/1.5\r\nSet: local\r\nMessage-class: spam\r\n\r\n" + SPAM)

@@ -3,8 +3,8 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 from onlearn.sdk import BadState, Names, Records
+from onlearn.sdk._pipeline.hashing import record_words
 from onlearn.sdk.conformance.comparing import arrays_in, identical, stored
-from onlearn.sdk.keys import record_words
 from onlearn_plugins.auto import Auto
 from tests.sdk.teaching import GATES, Model, as_records, calibration_error, learns_gate, vectors
 from tests.sdk.test_changing_fields import CLUTTER, accuracy, restless

@@ -3,8 +3,8 @@ import pytest
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
 from onlearn.sdk import BadState, Names, Records, Tokens
+from onlearn.sdk._pipeline.hashing import record_words
 from onlearn.sdk.conformance.comparing import stored
-from onlearn.sdk.keys import record_words
 from onlearn_plugins.bayes import NaiveBayes
 from tests.sdk.teaching import Model, tokens, vectors
 

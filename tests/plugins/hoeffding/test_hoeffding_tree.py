@@ -3,9 +3,9 @@ import pytest
 from river import tree
 
 from onlearn.sdk import BadState, Names, Records
+from onlearn.sdk._pipeline.hashing import record_words
 from onlearn.sdk.conformance import checks_for
 from onlearn.sdk.conformance.comparing import stored
-from onlearn.sdk.keys import record_words
 from onlearn_plugins.hoeffding import HoeffdingTree
 from tests.sdk.teaching import Model, vectors
 

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from onlearn import errors
-from onlearn.cli.alphabet.teaching import lessons
+from onlearn.datasets.alphabet import lessons
 from tests.client.relay import until
 
 SEVEN = [[[10, 12], [62, 10], [30, 90]]]

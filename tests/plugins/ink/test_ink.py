@@ -5,9 +5,9 @@ import msgspec
 import numpy as np
 import pytest
 
+from onlearn.protocol.arrays import pack_array
 from onlearn.sdk import Rejected
 from onlearn.sdk.conformance import checks_for
-from onlearn.wire.packed import pack_array
 from onlearn_plugins.ink.directions import WIDTH, direction_maps, fit_unit_box
 from onlearn_plugins.ink.extractor import Ink
 from onlearn_plugins.ink.strokes import read_strokes

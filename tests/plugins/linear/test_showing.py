@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from onlearn.sdk import Names, Records
-from onlearn.sdk.keys import record_words
+from onlearn.sdk._pipeline.hashing import record_words
 from onlearn_plugins.linear import Logistic, PassiveAggressive, Perceptron, WidrowHoff
 from tests.sdk.teaching import Model, vectors
 

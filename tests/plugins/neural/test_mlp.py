@@ -6,8 +6,8 @@ import pytest
 from pytest import approx
 
 from onlearn.sdk import Names, Records
+from onlearn.sdk._pipeline.hashing import record_words
 from onlearn.sdk.conformance import checks_for
-from onlearn.sdk.keys import record_words
 from onlearn_plugins.neural import Mlp
 from onlearn_plugins.neural.mlp import Optimizer
 from onlearn_plugins.neural.network import Activation, forward

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from onlearn.protocol.arrays import pack_array
 from onlearn.sdk import Rejected
-from onlearn.wire.packed import pack_array
 from onlearn_plugins.tabular import Vector
 
 

@@ -3,7 +3,7 @@
 from itertools import product
 
 from onlearn.sdk import Names, Records
-from onlearn.sdk.keys import record_words
+from onlearn.sdk._pipeline.hashing import record_words
 from tests.sdk.teaching import Model
 
 _WEATHER = {

@@ -1,5 +1,0 @@
-"""`onlearn alphabet`."""
-
-from onlearn.cli.alphabet.teaching import command
-
-__all__ = ["command"]

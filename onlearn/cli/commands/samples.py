@@ -1,0 +1,268 @@
+"""The commands that learn and predict."""
+
+import sys
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+from onlearn.cli.failures import Failure
+from onlearn.cli.model_schema import ModelSchema
+from onlearn.cli.options import connected
+from onlearn.cli.output import Output, counted, note, to_json
+from onlearn.cli.progress import progress_bar
+from onlearn.cli.samples import prediction_line, preview, unpacked
+from onlearn.cli.skip import Skip, skip_option
+from onlearn.cli.values import json_value, label_type_option, user_option
+from onlearn.client.batches import BATCH_SAMPLES
+from onlearn.client.streams import ExplainStream, LearnStream, PredictStream
+from onlearn.client.sync import Client
+from onlearn.io.feeder import Feeder
+from onlearn.io.files import FileReader, Item
+from onlearn.io.reading import Reading, reading_options
+from onlearn.io.spool import Passes, Spool, good_samples, passes_options
+
+_JSON_TOP = 5
+
+
+@click.command("learn")
+@click.argument("model")
+@reading_options
+@click.option("--as", "as_label", metavar="LABEL", help="Give every sample this label.")
+@label_type_option
+@click.option("--user", metavar="USER", help="Whose samples these are, where a row does not say.")
+@passes_options
+@skip_option
+@connected
+def learn_command(
+    client: Client,
+    output: Output,
+    model: str,
+    files: tuple[str, ...],
+    as_label: str | None,
+    label_type: str | None,
+    user: str | None,
+    epochs: int,
+    shuffle: bool,
+    seed: int,
+    skip_bad: bool,
+    skip: Skip | None,
+    **reading: Any,
+) -> None:
+    """Stream files of samples into a model.
+
+    A FILE is CSV, TSV, ARFF, JSON Lines or LIBSVM, or holds mail, drawings or images, and may be gzipped.
+    Mail and images may be folders. - is standard input.
+    """
+    target = ModelSchema(client, model, label_type)
+    # A missing daemon or model should show now, not once a slow pipe has spoken.
+    target.look_up()
+    y = None if as_label is None else target.label(as_label)
+    reader = FileReader(target, Reading(**reading), needs_label=True, as_label=y)
+    stream = LearnStream(model, user, client.limits, BATCH_SAMPLES)
+    target.on_columns = stream.name_columns
+    start = skip.settled(client, model) if skip else 0
+    left_out = 0
+
+    if epochs == 1 and not shuffle:
+        with progress_bar(files) as update:
+            feeder = Feeder(client, stream, "learned", lambda: update(reader.bytes_read, stream.done))
+            reader.on_idle = feeder.flush
+            feeder.feed(reader.read(files), start, skip_bad)
+            left_out = feeder.left_out
+    else:
+        with Spool() as spool:
+            _fill(spool, reader, files, user, skip_bad)
+            with progress_bar([], total=epochs * len(spool)) as update:
+                feeder = Feeder(client, stream, "learned", lambda: update(start + stream.done, stream.done))
+                feeder.feed(spool.passes(Passes(epochs, shuffle, seed)), start)
+
+    output.result(stream.totals, _summary(stream.totals, epochs, left_out))
+    if stream.done and "fit" in target.look_up().get("abilities", ()):
+        note("This learner trains in batches, now and then; `onlearn fit` makes it train on all of them now.")
+
+
+def _fill(spool: Spool, reader: FileReader, files: Sequence[str], user: str | None, skip_bad: bool) -> None:
+    with progress_bar(files) as update:
+        for item, sample in good_samples(reader.read(files), skip_bad):
+            spool.add(item, sample._replace(user=user) if user and sample.user is None else sample)
+            if len(spool) % 1000 == 0:
+                update(reader.bytes_read, len(spool))
+
+
+def _summary(totals: dict[str, Any], epochs: int, left_out: int) -> str:
+    sentence = f"Learned {counted(totals['samples'] - totals['duplicates'], 'sample')}"
+    if epochs > 1:
+        sentence += f" in {epochs:,} epochs"
+    if totals["corrections"]:
+        sentence += f", including {counted(totals['corrections'], 'correction')}"
+    if totals["duplicates"]:
+        sentence += f", and passed over {counted(totals['duplicates'], 'duplicate')}"
+    if left_out:
+        sentence += f", and left out {counted(left_out, 'bad row')}"
+    return f"{sentence}."
+
+
+@click.command("predict")
+@click.argument("model")
+@reading_options
+@click.option("--user", metavar="USER", help="Whose samples these are, where a row does not say.")
+@click.option("--top", type=click.IntRange(min=0), metavar="N", help="Add the N best labels' probabilities.")
+@click.option("--among", metavar="LABEL", multiple=True, help="Consider only these labels; may be repeated.")
+@click.option("--losses", type=json_value, metavar="JSON", help="Add the best action, given these costs.")
+@click.option("--explain", is_flag=True, help="Add the features or examples that spoke for each answer.")
+@click.option("--skip", type=click.IntRange(min=0), default=0, metavar="N", help="Pass over N samples first.")
+@connected
+def predict_command(
+    client: Client,
+    output: Output,
+    model: str,
+    files: tuple[str, ...],
+    user: str | None,
+    top: int | None,
+    among: tuple[str, ...],
+    losses: Any,
+    explain: bool,
+    skip: int,
+    **reading: Any,
+) -> None:
+    """Print a prediction for each sample in files.
+
+    A FILE is as for learn. Labels in it are left out, and a row with an id is held for feedback.
+    """
+    target = ModelSchema(client, model)
+    target.look_up_if_allowed()
+    if explain and "explain" not in target.look_up().get("abilities", ["explain"]):
+        raise Failure("this model's learner cannot explain its answers; leave out --explain")
+    asking = {
+        "user": user,
+        "top": (_JSON_TOP if output.as_json else 0 if explain else None) if top is None else top,
+        "among": [target.label(text) for text in among] or None,
+        "losses": losses,
+    }
+    stream = PredictStream(model, asking, client.limits, BATCH_SAMPLES)
+    if explain:
+        stream = ExplainStream(model, asking, client.limits)
+    reader = FileReader(target, Reading(**reading), needs_label=False)
+    show = to_json if output.as_json else prediction_line
+    sources: deque[str | None] = deque()
+
+    def items() -> Iterator[Item]:
+        position = 0
+        for item in reader.read(files):
+            position += item.size
+            source = item.name if reader.many_media and not item.line else None
+            sources.extend([source] * min(item.size, position - skip))
+            yield item
+
+    def print_predictions() -> None:
+        for prediction in stream.take():
+            source = sources.popleft()
+            sys.stdout.write(f"{show(prediction | {'source': source} if source else prediction)}\n")
+        sys.stdout.flush()
+        update(reader.bytes_read, stream.done)
+
+    # On a terminal the predictions are their own sign of progress, and a bar would be drawn over them.
+    with progress_bar(files, wanted=not sys.stdout.isatty()) as update:
+        feeder = Feeder(client, stream, "predicted", print_predictions)
+        reader.on_idle = feeder.flush
+        feeder.feed(items(), skip)
+
+
+@click.command("append")
+@click.argument("model")
+@click.argument("id")
+@click.argument("x", type=json_value, required=False)
+@click.option("--at", type=click.IntRange(min=0), metavar="N", help="First keep only the first N pieces.")
+@user_option
+@connected
+def append_command(
+    client: Client, output: Output, model: str, id: str, x: Any, at: int | None, user: str | None
+) -> None:
+    """Add a piece to a held sample, and predict.
+
+    X is JSON: a list or quoted text. --at without X is undo.
+    """
+    reply = client.append(model, id, x, at=at, user=user)
+    print(to_json(reply) if output.as_json else prediction_line(reply))
+
+
+@click.command("held")
+@click.argument("model")
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    default=100,
+    metavar="N",
+    show_default=True,
+    help="At most so many.",
+)
+@click.option("--user", metavar="USER", help="Only this user's samples.")
+@connected
+def held_command(client: Client, output: Output, model: str, limit: int, user: str | None) -> None:
+    """List the samples that wait for a label, least certain first."""
+    samples = [unpacked(sample) for sample in client.held(model, limit=limit, user=user)["samples"]]
+    output.table(samples, ["id", "user", "predicted", "probability", "x"], map(_held_row, samples))
+
+
+def _held_row(sample: dict[str, Any]) -> list[Any]:
+    probability = f"{sample['scores'][0][1]:.3f}" if sample.get("scores") else None
+    predicted = sample.get("value", sample.get("label"))
+    return [sample["id"], sample["user"], predicted, probability, preview(sample["x"])]
+
+
+@click.command("feedback")
+@click.argument("model")
+@click.argument("id")
+@click.argument("label", required=False)
+@click.option("--take-back", is_flag=True, help="Take the sample's lesson back, with no new label.")
+@click.option("--weight", type=float, metavar="NUMBER", help="How much the lesson counts.  [default: 1]")
+@user_option
+@label_type_option
+@connected
+def feedback_command(
+    client: Client,
+    output: Output,
+    model: str,
+    id: str,
+    label: str | None,
+    take_back: bool,
+    weight: float | None,
+    user: str | None,
+    label_type: str | None,
+) -> None:
+    """Label a held sample, or correct a learned one.
+
+    Put -- before a negative LABEL.
+    """
+    if take_back == (label is not None):
+        raise click.UsageError("give either a LABEL or --take-back")
+    y = None if label is None else ModelSchema(client, model, label_type).label(label)
+    reply = client.feedback(model, id, y, weight=weight, user=user)
+    if take_back:
+        sentence = f"Took back the lesson of {id}."
+    elif reply.get("duplicate"):
+        sentence = f"{id} is already learned as {label}."
+    else:
+        sentence = f"Corrected {id} to {label}." if reply.get("corrected") else f"Learned {id} as {label}."
+    output.result(reply, sentence)
+
+
+@click.command("discard")
+@click.argument("model")
+@click.argument("id")
+@user_option
+@connected
+def discard_command(client: Client, output: Output, model: str, id: str, user: str | None) -> None:
+    """Let go of a held sample."""
+    output.result(client.discard(model, id, user=user), f"Discarded {id}.")
+
+
+@click.command("fit")
+@click.argument("model")
+@connected
+def fit_command(client: Client, output: Output, model: str) -> None:
+    """Make a batch learner train now on all that it keeps."""
+    reply = client.fit(model)
+    output.result(reply, f"{model} is up to date at seq {reply['seq']}.")

@@ -1,0 +1,63 @@
+"""`onlearn serve`."""
+
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+@click.command("serve")
+@click.option(
+    "--config",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    envvar="ONLEARN_CONFIG",
+    help="A TOML file of settings and models, which SIGHUP reads again.",
+)
+@click.option("--data", metavar="DIR", help="The data folder, if not this user's own.")
+@click.option(
+    "--listen",
+    metavar="ENDPOINT",
+    multiple=True,
+    help="ipc:///PATH or tcp://HOST:PORT; may be repeated. By default, a socket that clients find.",
+)
+@click.option("--keys", metavar="DIR", help="Over TCP, admit only the keys that `onlearn keys` made here.")
+@click.option("--insecure", is_flag=True, help="Listen beyond loopback without keys.")
+@click.option("--memory-budget", metavar="SIZE", help="For the models in memory.  [default: 2GiB]")
+@click.option("--disk-budget", metavar="SIZE", help="For all models' history, held samples and snapshots.")
+@click.option("--log-level", metavar="LEVEL", help="info, warning or error.  [default: info]")
+@click.option("--summary-seconds", metavar="N", help="The time between summaries in the log.  [default: 60]")
+@click.option("--limit", metavar="NAME=VALUE", multiple=True, help="Such as labels=100; may be repeated.")
+def serve_command(config: Path | None, listen: tuple[str, ...], limit: tuple[str, ...], **flags: Any) -> None:
+    """Run the daemon.
+
+    Each setting may also come from the file, or from a variable such as ONLEARN_DATA.
+    """
+    # Here, so that `--help` does not wait for the engine, and logs are set up before anything can write one.
+    import structlog
+
+    from onlearn.server.logging.setup import configure_logs
+
+    log = structlog.get_logger()
+    repeats = configure_logs()
+    from onlearn._paths import CannotListen
+    from onlearn.server.auth.keyring import BadKeys
+    from onlearn.server.settings import BadSettings, read_settings
+    from onlearn.store.errors import FolderRefused
+
+    flags |= {"listen": list(listen), "limits": dict(pair.partition("=")[::2] for pair in limit)}
+    read = partial(read_settings, config, os.environ, {name: value for name, value in flags.items() if value})
+    try:
+        settings = read()
+        from onlearn.server.daemon import serve
+
+        serve(settings, read, repeats)
+    except (BadSettings, BadKeys, FolderRefused, CannotListen) as refusal:
+        log.error("start_refused", cause=str(refusal))
+        sys.exit(1)
+    except Exception:
+        log.exception("crashed")
+        sys.exit(1)

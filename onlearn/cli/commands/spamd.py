@@ -1,0 +1,101 @@
+"""`onlearn spamd`."""
+
+import ipaddress
+import re
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from onlearn.cli.options import connect_option, key_option, open_client, wait_option
+from onlearn.cli.sizes import size
+from onlearn.mail.plans import DEFAULT_MODEL
+
+
+def _address(text: str) -> tuple[str, int] | Path:
+    if "/" in text and "://" not in text:
+        return Path(text)
+    found = re.fullmatch(r"(?:\[([^\]]+)\]|([^:/]+)):([0-9]{1,5})", text)
+    if found is None or int(found[3]) >= 1 << 16:
+        raise click.BadParameter(f"{text!r} is not an address; write 127.0.0.1:783, [::1]:783 or /PATH")
+    return found[1] or found[2], int(found[3])
+
+
+def _loopback() -> list[str]:
+    """spamc tries IPv6 first, and logs an error for every message if nothing listens there."""
+    with suppress(OSError), socket.create_server(("::1", 0), family=socket.AF_INET6):
+        return ["127.0.0.1:783", "[::1]:783"]
+    return ["127.0.0.1:783"]
+
+
+def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+    try:
+        return ipaddress.ip_network(text)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}; write one network, such as 192.0.2.0/24") from None
+
+
+@click.command("spamd")
+@click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    type=_address,
+    multiple=True,
+    default=_loopback,
+    show_default="127.0.0.1:783 and [::1]:783",
+    help="Or the path of a Unix socket; may be repeated.",
+)
+@click.option("--model", metavar="NAME", default=DEFAULT_MODEL, show_default=True, help="Made if need be.")
+@click.option(
+    "--allow",
+    metavar="NETWORK",
+    type=_network,
+    multiple=True,
+    help="Serve these addresses as well as loopback; may be repeated.",
+)
+@click.option("--no-tell", is_flag=True, help="Refuse TELL, so that clients cannot teach.")
+@click.option("--max-size", type=size, default="64MiB", show_default=True, help="Of a message, unpacked.")
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    default=30.0,
+    show_default=True,
+    help="For a client to send its request, and again to take the reply.",
+)
+@connect_option
+@key_option
+@wait_option
+def spamd_command(
+    listen: tuple[tuple[str, int] | Path, ...],
+    model: str,
+    allow: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...],
+    no_tell: bool,
+    max_size: int,
+    timeout: float,
+    connect: str | None,
+    key_file: str | None,
+    wait: float,
+) -> None:
+    """Filter mail for spamc, Exim and other clients of SpamAssassin."""
+    client = open_client(connect, key_file, wait)
+
+    # Here, so that `--help` stays quick, and logs are set up before anything can write one.
+    import structlog
+
+    from onlearn.server.logging.setup import configure_logs
+
+    repeats = configure_logs()
+    from onlearn._paths import CannotListen
+    from onlearn.gateways.spamd.gateway import LOOPBACK, SpamdSettings
+    from onlearn.gateways.spamd.running import run
+
+    settings = SpamdSettings(model, (*LOOPBACK, *allow), not no_tell, max_size, timeout)
+    try:
+        with client:
+            run(client, listen, settings, repeats.report)
+    except CannotListen as refusal:
+        structlog.get_logger().error("start_refused", cause=str(refusal))
+        sys.exit(1)

@@ -1,5 +1,0 @@
-"""`onlearn demo`."""
-
-from onlearn.cli.demo.tour import command
-
-__all__ = ["command"]

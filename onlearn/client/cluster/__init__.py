@@ -1,0 +1,1 @@
+"""Sends each request to its shard of a cluster."""

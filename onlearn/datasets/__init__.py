@@ -1,0 +1,1 @@
+"""Generated samples: the starter alphabet, and those of the demo."""

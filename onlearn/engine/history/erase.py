@@ -1,0 +1,249 @@
+"""Takes lessons out of a model and its followers: what `forget` and `rollback` share.
+
+The order makes it safe to interrupt. First a second instance is built without the lessons, and saved.
+Then one commit names the erased lessons and the new snapshot: from there on the lessons count as gone,
+also after a crash. Last their bytes are removed in slices, which a restart would finish.
+"""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import structlog
+from msgspec.structs import replace
+
+from onlearn.engine.history.flush import finish_cleaning, flush
+from onlearn.engine.history.hold_again import held_before
+from onlearn.engine.history.select import Found, Selector, Stamps, find_lessons, find_orphans
+from onlearn.engine.model.digests import id_digest
+from onlearn.engine.model.model import Model
+from onlearn.engine.runtime.context import RequestContext
+from onlearn.engine.runtime.engine import Engine
+from onlearn.engine.runtime.handle import ModelHandle
+from onlearn.engine.runtime.replay import rebuild
+from onlearn.protocol.alarms import LESSON_ALARMS
+from onlearn.protocol.errors import PluginFailed, Unavailable
+from onlearn.store.cleaning import remove_strays, scrub
+from onlearn.store.committer import Change, Write
+from onlearn.store.held import HeldEntry, HeldSample
+from onlearn.store.lessons import Array, encode
+from onlearn.store.records import Erasure, ModelRecord, SnapshotFile
+from onlearn.store.rows import Row, pack_numbers
+from onlearn.store.transaction import Transaction
+
+log = structlog.get_logger()
+
+Rebuilt = tuple[Model, tuple[SnapshotFile, ...]]
+
+
+@dataclass(eq=False)
+class ErasurePlan:
+    """What to erase from one model."""
+
+    handle: ModelHandle
+    found: Found
+    # Chooses the held samples. None for an undo that is only of lessons.
+    selector: Selector | None = None
+    held: list[HeldEntry] = field(default_factory=list)
+    # Whether trimmed samples match too. None if they may.
+    remains: bool | None = False
+    # The trimmed samples that it would lose by starting over from its history, if that would help.
+    trimmed: int = 0
+    starts_over: bool = False
+    # A user whose personal layer is in the base snapshot.
+    layer: str | None = None
+    # Corrections to trimmed samples, which go with those.
+    orphans: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @property
+    def seqs(self) -> Array:
+        return np.union1d(self.found.seqs, self.orphans)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.found.stamps or self.held or self.layer or self.starts_over)
+
+
+class Undo:
+    """Needs the `writer` of the whole family, whose leader is first."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        family: list[ModelHandle],
+        selector: Selector,
+        only_lessons: bool,
+        start_over: bool = False,
+    ) -> None:
+        """With `start_over`, a model that may keep trimmed samples is retrained from its history alone."""
+        self._engine, self._only_lessons = engine, only_lessons
+        self.own = self._plan(family[0], selector, {}, only_lessons)
+        self.followers: list[ErasurePlan] = []
+        # Followers that must keep some of the lessons. They stop following, so that none is taken for a twin.
+        self.detached: list[ModelHandle] = []
+        # A follower counts its own seqs, so it can be told only which lessons those were.
+        shared = None if only_lessons or selector.given & {"after", "until"} else selector
+        for handle in family[1:]:
+            try:
+                self.followers.append(self._plan(handle, shared, self.own.found.stamps, only_lessons))
+                plan = self.followers[-1]
+                reached = not _has_trimmed(handle.record, self.own.found.stamps, plan.found.stamps)
+                # Lessons that are chosen by their seq cannot be told apart in its base.
+                unsure = not only_lessons and shared is None and self.own.remains is not False
+                if not only_lessons and (unsure or not reached) and (base := self._base(handle)).is_taught:
+                    plan.remains, plan.trimmed = True if not reached else None, base.learned
+                    reached |= start_over
+            except Unavailable:
+                reached = False
+            if not reached:
+                self.detached.append(handle)
+        for plan in (self.own, *self.followers) if start_over else ():
+            if plan.remains is not False:
+                plan.starts_over, plan.remains, plan.layer = True, False, None
+
+    @property
+    def remains(self) -> bool | None:
+        """Whether anything of the selected samples will be left. None if something may."""
+        verdicts = [plan.remains for plan in (self.own, *self.followers)]
+        if True in verdicts:
+            return True
+        return None if None in verdicts or self.detached or self._engine.store.has_residue else False
+
+    @property
+    def trimmed(self) -> int:
+        """What starting over gives up, in the model that loses most."""
+        return max(plan.trimmed for plan in (self.own, *self.followers))
+
+    def carry_out(self, context: RequestContext) -> None:
+        """All or nothing. Returns once no file holds the erased bytes."""
+        engine = self._engine
+        rebuilt = self._rebuild_all()
+        self._commit(rebuilt, context)
+        for handle in self.detached:
+            log.warning("follower_detached", model=handle.name, leader=self.own.handle.name)
+        for handle, (model, _) in rebuilt.items():
+            engine.transfers.end_exports_of(handle.id)
+            engine.alarms.clear(handle.id, *LESSON_ALARMS)
+            with handle.lock:
+                # The activity goes too, since its mix of predictions may name an erased label.
+                handle.model, handle.activity, handle.unsaved_work = model, None, 0.0
+                engine.cache.update_size(handle)
+        for handle in rebuilt:
+            finish_cleaning(engine, handle)
+        if not rebuilt:
+            # Samples that were trimmed or discarded may have left stale copies.
+            scrub(engine.store)
+
+    def _plan(
+        self, handle: ModelHandle, selector: Selector | None, stamps: Stamps, only_lessons: bool
+    ) -> ErasurePlan:
+        engine = self._engine
+        flush(engine, handle)
+        finish_cleaning(engine, handle)
+        record = handle.record
+        read = partial(engine.store.reader.rows, record)
+        with engine.watching(handle):
+            if selector is None:
+                return ErasurePlan(
+                    handle,
+                    find_lessons(lambda: (row for row in read(record.base) if row.body), None, stamps),
+                )
+            plan = ErasurePlan(handle, find_lessons(lambda: selector.rows(read, record), selector, stamps))
+            if only_lessons:
+                return plan
+        if selector.may_reach_trimmed(record):
+            base = self._base(handle)
+            plan.remains = selector.matches_trimmed(record, base)
+            plan.trimmed = 0 if plan.remains is False else base.learned
+        with engine.instance(handle) as (model, pool):
+            plan.selector, plan.held = selector, selector.held(pool)
+        if plan.remains is not False and selector.given == {"user"} and "personalise" in model.abilities:
+            plan.layer = selector.selection.user
+            if model.keeps_users_apart:
+                plan.remains, plan.trimmed = False, 0
+        return plan
+
+    def _base(self, handle: ModelHandle) -> Model:
+        with self._engine.watching(handle):
+            return rebuild(self._engine.store, self._engine.registry, handle.record, handle.record.base)
+
+    def _to_hold_again(self, rebuilt: dict[ModelHandle, Rebuilt]) -> list[tuple[HeldSample, str | None]]:
+        handle, seqs = self.own.handle, self.own.found.seqs
+        if not self._only_lessons or handle not in rebuilt:
+            return []
+        with self._engine.watching(handle):
+            rows = self._engine.store.reader.rows(handle.record, int(seqs[0]) - 1)
+            return list(held_before(rows, seqs, rebuilt[handle][0].outputs))
+
+    def _rebuild_all(self) -> dict[ModelHandle, Rebuilt]:
+        rebuilt = {} if self.own.is_empty else {self.own.handle: _rebuilt(self._engine, self.own)}
+        for plan in list(self.followers):
+            try:
+                if not plan.is_empty:
+                    rebuilt[plan.handle] = _rebuilt(self._engine, plan)
+                self._engine.committed_model(plan.handle)
+            except (Unavailable, PluginFailed):
+                rebuilt.pop(plan.handle, None)
+                self.followers.remove(plan)
+                self.detached += [] if plan.handle in self.detached else [plan.handle]
+        return rebuilt
+
+    def _commit(self, rebuilt: dict[ModelHandle, Rebuilt], context: RequestContext) -> None:
+        engine, plans = self._engine, [self.own, *self.followers]
+        writes: list[Write] = [lambda transaction: transaction.note(context.once)]
+        writes += [partial(Transaction.update, model=handle.id, leader=None) for handle in self.detached]
+        again = self._to_hold_again(rebuilt)
+        change = Change(lambda transaction: [write(transaction) for write in writes], frees=True)
+        with ExitStack() as held:
+            pools = [held.enter_context(engine.instance(plan.handle))[1] for plan in plans]
+            for sample, key in again:
+                if id_digest(sample.user, sample.id) not in pools[0].entries:
+                    pools[0].hold(sample, encode(sample), key, engine.clock.latest())
+            for plan, pool in zip(plans, pools, strict=True):
+                handle = plan.handle
+                if handle in rebuilt:
+                    model, snapshots = rebuilt[handle]
+                    numbers = sorted(pool.erase(plan.selector.held(pool))) if plan.selector else []
+                    erasure = Erasure(pack_numbers(plan.seqs), pack_numbers(np.array(numbers, np.int64)))
+                    marker = Row(model.seq - 1, model.seq, engine.clock.stamp())
+                    writes += [
+                        partial(Transaction.append, model=handle.id, row=marker, learned=model.learned),
+                        partial(Transaction.update, model=handle.id, snapshots=snapshots, erasure=erasure),
+                    ]
+                # Even with nothing to erase: a sample that has left the pool may still be on disk.
+                writes.append(pool.flush(change.done)[0])
+                handle.last_commit = change.done
+            change.lineages = [plan.handle.lineage for plan in plans]
+            engine.store.committer.submit(change)
+        change.done.result()
+
+
+def _has_trimmed(follower: ModelRecord, wanted: Stamps, found: Stamps) -> bool:
+    return any(
+        time <= follower.base_time and not np.isin(places, found.get(time, ())).all()
+        for time, places in wanted.items()
+    )
+
+
+def _rebuilt(engine: Engine, chosen: ErasurePlan) -> Rebuilt:
+    """The model without the lessons, and the snapshots that it will have."""
+    store, record = engine.store, chosen.handle.record
+    with engine.watching(chosen.handle):
+        remove_strays(store, record)
+        if chosen.starts_over:
+            chosen.orphans = find_orphans(store.reader.rows(record, record.base))
+        seqs = chosen.seqs
+        kept = tuple(file for file in record.snapshots if not len(seqs) or file.seq < seqs[0])
+        if chosen.layer is not None or chosen.starts_over:
+            base = rebuild(store, engine.registry, record, record.base)
+            if chosen.layer is not None:
+                base.forget_user(chosen.layer)
+            else:
+                columns, base = base.columns, Model(record.spec, engine.registry)
+                base.seq, base.columns = record.base, columns
+            kept = (store.snapshots.write(record.id, record.base, base.save(record.base)),)
+        without = replace(record, snapshots=kept, erasure=Erasure(pack_numbers(seqs), pack_numbers(seqs[:0])))
+        model = rebuild(store, engine.registry, without)
+        model.seq += 1
+        return model, (*kept, store.snapshots.write(record.id, model.seq, model.save(record.base)))

@@ -1,0 +1,154 @@
+"""Teaches a model from another's journal: a challenger from its history, a follower from its live stream.
+
+A follower pulls the leader's committed rows and keeps its place on disk with its own. So the leader
+never waits for it, and a crash on either side loses nothing.
+"""
+
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+import structlog
+
+from onlearn.engine.model.dedupe import Sources, match_ids
+from onlearn.engine.model.digests import id_digest
+from onlearn.engine.model.model import Model
+from onlearn.engine.monitoring.activity import Activity
+from onlearn.engine.runtime.engine import Engine
+from onlearn.engine.runtime.handle import ModelHandle
+from onlearn.protocol.errors import Invalid, PluginFailed, StorageFailed, TooLarge
+from onlearn.protocol.limits import Limits
+from onlearn.sdk import Samples
+from onlearn.store.committer import Lineage
+from onlearn.store.errors import Damaged
+from onlearn.store.lessons import Lessons
+from onlearn.store.records import ModelRecord
+from onlearn.store.rows import Row
+from onlearn.store.transaction import SLICE_BYTES, Transaction
+
+log = structlog.get_logger()
+
+
+def adopt(model: Model, row: Row, base: int, limits: Limits, keep_served: bool) -> tuple[Row, Lessons | None]:
+    """Learns what this model can take of another's row, and returns its own row for that.
+
+    The row keeps its time and each lesson its place, by which a `forget` finds them again.
+    """
+    after, model.seq = model.seq, model.seq + row.seq - row.after
+    if row.fits:
+        model.fit()
+        return Row(after, model.seq, row.time, body=row.body), None
+    lessons = _acceptable(model, row.lessons()) if row.samples else None
+    if lessons:
+        old_ys, lessons.old_ys, lessons.old_weights = lessons.old_ys, None, None
+        firsts = range(len(lessons)) if old_ys is None else set(np.flatnonzero(np.isnan(old_ys)).tolist())
+        if not keep_served:
+            if lessons.served is not None and lessons.certainty is None:
+                lessons.certainty = np.where(lessons.were_held(), 0.0, np.nan)
+            lessons.served = None
+        duplicates = match_ids(model, lessons, Sources(base, held=lambda _: None, firsts=firsts)).duplicates
+        lessons = lessons.take(np.setdiff1d(np.arange(len(lessons)), duplicates))
+    if lessons:
+        features = model.reader.features(lessons.xs, teaching=True, stored=True)
+        model.admit(lessons, features, limits)
+        lessons.predicted = model.apply(lessons, features, after + 1 + lessons.all_places())
+        if len(lessons) == row.seq - row.after:
+            lessons.places = None
+    return Row.of(after, model.seq, row.time, lessons), lessons
+
+
+def _acceptable(model: Model, lessons: Lessons) -> Lessons:
+    lessons.xs = model.reader.reduced(lessons.xs)
+    if _takes(model, lessons.xs):
+        return lessons.take(np.arange(len(lessons)))
+    kept: list[int] = []
+    for index in range(len(lessons)):
+        # Beside the first one kept, because samples may have to agree with each other, as in width.
+        if _takes(model, [lessons.xs[other] for other in (*kept[:1], index)]):
+            kept.append(index)
+    return lessons.take(np.array(kept, np.intp))
+
+
+def _takes(model: Model, xs: Samples) -> bool:
+    try:
+        model.reader.features(xs, stored=True)
+    except (Invalid, TooLarge):
+        return False
+    return True
+
+
+def is_behind(engine: Engine, record: ModelRecord) -> bool:
+    leader = None if record.leader is None else engine.catalog.records.get(record.leader)
+    return (
+        leader is not None
+        and record.cursor < leader.seq
+        and not record.options.paused
+        and not engine.store.committer.failing
+        and not engine.cache.problem(record.id)
+        and not engine.cache.problem(leader.id)
+    )
+
+
+def catch_up(engine: Engine, handle: ModelHandle) -> None:
+    """Needs `handle.writer`. It stops early rather than fail, and goes on next time."""
+    if handle.dropped or not is_behind(engine, handle.record):
+        return
+    engine.committed_model(handle)
+    record = handle.record
+    leader = engine.catalog.records[record.leader or 0]
+    lineage, size = handle.lineage, 0
+    try:
+        with suppress(StorageFailed):
+            if (missed := leader.base - record.cursor) > 0:
+                skip = partial(
+                    Transaction.update, model=handle.id, cursor=leader.base, missed=record.missed + missed
+                )
+                engine.store.commit(skip)
+                log.warning("follower_skipped", model=record.name, changes=missed, cause="trimmed")
+            for row in engine.store.reader.rows(leader, max(record.cursor, leader.base)):
+                if not _follow(engine, handle, row, lineage, keep_served=leader.spec == record.spec):
+                    break
+                if (size := size + row.size) > SLICE_BYTES:
+                    handle.await_commits()
+                    size = 0
+    except Damaged as damage:
+        # Unless a trim overtook this follower, the damage is the leader's.
+        if engine.catalog.records[leader.id].base == leader.base:
+            engine.cache.put_out_of_service(engine.cache.handle(leader.id), str(damage))
+    handle.await_commits()
+
+
+def _follow(engine: Engine, handle: ModelHandle, row: Row, lineage: Lineage, keep_served: bool) -> bool:
+    """False if a commit has failed, so that the follower's place has moved back."""
+    with engine.instance(handle) as (model, pool):
+        if handle.lineage is not lineage:
+            return False
+        # Its seq keeps up with the leader's, so that one seq means the same lessons after a swap.
+        start, model.seq = model.seq, max(model.seq, row.after if row.body else row.seq)
+        rows = [Row(start, model.seq, row.time)] if model.seq > start else []
+        learned, missed, started = model.learned, row.samples, engine.clock.elapsed()
+        try:
+            if row.body:
+                own, lessons = adopt(model, row, handle.record.base, engine.limits, keep_served)
+                rows.append(own)
+                learned, missed = model.learned, row.samples - own.samples
+                if lessons and lessons.ids:
+                    for id in filter(None, lessons.ids):
+                        pool.release(id_digest(lessons.user, id))
+        except (PluginFailed, Invalid, TooLarge) as error:
+            handle.model = None
+            log.warning("follower_skipped", model=handle.name, changes=row.samples, cause=error.code)
+        handle.unsaved_work += engine.clock.elapsed() - started
+
+        def write(transaction: Transaction) -> None:
+            for each in rows:
+                transaction.append(handle.id, each, learned)
+            transaction.update(
+                handle.id, cursor=row.seq, missed=transaction.record(handle.id).missed + missed
+            )
+
+        handle.submit(write, row.size)
+        handle.activity = handle.activity or Activity(handle.id, engine.alarms)
+        handle.activity.learned += row.samples - missed
+        engine.cache.update_size(handle)
+    return True

@@ -1,0 +1,213 @@
+"""Finds the lessons and held samples that a selection means."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from onlearn.engine.model.digests import digest, id_digest
+from onlearn.engine.model.model import Model
+from onlearn.engine.runtime.held_samples import HeldSamples
+from onlearn.protocol.requests import Selection
+from onlearn.store.held import HeldEntry
+from onlearn.store.lessons import Array, Lessons
+from onlearn.store.records import ModelRecord
+from onlearn.store.rows import Row, RowHead
+
+CRITERIA = ("ids", "user", "label", "key", "after", "until", "since", "before")
+
+# Lessons by their row's time and their places in it, which are the same in a model and its followers.
+Stamps = dict[float, Array]
+
+
+class Selector:
+    def __init__(self, selection: Selection, with_fits: bool = False) -> None:
+        """A rollback takes fits back too. They have no samples, so nothing else selects them."""
+        self._with_fits = with_fits
+        self.selection = selection
+        self.given = {name for name in CRITERIA if getattr(selection, name) is not None}
+        self._ids = None if selection.ids is None else set(selection.ids)
+
+    def rows(self, read: Callable[[int], Iterable[Row]], record: ModelRecord) -> Iterator[Row]:
+        """The rows with lessons, from the first that may match."""
+        after = min(max(record.base, self.selection.after or 0), record.seq)
+        return (row for row in read(after) if row.samples or (self._with_fits and row.fits))
+
+    def matches(self, row: Row, lessons: Lessons, by_label: bool = True) -> Array:
+        chosen = self.selection
+        if (
+            ((chosen.user is not None or self._ids is not None) and lessons.user != chosen.user)
+            or (chosen.key is not None and lessons.key != chosen.key)
+            or not self._in_time(row.time)
+        ):
+            return np.zeros(len(lessons), bool)
+        mask = np.ones(len(lessons), bool)
+        if chosen.after is not None:
+            mask &= row.after + 1 + lessons.all_places() > chosen.after
+        if chosen.until is not None:
+            mask &= row.after + 1 + lessons.all_places() <= chosen.until
+        if self._ids is not None:
+            mask &= [id in self._ids for id in lessons.ids] if lessons.ids else False
+        if by_label and chosen.label is not None:
+            mask &= lessons.ys == self._y_in(lessons)
+        return mask
+
+    def matches_fit(self, row: Row) -> bool:
+        return self._with_fits and row.seq > (self.selection.after or 0)
+
+    def held(self, pool: HeldSamples) -> list[HeldEntry]:
+        """A held sample has neither a label nor a seq, so a selection by those matches none."""
+        chosen = self.selection
+        if self.given & {"label", "after", "until"}:
+            return []
+        entries: Iterable[HeldEntry] = pool.entries.values()
+        if self._ids is not None:
+            entries = filter(None, (pool.entries.get(id_digest(chosen.user, id)) for id in self._ids))
+        user = digest("user", chosen.user)
+        return [
+            entry
+            for entry in entries
+            if user in (0, entry.user_digest)
+            and chosen.key in (None, entry.key)
+            and self._in_time(entry.time)
+        ]
+
+    def may_reach_trimmed(self, record: ModelRecord) -> bool:
+        chosen = self.selection
+        return record.base > (chosen.after or 0) and (
+            chosen.since is None or chosen.since <= record.base_time
+        )
+
+    def matches_trimmed(self, record: ModelRecord, base: Model) -> bool | None:
+        """Whether a lesson that went into the `base` matches. None if one may."""
+        chosen, traces = self.selection, base.traces
+        senders = {"user": chosen.user, "key": chosen.key}
+        verdicts = [
+            traces.has_sender(digest(kind, name)) for kind, name in senders.items() if name is not None
+        ]
+        if chosen.label is not None:
+            known = None if base.regresses else base.labels.number(chosen.label)
+            # A label may be given from the start, or have been corrected away.
+            verdicts.append(
+                None if base.regresses else known is not None and (bool(base.labels.counts[known]) or None)
+            )
+        if self._ids is not None:
+            hashes = (int.from_bytes(id_digest(chosen.user, id), "little") for id in self._ids)
+            verdicts.append(None if any(map(traces.may_hold, hashes)) else False)
+        if not base.is_taught or False in verdicts:
+            return False
+        covers_all = (
+            not (chosen.after or chosen.since)
+            and (chosen.until is None or chosen.until >= record.base)
+            and (chosen.before is None or chosen.before > record.base_time)
+        )
+        # Two things that it has both met need not have come in one lesson.
+        return True if covers_all and verdicts in ([], [True]) else None
+
+    def _in_time(self, time: float) -> bool:
+        since, before = self.selection.since, self.selection.before
+        return (since is None or time >= since) and (before is None or time < before)
+
+    def _y_in(self, lessons: Lessons) -> float:
+        wanted = self.selection.label
+        if not lessons.labels:
+            return float(wanted) if isinstance(wanted, int | float) and type(wanted) is not bool else np.nan
+        same = (
+            place
+            for place, label in enumerate(lessons.labels)
+            if type(label) is type(wanted) and label == wanted
+        )
+        return next(same, np.nan)
+
+
+@dataclass
+class Found:
+    """The lessons to erase from one model."""
+
+    stamps: Stamps = field(default_factory=dict)
+    seq_runs: list[Array] = field(default_factory=list)
+    ids: set[tuple[str | None, str]] = field(default_factory=set)
+    without_id: int = 0
+    fits: int = 0
+
+    @property
+    def seqs(self) -> Array:
+        return np.concatenate([np.zeros(0, np.int64), *self.seq_runs])
+
+    @property
+    def samples(self) -> int:
+        """A sample counts once, however often it was corrected."""
+        return self.without_id + len(self.ids)
+
+
+def find_lessons(rows: Callable[[], Iterable[Row]], selector: Selector | None, stamps: Stamps) -> Found:
+    """The lessons that match or are stamped, with all their later corrections."""
+    found = _search(rows(), selector, stamps, set())
+    if selector is not None and "label" in selector.given and found.ids:
+        # A sample that was corrected to this label goes whole, with its earlier lessons under others.
+        return _search(rows(), selector, stamps, found.ids)
+    return found
+
+
+def find_orphans(rows: Iterable[Row]) -> Array:
+    """The seqs of the corrections to samples that were first learned before these rows."""
+    seqs: list[int] = []
+    met: set[tuple[str | None, str]] = set()
+    for row in rows:
+        if not row.samples or (lessons := row.lessons(samples=False)).ids is None:
+            continue
+        for index, (id, place) in enumerate(zip(lessons.ids, lessons.all_places().tolist(), strict=True)):
+            if id is None:
+                continue
+            sample, corrects = (
+                (lessons.user, id),
+                lessons.old_ys is not None and not np.isnan(lessons.old_ys[index]),
+            )
+            if corrects and sample not in met:
+                seqs.append(row.after + 1 + place)
+            else:
+                met.add(sample)
+    return np.array(seqs, np.int64)
+
+
+def last_seq_before(heads: Iterable[RowHead], time: float) -> int | None:
+    """The end of the last row from before `time`. Earlier rows with later times had a wrong clock."""
+    return max((head.seq for head in heads if head.time < time), default=None)
+
+
+def _search(
+    rows: Iterable[Row], selector: Selector | None, stamps: Stamps, whole: set[tuple[str | None, str]]
+) -> Found:
+    found = Found()
+    for row in rows:
+        if row.fits:
+            if row.time in stamps or (selector and selector.matches_fit(row)):
+                found.stamps[row.time] = np.zeros(0, np.int64)
+                found.seq_runs.append(np.array([row.seq]))
+                found.fits += 1
+            continue
+        lessons = row.lessons(samples=False)
+        places = lessons.all_places()
+        mask = selector.matches(row, lessons) if selector else np.zeros(len(lessons), bool)
+        if row.time in stamps:
+            mask |= np.isin(lessons.cut_off + places, stamps[row.time])
+        if lessons.ids is None:
+            found.without_id += int(mask.sum())
+        elif found.ids or whole or mask.any():
+            otherwise = selector.matches(row, lessons, by_label=False) if selector and whole else mask
+            for index, id in enumerate(lessons.ids):
+                if id is None:
+                    found.without_id += int(mask[index])
+                elif (
+                    mask[index]
+                    or (lessons.user, id) in found.ids
+                    or (otherwise[index] and (lessons.user, id) in whole)
+                ):
+                    mask[index] = True
+                    found.ids.add((lessons.user, id))
+        if mask.any():
+            found.stamps[row.time] = np.append(
+                found.stamps.get(row.time, places[:0]), lessons.cut_off + places[mask]
+            )
+            found.seq_runs.append(row.after + 1 + places[mask])
+    return found

@@ -1,0 +1,154 @@
+"""Keeps a model's history and held samples within their bounds. Trimming moves the base snapshot forward."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+from onlearn.engine.clock import DAY, Clock
+from onlearn.engine.history.flush import finish_cleaning
+from onlearn.engine.history.snapshot import await_loading
+from onlearn.engine.runtime.engine import Engine
+from onlearn.engine.runtime.handle import ModelHandle
+from onlearn.engine.runtime.replay import rebuild
+from onlearn.store.cleaning import remove_strays
+from onlearn.store.records import Bounds, ModelRecord
+from onlearn.store.transaction import SLICE_ROWS, Transaction
+
+# History may exceed its bounds by this share, so that each trim has a fair amount to do.
+_SLACK = 1 / 8
+# How far past its bounds a leader keeps rows for a follower that is slow.
+_FOLLOWER_GRACE_BYTES = 256 << 20
+
+
+def cutoff(bounds: Bounds, now: float) -> float:
+    """Whatever is older than this has had its days."""
+    return -math.inf if bounds.days is None else now - bounds.days * DAY
+
+
+def is_overdue(oldest: float | None, bounds: Bounds, clock: Clock) -> bool:
+    """Also if it is dated in the future, since it would then shield all that came after it."""
+    if oldest is None or bounds.days is None:
+        return False
+    earliest = cutoff(bounds, clock.earliest()) - min(bounds.days * _SLACK, 0.5) * DAY
+    return not earliest <= oldest <= clock.latest() + DAY
+
+
+def excess_bytes(record: ModelRecord) -> float:
+    """Roughly what a trim by count or size would free. Nothing while the history is within its slack."""
+    bounds = record.options.history
+    share = min(
+        bounds.samples / record.samples if record.samples else 1.0, bounds.bytes / max(record.bytes, 1)
+    )
+    return record.bytes * (1 - share) if share * (1 + _SLACK) < 1 else 0.0
+
+
+def held_overflows(record: ModelRecord, clock: Clock) -> bool:
+    held, bounds = record.held, record.options.hold
+    return (
+        held.samples > bounds.samples
+        or held.bytes > bounds.bytes
+        or is_overdue(held.oldest_time, bounds, clock)
+    )
+
+
+def trim_held(engine: Engine, handle: ModelHandle, ceiling: int | None = None) -> None:
+    """`ceiling` is the disk budget's share, in bytes."""
+    bounds = handle.record.options.hold
+    size = bounds.bytes if ceiling is None else min(bounds.bytes, ceiling)
+    finished = False
+    while not finished:
+        with engine.instance(handle) as (_, pool):
+            finished = pool.redate(engine.clock.latest(), SLICE_ROWS // 2)
+            finished &= pool.expire(
+                bounds.samples, size, cutoff(bounds, engine.clock.earliest()), SLICE_ROWS // 2
+            )
+            done = handle.submit()
+        done.result()
+
+
+def trim_history(engine: Engine, handle: ModelHandle, ceiling: int | None = None) -> None:
+    """Needs `handle.writer`, and a flush. The rows that it lets go are left to `finish_cleaning`."""
+    finish_cleaning(engine, handle)
+    with engine.watching(handle):
+        _move_base(engine, handle, ceiling)
+        if excess_bytes(handle.record) and _split_oldest_row(engine, handle.record):
+            _move_base(engine, handle, ceiling)
+
+
+class _Cut(NamedTuple):
+    """The record's fields once the rows up to `base` have gone."""
+
+    base: int
+    base_time: float
+    samples: int
+    bytes: int
+
+
+def _move_base(engine: Engine, handle: ModelHandle, ceiling: int | None) -> None:
+    store, record = engine.store, handle.record
+    cut = _choose_cut(engine, record, ceiling)
+    if cut is None:
+        return
+    kept = tuple(file for file in record.snapshots if file.seq >= cut.base)
+    if not kept or kept[0].seq != cut.base:
+        remove_strays(store, record)
+        base = rebuild(store, engine.registry, record, cut.base)
+        kept = (store.snapshots.write(handle.id, cut.base, base.save(cut.base)), *kept)
+    else:
+        # The rows before it are about to go, so nothing could stand in for it if it were damaged.
+        store.snapshots.read(handle.id, kept[0])
+    oldest = next((head.time for head in store.reader.heads(record, cut.base)), None)
+    store.commit(
+        partial(Transaction.update, model=handle.id, snapshots=kept, oldest_time=oldest, **cut._asdict()),
+        frees=True,
+    )
+    await_loading(handle)
+    store.snapshots.sweep(handle.id, kept)
+
+
+def _split_oldest_row(engine: Engine, record: ModelRecord) -> bool:
+    """Rows go whole, so one batch that is large beside the bounds must first be cut in two."""
+    head, row = next(engine.store.reader.stored_rows(record.id, record.base, record.seq))
+    bounds = record.options.history
+    by_size = (record.bytes - bounds.bytes) * row.samples // row.size
+    surplus = min(max(record.samples - bounds.samples, by_size), row.samples - 1)
+    if surplus < 1 or row.seq > _awaited(engine, record):
+        return False
+    halves = row.split(surplus)
+    engine.store.commit(lambda transaction: transaction.replace_rows(record.id, [head], halves), row.size)
+    return True
+
+
+def _choose_cut(engine: Engine, record: ModelRecord, ceiling: int | None) -> _Cut | None:
+    bounds = record.options.history
+    before, future = cutoff(bounds, engine.clock.earliest()), engine.clock.latest() + DAY
+    awaited = _awaited(engine, record) if excess_bytes(record) < _FOLLOWER_GRACE_BYTES else record.seq
+    snapshots = {file.seq for file in record.snapshots}
+    samples, size, time = record.samples, record.bytes, record.base_time
+    cut = at_snapshot = None
+    for head in engine.store.reader.heads(record, record.base):
+        must_go = head.time < before or (ceiling is not None and size > ceiling)
+        samples, size = samples - head.samples, size - head.size
+        if not must_go and (head.seq > awaited or (samples < bounds.samples and size < bounds.bytes)):
+            # One that is dated in the future is as old as the next.
+            if head.time > future:
+                continue
+            break
+        # A follower's rows keep its leader's times, so they need not be in order.
+        time = max(time, head.time) if head.samples and head.time <= future else time
+        cut = _Cut(head.seq, time, samples, size)
+        if head.seq in snapshots:
+            at_snapshot = cut
+        elif must_go:
+            at_snapshot = None
+    # A snapshot near enough saves the replay that a new base would take.
+    if at_snapshot and cut and at_snapshot.bytes <= cut.bytes * (1 + 0.8 * _SLACK):
+        return at_snapshot
+    return cut
+
+
+def _awaited(engine: Engine, record: ModelRecord) -> int:
+    """The rows after this seq have yet to reach a follower that is at work."""
+    followers = filter(None, map(engine.catalog.records.get, engine.catalog.followers.get(record.id, ())))
+    at_work = (each for each in followers if not each.options.paused and not engine.cache.problem(each.id))
+    return min((follower.cursor for follower in at_work), default=record.seq)

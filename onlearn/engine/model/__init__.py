@@ -1,0 +1,1 @@
+"""A model in memory. Nothing here has a lock, a thread or a file."""

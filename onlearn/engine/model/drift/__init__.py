@@ -1,0 +1,1 @@
+"""Watches a model's lessons for signs of trouble."""

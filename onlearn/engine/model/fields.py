@@ -1,0 +1,167 @@
+"""The fields of a model's records, by which later ones are read: under which name, and as what."""
+
+import math
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from onlearn.engine.model.saved import require, saved_array, saved_texts
+from onlearn.protocol.errors import Invalid
+from onlearn.protocol.spelling import ABSENT, loosely, number_in
+from onlearn.sdk import Records, State
+
+Row = dict[str, Any]
+
+# A field's first value that is not a mark for a missing one decides between a number and text. Either may
+# have learned the other since, though a number learns text only from samples that were stored before.
+# Text that began as a decimal fraction in quotes is no code, and turns into a number with the first real one.
+_UNDECIDED, _NUMBER, _NUMBER_AND_TEXT, _TEXT, _TEXT_AND_NUMBER, _QUOTED = range(6)
+# The types of value that need no second look, by kind.
+_PLAIN_TYPES = ((), (float,), (float,), (str, tuple), (str, tuple, float), (str, tuple))
+_MOST_FIELDS, _LONGEST_NAME, _MOST_REPORTED = 1 << 16, 256, 100
+_FIELD_MEMORY = 400
+
+
+class KnownRecords(Records):
+    """Their fields are all known, with values of the usual type."""
+
+    __slots__ = ()
+
+
+def names_and_types(rows: list[Row]) -> Iterator[tuple[str, type]]:
+    return zip(chain.from_iterable(rows), map(type, chain.from_iterable(map(dict.values, rows))), strict=True)
+
+
+class LearnedFields:
+    def __init__(self) -> None:
+        self._kinds: dict[str, int] = {}
+        self._spellings: dict[str, str] = {}
+        self._plain: set[tuple[str, type]] = set()
+        # False if the model has learned fields that are not listed here.
+        self.is_whole = True
+
+    @property
+    def memory(self) -> int:
+        return _FIELD_MEMORY * len(self._kinds)
+
+    def read(self, records: Records, teaching: bool, stored: bool) -> Records:
+        """Each lesson is read as if those before it were learned. `stored` samples are never refused."""
+        if self._plain.issuperset(names_and_types(records.rows)):
+            return KnownRecords(records.rows)
+        kinds, spellings = ChainMap({}, self._kinds), ChainMap({}, self._spellings)
+        rows, plain, count = [], self._plain, len(self._kinds)
+        for index, row in enumerate(records.rows):
+            if not plain.issuperset(zip(row, map(type, row.values()), strict=True)):
+                row = _read(row, kinds, spellings, teaching, None if stored else index)
+                if teaching and (changed := _note(row, kinds, spellings, _MOST_FIELDS - count)):
+                    count += sum(was is None for was in changed.values())
+                    plain = set(plain) if plain is self._plain else plain
+                    _mark_plain(plain, changed, kinds)
+            rows.append(row)
+        return Records(rows)
+
+    def learn(self, records: Records) -> list[list[str] | None] | None:
+        """Of records that have been `read`. Gives what `unknown` would have, just before each."""
+        if type(records) is KnownRecords:
+            return None
+        unknown: list[list[str] | None] = []
+        for row in records.rows:
+            if self._plain.issuperset(zip(row, map(type, row.values()), strict=True)):
+                unknown.append(None)
+                continue
+            unknown.append(self._unknown_in(row))
+            changed = _note(row, self._kinds, self._spellings, _MOST_FIELDS - len(self._kinds))
+            _mark_plain(self._plain, changed, self._kinds)
+            self.is_whole &= all(name in self._kinds for name in unknown[-1] or ())
+        return unknown
+
+    def unknown(self, records: Records) -> list[list[str] | None] | None:
+        """Per record, the fields that no lesson has had, or None."""
+        return None if type(records) is KnownRecords else list(map(self._unknown_in, records.rows))
+
+    def _unknown_in(self, row: Row) -> list[str] | None:
+        return [name for name in row if name not in self._kinds] or None
+
+    def state(self) -> State:
+        kinds = np.array(list(self._kinds.values()), np.uint8)
+        return {"names": list(self._kinds), "kinds": kinds, "is_whole": self.is_whole}
+
+    def restore(self, state: Any) -> None:
+        kinds = saved_array(state, "kinds", np.uint8, None)
+        names = saved_texts(state, "names", len(kinds))
+        require((kinds < len(_PLAIN_TYPES)).all() and type(state.get("is_whole")) is bool, "fields")
+        self._kinds, self.is_whole = dict(zip(names, kinds.tolist(), strict=True)), state["is_whole"]
+        self._spellings = {loosely(name): name for name in reversed(names)}
+        self._plain = {(name, each) for name, kind in self._kinds.items() for each in _PLAIN_TYPES[kind]}
+
+
+def reported(unknown: list[list[str] | None]) -> list[list[str] | None]:
+    return [names and [name[:_LONGEST_NAME] for name in names[:_MOST_REPORTED]] for names in unknown]
+
+
+def _mark_plain(plain: set[tuple[str, type]], names: Iterable[str], kinds: Mapping[str, int]) -> None:
+    for name in names:
+        plain -= {(name, str), (name, tuple)}
+        plain.update((name, each) for each in _PLAIN_TYPES[kinds[name]])
+
+
+def _read(
+    row: Row,
+    kinds: MutableMapping[str, int],
+    spellings: MutableMapping[str, str],
+    teaching: bool,
+    index: int | None,
+) -> Row:
+    """Without an `index` to blame, text that is no number stays as it is."""
+    read: Row = {}
+    for given, value in row.items():
+        name = given if given in kinds else spellings.get(loosely(given), given)
+        if name != given and (name in row or name in read):
+            name = given
+        kind = kinds.get(name)
+        if type(value) is str and kind in (_NUMBER, _NUMBER_AND_TEXT):
+            number = number_in(value)
+            if number is not None and not math.isinf(number):
+                value = number
+            elif kind == _NUMBER and index is not None:
+                raise Invalid(
+                    f"the field {given[:64]!r} was learned as a number, but holds other or ambiguous text; "
+                    "send a number such as 1234.5, or nil, or `fork` the model with an extractor whose "
+                    "`fields` make it a category",
+                    index=index,
+                )
+        elif type(value) is float and kind in (_TEXT, _QUOTED) and not teaching:
+            value = str(int(value)) if value.is_integer() else repr(value)
+        if value == value:
+            read[name] = value
+    return read
+
+
+def _note(
+    row: Row, kinds: MutableMapping[str, int], spellings: MutableMapping[str, str], room: int
+) -> dict[str, int | None]:
+    """The fields whose kind has changed, with what it was."""
+    changed: dict[str, int | None] = {}
+    for name, value in row.items():
+        was = kinds.get(name)
+        if was is None:
+            if room <= 0 or len(name) > _LONGEST_NAME:
+                continue
+            room -= 1
+            spellings.setdefault(loosely(name), name)
+        if type(value) is float:
+            kind = {_TEXT: _TEXT_AND_NUMBER, _QUOTED: _NUMBER_AND_TEXT}.get(was or 0, was or _NUMBER)
+        elif was:
+            kind = _NUMBER_AND_TEXT if was == _NUMBER else was
+        elif type(value) is not str:
+            kind = _TEXT
+        elif value.strip().lower() in ABSENT:
+            kind = _UNDECIDED
+        else:
+            kind = _QUOTED if "." in value and number_in(value) is not None else _TEXT
+        if kind != was:
+            kinds[name], changed[name] = kind, was
+    return changed

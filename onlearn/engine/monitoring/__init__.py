@@ -1,0 +1,1 @@
+"""What operators see: alarms, activity and counters."""

@@ -1,0 +1,113 @@
+"""The path of a lesson: resolve its id, check it, learn it, and queue its row for the disk."""
+
+from functools import partial
+
+import numpy as np
+
+from onlearn.engine.history.lookup import Lookup
+from onlearn.engine.model.dedupe import BY_ID, IdMatches, Sources, match_ids
+from onlearn.engine.model.model import Listener, Model
+from onlearn.engine.runtime.context import RequestContext
+from onlearn.engine.runtime.engine import Engine
+from onlearn.engine.runtime.handle import ModelHandle
+from onlearn.engine.runtime.held_samples import HeldSamples
+from onlearn.protocol.errors import Paused, TooLarge
+from onlearn.protocol.limits import Limits
+from onlearn.protocol.prescan import measure
+from onlearn.store.lessons import Lessons, encode
+from onlearn.store.records import ModelRecord
+from onlearn.store.rows import Row
+from onlearn.store.transaction import Transaction
+
+
+def apply_lessons(
+    engine: Engine,
+    handle: ModelHandle,
+    model: Model,
+    pool: HeldSamples,
+    lessons: Lessons,
+    context: RequestContext,
+    listener: Listener | None,
+) -> IdMatches:
+    """Needs both of the slot's locks. The reply must wait for `context.durable`."""
+    record = handle.record
+    check_not_paused(record)
+    lessons.key = context.key
+    matches, by_id = IdMatches(), len(lessons) > 0 and lessons.xs[0] is BY_ID
+    if lessons.ids is not None:
+        lookup = Lookup(engine, handle, pool, context)
+        matches = match_ids(model, lessons, Sources(record.base, lookup.held, lookup.learned))
+    if not lessons:
+        context.durable = handle.submit(onces=context.onces)
+        return matches
+    # Corrections and new labels use kernels that may not be compiled yet, and any lesson may bring a refit.
+    if (
+        lessons.old_ys is not None
+        or "fit" in model.abilities
+        or None in map(model.labels.number, lessons.labels)
+    ):
+        context.require_worker()
+    model.reader.check_sizes(lessons.xs, engine.limits)
+    lessons.xs = model.reader.reduced(lessons.xs)
+    if matches.fetched:
+        check_stored_size(encode(lessons.xs), engine.limits)
+    features = model.reader.features(lessons.xs, teaching=True, stored=by_id)
+    model.admit(lessons, features, engine.limits)
+
+    after = model.seq
+    seqs = np.arange(after + 1, after + 1 + len(lessons))
+    if matches.duplicates:
+        fresh = np.ones(len(lessons), bool)
+        fresh[matches.duplicates] = False
+        seqs = after + fresh.cumsum()
+    try:
+        lessons.predicted = model.apply(lessons, features, seqs, listener)
+        if matches.duplicates:
+            lessons = lessons.take(np.flatnonzero(fresh))
+            lessons.places = None
+        model.seq += len(lessons)
+        row = Row.of(after, model.seq, engine.clock.stamp(), lessons)
+        for hashed in matches.labelled:
+            pool.release(hashed)
+        # Before the row, so that an alarm is on disk by the time that its lessons are acknowledged.
+        if any(model.watch.findings):
+            engine.alarms.report(handle.id, model.watch.findings, record.options.watch)
+        # Even duplicates wait, since their first lesson may still be on its way to the disk.
+        write = (
+            partial(Transaction.append, model=handle.id, row=row, learned=model.learned) if lessons else None
+        )
+        context.durable = handle.submit(write, row.size, context.onces)
+    except BaseException:
+        # The instance is ahead of the journal, and no row will catch up with it.
+        handle.model = None
+        raise
+    if row.is_large:
+        handle.last_large_row = engine.clock.elapsed()
+    _observe(engine, handle, len(lessons), after)
+    return matches
+
+
+def _observe(engine: Engine, handle: ModelHandle, count: int, after: int) -> None:
+    watch = handle.record.options.watch
+    engine.counters.count_samples(count, 0)
+    if handle.activity is not None and count:
+        # Such a model is taught only its mistakes, so every lesson is a correction.
+        handle.activity.note_lessons(count, after if watch == "corrections" else None, engine.clock.elapsed())
+
+
+def check_not_paused(record: ModelRecord) -> None:
+    if record.options.paused:
+        raise Paused(f"learning is paused for the model {record.name!r}; resume it with `configure`")
+
+
+def check_stored_size(encoded: bytes, limits: Limits) -> None:
+    """For samples that did not arrive in one request, so that its limits have not seen them together."""
+    if len(encoded) > limits.request_bytes:
+        raise TooLarge(
+            f"these samples have over {limits.request_bytes} bytes together; send fewer or smaller ones"
+        )
+    measure(
+        encoded,
+        max(limits.stored_values - limits.request_values, limits.stored_values // 2),
+        limits.request_depth + 4,
+    )

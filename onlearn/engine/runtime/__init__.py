@@ -1,0 +1,1 @@
+"""Which models are in memory, and how a request gets hold of one."""

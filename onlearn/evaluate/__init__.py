@@ -1,0 +1,1 @@
+"""Compares learners on the same samples."""

@@ -1,0 +1,121 @@
+"""Which part each column of a table plays, and how its cells become a sample."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from onlearn.client.batches import Sample
+from onlearn.io.cells import CellReader, Kind, field_reader
+from onlearn.io.errors import BadRow
+from onlearn.io.fields import SharedFields, find, require, usual_labels
+from onlearn.io.numbers import Numbers
+
+Note = Callable[[str], None]
+
+_USE_RECORD = "; for columns of text, use the extractor record, or leave them out with --ignore"
+
+
+class ColumnRoles:
+    """`last_is_label` is for tables whose names do not say where the label is."""
+
+    def __init__(
+        self, names: list[str], fields: SharedFields, note: Note, last_is_label: bool = False
+    ) -> None:
+        self.names, self._fields = names, fields
+        reading, shape = fields.reading, fields.shape
+        _check_names(names)
+        self.id = None if reading.id is None else require(names, reading.id)
+        self.label = self._find_label(last_is_label)
+        if self.label is not None and not (fields.needs_label or reading.label):
+            note(f"leaving out column {names[self.label]!r} as the label; --label names another")
+        self.as_text = {require(names, name) for name in reading.text}
+        taken = {self.label, self.id, *(require(names, name) for name in reading.ignore)}
+        if not names[0] and 0 not in taken:
+            note("leaving out the first column, which has no name, as the rows' numbers")
+            taken.add(0)
+        self.unnamed = [place for place, name in enumerate(names) if not name and place not in taken]
+        self.features = [place for place, name in enumerate(names) if name and place not in taken]
+        if not self.features:
+            raise BadRow("there is no column besides the label and the id")
+        if shape is str and len(self.features) > 1:
+            raise BadRow(
+                f"this model takes one column of text besides the label, not {len(self.features)}; "
+                "leave the others out with --ignore"
+            )
+        if shape is list:
+            order = fields.in_order([names[place] for place in self.features])
+            self.features = [self.features[index] for index in order]
+        beside = set(names)
+        self._keys = {place: fields.spelled(names[place], beside) for place in self.features}
+        if fields.kinds and not fields.needs_label and fields.kinds.keys().isdisjoint(self._keys.values()):
+            note(f"none of its columns is among the model's fields ({', '.join(fields.kinds)[:200]})")
+
+    def settled_kind(self, place: int) -> Kind | None:
+        """What a feature is, if the model, an option or an earlier file says so."""
+        if self._fields.shape is not dict:
+            return "number" if self._fields.shape is list else "text"
+        return "text" if place in self.as_text else self._fields.kinds.get(self._keys[place])
+
+    def prepare(self, kinds: dict[int, Kind | None], numbers: Numbers, declared_labels: bool = False) -> None:
+        """Takes each feature's kind. It comes before the first `sample`."""
+        self._readers: dict[int, CellReader] = {}
+        for place, key in self._keys.items():
+            if self._fields.shape is list:
+                self._readers[place] = partial(numbers.read, otherwise=_USE_RECORD)
+            else:
+                self._fields.remember(key, kinds[place])
+                self._readers[place] = field_reader(self.names[place], kinds[place], numbers)
+        self.read_label = self._fields.label_reader(numbers, declared_labels or self.label in self.as_text)
+
+    def sample(self, cells: Sequence[str], missing: set[str], weight: float | None = None) -> Sample:
+        shape, y, place = self._fields.shape, None, 0
+        blank = math.nan if shape is list else None
+        values = []
+        try:
+            for place, read in self._readers.items():
+                values.append(blank if cells[place] in missing else read(cells[place]))
+            if self.label is not None and self._fields.needs_label:
+                place = self.label
+                y = self.read_label("" if cells[place] in missing else cells[place])
+        except BadRow as error:
+            raise BadRow(str(error), self.column(place)) from None
+        x: Any = values
+        if shape is dict:
+            x = {key: v for key, v in zip(self._keys.values(), values, strict=True) if v is not None}
+        elif shape is str:
+            x = values[0] or ""
+        return Sample(x, y, None if self.id is None or cells[self.id] in missing else cells[self.id], weight)
+
+    def column(self, place: int) -> str:
+        name = self.names[place] if place < len(self.names) else ""
+        return f"column {place + 1}" + (f" ({name[:40]!r})" if name else "")
+
+    def _find_label(self, last_is_label: bool) -> int | None:
+        names, given, needed = self.names, self._fields.reading.label, self._fields.needs_label
+        if given is not None:
+            return require(names, given) if needed or given.isdecimal() else find(names, given)
+        found = usual_labels(names)
+        if not needed:
+            found = [place for place in found if names[place] not in self._fields.kinds]
+        if last_is_label and (len(found) != 1 or names[found[0]].lower() == "y"):
+            return len(names) - 1
+        if len(found) > 1:
+            choice = " or ".join(repr(names[place]) for place in found[:5])
+            raise BadRow(f"the label could be column {choice}; say which with --label")
+        if needed and not found:
+            raise BadRow(
+                "no column is called label, class or target; "
+                f"name the label's column with --label ({', '.join(names)[:200]})"
+            )
+        return found[0] if found else None
+
+
+def _check_names(names: list[str]) -> None:
+    seen = set()
+    for place, name in enumerate(names):
+        if name and name in seen:
+            raise BadRow(
+                f"two columns are called {name[:40]!r}; give each its own name", f"column {place + 1}"
+            )
+        seen.add(name)

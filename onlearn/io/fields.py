@@ -1,0 +1,129 @@
+"""What the files of one command must agree on, with each other and with what the model has learned."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any
+
+from onlearn.cli.model_schema import ModelSchema
+from onlearn.io.cells import Kind
+from onlearn.io.errors import BadRow
+from onlearn.io.label_cells import LabelReader, Spellings
+from onlearn.io.numbers import Numbers
+from onlearn.io.reading import Reading
+from onlearn.protocol.errors import suggest
+from onlearn.protocol.limits import MOST_COLUMNS
+from onlearn.protocol.spelling import loosely
+
+_USUAL_LABELS = ("label", "class", "target")
+# A stream may bring new names for ever.
+_MOST_NAMES = 100_000
+
+
+def find(names: Sequence[str], name: str) -> int | None:
+    if name in names:
+        return names.index(name)
+    wanted = loosely(name)
+    return next((place for place, other in enumerate(names) if loosely(other) == wanted), None)
+
+
+def require(names: Sequence[str], name: str) -> int:
+    """The place of a column that is given by its name or its number."""
+    if (place := find(names, name)) is not None:
+        return place
+    if name.isdecimal() and len(name) < 10 and 0 < int(name) <= len(names):
+        return int(name) - 1
+    raise BadRow(f"there is no column {name!r}; {suggest(name, filter(None, names))[:200]}")
+
+
+def usual_labels(names: Sequence[str]) -> list[int]:
+    loose = [loosely(name) for name in names]
+    found = [place for place, name in enumerate(loose) if name in _USUAL_LABELS]
+    # Beside an x, a y is more likely a coordinate.
+    return found or [place for place, name in enumerate(loose) if name == "y" and "x" not in loose]
+
+
+class SharedFields:
+    def __init__(self, target: ModelSchema, reading: Reading, needs_label: bool) -> None:
+        self.target, self.reading, self.needs_label = target, reading, needs_label
+        self.missing = {"", *reading.missing}
+        self._order: list[str] = []
+        # For LIBSVM, whose rows do not say.
+        self.width, self.zero_based = reading.width, reading.zero_based
+
+    @cached_property
+    def shape(self) -> type:
+        """What a row becomes."""
+        if self.target.shape is None:
+            if (name := self.target.extractor["name"]) is None:
+                raise BadRow('a table needs a key that may describe the model; use JSON Lines with "x"')
+            raise BadRow(
+                f'this is not a file that the extractor {name!r} can use; use JSON Lines with "x", '
+                "or name the file's format with --format"
+            )
+        return self.target.shape
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind | None]:
+        """The record fields that the model declares or has met lately, and those of this command's files."""
+        if self.target.shape is not dict:
+            return {}
+        kinds: dict[str, Kind | None] = {}
+        for x in self.target.recent:
+            for name, value in x.items():
+                kind = _kind(value)
+                kinds[name] = kind if kinds.get(name, kind) == kind else None
+        for name, declared in self.target.extractor.get("fields", {}).items():
+            kinds[name] = "number" if declared == "number" else "text"
+        return kinds
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {loosely(name): name for name in self.kinds}
+
+    @cached_property
+    def _label_spellings(self) -> Spellings:
+        return Spellings(self.target.labels)
+
+    def label_reader(self, numbers: Numbers, any_text: bool = False) -> LabelReader:
+        return LabelReader(self.target, self._label_spellings, numbers, any_text)
+
+    def spelled(self, name: str, beside: Collection[str]) -> str:
+        """The name by which the model knows this field, unless that is one of the names `beside` it."""
+        if name in self.kinds:
+            return name
+        known = self._spellings.get(loosely(name), name)
+        return name if known in beside else known
+
+    def remember(self, name: str, kind: Kind | None) -> None:
+        if len(self.kinds) < _MOST_NAMES:
+            self.kinds[name] = kind
+            self._spellings.setdefault(loosely(name), name)
+
+    def in_order(self, names: list[str]) -> list[int]:
+        """A vector's numbers are known by their place, so the model's first table sets the order."""
+        if not self._order:
+            self._order = names if self.reading.no_header else self._models_order(names)
+        if names == self._order:
+            return list(range(len(names)))
+        places = {loosely(name): place for place, name in enumerate(names)}
+        if sorted(places) != sorted(map(loosely, self._order)) or len(places) < len(names):
+            raise BadRow(f"the columns differ from those that came first ({', '.join(self._order)[:200]})")
+        return [places[loosely(name)] for name in self._order]
+
+    def _models_order(self, names: list[str]) -> list[str]:
+        known, loose = self.target.columns, list(map(loosely, names))
+        if known is None and len(set(loose)) == len(loose) <= MOST_COLUMNS and all(map(_is_name, loose)):
+            self.target.on_columns(loose)
+        if known is None or len(known) != len(names):
+            return names
+        # Columns may have been renamed where they stand, but one that has moved must take all along.
+        places = {name: place for place, name in enumerate(known)}
+        return names if all(places.get(name, place) == place for place, name in enumerate(loose)) else known
+
+
+def _is_name(text: str) -> bool:
+    return 0 < len(text) <= 256 and text.isprintable()
+
+
+def _kind(value: Any) -> Kind | None:
+    return None if value is None else "number" if type(value) in (int, float) else "category"

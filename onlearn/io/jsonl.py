@@ -1,0 +1,196 @@
+"""JSON Lines: an object a line. It has `x` and `y`, or is a flat row whose keys are its columns."""
+
+import base64
+import json
+import math
+import re
+from collections import defaultdict
+from contextlib import suppress
+from typing import Any
+
+from onlearn.client.batches import Sample
+from onlearn.io.cells import Kind, kind_of
+from onlearn.io.column_roles import Note
+from onlearn.io.errors import BadRow, Unreadable
+from onlearn.io.fields import SharedFields, find, usual_labels
+from onlearn.io.lines import BOM, Lines
+from onlearn.io.numbers import Numbers
+
+_FORM = 'each line must be one JSON object, such as {"x": [1, 2], "y": "a"}'
+_LIST_OF_OBJECTS = re.compile(r"\s*+\[\s*+(\{|$)")
+_JUDGED_ROWS = 200
+
+
+class JsonLines:
+    def __init__(self, lines: Lines, fields: SharedFields, note: Note) -> None:
+        self._lines, self._fields, self._reading = lines, fields, fields.reading
+        self._shape = fields.target.shape
+        self._numbers = Numbers(fields.reading.decimal or ".", sure=bool(fields.reading.decimal))
+        self._read_label = fields.label_reader(self._numbers, any_text=True)
+        self._as_text = list(fields.reading.text)
+        if self._shape is dict:
+            self._judge(note)
+
+    def read(self) -> Sample | None:
+        """None at the end."""
+        if (line := self._lines.begin_row()) is None:
+            return None
+        sample = self._unwrapped(_parse(line))
+        if not self._fields.needs_label:
+            return sample._replace(x=self._tidied(sample.x), y=None)
+        return sample._replace(x=self._tidied(sample.x), y=self._label(sample.y))
+
+    def _unwrapped(self, row: dict[str, Any]) -> Sample:
+        """Beside an `x`, other keys are passed over, so that `onlearn history --json` can be read."""
+        x = row.get("x", row.get("X"))
+        is_coordinate = type(x) in (int, float) and self._shape in (list, dict)
+        if x is None or is_coordinate or (isinstance(x, str) and self._shape in (list, dict)):
+            return self._flat(row)
+        label = self._label_key(row, [key for key in ("y", "Y") if key in row])
+        id_key = "id" if self._reading.id is None else self._key(row, self._reading.id)
+        return Sample(_with_bytes(x), row.get(label), _name(row, id_key), _weight(row), _name(row, "user"))
+
+    def _flat(self, row: dict[str, Any]) -> Sample:
+        if self._shape is None:
+            raise BadRow(f'there is no "x"; {_FORM}')
+        label = self._label_key(row, [])
+        id_key = "" if self._reading.id is None else self._key(row, self._reading.id)
+        taken = {label, id_key, *(self._key(row, name) for name in self._reading.ignore)}
+        x: Any = {key: value for key, value in row.items() if key not in taken}
+        if not x or any(isinstance(value, list | dict) for value in x.values()):
+            raise BadRow(f'there is no "x", and this is no flat row of numbers and text; {_FORM}')
+        if self._shape is list:
+            values = list(x.values())
+            x = [values[place] for place in self._fields.in_order(list(x))]
+        elif self._shape is str:
+            if len(x) > 1:
+                raise BadRow('there is no "x", and more than one other key; leave some out with --ignore')
+            (x,) = x.values()
+        return Sample(x, row.get(label), _name(row, id_key))
+
+    def _key(self, row: dict[str, Any], name: str) -> str:
+        place = find(keys := list(row), name)
+        return "" if place is None else keys[place]
+
+    def _label_key(self, row: dict[str, Any], preferred: list[str]) -> str:
+        if self._reading.label is not None:
+            return self._key(row, self._reading.label)
+        keys = list(row) if not preferred else []
+        found = preferred[:1] or [keys[place] for place in usual_labels(keys)]
+        if len(found) > 1:
+            raise BadRow(f"the label could be {found[0]!r} or {found[1]!r}; say which with --label")
+        return found[0] if found else ""
+
+    def _label(self, y: Any) -> Any:
+        if y is None:
+            raise BadRow(
+                'there is no label; add "y", name its key with --label, or give all rows one with --as'
+            )
+        try:
+            if isinstance(y, str):
+                return self._read_label(y.strip() or y)
+        except BadRow as error:
+            raise BadRow(str(error), "the label") from None
+        regresses = self._fields.target.label_type is float
+        return int(y) if type(y) is float and y.is_integer() and not regresses else y
+
+    def _tidied(self, x: Any) -> Any:
+        """With numbers in place of quoted ones, and the model's spelling of each field."""
+        if self._shape is list and type(x) is list and str in map(type, x):
+            return [self._number(value, f"x[{place}]", "") for place, value in enumerate(x)]
+        if self._shape is not dict or type(x) is not dict:
+            return x
+        fields, record = self._fields, {}
+        ignored = {self._key(x, name) for name in self._reading.ignore}
+        for written, value in x.items():
+            if written in ignored:
+                continue
+            name = fields.spelled(written, x)
+            if self._as_text and find(self._as_text, written) is not None:
+                value = value if value is None or isinstance(value, str) else json.dumps(value)
+            elif isinstance(value, str) and fields.kinds.get(name) == "number":
+                cure = f"; if the field holds text, pass --text {written[:40]!r}"
+                value = self._number(value, f"field {written[:40]!r}", cure)
+            elif isinstance(value, str):
+                value = None if value.strip() in fields.missing else value.strip()
+            record[name] = value
+        return record
+
+    def _number(self, value: Any, where: str, otherwise: str) -> Any:
+        if not isinstance(value, str):
+            return value
+        try:
+            text = value.strip()
+            number = math.nan if text in self._fields.missing else self._numbers.read(text, otherwise)
+        except BadRow as error:
+            raise BadRow(str(error), where) from None
+        return None if math.isnan(number) else number
+
+    def _judge(self, note: Note) -> None:
+        """Finds the fields of numbers, in which text is then a quoted number or a mistake."""
+        fields = self._fields
+        seen: defaultdict[str, list[Any]] = defaultdict(list)
+        for line in self._lines.ahead(_JUDGED_ROWS):
+            with suppress(BadRow):
+                x = self._unwrapped(_parse(line.lstrip(BOM))).x
+                for name, value in x.items() if type(x) is dict else ():
+                    seen[fields.spelled(name, x)].append(value)
+        for name, values in seen.items():
+            if fields.kinds.get(name) is None and find(self._as_text, name) is None:
+                fields.remember(name, kind := _kind(values, fields.missing))
+                if kind == "number" and not any(type(value) in (int, float) for value in values):
+                    note(f"reading the quoted numbers of field {name[:40]!r} as numbers; --text prevents it")
+
+
+def _kind(values: list[Any], missing: set[str]) -> Kind | None:
+    texts = [value.strip() for value in values if isinstance(value, str) and value.strip() not in missing]
+    # A program that writes "007" means a code.
+    if any(text[0] == "0" and text[1:2].isdigit() for text in texts):
+        return "category"
+    return kind_of(texts + ["1" for value in values if type(value) in (int, float)])
+
+
+def _parse(line: str) -> dict[str, Any]:
+    if _LIST_OF_OBJECTS.match(line):
+        raise Unreadable(f"this is one JSON list, which `jq -c '.[]'` turns into lines; {_FORM}")
+    try:
+        row = _DECODER.decode(line)
+    except json.JSONDecodeError as error:
+        raise BadRow(f"this is not JSON ({error.msg}); {_FORM}", f"column {error.pos + 1}") from None
+    except (RecursionError, ValueError):
+        raise BadRow("the JSON is nested too deeply or holds too long a number") from None
+    if not isinstance(row, dict):
+        raise BadRow(f'there is no "x"; {_FORM}')
+    return row
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(value := dict(pairs)) < len(pairs):
+        raise BadRow("an object has the same key twice; keep one")
+    return value
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
+
+
+def _with_bytes(x: Any) -> Any:
+    if not (isinstance(x, dict) and x.keys() == {"base64"}):
+        return x
+    try:
+        return base64.b64decode(x["base64"], validate=True)
+    except (ValueError, TypeError):
+        raise BadRow('"base64" must hold the bytes of x in Base64') from None
+
+
+def _name(row: dict[str, Any], key: str) -> str | None:
+    value = row.get(key) if key else None
+    if value is not None and type(value) not in (str, int):
+        raise BadRow(f'"{key}" must be text or an integer')
+    return None if value is None else str(value)
+
+
+def _weight(row: dict[str, Any]) -> float | None:
+    weight: float | None = row.get("weight")
+    if weight is not None and type(weight) not in (int, float):
+        raise BadRow('"weight" must be a number')
+    return weight

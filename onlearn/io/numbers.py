@@ -1,0 +1,67 @@
+"""Numbers as they are written in different countries."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from onlearn.io.errors import BadRow
+from onlearn.protocol.spelling import GROUPED, PLAIN, narrow, number_in
+
+NUMBER = PLAIN["."]
+# Numbers dressed for people: (3) and $4 and 12% and 5 kg.
+_DRESSED = re.compile(
+    r"['(<>~≈]?[-+]?[$€£¥]?\s?-?(\d{1,3}([.,'’\s]\d{3})++|\d++)([.,]\d++)?"
+    r"(\s?[%$€£¥)*-]|\s[^\W\d_]{1,4}|\s?°[CF]?)?"
+)
+
+
+def _fits(text: str, mark: str) -> bool:
+    return bool(PLAIN[mark].fullmatch(text) or GROUPED[mark].fullmatch(text))
+
+
+def looks_numeric(text: str) -> bool:
+    text = narrow(text)
+    return _fits(text, ".") or _fits(text, ",") or bool(_DRESSED.fullmatch(text))
+
+
+class Numbers:
+    """Reads the numbers of one file. Unless `sure` of the decimal `mark`, it refuses 1,234 or 1.234."""
+
+    def __init__(self, mark: str = ".", sure: bool = False) -> None:
+        self.mark, self._sure = mark, sure
+
+    @classmethod
+    def judging_by(cls, cells: Iterable[str], separator: str) -> "Numbers":
+        votes = Counter(
+            mark
+            for text in map(narrow, cells)
+            for mark, other in (".,", ",.")
+            if mark in text and _fits(text, mark) and not _fits(text, other)
+        )
+        if not votes:
+            return cls("," if separator == ";" else ".")
+        mark = votes.most_common(1)[0][0]
+        # Between commas, a quoted "1,5" may as well be a list.
+        return cls(mark, sure=len(votes) == 1 and mark != separator)
+
+    def read(self, text: str, otherwise: str = "") -> float:
+        """NaN for a missing value. `otherwise` is a further cure for a cell that is no number."""
+        if (value := number_in(text, self.mark, self._sure)) is None:
+            raise BadRow(self._refusal(narrow(text)) + otherwise)
+        if math.isinf(value):
+            raise BadRow(f"{text[:40]!r} is so large that it counts as infinity; write a smaller number")
+        return value
+
+    def _refusal(self, text: str) -> str:
+        shown, other = repr(text[:40]), ".,".replace(self.mark, "")
+        if _fits(text, ".") and _fits(text, ","):
+            return f"{shown} may have decimals or thousands; name the decimal mark with --decimal"
+        if _fits(text, other) or _fits(text, self.mark):
+            return (
+                f"{shown} does not go with the decimal mark {self.mark!r} of the first rows; "
+                "write all numbers alike, or name the mark with --decimal"
+            )
+        if any(map(str.isdigit, text)):
+            return f"{shown} is not a plain number; write numbers like 1234{self.mark}5"
+        return f"{shown} is not a number; if it marks a missing value, pass --missing {shown}"

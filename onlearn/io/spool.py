@@ -1,0 +1,112 @@
+"""`--epochs` and `--shuffle`: passes over a fixed set, which waits in a temporary file."""
+
+import operator
+import tempfile
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from random import Random
+from typing import Any, NamedTuple, Self, SupportsIndex
+
+import click
+import msgpack
+
+from onlearn.cli.failures import Failure
+from onlearn.cli.output import note
+from onlearn.cli.values import together
+from onlearn.client.batches import Entry, Rows, Sample, to_entry
+from onlearn.client.encoding import encode
+from onlearn.io.errors import Unreadable
+from onlearn.io.files import Item
+from onlearn.protocol.errors import Invalid
+
+_NOTHING_LEARNED = "(0 samples learned before it, since all are read first)"
+
+passes_options = together(
+    click.option(
+        "--epochs", type=click.IntRange(min=1), default=1, metavar="N", help="Go over the samples N times."
+    ),
+    click.option("--shuffle", is_flag=True, help="Take the samples in a new random order each time."),
+    click.option(
+        "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Fixes all that is random."
+    ),
+    click.option(
+        "--skip-bad", is_flag=True, help="Name the rows that cannot be read, and go on without them."
+    ),
+)
+
+
+def is_passed_over(item: Item, skip_bad: bool) -> bool:
+    """Says so, if a bad row is to be left out."""
+    if passed := skip_bad and not isinstance(item.content, Unreadable):
+        note(f"{item.place()}: {item.content} (left out)")
+    return passed
+
+
+class Passes(NamedTuple):
+    epochs: int = 1
+    shuffle: bool = False
+    seed: int = 0
+
+    def orders(self, indices: Sequence[int]) -> Iterator[Sequence[int]]:
+        random = Random(self.seed)
+        for _ in range(self.epochs):
+            if self.shuffle:
+                indices = array("q", indices)
+                random.shuffle(indices)
+            yield indices
+
+
+def good_samples(items: Iterable[Item], skip_bad: bool) -> Iterator[tuple[Item, Sample]]:
+    """One by one, for a set that is read whole before any of it is learned."""
+    for item in items:
+        if isinstance(item.content, Rows):
+            for row, sample in enumerate(item.content):
+                yield Item(sample, item.name, item.line + row), sample
+        elif isinstance(item.content, Sample):
+            yield item, item.content
+        elif not is_passed_over(item, skip_bad):
+            raise Failure(f"{item.place()}: {item.content} {_NOTHING_LEARNED}")
+
+
+class Spool:
+    """Samples that can be read again in any order, at eight bytes of memory each."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile(prefix="onlearn-")  # noqa: SIM115
+        self._offsets = array("q", [0])
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def add(self, item: Item, sample: Sample) -> None:
+        """All adding comes before any reading."""
+        try:
+            entry = to_entry(sample, None)
+        except Invalid as error:
+            raise Failure(f"{item.place()}: {error} {_NOTHING_LEARNED}") from None
+        record = msgpack.packb((entry, item.name, item.line), unicode_errors="surrogatepass")
+        self._offsets.append(self._offsets[-1] + self._file.write(record))
+
+    def items(self, indices: Iterable[SupportsIndex]) -> Iterator[Item]:
+        for index in map(operator.index, indices):
+            self._file.seek(start := self._offsets[index])
+            record = self._file.read(self._offsets[index + 1] - start)
+            entry, name, line = msgpack.unpackb(record, use_list=False, unicode_errors="surrogatepass")
+            yield Item(Entry(*entry), name, line)
+
+    def passes(self, passes: Passes) -> Iterator[Item]:
+        for epoch, order in enumerate(passes.orders(range(len(self))), 1):
+            for item in self.items(order):
+                yield item if epoch == 1 else item._replace(content=_for_epoch(item.content, epoch))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._file.close()
+
+
+def _for_epoch(entry: Any, epoch: int) -> Any:
+    """Under its own id, the sample would be passed over as a repeat."""
+    id = msgpack.unpackb(entry.id)
+    return entry if id is None else entry._replace(id=encode(f"{id}#{epoch}"))

@@ -1,0 +1,62 @@
+"""The requests that judge, teach and take back a message. Each makes the model if there is none."""
+
+from contextlib import suppress
+from typing import Any
+
+from onlearn.client.plans import Plan
+from onlearn.mail.message import as_sample, identity
+from onlearn.protocol.errors import Conflict, UnknownId, UnknownModel, Unsupported
+
+DEFAULT_MODEL = "mail"
+
+# Enough to find spam and ham in a model that has other labels too.
+_TOP = 100
+_NEW_MODEL = {
+    "extractor": "mail",
+    # Given from the start, so that a mistyped label is refused and cannot take the place of one.
+    "learner": {"name": "spam", "labels": ["ham", "spam"]},
+    # Users teach only its mistakes, so the error rate of its lessons says nothing.
+    "watch": "corrections",
+}
+
+
+def ready_plan(model: str) -> Plan:
+    return _with_model({"op": "describe", "model": model})
+
+
+def judge_plan(model: str, message: bytes, user: str | None, explain: bool = False) -> Plan:
+    """Gives a prediction for `verdict_of`. It has no id, so the daemon keeps nothing of the message."""
+    request = {"op": "predict", "model": model, "x": as_sample(message), "user": user, "top": _TOP}
+    if explain:
+        with suppress(Unsupported):
+            return (yield from _with_model({**request, "explain": True}))
+    return (yield from _with_model(request))
+
+
+def teach_plan(model: str, message: bytes, user: str | None, label: str) -> Plan:
+    """Gives `changed`, which is false if `user` has taught the message with this label already."""
+    lesson = {"x": as_sample(message), "y": label, "id": identity(message), "user": user}
+    reply = yield from _with_model({"op": "learn", "model": model, **lesson})
+    return {"changed": not reply.get("duplicate")}
+
+
+def take_back_plan(model: str, message: bytes, user: str | None) -> Plan:
+    """Gives `changed`, which is false if there is no such lesson of `user`."""
+    id = identity(message)
+    try:
+        reply = yield {"op": "feedback", "model": model, "id": id, "y": None, "user": user}
+    except (UnknownId, UnknownModel):
+        return {"changed": False}
+    except Unsupported:
+        reply = yield {"op": "forget", "model": model, "ids": [id], "user": user}
+        return {"changed": bool(reply.get("forgotten"))}
+    return {"changed": not reply.get("duplicate")}
+
+
+def _with_model(request: dict[str, Any]) -> Plan:
+    with suppress(UnknownModel):
+        return (yield request)
+    # Somebody else may have made it meanwhile, with other plugins.
+    with suppress(Conflict):
+        yield {"op": "create", "model": request["model"], **_NEW_MODEL}
+    return (yield request)

@@ -1,0 +1,1 @@
+"""What the daemon wraps round a learner: conversion, scaling, rehearsal and calibration."""

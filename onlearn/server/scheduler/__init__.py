@@ -1,0 +1,1 @@
+"""Decides when each request may run. It has no socket and no thread."""

@@ -1,0 +1,1 @@
+"""The sockets, and what waits on each connection."""

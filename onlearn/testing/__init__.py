@@ -1,0 +1,1 @@
+"""A real daemon for a program's own tests."""
