@@ -19,9 +19,9 @@ import msgspec
 import numpy as np
 
 from onlearn import Client
-from onlearn.engine.model.registry import Registry
 from onlearn.sdk import Chunk, Context, Vectors
 from onlearn.sdk._pipeline.pipeline import assemble
+from onlearn.sdk.registry import Registry
 from onlearn.store.state_format import encode_state
 from onlearn.testing.daemon import Daemon
 
@@ -102,7 +102,7 @@ def compare(client: Client, folder: Path, only: str, known: dict[str, float]) ->
 def growth(only: str) -> Iterator[bool]:
     """In this process. A young and an old learner take turns, so that the machine's moods hit both alike."""
     click.echo(f"\n{'10× the samples':24}{'state, KiB':>18}{'CPU µs a sample':>20}  (at most {MOST_GROWTH}×)")
-    classes = Registry().learners.classes
+    classes = Registry().learners
     rows, ys = lessons(np.random.default_rng(0), 10 * EARLY, width=8, labels=4)
     chunk = Chunk(
         Vectors(rows.astype(np.float64)), ys.astype(np.float64), np.ones(len(ys)), np.zeros_like(ys)

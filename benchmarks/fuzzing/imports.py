@@ -25,13 +25,13 @@ _WITH_KERNELS = [
 ]
 with atheris.instrument_imports(include=["onlearn"], exclude=_WITH_KERNELS):
     from onlearn.engine.clock import Clock
-    from onlearn.engine.model.registry import Registry
-    from onlearn.engine.operations.table import OPERATIONS
-    from onlearn.engine.runtime.context import Reply, RequestContext
+    from onlearn.engine.operations.handlers import HANDLERS
+    from onlearn.engine.runtime.context import RequestContext
     from onlearn.engine.runtime.engine import Budgets, Engine
     from onlearn.protocol.decode import typed_request
     from onlearn.protocol.errors import Invalid, OnlearnError, TooLarge, UnknownPlugin
     from onlearn.protocol.limits import Limits
+    from onlearn.sdk.registry import Registry
     from onlearn.store.maintenance import StoreMaintenance
     from onlearn.store.store import Store
 
@@ -49,15 +49,15 @@ class Fuzzer:
         self._upkeep = StoreMaintenance(self._store, time.monotonic)
         self._magic = b""
 
-    def ask(self, op: str, **fields: Any) -> Reply:
+    def ask(self, op: str, **fields: Any) -> Any:
         call = RequestContext()
-        reply = OPERATIONS[op].run(self._engine, typed_request({"op": op, "model": "m", **fields}), call)
+        reply = HANDLERS[op].run(self._engine, typed_request({"op": op, "model": "m", **fields}), call)
         if call.durable is not None:
             call.durable.result()
         return reply
 
     def write_seeds(self, folder: Path) -> None:
-        for name in self._engine.registry.learners.classes:
+        for name in self._engine.registry.learners:
             with suppress(Invalid):
                 self.ask("create", extractor="vector", learner=name, history={"samples": 14})
                 for part in "ab":

@@ -19,8 +19,8 @@ import zmq
 
 from benchmarks.measuring import Figure, cap_memory, memory, new_socket, report
 from onlearn import Client
-from onlearn.engine.model.registry import Registry
-from onlearn.protocol.requests import REQUESTS
+from onlearn.protocol.operations import REQUESTS
+from onlearn.sdk.registry import Registry
 from onlearn.testing.daemon import Daemon
 
 BUGS = ("internal", "plugin_failed")
@@ -48,10 +48,8 @@ class Requests:
     def __init__(self, seed: int, learners: list[str] | None) -> None:
         self.random = random.Random(seed)
         registry = Registry()
-        self._extractors = dict(sorted(registry.extractors.classes.items()))
-        self._learners = {
-            name: registry.learners.classes[name] for name in learners or sorted(registry.learners.classes)
-        }
+        self._extractors = dict(sorted(registry.extractors.items()))
+        self._learners = {name: registry.learners[name] for name in learners or sorted(registry.learners)}
         self.file = b""
 
     def new_model(self) -> list[dict[str, Any]]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import msgpack
+from msgspec import Raw
 
-from onlearn.client.encoding import EncodedList, count_values, encode, to_plain
+from onlearn.client.encoding import count_values, decode, encode, to_plain
 from onlearn.protocol.limits import MIB, Limits
 
 # Well under the limits: a larger batch is no faster, and keeps the model from other clients for longer.
@@ -76,7 +76,7 @@ def to_entry(sample: Sample, user: str | None) -> Entry:
         _NIL if sample.id is None else encode(sample.id),
         _ONE if sample.weight is None else encode(sample.weight),
         user if sample.user is None else sample.user,
-        1 + len(x) if layout and type(x) is not dict else count_values(encoded),
+        1 + len(x) if layout and type(x) is not dict else count_values(decode(encoded)),
         layout,
         packed,
     )
@@ -101,7 +101,7 @@ class RequestBatch:
         self._samples = min(samples, limits.batch_samples)
         # The margins leave room for the field names, `user` and `once`.
         self._bytes_left = min(_BATCH_BYTES, limits.request_bytes - len(other) - 1300)
-        self._values_left = limits.request_values - count_values(other) - 32
+        self._values_left = limits.request_values - count_values(decode(other)) - 32
         self._x_values = 0
         self._packs = True
 
@@ -131,21 +131,21 @@ def columns(entries: list[Entry] | Rows, labelled: bool) -> dict[str, Any]:
         packed = {"dtype": "float64", "shape": [len(entries), entries.width], "data": entries.data}
         return {"xs": packed, "ids": entries.ids} | ({"ys": entries.ys} if labelled else {})
     xs, ys, ids, weights, users, _, layouts, rows = map(list, zip(*entries, strict=True))
-    fields: dict[str, Any] = {"xs": EncodedList(xs), "user": users[0]}
+    fields: dict[str, Any] = {"xs": list(map(Raw, xs)), "user": users[0]}
     if layouts[0] and len(set(layouts)) == 1:
         dtype, width = layouts[0]
         fields["xs"] = {"dtype": dtype, "shape": [len(rows), width], "data": b"".join(rows)}
     if set(ids) != {_NIL}:
-        fields["ids"] = EncodedList(ids)
+        fields["ids"] = list(map(Raw, ids))
     if labelled:
-        fields["ys"] = EncodedList(ys)
+        fields["ys"] = list(map(Raw, ys))
         if set(weights) != {_ONE}:
-            fields["weights"] = EncodedList(weights)
+            fields["weights"] = list(map(Raw, weights))
     return fields
 
 
 def single(entry: Entry, labelled: bool) -> dict[str, Any]:
     """The fields of a request for one sample."""
     encoded = {"x": entry.x, "id": entry.id} | ({"y": entry.y, "weight": entry.weight} if labelled else {})
-    fields = {name: msgpack.unpackb(value, strict_map_key=False) for name, value in encoded.items()}
+    fields = {name: Raw(value) for name, value in encoded.items()}
     return fields | {"user": entry.user}

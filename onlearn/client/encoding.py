@@ -1,73 +1,49 @@
 """Turns Python values, numpy's included, into the bytes of a request."""
 
 import sys
-from collections.abc import Mapping, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Set
 from typing import Any
 
-import msgpack
+import msgspec
 
 from onlearn.protocol.errors import Invalid
 
-# msgpack's default buffer is large enough to make each small call pay for fresh memory.
-_BUFFER_BYTES = 1024
-
-
-@dataclass(frozen=True, slots=True)
-class EncodedList:
-    """A request field whose items were each encoded already."""
-
-    items: list[bytes]
+# msgspec takes no subclass of these.
+_EXACT: dict[type, Callable[[Any], Any]] = {float: float, int: int, str: str.__str__, bytes: bytes}
+_NESTED = frozenset({list, dict})
+decode = msgspec.msgpack.Decoder().decode
 
 
 def encode(value: Any) -> bytes:
     try:
-        encoded: bytes = msgpack.Packer(default=to_plain, buf_size=_BUFFER_BYTES).pack(value)
-    except (ValueError, OverflowError) as error:
+        return _encode(value)
+    except OverflowError:
+        raise Invalid(
+            "an integer cannot be sent because it needs more than 64 bits; send it as text"
+        ) from None
+    except (ValueError, RecursionError) as error:
         raise Invalid(f"a value cannot be sent: {error}") from None
-    return encoded
 
 
-def encode_request(request: Mapping[str, Any]) -> bytes:
-    if EncodedList not in map(type, request.values()):
-        return encode(request)
-    headers = msgpack.Packer()
-    parts = [headers.pack_map_header(len(request))]
-    for field, value in request.items():
-        parts.append(encode(field))
-        if isinstance(value, EncodedList):
-            parts += [headers.pack_array_header(len(value.items)), *value.items]
-        else:
-            parts.append(encode(value))
-    return b"".join(parts)
-
-
-def count_values(encoded: bytes) -> int:
-    """How many values the daemon will count in `encoded`: every list, map, key and item."""
-    count = 1
-
-    def add(items: list[Any]) -> None:
-        nonlocal count
-        count += len(items)
-
-    def add_pairs(pairs: list[Any]) -> None:
-        nonlocal count
-        count += 2 * len(pairs)
-
-    msgpack.unpackb(encoded, list_hook=add, object_pairs_hook=add_pairs, strict_map_key=False)
-    return count
+def count_values(value: Any) -> int:
+    """How many the daemon will count in a decoded value: every list, map, key and item."""
+    if type(value) not in _NESTED:
+        return 1
+    items, keys = (value.values(), len(value)) if type(value) is dict else (value, 0)
+    return 1 + keys + (len(items) if _NESTED.isdisjoint(map(type, items)) else sum(map(count_values, items)))
 
 
 def to_plain(value: Any) -> Any:
     """What to send for a value that msgpack does not know."""
+    for kind, exact in _EXACT.items():
+        if isinstance(value, kind):
+            return exact(value)
     if hasattr(value, "__array__") and "numpy" in sys.modules:
         return _from_array(value)
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Set | range):
         return list(value)
-    if isinstance(value, int):
-        raise Invalid("an integer cannot be sent because it needs more than 64 bits; send it as text")
     raise _unsendable(type(value).__name__)
 
 
@@ -88,3 +64,6 @@ def _from_array(value: Any) -> Any:
 
 def _unsendable(kind: str) -> Invalid:
     return Invalid(f"a {kind} cannot be sent; use numbers, text, bytes, lists, dicts or numpy arrays")
+
+
+_encode = msgspec.msgpack.Encoder(enc_hook=to_plain, decimal_format="number").encode

@@ -5,18 +5,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_PREDICTIONS = ("predict", "predict_many", "append")
-_OVERTAKEN = (
-    "learn",
-    "learn_many",
-    "feedback",
-    "feedback_many",
-    "forget",
-    "rollback",
-    "history",
-    "export",
-    "fork",
-)
+from onlearn.protocol.operations import kind_of
+from onlearn.protocol.operations.samples import PassingRequest
+from onlearn.protocol.requests import Ordering
 
 
 class Overtaking:
@@ -27,20 +18,20 @@ class Overtaking:
     @contextmanager
     def marked(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         """Lasts until the request is answered."""
-        op, model = request["op"], request.get("model")
+        kind, model = kind_of(request), request.get("model")
         if not isinstance(model, str):
             yield request
             return
         given = request.get("ids")
         ids = [request.get("id"), *(given if isinstance(given, Collection) else ())]
         own: list[tuple[Any, ...]] = [("id", model, id) for id in ids if isinstance(id, str)]
-        is_ours_to_say = op in _PREDICTIONS and "overtake" not in request
+        is_ours_to_say = issubclass(kind, PassingRequest) and "overtake" not in request
         if is_ours_to_say and self._open["ahead", model] and not self._open["barrier", model]:
             # What is said about one id stays in order.
             request = request if any(map(self._open.get, own)) else {**request, "overtake": True}
-        if op in _OVERTAKEN:
+        if kind.may_be_overtaken:
             own.append(("ahead", model))
-        elif op not in (*_PREDICTIONS, "describe", "held"):
+        elif not issubclass(kind, PassingRequest) and (kind.changes or kind.ordering is not Ordering.PASSING):
             own.append(("barrier", model))
         self._open.update(own)
         try:

@@ -10,35 +10,22 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-import msgpack
-
 from onlearn.client.connection import TICK, Connection, Fault
-from onlearn.client.encoding import encode_request
+from onlearn.client.encoding import decode, encode
 from onlearn.client.errors import Unreachable
 from onlearn.client.settings import ClientSettings
 from onlearn.protocol.errors import Busy, Forbidden, OnlearnError, StorageFailed, TooLarge, error_from_wire
-from onlearn.protocol.requests import REQUESTS
+from onlearn.protocol.limits import IN_FLIGHT, ONCE_WINDOW
+from onlearn.protocol.operations import kind_of
 
 Reply = dict[str, Any]
 
-_IN_FLIGHT = 128
 _MAX_BREAKS, _MAX_FAILED_HANDSHAKES = 10, 5
 _MAX_PAUSE = 1.0
 _MORE_PATIENCE = 4
 _HOST_NAME = re.compile(r"tcp://(?![\d.]+:|\[)")
 # Half of the numbers that the daemon remembers for one client.
-_HALF_WINDOW = 5_000
-_CHANGES = {op for op, kind in REQUESTS.items() if getattr(kind, "changes", False)}
-
-
-def needs_once(request: dict[str, Any]) -> bool:
-    """Whether a repeat could do harm. Others go without, since `once` makes them wait for the disk."""
-    op = request["op"]
-    if op == "append":
-        return request.get("at") is None
-    if op == "import":
-        return bool(request.get("last"))
-    return op in _CHANGES and not request.get("dry_run")
+_HALF_WINDOW = ONCE_WINDOW // 2
 
 
 @dataclass(slots=True, eq=False)
@@ -95,9 +82,9 @@ class Session:
         return bool(self._calls)
 
     def submit(self, request: dict[str, Any]) -> PendingRequest:
-        if request.get("once") is None and needs_once(request):
+        if request.get("once") is None and kind_of(request).needs_once(request):
             request = {**request, "once": self._next_once()}
-        frame = encode_request(request)
+        frame = encode(request)
         if len(frame) > (limit := self._settings.limits.request_bytes):
             # Far enough past its limit, the daemon would hang up without a word.
             raise TooLarge(
@@ -160,7 +147,7 @@ class Session:
         return self._client, self._changes
 
     def _send(self, now: float, block: bool) -> None:
-        while self._unsent and len(self._sent) < _IN_FLIGHT and now >= self._paused_until:
+        while self._unsent and len(self._sent) < IN_FLIGHT and now >= self._paused_until:
             if call := self._calls.get(self._unsent[0]):
                 if not self.connection.send(call.number.to_bytes(8), call.frame, block):
                     self._absent_since = self._absent_since or now
@@ -175,7 +162,7 @@ class Session:
         if call is None:
             return
         try:
-            reply = msgpack.unpackb(frame, strict_map_key=False)
+            reply = decode(frame)
             outcome = reply if reply.pop("ok") else error_from_wire(reply["error"])
         except (ValueError, TypeError, KeyError, AttributeError):
             outcome = Unreachable(f"what answers at {self._settings.endpoint} is not an onlearn daemon")

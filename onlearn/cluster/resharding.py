@@ -12,12 +12,12 @@ from pathlib import Path
 
 import msgspec
 
-from onlearn.client.cluster.combine import combine_receipts
 from onlearn.client.cluster.shard_map import Cluster, check_together, shard_of
 from onlearn.cluster.errors import ClusterRefused, Superseded
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.cluster.generations import Generation, claim, inherit, remove_older
 from onlearn.protocol.errors import Invalid
+from onlearn.protocol.operations.daemon import ReceiptsRequest
 from onlearn.store.disk import Disk
 from onlearn.store.draft import contents_of
 from onlearn.store.errors import Damaged
@@ -98,8 +98,10 @@ def _deal(
         for name, model in source.catalog.names.items():
             hands[shard_of(name, new.shards)].append((name, source, model))
     # A `once` record does not say which models it was for, so every shard gets them all.
-    combined = combine_receipts(encode(list(source.catalog.receipts.values())) for source in sources)
-    receipts = msgspec.msgpack.decode(combined, type=list[Receipt])[-MAX_CLIENTS:]
+    combined = ReceiptsRequest.combine(
+        {}, [{"data": encode(list(each.catalog.receipts.values()))} for each in sources]
+    )
+    receipts = msgspec.msgpack.decode(combined["data"], type=list[Receipt])[-MAX_CLIENTS:]
     _DISK.make_folder(folder.layouts)
     for shard in range(new.shards):
         first = Generation(folder.shard(new, shard) / "0")

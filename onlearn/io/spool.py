@@ -1,5 +1,6 @@
 """`--epochs` and `--shuffle`: passes over a fixed set, which waits in a temporary file."""
 
+import marshal
 import operator
 import tempfile
 from array import array
@@ -8,13 +9,12 @@ from random import Random
 from typing import Any, NamedTuple, Self, SupportsIndex
 
 import click
-import msgpack
 
 from onlearn.cli.failures import Failure
 from onlearn.cli.output import note
 from onlearn.cli.values import together
 from onlearn.client.batches import Entry, Rows, Sample, to_entry
-from onlearn.client.encoding import encode
+from onlearn.client.encoding import decode, encode
 from onlearn.io.errors import Unreadable
 from onlearn.io.files import Item
 from onlearn.protocol.errors import Invalid
@@ -84,14 +84,14 @@ class Spool:
             entry = to_entry(sample, None)
         except Invalid as error:
             raise Failure(f"{item.place()}: {error} {_NOTHING_LEARNED}") from None
-        record = msgpack.packb((entry, item.name, item.line), unicode_errors="surrogatepass")
+        record = marshal.dumps((tuple(entry), item.name, item.line))
         self._offsets.append(self._offsets[-1] + self._file.write(record))
 
     def items(self, indices: Iterable[SupportsIndex]) -> Iterator[Item]:
         for index in map(operator.index, indices):
             self._file.seek(start := self._offsets[index])
             record = self._file.read(self._offsets[index + 1] - start)
-            entry, name, line = msgpack.unpackb(record, use_list=False, unicode_errors="surrogatepass")
+            entry, name, line = marshal.loads(record)
             yield Item(Entry(*entry), name, line)
 
     def passes(self, passes: Passes) -> Iterator[Item]:
@@ -108,5 +108,5 @@ class Spool:
 
 def _for_epoch(entry: Any, epoch: int) -> Any:
     """Under its own id, the sample would be passed over as a repeat."""
-    id = msgpack.unpackb(entry.id)
+    id = decode(entry.id)
     return entry if id is None else entry._replace(id=encode(f"{id}#{epoch}"))

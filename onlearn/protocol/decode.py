@@ -8,8 +8,9 @@ import msgspec
 
 from onlearn.protocol.errors import Invalid, TooLarge, UnknownOp, suggest
 from onlearn.protocol.limits import Limits
+from onlearn.protocol.operations import REQUESTS
 from onlearn.protocol.prescan import measure
-from onlearn.protocol.requests import REQUESTS, Request
+from onlearn.protocol.requests import Request
 from onlearn.protocol.validation import checked
 
 _decode_request = msgspec.msgpack.Decoder(reduce(or_, REQUESTS.values())).decode

@@ -8,7 +8,10 @@ MIB = 1 << 20
 GIB = 1 << 30
 # The most names of columns that a model keeps.
 MOST_COLUMNS = 10_000
-
+# How many of a client's latest `once` numbers the daemon remembers.
+ONCE_WINDOW = 10_000
+# The requests that the Python client and the console have on one connection at a time.
+IN_FLIGHT = 128
 _Limit = Annotated[int, Meta(ge=1, le=2**60)]
 _Bound = Annotated[int, Meta(ge=0, le=2**60)]
 _Days = Annotated[float, Meta(ge=0, le=1e6)] | None

@@ -70,7 +70,9 @@ def measure(data: bytes, max_values: int, max_depth: int) -> int:
     if verdict == _MALFORMED:
         raise Invalid("the bytes are not one whole msgpack value; send one msgpack map as the last frame")
     if verdict == _EXTENSION:
-        raise Invalid("msgpack extension types are not accepted; send plain values or packed arrays")
+        raise Invalid(
+            "msgpack extension types are not accepted; send plain values, and a time as text or a number"
+        )
     if verdict == _TOO_MANY:
         raise TooLarge(f"more than {max_values} msgpack values; send smaller batches, or packed arrays")
     if verdict == _TOO_DEEP:

@@ -15,14 +15,13 @@ from onlearn.sdk.learner import Chunk, Context, Label, Learner, Reasons, State
 from onlearn.sdk.members import (
     ExtractorChoice,
     LearnerChoice,
-    Plugins,
     build_batch_learner,
     build_extractor,
     build_learner,
 )
 from onlearn.sdk.names import Names
 from onlearn.sdk.numbers import read_numbers
-from onlearn.sdk.plugin import Settings
+from onlearn.sdk.plugin import Plugins, Settings
 from onlearn.sdk.sample_learner import SampleLearner
 from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Table

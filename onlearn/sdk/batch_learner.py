@@ -7,7 +7,7 @@ bounded number of fits, and the same lessons give the same fits, however they ar
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from msgspec import Meta
@@ -46,6 +46,14 @@ class Batch:
     seqs: Integers
 
 
+class BatchSettings(plugin.Settings, frozen=True):
+    capacity: Capacity = 10_000
+    growth: Annotated[
+        float,
+        Meta(ge=1.05, le=4, description="It refits when its samples have grown by this factor."),
+    ] = 1.5
+
+
 class BatchLearner(Learner):
     """Write `train`, `load`, `answer` and `model_memory`. Keeping samples and refitting follow from them.
 
@@ -55,14 +63,10 @@ class BatchLearner(Learner):
 
     abilities = frozenset({"fit", "take_back"})
     takes = (Vectors, Records, Tokens)
+    Settings: TypeAlias = BatchSettings
+    # Each fit numbers and scales the columns afresh.
+    _converts_itself = True
     _layout: FullLayout
-
-    class Settings(plugin.Settings, frozen=True):
-        capacity: Capacity = 10_000
-        growth: Annotated[
-            float,
-            Meta(ge=1.05, le=4, description="It refits when its samples have grown by this factor."),
-        ] = 1.5
 
     def __init__(self, settings: Any, context: Context) -> None:
         super().__init__(settings, context)

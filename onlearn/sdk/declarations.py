@@ -30,9 +30,9 @@ def _faults(plugin: Any) -> Iterator[str]:
         yield "needs a `name`"
     if inspect.isabstract(plugin):
         yield f"must define {', '.join(sorted(plugin.__abstractmethods__))}"
-    base = BatchLearner.Settings if issubclass(plugin, BatchLearner) else Settings
-    if not issubclass(plugin.Settings, base):
-        yield f"needs `Settings` that subclass onlearn.sdk.{base.__qualname__}"
+    owner = "BatchLearner." if issubclass(plugin, BatchLearner) else ""
+    if not issubclass(plugin.Settings, BatchLearner.Settings if owner else Settings):
+        yield f"needs `Settings` that subclass onlearn.sdk.{owner}Settings"
     if not issubclass(plugin, Extractor):
         yield from _learner_faults(plugin)
     elif getattr(plugin, "kind", None) not in _KINDS:

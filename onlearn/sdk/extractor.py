@@ -1,16 +1,14 @@
 """The base class of extractors."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from numpy.typing import NDArray
 
+from onlearn.protocol.requests import SampleType
 from onlearn.sdk.errors import Rejected
 from onlearn.sdk.features import Features
-from onlearn.sdk.plugin import Plugin
-
-if TYPE_CHECKING:
-    from onlearn.sdk.members import Plugins
+from onlearn.sdk.plugin import Plugin, Plugins
 
 Samples = list[Any] | NDArray[Any]
 
@@ -31,13 +29,15 @@ class Extractor(Plugin, ABC):
     """
 
     kind: type[Features]
+    # What a row of a table, or a file, becomes for it. `__init__` may set it.
+    sample_type: SampleType | None = None
     # Learners by name, best first. `create` takes the first that is installed and can do the task.
     recommends: ClassVar[tuple[str, ...]] = ()
     # A few different samples that the default settings take. The conformance checks run on them.
     examples: ClassVar[tuple[Any, ...]] = ()
 
     def __init__(
-        self, settings: Any, model_version: int | None = None, plugins: "Plugins | None" = None
+        self, settings: Any, model_version: int | None = None, plugins: Plugins | None = None
     ) -> None:
         """`plugins` is for `build_extractor`."""
         self.settings = settings

@@ -3,17 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from onlearn.sdk.features import Features, Floats, Integers, Sparse, Vectors
 from onlearn.sdk.names import Names
-from onlearn.sdk.plugin import Plugin
-
-if TYPE_CHECKING:
-    from onlearn.sdk.members import Plugins
+from onlearn.sdk.plugin import Plugin, Plugins
 
 # A tree of maps with text keys, lists, numeric numpy arrays, text, numbers, booleans and None.
 State = dict[str, Any]
@@ -29,10 +26,10 @@ class Context:
     """What a learner is told about its model."""
 
     kind: type[Features]
-    task: Literal["classify", "regress"] = "classify"
+    task: str = "classify"
     seed: int = 0
     # These two are for `build_learner`.
-    plugins: "Plugins | None" = None
+    plugins: Plugins | None = None
     copies: int = 1
 
 
@@ -95,6 +92,9 @@ class Learner(Plugin, ABC):
     max_labels: int | None = None
     # The labels that it has from the start, so that it answers before any lesson.
     given_labels: Sequence[Label] = ()
+
+    # It takes the extractor's own features and targets, and lays them out and scales them by itself.
+    _converts_itself: ClassVar[bool] = False
 
     # The columns in its `Vectors` or `Sparse`. The SDK sets it before `learn` and `restore`; 0 until then.
     width: int = 0

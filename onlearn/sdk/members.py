@@ -1,35 +1,26 @@
 """Builds the plugins that another plugin is made of, such as an ensemble's members."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cache
-from importlib.metadata import entry_points
-from typing import Annotated, Any, TypeVar
+from dataclasses import replace
+from typing import Annotated, Any, cast
 
 import msgspec
 from msgspec import Meta
 
-from onlearn.sdk import hooks
+from onlearn.protocol.requests import parse_choice
 from onlearn.sdk._pipeline.pipeline import Pipeline, check_task, upgrade
 from onlearn.sdk.batch_learner import BatchLearner
 from onlearn.sdk.errors import BadState, ModelTooLarge, Unsuitable
 from onlearn.sdk.extractor import Extractor
 from onlearn.sdk.learner import Context, Learner, State
-from onlearn.sdk.plugin import Plugin
+from onlearn.sdk.plugin import Plugins
+from onlearn.sdk.registry import installed_plugins
 
 # The types of settings that are plugin choices. `create` checks those, and fills in their defaults.
 LearnerChoice = Annotated[str | dict[str, Any], Meta(extra={"plugin": "learner"})]
 ExtractorChoice = Annotated[str | dict[str, Any], Meta(extra={"plugin": "extractor"})]
 
 _MAX_COPIES = 10_000
-
-P = TypeVar("P", bound=Plugin)
-
-
-@dataclass(frozen=True, slots=True)
-class Plugins:
-    extractors: Mapping[str, type[Extractor]]
-    learners: Mapping[str, type[Learner]]
 
 
 def build_learner(choice: LearnerChoice, context: Context, copies: int = 1) -> Learner:
@@ -50,15 +41,15 @@ def build_batch_learner(choice: LearnerChoice, context: Context, copies: int = 1
 def _bare_learner(choice: LearnerChoice, context: Context, copies: int) -> Learner:
     if (copies := context.copies * copies) > _MAX_COPIES:
         raise ModelTooLarge(f"these settings need over {_MAX_COPIES} members in all; use fewer, or nest less")
-    plugin, settings, _ = _chosen((context.plugins or _installed()).learners, choice)
+    plugin, settings, _ = _chosen((context.plugins or installed_plugins()).learners, choice)
     check_task(plugin, context)
-    return plugin(settings, replace(context, copies=copies))
+    return cast(Learner, plugin(settings, replace(context, copies=copies)))
 
 
 def build_extractor(choice: ExtractorChoice, plugins: Plugins | None) -> Extractor:
     """`plugins` is what the owner's `__init__` was given."""
-    plugin, settings, version = _chosen((plugins or _installed()).extractors, choice)
-    return plugin(settings, version, plugins)
+    plugin, settings, version = _chosen((plugins or installed_plugins()).extractors, choice)
+    return cast(Extractor, plugin(settings, version, plugins))
 
 
 class Member(Pipeline):
@@ -75,22 +66,11 @@ class Member(Pipeline):
         super().restore(upgrade(type(self.learner), version, state) if older else state, labels)
 
 
-def _chosen(classes: Mapping[str, type[P]], choice: str | dict[str, Any]) -> tuple[type[P], Any, int]:
-    settings: dict[str, Any] = dict(choice) if isinstance(choice, dict) else {"name": choice}
-    name = settings.pop("name", None)
+def _chosen(classes: Mapping[str, type[Any]], choice: str | dict[str, Any]) -> tuple[type[Any], Any, int]:
+    name, settings = parse_choice(choice)
     if name not in classes:
         raise Unsuitable(f"it is made of {name!r}, which is not installed")
     plugin = classes[name]
     if (version := settings.pop("version", plugin.version)) < plugin.version:
         settings = plugin.upgrade_settings(version, settings)
     return plugin, msgspec.convert(settings, plugin.Settings), version
-
-
-@cache
-def _installed() -> Plugins:
-    """For use outside a daemon, as in the conformance checks."""
-    offers = [hooks.offered(source.load()) for source in entry_points(group=hooks.PROJECT)]
-    return Plugins(
-        {plugin.name: plugin for extractors, _ in offers for plugin in extractors},
-        {plugin.name: plugin for _, learners in offers for plugin in learners},
-    )

@@ -1,5 +1,6 @@
 """What extractors and learners have in common: a name, a version and typed settings."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from msgspec import Struct
@@ -20,3 +21,11 @@ class Plugin:
     def upgrade_settings(cls, version: int, settings: dict[str, Any]) -> dict[str, Any]:
         """Today's form of settings that were stored by an older `version`."""
         return settings
+
+
+@dataclass
+class Plugins:
+    """The installed extractor and learner classes, by name."""
+
+    extractors: dict[str, type[Any]]
+    learners: dict[str, type[Any]]

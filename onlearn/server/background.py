@@ -17,15 +17,15 @@ _TICK_SECONDS = 0.2
 class BackgroundThreads:
     def __init__(
         self,
-        chores: ModelMaintenance,
-        upkeep: StoreMaintenance,
+        maintenance: ModelMaintenance,
+        store_maintenance: StoreMaintenance,
         maintain: Callable[[ModelHandle], None],
         report: Callable[[], None],
         check_memory: Callable[[], None],
     ) -> None:
         def tend_models() -> None:
-            chores.save_held()
-            for handle in chores.due():
+            maintenance.save_held()
+            for handle in maintenance.due():
                 maintain(handle)
 
         self._stop = threading.Event()
@@ -33,7 +33,7 @@ class BackgroundThreads:
             threading.Thread(target=self._repeat, args=(work,), name=name, daemon=True)
             for name, work in (
                 ("model-chores", tend_models),
-                ("folder-chores", upkeep.tend),
+                ("folder-chores", store_maintenance.tend),
                 ("reports", report),
                 ("memory", check_memory),
             )

@@ -7,11 +7,11 @@ import structlog
 from msgspec.structs import replace
 
 from onlearn.engine.operations import manage
-from onlearn.engine.operations.table import Ordering
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Budgets, Engine
 from onlearn.protocol.errors import OnlearnError
-from onlearn.protocol.requests import Create
+from onlearn.protocol.operations.models import CreateRequest
+from onlearn.protocol.requests import Ordering
 from onlearn.server.dispatcher import Dispatcher
 from onlearn.server.logging.setup import set_level
 from onlearn.server.settings import FIXED, BadSettings, DaemonSettings
@@ -62,7 +62,7 @@ class Configuration:
         ]
         log.info("settings_reloaded", changed=changed)
 
-    def _adopt(self, settings: DaemonSettings) -> list[Create]:
+    def _adopt(self, settings: DaemonSettings) -> list[CreateRequest]:
         engine, models = self._engine, settings.declared()
         for declared in models:
             try:
@@ -77,7 +77,7 @@ class Configuration:
         set_level(settings.log_level)
         return models
 
-    def _declare(self, declared: Create) -> None:
+    def _declare(self, declared: CreateRequest) -> None:
         engine = self._engine
         try:
             manage.create(engine, declared, RequestContext())

@@ -14,10 +14,10 @@ import zmq
 from onlearn._systemd import notify
 from onlearn.engine.clock import Clock
 from onlearn.engine.history.maintenance import ModelMaintenance
-from onlearn.engine.model.registry import Registry
-from onlearn.engine.operations.table import Ordering
 from onlearn.engine.runtime.engine import Engine
+from onlearn.protocol.requests import Ordering
 from onlearn.protocol.version import VERSION
+from onlearn.sdk.registry import Registry
 from onlearn.server.auth.authenticator import Authenticator
 from onlearn.server.auth.keyring import Keyring
 from onlearn.server.background import BackgroundThreads
@@ -75,12 +75,10 @@ def serve(
             )
         clock = Clock(time.time, time.monotonic, store.folder.last_written())
         engine = Engine(store, Registry(), clock, settings.limits, budgets(settings))
-        chores = ModelMaintenance(engine)
-        chores.finish_erasures()
-        dispatcher = Dispatcher(engine, chores, callbacks)
-        dispatcher.check_names = check_names
-        if authenticator is not None:
-            dispatcher.current_key = authenticator.current
+        maintenance = ModelMaintenance(engine)
+        maintenance.finish_erasures()
+        current_key = authenticator.current if authenticator else lambda key: key
+        dispatcher = Dispatcher(engine, maintenance, callbacks, current_key, check_names)
         configuration = Configuration(engine, dispatcher, settings, read_again)
 
         # Keys are an option of a whole socket, so the endpoints that need none have another.
@@ -99,14 +97,14 @@ def serve(
         reporter = Reporter(engine, callbacks, repeats, lambda: configuration.settings.summary_seconds)
         running.callback(reporter.summarise)
         background = BackgroundThreads(
-            chores,
+            maintenance,
             StoreMaintenance(store, time.monotonic),
             lambda handle: callbacks.post(partial(dispatcher.maintain, handle)),
             reporter.tick,
             when_memory_grows([partial(callbacks.post, port.peers.end_floods) for port in ports.values()]),
         )
         running.callback(background.stop)
-        # This ends the janitor's work on the folder, which the next start takes up again.
+        # This ends the background threads' work on the folder, which the next start takes up again.
         running.callback(store.committer.finish)
         running.callback(dispatcher.close)
         gc.freeze()
@@ -117,7 +115,7 @@ def serve(
 
         _loop(list(ports.values()), authenticator, callbacks, dispatcher, signals, configuration.reload)
         _answer_the_last(list(ports.values()), dispatcher)
-        for _ in dispatcher.workers[Ordering.LONG].map(chores.save_for_stop, engine.cache.loaded()):
+        for _ in dispatcher.workers[Ordering.LONG].map(maintenance.save_for_stop, engine.cache.loaded()):
             pass
     log.info("stopped")
     # Spares the exit a collection of all numba's objects.

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from onlearn._paths import default_data_folder, default_endpoint
 from onlearn.protocol.errors import Invalid, suggest
 from onlearn.protocol.limits import GIB, Limits
-from onlearn.protocol.requests import Create
+from onlearn.protocol.operations.models import CreateRequest
 from onlearn.protocol.sizes import parse_size
 from onlearn.protocol.validation import checked
 
@@ -41,9 +41,9 @@ class DaemonSettings(Struct, frozen=True, forbid_unknown_fields=True):
     limits: Limits = Limits()
     models: dict[str, dict[str, Any]] = {}
 
-    def declared(self) -> list[Create]:
+    def declared(self) -> list[CreateRequest]:
         return [
-            checked({**fields, "op": "create", "model": name}, Create, f"[models.{name}]")
+            checked({**fields, "op": "create", "model": name}, CreateRequest, f"[models.{name}]")
             for name, fields in self.models.items()
         ]
 

@@ -6,6 +6,7 @@ from typing import IO, TypeVar
 from zlib import crc32
 
 import msgspec
+from msgspec.structs import replace
 
 from onlearn.protocol.errors import Invalid, TooLarge
 from onlearn.protocol.limits import Limits
@@ -13,6 +14,7 @@ from onlearn.protocol.prescan import measure
 from onlearn.store.disk import Bytes
 from onlearn.store.draft import Contents, Summary
 from onlearn.store.errors import Damaged
+from onlearn.store.format_1 import converted
 from onlearn.store.held import HeldEntry, HeldSample, decode_held
 from onlearn.store.lessons import encode
 from onlearn.store.rows import OVERHEAD, Row
@@ -20,7 +22,7 @@ from onlearn.store.state_format import manifest_values
 
 T = TypeVar("T")
 
-_MAGIC = b"onlearn model 1\n"
+_MAGIC, _FORMAT_1_MAGIC = b"onlearn model 2\n", b"onlearn model 1\n"
 # A frame's kind, length and checksum.
 _FRAME = struct.Struct("<cQI")
 _SUMMARY, _SNAPSHOT, _ROW, _HELD, _END = b"M", b"S", b"R", b"H", b"E"
@@ -61,7 +63,8 @@ class _Reader:
         self._limits = limits
         self._snapshot_seqs: list[int] = []
         self._frames = 0
-        if self._left < len(_MAGIC) or self._read(len(_MAGIC)) != _MAGIC:
+        self._magic = self._read(min(len(_MAGIC), size))
+        if self._magic not in (_MAGIC, _FORMAT_1_MAGIC):
             raise Damaged("it is no export that this onlearn reads; a backup needs `onlearn restore`")
         self._advance()
         if self._kind != _SUMMARY:
@@ -98,12 +101,12 @@ class _Reader:
                 raise Damaged(f"the row after seq {seq} is out of place")
             if row.samples or (row.body and not (row.fits and row.seq == row.after + 1)):
                 self._measure(row.body, self._limits.stored_values)
+                if self._magic == _FORMAT_1_MAGIC:
+                    row = replace(row, body=converted(row.body))
                 lessons = row.lessons()
                 lessons.verify(row.seq - row.after)
-                if (
-                    len(lessons) != row.samples
-                    or bool(lessons.labels) != (self._summary.spec.task == "classify")
-                    or any(row.after < snapshot < row.seq for snapshot in self._snapshot_seqs)
+                if len(lessons) != row.samples or any(
+                    row.after < snapshot < row.seq for snapshot in self._snapshot_seqs
                 ):
                     raise Damaged(f"the row after seq {seq} does not fit the model")
             seq = row.seq

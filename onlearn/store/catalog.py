@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from onlearn.store.checksums import add_checksum, read_checked
 from onlearn.store.errors import Damaged, disk_errors
-from onlearn.store.receipts import Receipt
+from onlearn.store.receipts import Once, OnceVerdict, Receipt
 from onlearn.store.records import ModelRecord, Options, Spec, Totals
 
 T = TypeVar("T")
@@ -26,6 +26,10 @@ class Catalog:
 
     def named(self, name: str) -> ModelRecord | None:
         return self.records.get(self.names.get(name, 0))
+
+    def verdict_on(self, once: Once) -> OnceVerdict:
+        receipt = self.receipts.get(once.client)
+        return "new" if receipt is None else receipt.verdict(once.number)
 
     def set_record(self, model: int, record: ModelRecord | None) -> None:
         old = self.records.get(model)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from onlearn.store.checksums import add_checksum
 from onlearn.store.disk import Disk
-from onlearn.store.records import Totals
+from onlearn.store.records import FORMAT, Totals
 
 _TABLES = (
     "totals (id INTEGER PRIMARY KEY, value BLOB)",
@@ -30,7 +30,7 @@ def create_database(path: Path, disk: Disk) -> None:
         database.execute("BEGIN")
         for table in _TABLES:
             database.execute(f"CREATE TABLE {table}")
-        database.execute("INSERT INTO totals VALUES (0, ?)", (add_checksum(Totals()),))
+        database.execute("INSERT INTO totals VALUES (0, ?)", (add_checksum(Totals(format=FORMAT)),))
         database.execute("COMMIT")
         database.execute("PRAGMA journal_mode = WAL")
     finally:

@@ -11,8 +11,8 @@ from onlearn.protocol.errors import StorageFailed
 from onlearn.store.checksums import add_checksum, read_checked
 from onlearn.store.disk import Disk
 from onlearn.store.errors import Damaged, FolderRefused
+from onlearn.store.records import FORMAT
 
-FORMAT = 1
 _FORMAT_LINE = re.compile(rb"onlearn data folder, format (\d{1,9})\n")
 
 
@@ -49,19 +49,22 @@ class Folder:
     def is_new(self) -> bool:
         return not (self.database.exists() or self._commits.exists() or self.snapshots.exists())
 
-    def write_format(self) -> None:
-        line = b"onlearn data folder, format %d\n" % FORMAT
-        if self.reserve.exists() or (self._format.exists() and self.disk.read(self._format) != line):
+    def check_vacant(self) -> None:
+        if self.reserve.exists() or (
+            self._format.exists() and not _FORMAT_LINE.fullmatch(self.disk.read(self._format))
+        ):
             raise FolderRefused(
                 f"{self.path} holds files that are not onlearn's; choose an empty folder with --data"
             )
+
+    def write_format(self) -> None:
         draft = self.path / "onlearn-format.new"
-        self.disk.write(draft, [line])
+        self.disk.write(draft, [b"onlearn data folder, format %d\n" % FORMAT])
         self.disk.sync(draft)
         self.disk.rename(draft, self._format)
         self.disk.sync(self.path)
 
-    def check_format(self) -> None:
+    def check_format(self) -> int:
         found = _FORMAT_LINE.fullmatch(self.disk.read(self._format) if self._format.exists() else b"")
         if found is None or int(found[1]) == 0:
             raise Damaged("the file named format is missing or unreadable")
@@ -70,6 +73,7 @@ class Folder:
                 f"the data folder {self.path} has format {int(found[1])}, which is newer than this "
                 f"onlearn's {FORMAT}; upgrade onlearn"
             )
+        return int(found[1])
 
     def check_database(self) -> None:
         # SQLite would take an empty file for a new database, and delete its log.

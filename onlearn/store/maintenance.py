@@ -1,7 +1,8 @@
-"""The folder's work that nobody asks for: removing dropped models, scrubbing, and giving space back."""
+"""The folder's own work: migrating, removing dropped models, scrubbing, and giving space back."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import structlog
 
@@ -9,12 +10,15 @@ from onlearn.protocol.errors import StorageFailed
 from onlearn.store import cleaning
 from onlearn.store.database import PAGE_BYTES
 from onlearn.store.errors import Damaged
+from onlearn.store.records import FORMAT
 from onlearn.store.store import Store
+from onlearn.store.transaction import Transaction
 
 log = structlog.get_logger()
 
 _RETRY_SECONDS = 5.0
 _SCRUB_SECONDS = 3600.0
+_MIGRATION_SLICES = 8
 _SPARE_PAGES = (2 << 20) // PAGE_BYTES
 
 
@@ -25,6 +29,7 @@ class StoreMaintenance:
         self._not_before = 0.0
         self._next_scrub = elapsed() + _SCRUB_SECONDS / 60
         self._commits_seen = 0
+        self._migrated_until = (0, 0)
         self._unpurgeable: set[int] = set()
 
     def tend(self) -> None:
@@ -44,6 +49,8 @@ class StoreMaintenance:
             if scrubs:
                 cleaning.scrub(store)
                 self._next_scrub = now + _SCRUB_SECONDS
+            if store.catalog.totals.format < FORMAT and not failing:
+                self._migrate()
             if failing:
                 self._not_before = now + 1.0
                 # Held samples and followers wait, and no lesson may come to show that the disk is back.
@@ -53,6 +60,15 @@ class StoreMaintenance:
             self._not_before = now + (_RETRY_SECONDS if isinstance(error, StorageFailed) else _SCRUB_SECONDS)
             if not store.committer.finished:
                 log.error("chore_failed", cause=str(error))
+
+    def _migrate(self) -> None:
+        """Each slice is one transaction and each row names its format, so it may stop at any point."""
+        for _ in range(_MIGRATION_SLICES):
+            migrate = partial(Transaction.migrate_slice, after=self._migrated_until)
+            if (until := self._store.commit(migrate, frees=True)) is None:
+                log.info("folder_migrated", format=FORMAT)
+                return
+            self._migrated_until = until
 
     def _shrink(self, fully: bool) -> None:
         pages, free = self._store.reader.pages()

@@ -9,8 +9,9 @@ from onlearn.store.checksums import read_checked
 from onlearn.store.database import open_reader
 from onlearn.store.errors import Damaged, disk_errors
 from onlearn.store.folder import Folder
+from onlearn.store.format_1 import converted
 from onlearn.store.held import HeldEntry, HeldHead
-from onlearn.store.records import ModelRecord
+from onlearn.store.records import FORMAT, ModelRecord
 from onlearn.store.rows import Row, RowHead, rows_without, unpack_numbers
 from onlearn.store.shelves import read_body
 from onlearn.store.transaction import SLICE_BYTES, SLICE_ROWS
@@ -82,6 +83,8 @@ class Reader:
                         ):
                             raise Damaged(f"{what} is missing")
                         body = read_body(database, head.body, what) if bodies and head.body else b""
+                        if head.format < FORMAT and body and head.samples:
+                            body = converted(body)
                         found.append((head, Row(head.after, head.seq, head.time, head.samples, body)))
                         after = head.seq
                         room -= len(body)

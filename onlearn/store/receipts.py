@@ -6,9 +6,13 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from onlearn.protocol.limits import ONCE_WINDOW
+
 MAX_CLIENTS = 10_000
-WINDOW = 10_000
-_ALL = (1 << WINDOW) - 1
+_ALL = (1 << ONCE_WINDOW) - 1
+
+
+OnceVerdict = Literal["new", "applied", "too_old"]
 
 
 class Once(NamedTuple):
@@ -30,18 +34,18 @@ class Receipt(Struct, frozen=True, array_like=True):
     # The commit that last used it, which decides whose receipt goes when there are too many.
     used: int = 0
 
-    def verdict(self, number: int) -> Literal["new", "applied", "too_old"]:
+    def verdict(self, number: int) -> OnceVerdict:
         behind = self.highest - number
-        if behind >= WINDOW:
+        if behind >= ONCE_WINDOW:
             return "too_old"
         return "new" if behind < 0 or int.from_bytes(self.gaps, "little") >> behind & 1 else "applied"
 
     def including(self, number: int, commit: int) -> "Receipt":
         gaps = int.from_bytes(self.gaps, "little")
         if number > self.highest:
-            ahead = min(number - self.highest, WINDOW)
+            ahead = min(number - self.highest, ONCE_WINDOW)
             gaps = (gaps << ahead | (1 << ahead) - 2) & _ALL
-        elif self.highest - number < WINDOW:
+        elif self.highest - number < ONCE_WINDOW:
             gaps &= ~(1 << self.highest - number)
         packed = gaps.to_bytes((gaps.bit_length() + 7) // 8, "little")
         return Receipt(self.client, max(number, self.highest), packed, commit)

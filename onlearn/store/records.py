@@ -5,7 +5,9 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from onlearn.protocol.limits import GIB
-from onlearn.protocol.requests import Count, Loss, Name, Positive, TaskName, WatchMode
+from onlearn.protocol.requests import Count, Loss, Name, Positive, WatchMode
+
+FORMAT = 2
 
 
 class PluginSpec(Struct, frozen=True, array_like=True):
@@ -19,7 +21,7 @@ class Spec(Struct, frozen=True, array_like=True):
 
     extractor: PluginSpec
     learner: PluginSpec
-    task: TaskName
+    task: Name
     seed: Count
 
 
@@ -103,3 +105,5 @@ class Totals(Struct, array_like=True):
     last_part: int = 0
     models: int = 0
     receipts: int = 0
+    # No row has an older format.
+    format: int = 1

@@ -6,14 +6,15 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from msgspec import Struct
 
-from onlearn.store.lessons import Array, Lessons, decode_lessons, encode
+from onlearn.store.lessons import Lessons, decode_lessons, encode
 from onlearn.store.shelves import Location
+from onlearn.store.targets import Array
 
 # Roughly what the database spends on a row or a held sample beside its body.
 OVERHEAD = 64
 # The body of the row of a `fit`.
 FIT = b"fit"
-_LARGE_BYTES = 64 << 10
+LARGE_BYTES = 64 << 10
 
 
 class Row(Struct, frozen=True, array_like=True):
@@ -33,10 +34,6 @@ class Row(Struct, frozen=True, array_like=True):
     @property
     def size(self) -> int:
         return OVERHEAD + len(self.body)
-
-    @property
-    def is_large(self) -> bool:
-        return self.size >= _LARGE_BYTES
 
     @property
     def fits(self) -> bool:
@@ -78,6 +75,8 @@ class RowHead(Struct, frozen=True, array_like=True):
     samples: int
     size: int
     body: Location | None
+    # That of the body.
+    format: int = 1
 
 
 def rows_without(rows: Iterable[Row], seqs: Array) -> Iterator[Row]:

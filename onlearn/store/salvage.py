@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-import numpy as np
 from msgspec.structs import replace
 
+from onlearn.protocol.operations.models import DamageReport
 from onlearn.store.disk import Bytes
 from onlearn.store.draft import Contents, Summary
 from onlearn.store.errors import Damaged
@@ -61,7 +61,7 @@ class Salvage:
             self.problems.append(str(damage))
         return seq
 
-    def report(self) -> dict[str, object]:
+    def report(self) -> DamageReport:
         saved = self.base is not None
         return {
             "problems": self.problems,
@@ -106,6 +106,5 @@ class Salvage:
         for row in self.reader.rows(self.record, start, self.last_good):
             if row.samples:
                 lessons = row.lessons(samples=False)
-                learned += int((~np.isnan(lessons.ys)).sum())
-                learned -= 0 if lessons.old_ys is None else int((~np.isnan(lessons.old_ys)).sum())
+                learned += int(lessons.targets.present().sum() - lessons.corrects().sum())
         return learned

@@ -15,6 +15,7 @@ from onlearn.store.disk import Disk
 from onlearn.store.errors import Damaged, FolderRefused, disk_errors
 from onlearn.store.folder import Folder
 from onlearn.store.reader import Reader
+from onlearn.store.records import FORMAT
 from onlearn.store.reserve import Reserve
 from onlearn.store.snapshots import Snapshots
 from onlearn.store.transaction import Transaction
@@ -58,12 +59,13 @@ class Store:
     def _open(self, reserve: Reserve) -> Catalog:
         folder = self.folder
         if folder.is_new():
+            folder.check_vacant()
             folder.write_format()
             create_database(folder.database, folder.disk)
             folder.write_commit_count(0)
             with suppress(PermissionError):
                 folder.disk.sync(folder.path.resolve().parent)
-        folder.check_format()
+        stored_format = folder.check_format()
         folder.check_database()
         if folder.disk.free_bytes(folder.path) < 1 << 20:
             # Even reading needs a little room, for SQLite's index of its log.
@@ -76,6 +78,10 @@ class Store:
             catalog, problems = read_catalog(database, commit_count)
         if problems:
             raise Damaged("; ".join(problems[:3]))
+        if stored_format < FORMAT:
+            # Before any row of this format, so that an older release refuses the folder and misreads none.
+            reserve.spend()
+            folder.write_format()
         if commit_count is None:
             log.warning("file_repaired", file="commits")
             folder.reset_commit_count(catalog.totals.commits)

@@ -12,11 +12,12 @@ from onlearn.store.catalog import Catalog
 from onlearn.store.checksums import add_checksum, read_checked
 from onlearn.store.database import PAGE_BYTES
 from onlearn.store.errors import Damaged
+from onlearn.store.format_1 import converted
 from onlearn.store.held import HeldEntry, HeldHead
 from onlearn.store.receipts import MAX_CLIENTS, Once, Receipt
-from onlearn.store.records import Alarm, HeldTotals, ModelRecord, Options, Spec
-from onlearn.store.rows import Row, RowHead
-from onlearn.store.shelves import MODELS_SHELF, PART_BYTES, Location, Shelves, Use
+from onlearn.store.records import FORMAT, Alarm, HeldTotals, ModelRecord, Options, Spec
+from onlearn.store.rows import LARGE_BYTES, Row, RowHead
+from onlearn.store.shelves import MODELS_SHELF, PART_BYTES, Location, Shelves, Use, read_body
 
 # The most that one transaction of a long job does, so that other models' lessons get their turn.
 SLICE_BYTES = 1 << 20
@@ -62,7 +63,7 @@ class Transaction:
         if row.after != record.seq:
             raise AssertionError(f"a row after {row.after} cannot follow {record.seq}")
         # Trimmed rows make room for a large one, which then writes the pages that erasing them would write.
-        takes_room = record.cleared < record.base and row.is_large
+        takes_room = record.cleared < record.base and row.size >= LARGE_BYTES
         if takes_room and self.clear_slice("journal", model, record.base, row.size * 9 // 8):
             record = replace(record, cleared=record.base)
         self._insert_row(model, row)
@@ -77,7 +78,10 @@ class Transaction:
 
     def replace_rows(self, model: int, old: list[RowHead], new: list[Row]) -> None:
         for head in old:
-            self._delete("journal", model, head.seq, head.body)
+            # Its body may have been migrated to another place since `head` was read.
+            query = "SELECT value FROM journal WHERE owner = ? AND number = ?"
+            found = self._database.execute(query, (model, head.seq)).fetchone()
+            self._delete("journal", model, head.seq, read_checked(found and found[0], RowHead, "a row").body)
         for row in new:
             self._insert_row(model, row)
         record = self.record(model)
@@ -86,6 +90,33 @@ class Transaction:
             samples=record.samples + sum(row.samples for row in new) - sum(head.samples for head in old),
             bytes=record.bytes + sum(row.size for row in new) - sum(head.size for head in old),
         )
+
+    def migrate_slice(self, after: tuple[int, int]) -> tuple[int, int] | None:
+        """Rewrites some older rows past this model and seq. Gives where to go on, or None at the end."""
+        query = (
+            "SELECT owner, number, value FROM journal WHERE (owner, number) > (?, ?) ORDER BY 1, 2 LIMIT ?"
+        )
+        rows, room = self._database.execute(query, (*after, SLICE_ROWS)).fetchall(), SLICE_BYTES
+        for model, seq, stored in rows:
+            # A damaged row stays as it is, and its model reports it.
+            with suppress(Damaged):
+                head = read_checked(stored, RowHead, "")
+                if (
+                    head.format < FORMAT
+                    and head.samples
+                    and head.body
+                    and (head.model, head.seq) == (model, seq)
+                ):
+                    body = converted(read_body(self._database, head.body, ""))
+                    self._delete("journal", model, seq, head.body)
+                    # With the size that it had, which a trim or an erasure may be counting on.
+                    self._insert_head(replace(head, body=self._shelve("journal", body), format=FORMAT))
+                    room -= head.size
+            if room <= 0:
+                return model, seq
+        if not rows:
+            self._totals.format = FORMAT
+        return (rows[-1][0], rows[-1][1]) if rows else None
 
     def hold(self, model: int, entry: HeldEntry, body: bytes) -> None:
         held = self.record(model).held
@@ -198,8 +229,12 @@ class Transaction:
 
     def _insert_row(self, model: int, row: Row) -> None:
         body = self._shelve("journal", row.body) if row.body else None
-        head = RowHead(model, row.after, row.seq, row.time, row.samples, row.size, body)
-        self._database.execute("INSERT INTO journal VALUES (?, ?, ?)", (model, row.seq, add_checksum(head)))
+        self._insert_head(RowHead(model, row.after, row.seq, row.time, row.samples, row.size, body, FORMAT))
+
+    def _insert_head(self, head: RowHead) -> None:
+        self._database.execute(
+            "INSERT INTO journal VALUES (?, ?, ?)", (head.model, head.seq, add_checksum(head))
+        )
 
     def _shelve(self, use: Use, body: bytes) -> Location:
         parts = []

@@ -9,7 +9,7 @@ import pytest
 import onlearn
 from onlearn import errors
 from onlearn.protocol.errors import error_from_wire
-from onlearn.protocol.requests import REQUESTS
+from onlearn.protocol.operations import REQUESTS
 
 
 def test_a_lesson_changes_the_next_prediction(client):

@@ -14,7 +14,7 @@ def values_in(value):
 
 def test_values_are_counted_with_keys_and_containers():
     value = {"a": [1, [], {"b": None, "c": b"xyz"}], "d": "text"}
-    assert count_values(msgpack.packb(value)) == values_in(value) == 12
+    assert count_values(value) == values_in(value) == 12
 
 
 def test_a_stream_gives_the_same_model_as_single_lessons(client, relay):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from onlearn.store.folder import FORMAT
+from onlearn.store.records import FORMAT
 from tests.cluster.local import LocalCluster, json_lines, onlearn
 from tests.compatibility.built_in import EXTRACTORS, LEARNERS
 from tests.compatibility.stored.answers import mismatches

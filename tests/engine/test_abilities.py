@@ -98,7 +98,7 @@ def test_a_members_settings_are_checked_and_stored_and_its_absence_is_noticed(ri
         False,
     ]
     assert rig("describe", "m")["learner"]["learner"] == {"name": "ledger", "version": 1, "decay": 0.9}
-    monkeypatch.delitem(rig.registry.learners.classes, "ledger")
+    monkeypatch.delitem(rig.registry.learners, "ledger")
     rig.restart()
     with pytest.raises(Unavailable, match="ledger"):
         rig("describe", "m")

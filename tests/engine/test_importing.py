@@ -12,6 +12,7 @@ from onlearn.store.archive import open_archive, write_archive
 from onlearn.store.draft import Contents
 from onlearn.store.rows import Row
 from onlearn.store.state_format import decode_state, encode_state
+from onlearn.store.targets import NO_TARGET, Targets
 from tests.support.courses import BUILT_IN, course_for
 from tests.support.rig import Rig, export, import_
 
@@ -127,6 +128,12 @@ def with_lessons(**fields):
     return change
 
 
+def with_targets(**fields):
+    return lambda contents: with_lessons(targets=replace(contents.rows[0].lessons().targets, **fields))(
+        contents
+    )
+
+
 def with_learner(**fields):
     def change(contents):
         spec = contents.summary.spec
@@ -143,14 +150,15 @@ def with_learner(**fields):
         (lambda contents: contents.rows.pop(1), Invalid),
         (lambda contents: contents.snapshots.pop(0), Invalid),
         (lambda contents: contents.held.append(contents.held[0]), Invalid),
-        (with_lessons(ys=np.full(25, 7.0)), Invalid),
-        (with_lessons(ys=np.full(25, np.nan)), Invalid),
-        (with_lessons(labels=["new", "new", "new"]), Invalid),
-        (with_lessons(labels=["ant", 1, True]), Invalid),
+        (with_targets(codes=np.full(25, 7, np.int32)), Invalid),
+        (with_lessons(targets=Targets.of([None] * 25)), Invalid),
+        (with_lessons(targets=Targets.of([NO_TARGET] * 25)), Invalid),
+        (with_lessons(targets=Targets.of([1.5] * 25)), Invalid),
+        (with_targets(offsets=[0, 25]), Invalid),
+        (with_targets(names=["new", "new", "new"]), Invalid),
+        (with_targets(names=["ant", 1, True]), Invalid),
         (
-            with_lessons(
-                labels=["ant", "bee", "cat", "new"], old_ys=np.full(25, 3.0), old_weights=np.ones(25)
-            ),
+            with_lessons(replaced=Targets.of(["new"] * 25), replaced_weights=np.ones(25)),
             Invalid,
         ),
         (with_lessons(weights=np.full(25, np.inf)), Invalid),

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from onlearn.protocol.errors import OnlearnError
-from onlearn.protocol.requests import REQUESTS
+from onlearn.protocol.operations import REQUESTS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text(encoding="utf-8")
 

@@ -3,7 +3,6 @@
 from contextlib import contextmanager
 
 import pytest
-from msgspec.structs import replace
 
 from onlearn.server.auth.keyring import Key
 from tests.support.plugins import WAIT, Ledger
@@ -27,7 +26,7 @@ def test_a_revoked_keys_backlog_is_refused(rig):
     key = Key("thief", "public", "learn")
     with held_up(rig):
         refs = [rig.send("learn", b"thief", key, model="m", x=[1], y="bad") for _ in range(20)]
-        rig.dispatcher.current_key = lambda key: replace(key, revoked=1.0)
+        rig.revoked.add("thief")
     assert {rig.reply(ref)["error"]["code"] for ref in refs} == {"forbidden"}
     assert rig("describe", "m")["labels"] == [["first", 1]]
 

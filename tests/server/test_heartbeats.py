@@ -7,7 +7,7 @@ import msgpack
 import pytest
 
 from onlearn import Client
-from onlearn.client.session import _IN_FLIGHT
+from onlearn.protocol.limits import IN_FLIGHT
 from onlearn.testing.daemon import Daemon
 from tests.support.daemons import eventually
 
@@ -29,7 +29,7 @@ def read_frame(incoming):
 
 
 # ZeroMQ learns of the requests that were read only every half queue, so those count towards a full one.
-@pytest.mark.parametrize("answered", [_IN_FLIGHT // 2 - 1, _IN_FLIGHT - 1])
+@pytest.mark.parametrize("answered", [IN_FLIGHT // 2 - 1, IN_FLIGHT - 1])
 def test_a_client_that_dies_with_all_its_requests_in_flight_does_not_end_the_daemon(tmp_path, answered):
     with Daemon(tmp_path / "data") as daemon:
         with socket.socket(socket.AF_UNIX) as peer, peer.makefile("rb") as incoming:
@@ -41,9 +41,9 @@ def test_a_client_that_dies_with_all_its_requests_in_flight_does_not_end_the_dae
                 peer.sendall(REQUEST)
                 assert msgpack.unpackb(read_frame(incoming))["ok"]
             daemon.process.send_signal(signal.SIGSTOP)
-            peer.sendall(REQUEST * _IN_FLIGHT + HEARTBEAT)
+            peer.sendall(REQUEST * IN_FLIGHT + HEARTBEAT)
         daemon.process.send_signal(signal.SIGCONT)
 
         with Client(daemon.endpoint) as client:
-            eventually(lambda: client.stats()["requests"]["ping"] == answered + _IN_FLIGHT)
+            eventually(lambda: client.stats()["requests"]["ping"] == answered + IN_FLIGHT)
         assert daemon.stop() == 0

@@ -10,7 +10,8 @@ import pytest
 import zmq
 
 from onlearn import Client, errors
-from onlearn.protocol.requests import REQUESTS, ModelRequest
+from onlearn.protocol.operations import REQUESTS
+from onlearn.protocol.requests import ModelRequest
 from onlearn.server.auth.keyring import BadKeys, Keyring
 from onlearn.testing.daemon import Daemon
 from tests.support.daemons import Bare, events, eventually

@@ -2,8 +2,8 @@
 
 import pytest
 
-from onlearn.engine.operations.table import Ordering
 from onlearn.protocol.errors import Internal
+from onlearn.protocol.requests import Ordering
 from onlearn.server import dispatcher
 
 

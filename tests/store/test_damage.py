@@ -68,7 +68,7 @@ def outcome(scene, tmp_path, logs, damage):
     for answer in found["m"]:
         if isinstance(answer, dict) and "undone" in answer:
             # A follower that is out of service misses the rollback, and the reply must say so.
-            out_of_service = rig.engine.cache.problem(rig.store.catalog.names["follower"])
+            out_of_service = rig.engine.cache.problems.get(rig.store.catalog.names["follower"])
             assert answer.pop("detached", []) == (["follower"] if out_of_service else [])
     for name in found:
         for answer, sound in zip(found[name], expected[name], strict=False):
@@ -192,9 +192,9 @@ def test_a_damaged_model_is_left_untouched_while_the_others_serve_and_can_be_res
 
 def test_a_folder_of_a_newer_format_is_refused_untouched(rig):
     rig.stop()
-    (rig.folder / "format").write_text("onlearn data folder, format 2\n")
+    (rig.folder / "format").write_text("onlearn data folder, format 3\n")
     before = {file: (rig.folder / file).read_bytes() for file in files_of(rig.folder)}
-    with pytest.raises(FolderRefused, match=r"format 2.*upgrade"):
+    with pytest.raises(FolderRefused, match=r"format 3.*upgrade"):
         rig.start()
     assert {file: (rig.folder / file).read_bytes() for file in files_of(rig.folder)} == before
 

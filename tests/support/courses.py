@@ -7,7 +7,7 @@ import numpy as np
 from tests.support.rig import registry
 
 BUILT_IN = sorted(
-    name for name, plugin in registry().learners.classes.items() if not plugin.__module__.startswith("tests")
+    name for name, plugin in registry().learners.items() if not plugin.__module__.startswith("tests")
 )
 
 

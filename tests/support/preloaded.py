@@ -4,8 +4,8 @@ import gc
 
 import onlearn.cli.main
 import onlearn.server.daemon  # noqa: F401
-from onlearn.engine.model.registry import Registry
 from onlearn.protocol.prescan import load_kernel
+from onlearn.sdk.registry import Registry
 
 Registry()
 load_kernel()

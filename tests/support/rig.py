@@ -1,4 +1,4 @@
-"""The daemon without socket or janitor, so that a test controls the disk, the time and the chores."""
+"""The daemon without socket or background threads, so a test controls the disk, the time and the chores."""
 
 import itertools
 import select
@@ -7,19 +7,21 @@ import time
 from functools import cache
 
 import msgpack
+from msgspec.structs import replace
 
 from onlearn.engine.clock import Clock
 from onlearn.engine.history.maintenance import ModelMaintenance
-from onlearn.engine.model.registry import Registry
 from onlearn.engine.runtime.engine import Budgets, Engine
 from onlearn.protocol.errors import error_from_wire
 from onlearn.protocol.limits import Limits
+from onlearn.sdk.registry import Registry
 from onlearn.server.callbacks import CallbackQueue
 from onlearn.server.dispatcher import Dispatcher
 from onlearn.store.lessons import encode
 from onlearn.store.maintenance import StoreMaintenance
 from onlearn.store.store import Store
 from tests.support import plugins
+from tests.support.replies import check_reply
 
 
 @cache
@@ -35,6 +37,7 @@ class Rig:
         self.budgets, self.limits = budgets or Budgets(), limits or Limits()
         self.registry = registry()
         self.skipped = 0.0
+        self.revoked = set()
         self.running = False
         self._refs = itertools.count()
         self.start()
@@ -43,14 +46,17 @@ class Rig:
         self.store = Store(self.folder, self.disk)
         clock = Clock(self.now, lambda: time.monotonic() + self.skipped)
         self.engine = Engine(self.store, self.registry, clock, self.limits, self.budgets)
-        self._chores = ModelMaintenance(self.engine)
-        self._chores.finish_erasures()
-        self._upkeep = StoreMaintenance(self.store, clock.elapsed)
+        self._maintenance = ModelMaintenance(self.engine)
+        self._maintenance.finish_erasures()
+        self._store_maintenance = StoreMaintenance(self.store, clock.elapsed)
         self.replies = {}
         self._outlet = _Outlet(self.replies)
-        self._mailbox = CallbackQueue()
-        self.dispatcher = Dispatcher(self.engine, self._chores, self._mailbox)
+        self._callbacks = CallbackQueue()
+        self.dispatcher = Dispatcher(self.engine, self._maintenance, self._callbacks, self._current_key)
         self.running = True
+
+    def _current_key(self, key):
+        return replace(key, revoked=1.0) if key.name in self.revoked else key
 
     def now(self):
         return time.time() + self.skipped
@@ -68,28 +74,29 @@ class Rig:
         reply = self.reply(self.send(op, **fields, **({} if model is None else {"model": model})))
         if not reply.pop("ok"):
             raise error_from_wire(reply["error"])
+        check_reply(op, reply)
         return reply
 
     def run_until(self, condition):
         while not condition():
-            assert select.select([self._mailbox.readable], [], [], 120)[0], "nothing happens"
-            self._mailbox.deliver()
+            assert select.select([self._callbacks.readable], [], [], 120)[0], "nothing happens"
+            self._callbacks.deliver()
 
     def chores(self, seconds_later=10.0):
-        """What the janitor would do."""
+        """What the background threads would do."""
         self.skipped += seconds_later
         self.run_until(lambda: self.dispatcher.is_idle)
-        self._chores.save_held()
+        self._maintenance.save_held()
         self._await_commits()
-        for slot in self._chores.due():
-            self.dispatcher.maintain(slot)
+        for handle in self._maintenance.due():
+            self.dispatcher.maintain(handle)
         self.run_until(lambda: self.dispatcher.is_idle)
-        self._upkeep.tend()
+        self._store_maintenance.tend()
 
     def stop(self, snapshots=True):
         self.run_until(lambda: self.dispatcher.is_idle)
-        for slot in self.engine.cache.loaded() if snapshots else ():
-            self._chores.save_for_stop(slot)
+        for handle in self.engine.cache.loaded() if snapshots else ():
+            self._maintenance.save_for_stop(handle)
         self._close()
 
     def crash(self):
@@ -113,14 +120,14 @@ class Rig:
             self._close()
 
     def _await_commits(self):
-        for slot in self.engine.cache.loaded():
-            slot.await_commits()
+        for handle in self.engine.cache.loaded():
+            handle._await_commits()
 
     def _close(self):
         self.dispatcher.close()
         self.engine.transfers.end_idle(0)
         self.store.close()
-        self._mailbox.close()
+        self._callbacks.close()
         self.running = False
 
 

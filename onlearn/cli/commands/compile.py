@@ -56,11 +56,11 @@ def compile_command(extractor: Any, learner: Any) -> None:
 def _installed_extractors() -> Extractors:
     import structlog
 
-    from onlearn.engine.model.registry import Registry
+    from onlearn.sdk.registry import Registry
 
     # The daemon logs the same faults, and those are passed on.
     structlog.configure(processors=[], logger_factory=structlog.ReturnLoggerFactory())
-    return Registry().extractors.classes
+    return Registry().extractors
 
 
 def _name(choice: Any) -> str:

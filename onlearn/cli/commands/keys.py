@@ -11,9 +11,9 @@ from msgspec.structs import asdict
 from onlearn.cli.failures import Failure
 from onlearn.cli.options import json_option
 from onlearn.cli.output import Output
-from onlearn.protocol.requests import Name
+from onlearn.protocol.requests import Name, Role
 from onlearn.protocol.validation import checked
-from onlearn.server.auth.keyring import BadKeys, Keyring, Role
+from onlearn.server.auth.keyring import BadKeys, Keyring
 
 _folder_option = click.option(
     "--keys",

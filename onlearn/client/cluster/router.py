@@ -7,13 +7,14 @@ from typing import Any
 
 import zmq
 
-from onlearn.client.cluster.combine import COMBINED, combine
 from onlearn.client.cluster.shard_map import Cluster, check_together, map_at, shard_of
 from onlearn.client.connection import TICK, Connection
 from onlearn.client.errors import Unreachable
 from onlearn.client.session import PendingRequest, Session
 from onlearn.client.settings import CLUSTER, ClientSettings
 from onlearn.protocol.errors import OnlearnError
+from onlearn.protocol.operations import kind_of
+from onlearn.protocol.operations.models import TwoModelRequest
 
 # How long a call waits before the map is read again. So the map costs nothing while all is well.
 _LOOK_SECONDS = 0.2
@@ -37,14 +38,15 @@ class Router:
         return [session.connection for session in self._busy()]
 
     def submit(self, request: dict[str, Any]) -> PendingRequest:
-        if self._cluster is not None and request["op"] in ("fork", "rename"):
+        kind = kind_of(request)
+        if self._cluster is not None and issubclass(kind, TwoModelRequest):
             # They are refused here, which must not rest on a number of shards that is out of date.
             self._look(set())
-        elif self._cluster is not None and request["op"] in COMBINED:
+        elif self._cluster is not None and kind.combine:
             # They name no model, so a daemon that has taken over another's port would not refuse them.
             self._look(set(self._shards))
         cluster = self._cluster = self._cluster or self._map.cluster()
-        if request["op"] in COMBINED:
+        if kind.combine:
             whole = PendingRequest(0, b"", None, time.monotonic())
             self._wholes[whole] = request, self._to_all(cluster, request)
             return whole
@@ -52,7 +54,7 @@ class Router:
         if not isinstance(model, str):
             # Any daemon can list the plugins, or say what is wrong with the request.
             model = ""
-        elif isinstance(to, str) and request["op"] in ("fork", "rename"):
+        elif isinstance(to, str) and issubclass(kind, TwoModelRequest):
             check_together(model, to, cluster.shards)
         shard = shard_of(model, cluster.shards)
         call = self._session(cluster, shard).submit(request)
@@ -108,7 +110,8 @@ class Router:
         for whole, (request, parts) in list(self._wholes.items()) if ended and self._wholes else ():
             errors = (part.outcome for part in parts if isinstance(part.outcome, OnlearnError))
             whole.outcome = next(errors, None)
-            if whole.outcome is None and all(part.outcome is not None for part in parts):
+            combine = kind_of(request).combine
+            if combine and whole.outcome is None and all(part.outcome is not None for part in parts):
                 whole.outcome = combine(request, [part.result() for part in parts])
             if whole.outcome is not None:
                 self.withdraw(whole)

@@ -20,16 +20,17 @@ from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.model import Model
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
-from onlearn.engine.runtime.handle import ModelHandle
+from onlearn.engine.runtime.handle import WriteAccess
 from onlearn.engine.runtime.replay import rebuild
 from onlearn.protocol.alarms import LESSON_ALARMS
 from onlearn.protocol.errors import PluginFailed, Unavailable
 from onlearn.store.cleaning import remove_strays, scrub
 from onlearn.store.committer import Change, Write
 from onlearn.store.held import HeldEntry, HeldSample
-from onlearn.store.lessons import Array, encode
+from onlearn.store.lessons import encode
 from onlearn.store.records import Erasure, ModelRecord, SnapshotFile
 from onlearn.store.rows import Row, pack_numbers
+from onlearn.store.targets import Array
 from onlearn.store.transaction import Transaction
 
 log = structlog.get_logger()
@@ -41,7 +42,7 @@ Rebuilt = tuple[Model, tuple[SnapshotFile, ...]]
 class ErasurePlan:
     """What to erase from one model."""
 
-    handle: ModelHandle
+    writer: WriteAccess
     found: Found
     # Chooses the held samples. None for an undo that is only of lessons.
     selector: Selector | None = None
@@ -66,12 +67,12 @@ class ErasurePlan:
 
 
 class Undo:
-    """Needs the `writer` of the whole family, whose leader is first."""
+    """Of a model and its followers: the `family`, whose leader is first."""
 
     def __init__(
         self,
         engine: Engine,
-        family: list[ModelHandle],
+        family: list[WriteAccess],
         selector: Selector,
         only_lessons: bool,
         start_over: bool = False,
@@ -81,23 +82,23 @@ class Undo:
         self.own = self._plan(family[0], selector, {}, only_lessons)
         self.followers: list[ErasurePlan] = []
         # Followers that must keep some of the lessons. They stop following, so that none is taken for a twin.
-        self.detached: list[ModelHandle] = []
+        self.detached: list[WriteAccess] = []
         # A follower counts its own seqs, so it can be told only which lessons those were.
         shared = None if only_lessons or selector.given & {"after", "until"} else selector
-        for handle in family[1:]:
+        for writer in family[1:]:
             try:
-                self.followers.append(self._plan(handle, shared, self.own.found.stamps, only_lessons))
+                self.followers.append(self._plan(writer, shared, self.own.found.stamps, only_lessons))
                 plan = self.followers[-1]
-                reached = not _has_trimmed(handle.record, self.own.found.stamps, plan.found.stamps)
+                reached = not _has_trimmed(writer.record, self.own.found.stamps, plan.found.stamps)
                 # Lessons that are chosen by their seq cannot be told apart in its base.
                 unsure = not only_lessons and shared is None and self.own.remains is not False
-                if not only_lessons and (unsure or not reached) and (base := self._base(handle)).is_taught:
+                if not only_lessons and (unsure or not reached) and (base := self._base(writer)).is_taught:
                     plan.remains, plan.trimmed = True if not reached else None, base.learned
                     reached |= start_over
             except Unavailable:
                 reached = False
             if not reached:
-                self.detached.append(handle)
+                self.detached.append(writer)
         for plan in (self.own, *self.followers) if start_over else ():
             if plan.remains is not False:
                 plan.starts_over, plan.remains, plan.layer = True, False, None
@@ -120,101 +121,102 @@ class Undo:
         engine = self._engine
         rebuilt = self._rebuild_all()
         self._commit(rebuilt, context)
-        for handle in self.detached:
-            log.warning("follower_detached", model=handle.name, leader=self.own.handle.name)
-        for handle, (model, _) in rebuilt.items():
-            engine.transfers.end_exports_of(handle.id)
-            engine.alarms.clear(handle.id, *LESSON_ALARMS)
-            with handle.lock:
-                # The activity goes too, since its mix of predictions may name an erased label.
-                handle.model, handle.activity, handle.unsaved_work = model, None, 0.0
-                engine.cache.update_size(handle)
-        for handle in rebuilt:
-            finish_cleaning(engine, handle)
+        for writer in self.detached:
+            log.warning("follower_detached", model=writer.record.name, leader=self.own.writer.record.name)
+        for writer, (model, _) in rebuilt.items():
+            engine.transfers.end_exports_of(writer.record.id)
+            engine.alarms.clear(writer.record.id, *LESSON_ALARMS)
+            writer.replace(model)
+        for writer in rebuilt:
+            finish_cleaning(engine, writer)
         if not rebuilt:
             # Samples that were trimmed or discarded may have left stale copies.
             scrub(engine.store)
 
     def _plan(
-        self, handle: ModelHandle, selector: Selector | None, stamps: Stamps, only_lessons: bool
+        self, writer: WriteAccess, selector: Selector | None, stamps: Stamps, only_lessons: bool
     ) -> ErasurePlan:
         engine = self._engine
-        flush(engine, handle)
-        finish_cleaning(engine, handle)
-        record = handle.record
+        flush(engine, writer)
+        finish_cleaning(engine, writer)
+        record = writer.record
         read = partial(engine.store.reader.rows, record)
-        with engine.watching(handle):
+        with writer.in_service():
             if selector is None:
                 return ErasurePlan(
-                    handle,
+                    writer,
                     find_lessons(lambda: (row for row in read(record.base) if row.body), None, stamps),
                 )
-            plan = ErasurePlan(handle, find_lessons(lambda: selector.rows(read, record), selector, stamps))
+            plan = ErasurePlan(writer, find_lessons(lambda: selector.rows(read, record), selector, stamps))
             if only_lessons:
                 return plan
         if selector.may_reach_trimmed(record):
-            base = self._base(handle)
+            base = self._base(writer)
             plan.remains = selector.matches_trimmed(record, base)
             plan.trimmed = 0 if plan.remains is False else base.learned
-        with engine.instance(handle) as (model, pool):
-            plan.selector, plan.held = selector, selector.held(pool)
+        with writer.handle.read() as access:
+            model, plan.selector, plan.held = access.model, selector, selector.held(access.held)
         if plan.remains is not False and selector.given == {"user"} and "personalise" in model.abilities:
             plan.layer = selector.selection.user
             if model.keeps_users_apart:
                 plan.remains, plan.trimmed = False, 0
         return plan
 
-    def _base(self, handle: ModelHandle) -> Model:
-        with self._engine.watching(handle):
-            return rebuild(self._engine.store, self._engine.registry, handle.record, handle.record.base)
+    def _base(self, writer: WriteAccess) -> Model:
+        with writer.in_service():
+            return rebuild(self._engine.store, self._engine.registry, writer.record, writer.record.base)
 
-    def _to_hold_again(self, rebuilt: dict[ModelHandle, Rebuilt]) -> list[tuple[HeldSample, str | None]]:
-        handle, seqs = self.own.handle, self.own.found.seqs
-        if not self._only_lessons or handle not in rebuilt:
+    def _to_hold_again(self, rebuilt: dict[WriteAccess, Rebuilt]) -> list[tuple[HeldSample, str | None]]:
+        writer, seqs = self.own.writer, self.own.found.seqs
+        if not self._only_lessons or writer not in rebuilt:
             return []
-        with self._engine.watching(handle):
-            rows = self._engine.store.reader.rows(handle.record, int(seqs[0]) - 1)
-            return list(held_before(rows, seqs, rebuilt[handle][0].outputs))
+        with writer.in_service():
+            rows = self._engine.store.reader.rows(writer.record, int(seqs[0]) - 1)
+            return list(held_before(rows, seqs, rebuilt[writer][0].task))
 
-    def _rebuild_all(self) -> dict[ModelHandle, Rebuilt]:
-        rebuilt = {} if self.own.is_empty else {self.own.handle: _rebuilt(self._engine, self.own)}
+    def _rebuild_all(self) -> dict[WriteAccess, Rebuilt]:
+        rebuilt = {} if self.own.is_empty else {self.own.writer: _rebuilt(self._engine, self.own)}
         for plan in list(self.followers):
             try:
                 if not plan.is_empty:
-                    rebuilt[plan.handle] = _rebuilt(self._engine, plan)
-                self._engine.committed_model(plan.handle)
+                    rebuilt[plan.writer] = _rebuilt(self._engine, plan)
+                plan.writer.committed_model()
             except (Unavailable, PluginFailed):
-                rebuilt.pop(plan.handle, None)
+                rebuilt.pop(plan.writer, None)
                 self.followers.remove(plan)
-                self.detached += [] if plan.handle in self.detached else [plan.handle]
+                self.detached += [] if plan.writer in self.detached else [plan.writer]
         return rebuilt
 
-    def _commit(self, rebuilt: dict[ModelHandle, Rebuilt], context: RequestContext) -> None:
+    def _commit(self, rebuilt: dict[WriteAccess, Rebuilt], context: RequestContext) -> None:
         engine, plans = self._engine, [self.own, *self.followers]
         writes: list[Write] = [lambda transaction: transaction.note(context.once)]
-        writes += [partial(Transaction.update, model=handle.id, leader=None) for handle in self.detached]
+        writes += [
+            partial(Transaction.update, model=writer.record.id, leader=None) for writer in self.detached
+        ]
         again = self._to_hold_again(rebuilt)
         change = Change(lambda transaction: [write(transaction) for write in writes], frees=True)
         with ExitStack() as held:
-            pools = [held.enter_context(engine.instance(plan.handle))[1] for plan in plans]
+            edits = [held.enter_context(plan.writer.edit()) for plan in plans]
             for sample, key in again:
-                if id_digest(sample.user, sample.id) not in pools[0].entries:
-                    pools[0].hold(sample, encode(sample), key, engine.clock.latest())
-            for plan, pool in zip(plans, pools, strict=True):
-                handle = plan.handle
-                if handle in rebuilt:
-                    model, snapshots = rebuilt[handle]
-                    numbers = sorted(pool.erase(plan.selector.held(pool))) if plan.selector else []
+                if id_digest(sample.user, sample.id) not in edits[0].held.entries:
+                    edits[0].held.hold(sample, encode(sample), key, engine.clock.latest())
+            for plan, edit in zip(plans, edits, strict=True):
+                writer = plan.writer
+                if writer in rebuilt:
+                    model, snapshots = rebuilt[writer]
+                    numbers = sorted(edit.held.erase(plan.selector.held(edit.held))) if plan.selector else []
                     erasure = Erasure(pack_numbers(plan.seqs), pack_numbers(np.array(numbers, np.int64)))
                     marker = Row(model.seq - 1, model.seq, engine.clock.stamp())
                     writes += [
-                        partial(Transaction.append, model=handle.id, row=marker, learned=model.learned),
-                        partial(Transaction.update, model=handle.id, snapshots=snapshots, erasure=erasure),
+                        partial(
+                            Transaction.append, model=writer.record.id, row=marker, learned=model.learned
+                        ),
+                        partial(
+                            Transaction.update, model=writer.record.id, snapshots=snapshots, erasure=erasure
+                        ),
                     ]
-                # Even with nothing to erase: a sample that has left the pool may still be on disk.
-                writes.append(pool.flush(change.done)[0])
-                handle.last_commit = change.done
-            change.lineages = [plan.handle.lineage for plan in plans]
+                # Even with nothing to erase: a sample that is no longer held may still be on disk.
+                writes.append(edit.join(change))
             engine.store.committer.submit(change)
         change.done.result()
 
@@ -228,8 +230,8 @@ def _has_trimmed(follower: ModelRecord, wanted: Stamps, found: Stamps) -> bool:
 
 def _rebuilt(engine: Engine, chosen: ErasurePlan) -> Rebuilt:
     """The model without the lessons, and the snapshots that it will have."""
-    store, record = engine.store, chosen.handle.record
-    with engine.watching(chosen.handle):
+    store, record = engine.store, chosen.writer.record
+    with chosen.writer.in_service():
         remove_strays(store, record)
         if chosen.starts_over:
             chosen.orphans = find_orphans(store.reader.rows(record, record.base))

@@ -13,13 +13,11 @@ import structlog
 from onlearn.engine.model.dedupe import Sources, match_ids
 from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.model import Model
-from onlearn.engine.monitoring.activity import Activity
 from onlearn.engine.runtime.engine import Engine
-from onlearn.engine.runtime.handle import ModelHandle
+from onlearn.engine.runtime.handle import EditAccess, WriteAccess
 from onlearn.protocol.errors import Invalid, PluginFailed, StorageFailed, TooLarge
 from onlearn.protocol.limits import Limits
 from onlearn.sdk import Samples
-from onlearn.store.committer import Lineage
 from onlearn.store.errors import Damaged
 from onlearn.store.lessons import Lessons
 from onlearn.store.records import ModelRecord
@@ -40,14 +38,13 @@ def adopt(model: Model, row: Row, base: int, limits: Limits, keep_served: bool) 
         return Row(after, model.seq, row.time, body=row.body), None
     lessons = _acceptable(model, row.lessons()) if row.samples else None
     if lessons:
-        old_ys, lessons.old_ys, lessons.old_weights = lessons.old_ys, None, None
-        firsts = range(len(lessons)) if old_ys is None else set(np.flatnonzero(np.isnan(old_ys)).tolist())
+        firsts = set(np.flatnonzero(~lessons.corrects()).tolist()) if lessons.ids else ()
+        lessons.replaced = lessons.replaced_weights = None
         if not keep_served:
-            if lessons.served is not None and lessons.certainty is None:
-                lessons.certainty = np.where(lessons.were_held(), 0.0, np.nan)
             lessons.served = None
-        duplicates = match_ids(model, lessons, Sources(base, held=lambda _: None, firsts=firsts)).duplicates
-        lessons = lessons.take(np.setdiff1d(np.arange(len(lessons)), duplicates))
+        if lessons.ids:
+            matches = match_ids(model, lessons, Sources(base, held=lambda _: None, firsts=firsts))
+            lessons = lessons.take(np.setdiff1d(np.arange(len(lessons)), matches.duplicates))
     if lessons:
         features = model.reader.features(lessons.xs, teaching=True, stored=True)
         model.admit(lessons, features, limits)
@@ -84,71 +81,64 @@ def is_behind(engine: Engine, record: ModelRecord) -> bool:
         and record.cursor < leader.seq
         and not record.options.paused
         and not engine.store.committer.failing
-        and not engine.cache.problem(record.id)
-        and not engine.cache.problem(leader.id)
+        and engine.cache.problems.keys().isdisjoint((record.id, leader.id))
     )
 
 
-def catch_up(engine: Engine, handle: ModelHandle) -> None:
-    """Needs `handle.writer`. It stops early rather than fail, and goes on next time."""
-    if handle.dropped or not is_behind(engine, handle.record):
+def catch_up(engine: Engine, writer: WriteAccess) -> None:
+    """It stops early rather than fail, and goes on next time."""
+    if writer.handle.name is None or not is_behind(engine, writer.record):
         return
-    engine.committed_model(handle)
-    record = handle.record
+    writer.await_commits()
+    with writer.handle.read() as access:
+        record, lineage, size = access.record, access.lineage, 0
     leader = engine.catalog.records[record.leader or 0]
-    lineage, size = handle.lineage, 0
     try:
         with suppress(StorageFailed):
             if (missed := leader.base - record.cursor) > 0:
                 skip = partial(
-                    Transaction.update, model=handle.id, cursor=leader.base, missed=record.missed + missed
+                    Transaction.update, model=record.id, cursor=leader.base, missed=record.missed + missed
                 )
                 engine.store.commit(skip)
                 log.warning("follower_skipped", model=record.name, changes=missed, cause="trimmed")
             for row in engine.store.reader.rows(leader, max(record.cursor, leader.base)):
-                if not _follow(engine, handle, row, lineage, keep_served=leader.spec == record.spec):
-                    break
+                with writer.edit() as access:
+                    # A commit has failed, so the follower's place has moved back.
+                    if access.lineage is not lineage:
+                        break
+                    _follow(access, row, engine.limits, keep_served=leader.spec == record.spec)
                 if (size := size + row.size) > SLICE_BYTES:
-                    handle.await_commits()
+                    writer.await_commits()
                     size = 0
     except Damaged as damage:
         # Unless a trim overtook this follower, the damage is the leader's.
         if engine.catalog.records[leader.id].base == leader.base:
-            engine.cache.put_out_of_service(engine.cache.handle(leader.id), str(damage))
-    handle.await_commits()
+            engine.cache.handle(leader.id).put_out_of_service(str(damage))
+    writer.await_commits()
 
 
-def _follow(engine: Engine, handle: ModelHandle, row: Row, lineage: Lineage, keep_served: bool) -> bool:
-    """False if a commit has failed, so that the follower's place has moved back."""
-    with engine.instance(handle) as (model, pool):
-        if handle.lineage is not lineage:
-            return False
-        # Its seq keeps up with the leader's, so that one seq means the same lessons after a swap.
-        start, model.seq = model.seq, max(model.seq, row.after if row.body else row.seq)
-        rows = [Row(start, model.seq, row.time)] if model.seq > start else []
-        learned, missed, started = model.learned, row.samples, engine.clock.elapsed()
-        try:
-            if row.body:
-                own, lessons = adopt(model, row, handle.record.base, engine.limits, keep_served)
-                rows.append(own)
-                learned, missed = model.learned, row.samples - own.samples
-                if lessons and lessons.ids:
-                    for id in filter(None, lessons.ids):
-                        pool.release(id_digest(lessons.user, id))
-        except (PluginFailed, Invalid, TooLarge) as error:
-            handle.model = None
-            log.warning("follower_skipped", model=handle.name, changes=row.samples, cause=error.code)
-        handle.unsaved_work += engine.clock.elapsed() - started
+def _follow(access: EditAccess, row: Row, limits: Limits, keep_served: bool) -> None:
+    model, record = access.model, access.record
+    # Its seq keeps up with the leader's, so that one seq means the same lessons after a swap.
+    start, model.seq = model.seq, max(model.seq, row.after if row.body else row.seq)
+    rows = [Row(start, model.seq, row.time)] if model.seq > start else []
+    learned, missed = model.learned, row.samples
+    try:
+        if row.body:
+            own, lessons = adopt(model, row, record.base, limits, keep_served)
+            rows.append(own)
+            learned, missed = model.learned, row.samples - own.samples
+            if lessons and lessons.ids:
+                for id in filter(None, lessons.ids):
+                    access.held.release(id_digest(lessons.user, id))
+    except (PluginFailed, Invalid, TooLarge) as error:
+        access.invalidate()
+        log.warning("follower_skipped", model=record.name, changes=row.samples, cause=error.code)
 
-        def write(transaction: Transaction) -> None:
-            for each in rows:
-                transaction.append(handle.id, each, learned)
-            transaction.update(
-                handle.id, cursor=row.seq, missed=transaction.record(handle.id).missed + missed
-            )
+    def write(transaction: Transaction) -> None:
+        for each in rows:
+            transaction.append(record.id, each, learned)
+        transaction.update(record.id, cursor=row.seq, missed=transaction.record(record.id).missed + missed)
 
-        handle.submit(write, row.size)
-        handle.activity = handle.activity or Activity(handle.id, engine.alarms)
-        handle.activity.learned += row.samples - missed
-        engine.cache.update_size(handle)
-    return True
+    access.submit(write, row.size)
+    access.activity.learned += row.samples - missed

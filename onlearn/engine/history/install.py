@@ -4,7 +4,6 @@ from typing import IO
 
 from msgspec.structs import replace
 
-from onlearn.engine.model.predictions import check_losses
 from onlearn.engine.model.specs import new_model
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.replay import rebuild
@@ -21,13 +20,12 @@ def install(engine: Engine, file: IO[bytes], size: int, name: str, once: Once | 
     try:
         contents = open_archive(file, size, limits)
         summary = contents.summary
-        for family, plugin in (
-            (registry.extractors, summary.spec.extractor),
-            (registry.learners, summary.spec.learner),
+        for (kind, classes), plugin in zip(
+            registry.by_kind.items(), (summary.spec.extractor, summary.spec.learner), strict=True
         ):
-            if plugin.name not in family.classes:
-                raise UnknownPlugin(f"the model needs the {family.noun} {plugin.name!r}; install it first")
-        check_losses(summary.options.losses or [], new_model(registry, limits, summary.spec).regresses)
+            if plugin.name not in classes:
+                raise UnknownPlugin(f"the model needs the {kind} {plugin.name!r}; install it first")
+        new_model(registry, limits, summary.spec).task.check_losses(summary.options.losses)
         with Draft(store, summary) as draft:
             draft.fill(contents)
             record = engine.catalog.records[draft.model]
@@ -38,7 +36,7 @@ def install(engine: Engine, file: IO[bytes], size: int, name: str, once: Once | 
             model = rebuild(store, registry, from_base, limits=limits)
             if from_base != record:
                 model = rebuild(store, registry, record, limits=limits)
-            if model.memory() > limits.model_bytes or model.outputs > limits.labels:
+            if model.memory() > limits.model_bytes or model.task.outputs > limits.labels:
                 raise TooLarge("the model is past this daemon's limit on memory or labels")
             pieces = model.save(record.base)
             # Rows that each replay may still leave a state that cannot be loaded.

@@ -7,29 +7,27 @@ import numpy as np
 
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
-from onlearn.engine.runtime.handle import ModelHandle
-from onlearn.engine.runtime.held_samples import HeldSamples
+from onlearn.engine.runtime.handle import ReadAccess
 from onlearn.protocol.errors import TooLarge
 from onlearn.store.errors import Damaged, storage_failed
 from onlearn.store.held import HeldSample
-from onlearn.store.lessons import Array, Lessons
+from onlearn.store.lessons import Lessons
 from onlearn.store.rows import Row
+from onlearn.store.targets import Array
 
 
 class Lookup:
-    def __init__(
-        self, engine: Engine, handle: ModelHandle, pool: HeldSamples, context: RequestContext
-    ) -> None:
-        self._engine, self._handle, self._pool, self._context = engine, handle, pool, context
+    def __init__(self, engine: Engine, access: ReadAccess, context: RequestContext) -> None:
+        self._engine, self._access, self._context = engine, access, context
         self._bytes = 0
         self._row: tuple[Row, Lessons, Array] | None = None
 
     def held(self, hashed: bytes) -> HeldSample | None:
-        entry = self._pool.entries.get(hashed)
+        entry = self._access.held.entries.get(hashed)
         if entry is None:
             return None
         self._count(entry.size)
-        return self._pool.read(entry)
+        return self._access.held.read(entry)
 
     def learned(self, seqs: Iterable[int]) -> dict[int, Any]:
         """In the journal's order, so that no row is read twice."""
@@ -38,11 +36,11 @@ class Lookup:
     def _learned(self, seq: int) -> Any:
         self._context.require_worker()
         if self._row is None or not self._row[0].after < seq <= self._row[0].seq:
-            if seq > self._handle.record.seq:
-                self._handle.await_commits()
-                if self._handle.lineage.failed:
+            if seq > self._access.record.seq:
+                self._access.await_commits()
+                if self._access.lineage.failed:
                     raise storage_failed("an earlier change to this model was not saved")
-            row = next(self._engine.store.reader.rows(self._handle.record, seq - 1, seq))
+            row = next(self._engine.store.reader.rows(self._access.record, seq - 1, seq))
             if not row.samples:
                 raise Damaged(f"the lesson at seq {seq} is missing")
             lessons = row.lessons()

@@ -1,6 +1,7 @@
 """A model's work that nobody asks for: saving held samples, snapshots, trimming and following."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import structlog
 
@@ -9,7 +10,7 @@ from onlearn.engine.history.follow import is_behind
 from onlearn.engine.history.snapshot import is_unsaved, snapshot_due, take_snapshot
 from onlearn.engine.history.trim import excess_bytes, held_overflows, is_overdue, trim_held, trim_history
 from onlearn.engine.runtime.engine import Engine
-from onlearn.engine.runtime.handle import ModelHandle
+from onlearn.engine.runtime.handle import ModelHandle, Staleness, WriteAccess
 from onlearn.protocol.errors import OnlearnError
 from onlearn.store import cleaning
 from onlearn.store.records import ModelRecord
@@ -27,85 +28,71 @@ _BUDGET_HIGH, _BUDGET_LOW = 0.9, 0.8
 class ModelMaintenance:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        # While the disk budget is exceeded: the bytes that each history and each pool may keep.
+        # While the disk budget is exceeded: the bytes that a model may keep of history, and of held samples.
         self._ceiling: int | None = None
         self._next_round = 0.0
         # Models whose chores failed or found nothing to do, and when to try them again.
         self._resting: dict[int, float] = {}
         self._over_budget = False
+        # Those that have been given out to be maintained.
+        self._claimed: set[int] = set()
 
     def save_held(self) -> None:
         """Quick. Call it several times a second."""
-        engine = self._engine
-        for handle in list(engine.touched):
-            # It waits a little, since a busy model's lock is free only between two requests.
-            if (pool := handle.pool) and pool.changed and handle.lock.acquire(timeout=0.1):
-                try:
-                    pool = handle.pool
-                    if (
-                        pool
-                        and pool.changed
-                        and not (handle.dropped or handle.problem or engine.store.committer.failing)
-                    ):
-                        handle.submit()
-                finally:
-                    handle.lock.release()
+        for handle in list(self._engine.cache.touched):
+            # It waits a little, since a busy model is free only between two requests.
+            handle.save_held(0.1)
 
     def due(self) -> Iterator[ModelHandle]:
-        """The models that need `maintain`."""
+        """The models that need `maintain`, which must follow for each."""
         engine = self._engine
         engine.transfers.end_idle()
         now = engine.clock.elapsed()
         for model, until in list(self._resting.items()):
             if now >= until:
                 del self._resting[model]
-        models = {handle.id for handle in self._recently_used()}
-        models.update(
-            follower for model in list(models) for follower in engine.catalog.followers.get(model, ())
-        )
-        over_budget = self._check_budget()
-        if over_budget or now >= self._next_round:
+        models = set()
+        for handle in list(engine.cache.touched):
+            handle.untouch_if_saved()
+            models |= {handle.id, *engine.catalog.followers.get(handle.id, ())}
+        if self._check_budget() or now >= self._next_round:
             models.update(list(engine.catalog.records))
             self._next_round = now + max(1.0, len(models) / _MODELS_PER_SECOND)
-        for model in models:
-            record = engine.catalog.records.get(model)
-            if record is not None and record.name is not None and self._has_chores(record):
-                handle = engine.cache.handle(model)
-                if not (handle.chore_queued or handle.problem) and model not in self._resting:
-                    yield handle
+        for record in filter(None, map(engine.catalog.records.get, models)):
+            if self._is_free(record) and self._has_chores(record):
+                self._claimed.add(record.id)
+                yield engine.cache.handle(record.id)
 
-    def is_urgent(self, handle: ModelHandle) -> bool:
-        """Whether lessons come so fast that `maintain` should not wait for the next look."""
-        record = self._engine.catalog.records.get(handle.id)
-        if record is None or handle.chore_queued or handle.id in self._resting:
-            return False
+    def urgent(self, model: int) -> ModelHandle | None:
+        """As `due`, for a model whose lessons come so fast that it should not wait for the next look."""
+        record, handle = self._engine.catalog.records.get(model), self._engine.cache.known(model)
+        if record is None or handle is None or not self._is_free(record):
+            return None
         saving = record.snapshots[-1].size if record.snapshots else 0
-        return snapshot_due(handle, record) or excess_bytes(record) > max(saving, 64 << 10)
+        if not (snapshot_due(handle.staleness(), record) or excess_bytes(record) > max(saving, 64 << 10)):
+            return None
+        self._claimed.add(model)
+        return handle
 
     def maintain(self, handle: ModelHandle) -> None:
         engine, ceiling = self._engine, self._ceiling
-        try:
-            with handle.writer:
-                if handle.dropped:
-                    return
-                flush(engine, handle)
-                if self._cleaning_due(handle, handle.record):
-                    finish_cleaning(engine, handle)
-                record = handle.record
-                if held_overflows(record, engine.clock) or (
-                    ceiling is not None and record.held.bytes > ceiling
-                ):
-                    trim_held(engine, handle, ceiling)
-                if snapshot_due(handle, handle.record):
-                    take_snapshot(engine, handle)
-                if self._history_overflows(record):
-                    trim_history(engine, handle, ceiling)
-                    if self._cleaning_due(handle, handle.record):
-                        finish_cleaning(engine, handle)
-                    if handle.record.base == record.base:
-                        self._resting[handle.id] = engine.clock.elapsed() + 0.5
-        except Exception as error:
-            self._failed(handle, error)
+        with self._chore(handle) as writer:
+            if handle.name is None:
+                return
+            flush(engine, writer)
+            if self._cleaning_due(handle.staleness(), writer.record):
+                finish_cleaning(engine, writer)
+            record = writer.record
+            if self._held_overflows(record):
+                trim_held(engine, writer, ceiling)
+            if snapshot_due(handle.staleness(), writer.record):
+                take_snapshot(engine, writer)
+            if self._history_overflows(record):
+                trim_history(engine, writer, ceiling)
+                if self._cleaning_due(handle.staleness(), writer.record):
+                    finish_cleaning(engine, writer)
+                if writer.record.base == record.base:
+                    self._resting[handle.id] = engine.clock.elapsed() + 0.5
 
     def finish_erasures(self) -> None:
         """At start-up, so that no lesson is seen to be forgotten while its bytes are still there."""
@@ -114,55 +101,54 @@ class ModelMaintenance:
                 self.maintain(self._engine.cache.handle(record.id))
 
     def save_for_stop(self, handle: ModelHandle) -> None:
+        with self._chore(handle) as writer:
+            if handle.name and not handle.problem:
+                writer.save_held()
+                writer.await_commits()
+                if is_unsaved(writer.record):
+                    take_snapshot(self._engine, writer)
+
+    @contextmanager
+    def _chore(self, handle: ModelHandle) -> Iterator[WriteAccess]:
         try:
-            with handle.writer:
-                if not (handle.dropped or handle.problem):
-                    with handle.lock:
-                        handle.submit()
-                    handle.await_commits()
-                    if is_unsaved(handle.record):
-                        take_snapshot(self._engine, handle)
+            with handle.write() as writer:
+                yield writer
         except Exception as error:
-            self._failed(handle, error)
+            self._resting[handle.id] = self._engine.clock.elapsed() + _RETRY_SECONDS
+            bug = None if isinstance(error, OnlearnError) else error
+            log.warning(
+                "chore_failed",
+                model=handle.name,
+                cause=type(bug).__name__ if bug else str(error),
+                exc_info=bug,
+            )
+        finally:
+            self._claimed.discard(handle.id)
 
-    def _failed(self, handle: ModelHandle, error: Exception) -> None:
-        self._resting[handle.id] = self._engine.clock.elapsed() + _RETRY_SECONDS
-        bug = None if isinstance(error, OnlearnError) else error
-        log.warning(
-            "chore_failed", model=handle.name, cause=type(bug).__name__ if bug else str(error), exc_info=bug
+    def _is_free(self, record: ModelRecord) -> bool:
+        model = record.id
+        return bool(record.name) and not (
+            model in self._claimed or model in self._resting or model in self._engine.cache.problems
         )
-
-    def _recently_used(self) -> list[ModelHandle]:
-        """A slot stays in `touched` until its held samples are on disk."""
-        slots = list(self._engine.touched)
-        for handle in slots:
-            if handle.lock.acquire(blocking=False):
-                if (
-                    handle.dropped
-                    or handle.problem
-                    or (not handle.is_saving and (handle.pool is None or handle.pool.forget_saved()))
-                ):
-                    self._engine.touched.discard(handle)
-                handle.lock.release()
-        return slots
 
     def _has_chores(self, record: ModelRecord) -> bool:
-        engine = self._engine
-        handle = engine.cache.known(record.id)
+        handle = self._engine.cache.known(record.id)
+        staleness = handle.staleness() if handle else Staleness()
         return (
             self._history_overflows(record)
-            or held_overflows(record, engine.clock)
-            or (self._ceiling is not None and record.held.bytes > self._ceiling)
-            or self._cleaning_due(handle, record)
-            or is_behind(engine, record)
-            or (handle is not None and snapshot_due(handle, record))
+            or self._held_overflows(record)
+            or self._cleaning_due(staleness, record)
+            or is_behind(self._engine, record)
+            or snapshot_due(staleness, record)
         )
 
-    def _cleaning_due(self, handle: ModelHandle | None, record: ModelRecord) -> bool:
+    def _held_overflows(self, record: ModelRecord) -> bool:
+        over_ceiling = self._ceiling is not None and record.held.bytes > self._ceiling
+        return over_ceiling or held_overflows(record, self._engine.clock)
+
+    def _cleaning_due(self, staleness: Staleness, record: ModelRecord) -> bool:
         """While large rows pour in, they take the place of the trimmed ones, which is cheaper."""
-        pouring = (
-            handle is not None and self._engine.clock.elapsed() < handle.last_large_row + _POURING_SECONDS
-        )
+        pouring = self._engine.clock.elapsed() < staleness.last_large_row + _POURING_SECONDS
         return record.erasure is not None or (cleaning.needs_tidying(record) and not pouring)
 
     def _history_overflows(self, record: ModelRecord) -> bool:
@@ -173,7 +159,7 @@ class ModelMaintenance:
         )
 
     def _check_budget(self) -> bool:
-        """Sets one ceiling for all, so that the largest histories and pools give way first."""
+        """Sets one ceiling for all, so that the largest of them give way first."""
         budget = self._engine.budgets.disk
         if budget is None:
             return False

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from onlearn.engine.model.model import Model
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
-from onlearn.engine.runtime.handle import ModelHandle
+from onlearn.engine.runtime.handle import ReadAccess, WriteAccess
 from onlearn.sdk import Names, Samples
 from onlearn.store.errors import Damaged
 from onlearn.store.records import ModelRecord
@@ -17,22 +16,19 @@ _RECENT_SAMPLES, _RECENT_BYTES = 15_000, 8 << 20
 
 
 def names_in_sample(
-    engine: Engine, handle: ModelHandle, model: Model, x: Any, user: str | None, context: RequestContext
+    engine: Engine, access: ReadAccess, x: Any, user: str | None, context: RequestContext
 ) -> Names:
-    """Needs `handle.lock`."""
-
     def example(seq: int) -> dict[str, Any]:
-        if seq > handle.record.seq:
-            handle.await_commits()
+        if seq > access.record.seq:
+            access.await_commits()
         # A key that may not read the history must not read it through the neighbours of its samples.
-        return _example(engine, handle.record, int(seq), user, context.reads_history)
+        return _example(engine, access.record, int(seq), user, context.reads_history)
 
-    return Names(model.reader.words([x]), example=example)
+    return Names(access.model.reader.words([x]), example=example)
 
 
-def names_in_history(engine: Engine, record: ModelRecord, model: Model) -> Names:
-    """Needs the slot's `writer`."""
-    words: dict[int, str] = {}
+def names_in_history(engine: Engine, writer: WriteAccess) -> Names:
+    model, record, words = writer.committed_model(), writer.record, dict[int, str]()
     for xs in _recent(engine, record):
         words |= model.reader.words(xs)
     return Names(words, example=lambda seq: _example(engine, record, int(seq), None, True))

@@ -8,11 +8,12 @@ import numpy as np
 from onlearn.engine.model.digests import digest, id_digest
 from onlearn.engine.model.model import Model
 from onlearn.engine.runtime.held_samples import HeldSamples
-from onlearn.protocol.requests import Selection
+from onlearn.protocol.operations.history import Selection
 from onlearn.store.held import HeldEntry
-from onlearn.store.lessons import Array, Lessons
+from onlearn.store.lessons import Lessons
 from onlearn.store.records import ModelRecord
 from onlearn.store.rows import Row, RowHead
+from onlearn.store.targets import Array
 
 CRITERIA = ("ids", "user", "label", "key", "after", "until", "since", "before")
 
@@ -49,20 +50,20 @@ class Selector:
         if self._ids is not None:
             mask &= [id in self._ids for id in lessons.ids] if lessons.ids else False
         if by_label and chosen.label is not None:
-            mask &= lessons.ys == self._y_in(lessons)
+            mask &= lessons.targets.equal_to(chosen.label)
         return mask
 
     def matches_fit(self, row: Row) -> bool:
         return self._with_fits and row.seq > (self.selection.after or 0)
 
-    def held(self, pool: HeldSamples) -> list[HeldEntry]:
+    def held(self, samples: HeldSamples) -> list[HeldEntry]:
         """A held sample has neither a label nor a seq, so a selection by those matches none."""
         chosen = self.selection
         if self.given & {"label", "after", "until"}:
             return []
-        entries: Iterable[HeldEntry] = pool.entries.values()
+        entries: Iterable[HeldEntry] = samples.entries.values()
         if self._ids is not None:
-            entries = filter(None, (pool.entries.get(id_digest(chosen.user, id)) for id in self._ids))
+            entries = filter(None, (samples.entries.get(id_digest(chosen.user, id)) for id in self._ids))
         user = digest("user", chosen.user)
         return [
             entry
@@ -80,20 +81,14 @@ class Selector:
 
     def matches_trimmed(self, record: ModelRecord, base: Model) -> bool | None:
         """Whether a lesson that went into the `base` matches. None if one may."""
-        chosen, traces = self.selection, base.traces
+        chosen, seen = self.selection, base.seen
         senders = {"user": chosen.user, "key": chosen.key}
-        verdicts = [
-            traces.has_sender(digest(kind, name)) for kind, name in senders.items() if name is not None
-        ]
+        verdicts = [seen.has_sender(digest(kind, name)) for kind, name in senders.items() if name is not None]
         if chosen.label is not None:
-            known = None if base.regresses else base.labels.number(chosen.label)
-            # A label may be given from the start, or have been corrected away.
-            verdicts.append(
-                None if base.regresses else known is not None and (bool(base.labels.counts[known]) or None)
-            )
+            verdicts.append(base.task.has_learned(chosen.label))
         if self._ids is not None:
             hashes = (int.from_bytes(id_digest(chosen.user, id), "little") for id in self._ids)
-            verdicts.append(None if any(map(traces.may_hold, hashes)) else False)
+            verdicts.append(None if any(map(seen.may_hold, hashes)) else False)
         if not base.is_taught or False in verdicts:
             return False
         covers_all = (
@@ -107,17 +102,6 @@ class Selector:
     def _in_time(self, time: float) -> bool:
         since, before = self.selection.since, self.selection.before
         return (since is None or time >= since) and (before is None or time < before)
-
-    def _y_in(self, lessons: Lessons) -> float:
-        wanted = self.selection.label
-        if not lessons.labels:
-            return float(wanted) if isinstance(wanted, int | float) and type(wanted) is not bool else np.nan
-        same = (
-            place
-            for place, label in enumerate(lessons.labels)
-            if type(label) is type(wanted) and label == wanted
-        )
-        return next(same, np.nan)
 
 
 @dataclass
@@ -156,17 +140,13 @@ def find_orphans(rows: Iterable[Row]) -> Array:
     for row in rows:
         if not row.samples or (lessons := row.lessons(samples=False)).ids is None:
             continue
-        for index, (id, place) in enumerate(zip(lessons.ids, lessons.all_places().tolist(), strict=True)):
-            if id is None:
-                continue
-            sample, corrects = (
-                (lessons.user, id),
-                lessons.old_ys is not None and not np.isnan(lessons.old_ys[index]),
-            )
-            if corrects and sample not in met:
+        for id, place, corrects in zip(
+            lessons.ids, lessons.all_places().tolist(), lessons.corrects(), strict=True
+        ):
+            if id is not None and corrects and (lessons.user, id) not in met:
                 seqs.append(row.after + 1 + place)
-            else:
-                met.add(sample)
+            elif id is not None:
+                met.add((lessons.user, id))
     return np.array(seqs, np.int64)
 
 

@@ -1,8 +1,7 @@
 """When snapshots are taken, and which are kept."""
 
-from onlearn.engine.model.model import Model
 from onlearn.engine.runtime.engine import Engine
-from onlearn.engine.runtime.handle import ModelHandle
+from onlearn.engine.runtime.handle import Staleness, WriteAccess
 from onlearn.store.cleaning import remove_strays
 from onlearn.store.records import ModelRecord, SnapshotFile
 
@@ -18,46 +17,41 @@ def is_unsaved(record: ModelRecord) -> bool:
     return record.seq > (record.snapshots[-1].seq if record.snapshots else 0)
 
 
-def _replaces_all(model: Model, record: ModelRecord) -> bool:
-    """A model that was converted is saved at once, so that it is not retrained at every load."""
-    return model.is_converted and record.seq > record.base
-
-
-def snapshot_due(handle: ModelHandle, record: ModelRecord) -> bool:
-    if (model := handle.model) is not None and _replaces_all(model, record):
+def snapshot_due(staleness: Staleness, record: ModelRecord) -> bool:
+    # A model that was converted is saved at once, so that it is not retrained at every load.
+    if staleness.is_converted and record.seq > record.base:
         return True
-    work = handle.unsaved_work
-    if work <= max(_MILESTONE_SECONDS, _WORK_PER_SAVING * handle.snapshot_seconds):
+    work = staleness.replay_seconds
+    if work <= max(_MILESTONE_SECONDS, _WORK_PER_SAVING * staleness.snapshot_seconds):
         return False
-    if handle.model is None or not is_unsaved(record):
+    if not (staleness.is_loaded and is_unsaved(record)):
         return False
     seq, size = (record.snapshots[-1].seq, record.snapshots[-1].size) if record.snapshots else (0, 0)
     return work > _REPLAY_SECONDS or _is_milestone(record, record.seq - seq, size)
 
 
-def take_snapshot(engine: Engine, handle: ModelHandle) -> int:
-    """Returns its seq. Needs `handle.writer`; predictions go on meanwhile, as they change nothing."""
-    model = engine.committed_model(handle)
-    record = handle.record
-    if is_unsaved(record) or _replaces_all(model, record):
+def take_snapshot(engine: Engine, writer: WriteAccess) -> int:
+    """Returns its seq. Predictions go on meanwhile, as they change nothing."""
+    model, record, seconds = writer.committed_model(), writer.record, None
+    if is_unsaved(record) or (model.is_converted and record.seq > record.base):
         remove_strays(engine.store, record)
         started = engine.clock.elapsed()
-        file = engine.store.snapshots.write(handle.id, model.seq, model.save(record.base))
-        handle.snapshot_seconds = engine.clock.elapsed() - started
+        file = engine.store.snapshots.write(record.id, model.seq, model.save(record.base))
+        seconds = engine.clock.elapsed() - started
         earlier = [each for each in record.snapshots if each.seq == record.base or not model.is_converted]
         kept = _worth_keeping(record, [*earlier, file])
-        engine.store.commit(lambda transaction: transaction.update(handle.id, snapshots=kept))
+        engine.store.commit(lambda transaction: transaction.update(record.id, snapshots=kept))
         model.is_converted = False
-        await_loading(handle)
-        engine.store.snapshots.sweep(handle.id, kept)
-    handle.unsaved_work = 0.0
+        remove_old_snapshots(engine, writer)
+    writer.note_snapshot(seconds)
     return model.seq
 
 
-def await_loading(handle: ModelHandle) -> None:
-    """A load that began before the last commit may still need the files and rows that it let go."""
-    with handle.lock:
-        pass
+def remove_old_snapshots(engine: Engine, writer: WriteAccess) -> None:
+    # A load that began before the last commit may still need the files and rows that it let go.
+    with writer.blocking_reads():
+        record = writer.record
+    engine.store.snapshots.sweep(record.id, record.snapshots)
 
 
 def _worth_keeping(record: ModelRecord, files: list[SnapshotFile]) -> tuple[SnapshotFile, ...]:

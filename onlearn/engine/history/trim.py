@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from onlearn.engine.clock import DAY, Clock
 from onlearn.engine.history.flush import finish_cleaning
-from onlearn.engine.history.snapshot import await_loading
+from onlearn.engine.history.snapshot import remove_old_snapshots
 from onlearn.engine.runtime.engine import Engine
-from onlearn.engine.runtime.handle import ModelHandle
+from onlearn.engine.runtime.handle import WriteAccess
 from onlearn.engine.runtime.replay import rebuild
 from onlearn.store.cleaning import remove_strays
 from onlearn.store.records import Bounds, ModelRecord
@@ -51,28 +51,28 @@ def held_overflows(record: ModelRecord, clock: Clock) -> bool:
     )
 
 
-def trim_held(engine: Engine, handle: ModelHandle, ceiling: int | None = None) -> None:
+def trim_held(engine: Engine, writer: WriteAccess, ceiling: int | None = None) -> None:
     """`ceiling` is the disk budget's share, in bytes."""
-    bounds = handle.record.options.hold
+    bounds = writer.record.options.hold
     size = bounds.bytes if ceiling is None else min(bounds.bytes, ceiling)
     finished = False
     while not finished:
-        with engine.instance(handle) as (_, pool):
-            finished = pool.redate(engine.clock.latest(), SLICE_ROWS // 2)
-            finished &= pool.expire(
+        with writer.handle.read() as access:
+            finished = access.held.redate(engine.clock.latest(), SLICE_ROWS // 2)
+            finished &= access.held.expire(
                 bounds.samples, size, cutoff(bounds, engine.clock.earliest()), SLICE_ROWS // 2
             )
-            done = handle.submit()
+            done = access.save_held()
         done.result()
 
 
-def trim_history(engine: Engine, handle: ModelHandle, ceiling: int | None = None) -> None:
-    """Needs `handle.writer`, and a flush. The rows that it lets go are left to `finish_cleaning`."""
-    finish_cleaning(engine, handle)
-    with engine.watching(handle):
-        _move_base(engine, handle, ceiling)
-        if excess_bytes(handle.record) and _split_oldest_row(engine, handle.record):
-            _move_base(engine, handle, ceiling)
+def trim_history(engine: Engine, writer: WriteAccess, ceiling: int | None = None) -> None:
+    """It comes after a `flush`. The rows that it lets go are left to `finish_cleaning`."""
+    finish_cleaning(engine, writer)
+    with writer.in_service():
+        _move_base(engine, writer, ceiling)
+        if excess_bytes(writer.record) and _split_oldest_row(engine, writer.record):
+            _move_base(engine, writer, ceiling)
 
 
 class _Cut(NamedTuple):
@@ -84,8 +84,8 @@ class _Cut(NamedTuple):
     bytes: int
 
 
-def _move_base(engine: Engine, handle: ModelHandle, ceiling: int | None) -> None:
-    store, record = engine.store, handle.record
+def _move_base(engine: Engine, writer: WriteAccess, ceiling: int | None) -> None:
+    store, record = engine.store, writer.record
     cut = _choose_cut(engine, record, ceiling)
     if cut is None:
         return
@@ -93,17 +93,16 @@ def _move_base(engine: Engine, handle: ModelHandle, ceiling: int | None) -> None
     if not kept or kept[0].seq != cut.base:
         remove_strays(store, record)
         base = rebuild(store, engine.registry, record, cut.base)
-        kept = (store.snapshots.write(handle.id, cut.base, base.save(cut.base)), *kept)
+        kept = (store.snapshots.write(record.id, cut.base, base.save(cut.base)), *kept)
     else:
         # The rows before it are about to go, so nothing could stand in for it if it were damaged.
-        store.snapshots.read(handle.id, kept[0])
+        store.snapshots.read(record.id, kept[0])
     oldest = next((head.time for head in store.reader.heads(record, cut.base)), None)
     store.commit(
-        partial(Transaction.update, model=handle.id, snapshots=kept, oldest_time=oldest, **cut._asdict()),
+        partial(Transaction.update, model=record.id, snapshots=kept, oldest_time=oldest, **cut._asdict()),
         frees=True,
     )
-    await_loading(handle)
-    store.snapshots.sweep(handle.id, kept)
+    remove_old_snapshots(engine, writer)
 
 
 def _split_oldest_row(engine: Engine, record: ModelRecord) -> bool:
@@ -150,5 +149,5 @@ def _choose_cut(engine: Engine, record: ModelRecord, ceiling: int | None) -> _Cu
 def _awaited(engine: Engine, record: ModelRecord) -> int:
     """The rows after this seq have yet to reach a follower that is at work."""
     followers = filter(None, map(engine.catalog.records.get, engine.catalog.followers.get(record.id, ())))
-    at_work = (each for each in followers if not each.options.paused and not engine.cache.problem(each.id))
+    at_work = (each for each in followers if not each.options.paused and each.id not in engine.cache.problems)
     return min((follower.cursor for follower in at_work), default=record.seq)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from onlearn.engine.model.digests import digest, id_digest
-from onlearn.engine.model.ids import Known
+from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.model import Model
 from onlearn.protocol.errors import Conflict, OnlearnError
-from onlearn.store.held import HeldSample, Served
-from onlearn.store.lessons import UNSEEN, Lessons, encode
+from onlearn.store.held import HeldSample
+from onlearn.store.lessons import Lessons, encode
+from onlearn.store.targets import Targets
 
 # Stands in `xs` for the sample that is held or was learned under the id.
 BY_ID: Any = object()
@@ -40,9 +40,11 @@ class IdMatches:
 
 
 def match_ids(model: Model, lessons: Lessons, sources: Sources) -> IdMatches:
-    """Completes `lessons` in place. A duplicate is left with neither an old nor a new label."""
-    matches = IdMatches()
-    # An id's state after its earlier lessons in this batch: the label, the weight and the sample's index.
+    """Completes `lessons` in place. A duplicate is left with no target, and replaces none."""
+    matches, count = IdMatches(), len(lessons)
+    targets, replaced, replaced_weights = lessons.targets.tolist(), [None] * count, np.ones(count)
+    served: dict[int, tuple[Any, float, float]] = {}
+    # An id's state after its earlier lessons in this batch: the target, the weight and the sample's index.
     in_batch: dict[bytes, tuple[Any, float, int]] = {}
     hashes = [id and id_digest(lessons.user, id) for id in lessons.ids or ()]
     knowns = [model.ids.find(hashed, sources.base) if hashed else None for hashed in hashes]
@@ -50,17 +52,19 @@ def match_ids(model: Model, lessons: Lessons, sources: Sources) -> IdMatches:
     for index, (hashed, known) in enumerate(zip(hashes, knowns, strict=True)):
         if not hashed:
             continue
-        label, earlier, x = lessons.label_at(lessons.ys[index]), in_batch.get(hashed), lessons.xs[index]
+        target, earlier, x = targets[index], in_batch.get(hashed), lessons.xs[index]
         if index in sources.firsts:
             earlier = known = None
-        old_label, old_weight = (
-            earlier[:2] if earlier else (_label_of(model, known), known.weight if known else 1.0)
-        )
+        old, old_weight = None, 1.0
+        if earlier:
+            old, old_weight, _ = earlier
+        elif known:
+            old, old_weight = model.task.target_of(known.target), known.weight
         if earlier or (known and sources.learned):
             original = lessons.xs[earlier[2]] if earlier else stored[int(known.seq if known else 0)]
             if x is not BY_ID and sources.learned:
                 check_same(model, x, original, index)
-            if label != old_label or x is BY_ID:
+            if target != old or x is BY_ID:
                 _set_sample(lessons, index, original)
                 matches.fetched |= not earlier
         elif not known and (held := sources.held(hashed)):
@@ -68,20 +72,29 @@ def match_ids(model: Model, lessons: Lessons, sources: Sources) -> IdMatches:
             if x is BY_ID:
                 _set_sample(lessons, index, original)
                 matches.fetched = True
-            if label is not None:
+            if target is not None:
                 # A pen's lesson may bring more strokes than were held.
                 is_held = x is BY_ID or encode(model.reader.reduced([x])[0]) == encode(original)
-                _set_served(model, lessons, index, held.served, label, is_held)
+                certainty = next(iter(held.served.probabilities), 0.0) if is_held else np.nan
+                served[index] = *model.task.served_for(held.served, target), certainty
                 matches.labelled.append(hashed)
-        if label == old_label:
-            _set_old(lessons, index, None, 1.0)
-            lessons.ys[index] = np.nan
+        if target == old:
+            targets[index] = None
             matches.duplicates.append(index)
             continue
-        if old_label is not None:
-            _set_old(lessons, index, old_label, old_weight)
+        if old is not None:
+            replaced[index], replaced_weights[index] = old, old_weight
             matches.corrections.append(index)
-        in_batch[hashed] = label, 1.0 if lessons.weights is None else float(lessons.weights[index]), index
+        in_batch[hashed] = target, 1.0 if lessons.weights is None else float(lessons.weights[index]), index
+    if matches.duplicates:
+        lessons.targets = Targets.of(targets)
+    if matches.corrections:
+        lessons.replaced, lessons.replaced_weights = Targets.of(replaced), replaced_weights
+    if served:
+        lessons.predicted = model.task.stored_guesses(np.full(count, model.task.no_guess))
+        lessons.served, lessons.certainty = np.full((2, count), np.nan)
+        for index, facts in served.items():
+            lessons.predicted[index], lessons.served[index], lessons.certainty[index] = facts
     return matches
 
 
@@ -103,44 +116,7 @@ def joined(pieces: list[Any]) -> Any:
     return type(pieces[0])().join(pieces)
 
 
-def _label_of(model: Model, known: Known | None) -> Any:
-    if known is None or known.target != known.target:
-        return None
-    return known.target if model.regresses else model.labels.names[int(known.target)]
-
-
 def _set_sample(lessons: Lessons, index: int, x: Any) -> None:
     if not isinstance(lessons.xs, list):
         lessons.xs = list(lessons.xs)
     lessons.xs[index] = x
-
-
-def _set_old(lessons: Lessons, index: int, label: Any, weight: float) -> None:
-    if lessons.old_ys is None or lessons.old_weights is None:
-        lessons.old_ys, lessons.old_weights = np.full(len(lessons), np.nan), np.ones(len(lessons))
-    lessons.old_weights[index] = weight
-    if isinstance(label, float):
-        lessons.old_ys[index] = label
-    elif label is not None:
-        if label not in lessons.labels:
-            lessons.labels.append(label)
-        lessons.old_ys[index] = lessons.labels.index(label)
-
-
-def _set_served(
-    model: Model, lessons: Lessons, index: int, served: Served, label: Any, is_held: bool
-) -> None:
-    if lessons.served is None or lessons.predicted is None or lessons.certainty is None:
-        lessons.served, lessons.certainty = np.full((2, len(lessons)), np.nan)
-        lessons.predicted = np.zeros(len(lessons), np.float64 if model.regresses else np.int64)
-    if is_held:
-        lessons.certainty[index] = served.probabilities[0] if served.probabilities else 0.0
-    if model.regresses:
-        lessons.served[index] = 0.0
-        lessons.predicted[index] = np.nan if served.value is None else served.value
-    else:
-        probabilities = dict(zip(served.digests, served.probabilities, strict=False))
-        lessons.served[index] = probabilities.get(
-            digest("label", label), UNSEEN if served.rest is None else served.rest
-        )
-        lessons.predicted[index] = served.digests[0] if served.digests else 0

@@ -21,6 +21,7 @@ class FeatureReader:
         """`check` refuses features that the learner cannot take."""
         self._extractor, self._class, self._check = extractor, type(extractor), check
         self._measures = self._class.size is not Extractor.size
+        self.sample_type = extractor.sample_type
         self.fields = LearnedFields() if extractor.kind is Records else None
 
     def check_sizes(self, xs: Samples, limits: Limits) -> None:

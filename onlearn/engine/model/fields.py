@@ -14,7 +14,8 @@ from onlearn.protocol.spelling import ABSENT, loosely, number_in
 from onlearn.sdk import Records, State
 
 Row = dict[str, Any]
-
+# Per sample, the fields that no lesson has had. None stands for none at all.
+Unknown = list[list[str] | None] | None
 # A field's first value that is not a mark for a missing one decides between a number and text. Either may
 # have learned the other since, though a number learns text only from samples that were stored before.
 # Text that began as a decimal fraction in quotes is no code, and turns into a number with the first real one.
@@ -63,7 +64,7 @@ class LearnedFields:
             rows.append(row)
         return Records(rows)
 
-    def learn(self, records: Records) -> list[list[str] | None] | None:
+    def learn(self, records: Records) -> Unknown:
         """Of records that have been `read`. Gives what `unknown` would have, just before each."""
         if type(records) is KnownRecords:
             return None
@@ -78,7 +79,7 @@ class LearnedFields:
             self.is_whole &= all(name in self._kinds for name in unknown[-1] or ())
         return unknown
 
-    def unknown(self, records: Records) -> list[list[str] | None] | None:
+    def unknown(self, records: Records) -> Unknown:
         """Per record, the fields that no lesson has had, or None."""
         return None if type(records) is KnownRecords else list(map(self._unknown_in, records.rows))
 
@@ -100,6 +101,13 @@ class LearnedFields:
 
 def reported(unknown: list[list[str] | None]) -> list[list[str] | None]:
     return [names and [name[:_LONGEST_NAME] for name in names[:_MOST_REPORTED]] for names in unknown]
+
+
+def without_known_fields(records: Records, unknown: Unknown) -> list[int]:
+    if unknown is None and all(records.rows):
+        return []
+    pairs = zip(records.rows, unknown or [None] * len(records), strict=True)
+    return [index for index, (row, names) in enumerate(pairs) if len(row) == len(names or ())]
 
 
 def _mark_plain(plain: set[tuple[str, type]], names: Iterable[str], kinds: Mapping[str, int]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from onlearn.engine.model.digests import ID_BYTES
 from onlearn.engine.model.saved import require, saved_array
 from onlearn.sdk import State
-from onlearn.store.lessons import Array
+from onlearn.store.targets import Array
 
 _DIGEST = np.dtype(f"S{ID_BYTES}")
 _MAX_RECENT = 16_384
@@ -78,13 +78,12 @@ class Ids:
         digests, lessons = self._sorted
         return {"digests": digests.view(np.uint8).reshape(-1, ID_BYTES), "lessons": lessons}
 
-    def restore(self, state: Any, labels: int | None) -> None:
+    def restore(self, state: Any) -> Array:
+        """Gives its rows, whose targets and guesses only the task can check."""
         digests = saved_array(state, "digests", np.uint8, None, ID_BYTES)
         lessons = saved_array(state, "lessons", np.float64, len(digests), _COLUMNS)
-        seqs, targets, weights, guesses, *probabilities = lessons.T
+        seqs, _, weights, _, *probabilities = lessons.T
         require(np.isfinite([seqs, weights]).all() and (weights > 0).all(), "ids")
         require(not np.isinf(lessons).any() and not (np.abs(probabilities) > 1.001).any(), "ids")
-        if labels is not None:
-            require(not ((targets < 0) | (guesses < -1) | (np.fmax(targets, guesses) >= labels)).any(), "ids")
-            require(not (np.isnan(probabilities) & ~np.isnan(guesses)).any(), "ids")
         self._sorted = digests.reshape(-1).view(_DIGEST), lessons
+        return lessons

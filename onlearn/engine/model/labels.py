@@ -10,7 +10,7 @@ from onlearn.engine.model.saved import require, saved_array
 from onlearn.protocol.errors import Invalid
 from onlearn.protocol.requests import Label
 from onlearn.sdk import State
-from onlearn.store.lessons import Array
+from onlearn.store.targets import Array
 
 KINDS: dict[type, str] = {str: "text", int: "integers", bool: "booleans"}
 _RETIRED = "\0"

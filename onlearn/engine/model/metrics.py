@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -102,6 +102,25 @@ def _tally(
         _count(totals, per_label, ranking, seqs[i], target, guess, outcomes[i, CHANCE], 1)
 
 
+class Metrics(Protocol):
+    @property
+    def memory(self) -> int: ...
+
+    def record(self, scores: Floats, targets: Floats, seqs: Integers, outcomes: Floats) -> None:
+        """Completes the lessons' `outcomes`."""
+
+    def correct(self, old: Known, target: float, seq: int, outcome: Floats) -> None:
+        """Scores the prediction that `old` had against another target, or against none if that is NaN."""
+
+    def report(self, names: list[Label], shown: list[int]) -> dict[str, Any]: ...
+
+    def brief(self) -> dict[str, float | None]: ...
+
+    def state(self) -> State: ...
+
+    def restore(self, state: Any, labels: int) -> None: ...
+
+
 class LabelMetrics:
     def __init__(self) -> None:
         self._totals = np.zeros(_TOTALS)
@@ -121,7 +140,6 @@ class LabelMetrics:
         _tally(scores, targets, seqs, outcomes, self._totals, self._per_label, self._recent, self._ranking)
 
     def correct(self, old: Known, target: float, seq: int, outcome: Floats) -> None:
-        """Scores the prediction that `old` had against another target, or against none if that is NaN."""
         sums, guess = (self._totals, self._per_label, self._ranking), int(old.guess)
         _count(*sums, int(old.seq), int(old.target), guess, old.chance, -1)
         slots = np.flatnonzero(self._recent[:, _SEQ] == old.seq)
@@ -160,9 +178,7 @@ class LabelMetrics:
         return {
             "scored": int(scored),
             "accuracy": _ratio(self._per_label[:, _HIT].sum(), scored),
-            "recent_accuracy": _ratio((truths == guesses).sum(), len(truths)),
-            "majority_accuracy": _ratio(totals[_MAJORITY_HITS], scored),
-            "no_change_accuracy": _ratio(min(totals[_REPEAT_HITS], totals[_SCORED]), totals[_SCORED]),
+            **self.brief(),
             "log_loss": _ratio(totals[_LOSS], totals[_LOSS_SCORED]),
             "labels": [
                 {
@@ -191,7 +207,6 @@ class LabelMetrics:
         truths, guesses, _ = recent[recent[:, _SEQ] > 0].T
         return {
             "recent_accuracy": _ratio((truths == guesses).sum(), len(truths)),
-            "recent_mae": None,
             "majority_accuracy": _ratio(totals[_MAJORITY_HITS], totals[_SCORED]),
             "no_change_accuracy": _ratio(min(totals[_REPEAT_HITS], totals[_SCORED]), totals[_SCORED]),
         }
@@ -268,9 +283,6 @@ class ValueMetrics:
         # An error and its seq, which is 0 while the entry is empty.
         self._recent = np.zeros((RECENT, 2))
 
-    def grow(self, labels: int) -> None:
-        """Regression has nothing per label."""
-
     def record(self, scores: Floats, targets: Floats, seqs: Integers, outcomes: Floats) -> None:
         _tally_errors(scores, targets, seqs, outcomes, self._totals, self._recent)
 
@@ -292,13 +304,12 @@ class ValueMetrics:
             "scored": int(scored),
             "mae": _ratio(errors, scored),
             "rmse": math.sqrt(squares / scored) if scored else None,
-            "recent_mae": self.brief()["recent_mae"],
+            **self.brief(),
         }
 
     def brief(self) -> dict[str, float | None]:
         errors, seqs = self._recent.T.copy()
-        accuracies = dict.fromkeys(("recent_accuracy", "majority_accuracy", "no_change_accuracy"))
-        return {**accuracies, "recent_mae": _ratio(errors.sum(), np.count_nonzero(seqs))}
+        return {"recent_mae": _ratio(errors.sum(), np.count_nonzero(seqs))}
 
     def state(self) -> State:
         return {"totals": self._totals, "recent": self._recent}

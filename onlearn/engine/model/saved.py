@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from onlearn.store.errors import Damaged
-from onlearn.store.lessons import Array
+from onlearn.store.targets import Array
 
 
 def saved_array(state: Any, name: str, dtype: type, *shape: int | None) -> Array:

@@ -1,11 +1,13 @@
 """Makes a model's specification from a client's choices, and compares the two."""
 
+from onlearn.engine.model.choices import choose, filled_in
 from onlearn.engine.model.model import Model
-from onlearn.engine.model.registry import PluginTable, Registry
+from onlearn.engine.model.tasks import TASKS
 from onlearn.protocol.errors import Invalid, TooLarge
 from onlearn.protocol.limits import Limits
-from onlearn.protocol.requests import Create, PluginChoice, TaskName
-from onlearn.sdk import Extractor, Learner
+from onlearn.protocol.operations.models import CreateRequest
+from onlearn.protocol.requests import PluginChoice, parse_choice
+from onlearn.sdk.registry import PluginKind, Registry
 from onlearn.store.records import PluginSpec, Spec
 
 
@@ -14,13 +16,13 @@ def new_spec(
     limits: Limits,
     extractor: PluginChoice,
     learner: PluginChoice | None,
-    task: TaskName,
+    task: str,
     seed: int,
 ) -> Spec:
-    chosen = registry.extractors.choose(extractor)
+    chosen = choose(registry, "extractor", extractor)
     if learner is None:
         learner = _recommended(registry, chosen.name, task)
-    spec = Spec(chosen, registry.learners.choose(learner), task, seed)
+    spec = Spec(chosen, choose(registry, "learner", learner), task, seed)
     new_model(registry, limits, spec)
     return spec
 
@@ -36,33 +38,31 @@ def new_model(registry: Registry, limits: Limits, spec: Spec) -> Model:
     return model
 
 
-def differences(registry: Registry, spec: Spec, request: Create) -> str:
+def differences(registry: Registry, spec: Spec, request: CreateRequest) -> str:
     """How an existing model differs from what the request names. What it leaves out is not compared."""
-    found = _plugin_differences(registry.extractors, spec.extractor, request.extractor)
+    found = _plugin_differences(registry, "extractor", spec.extractor, request.extractor)
     if request.learner is not None:
-        found += _plugin_differences(registry.learners, spec.learner, request.learner)
+        found += _plugin_differences(registry, "learner", spec.learner, request.learner)
     if request.task not in (None, spec.task):
         found.append(f"the task {spec.task!r}")
     return " and ".join(found)
 
 
 def _plugin_differences(
-    family: PluginTable[Extractor] | PluginTable[Learner], spec: PluginSpec, choice: PluginChoice
+    registry: Registry, kind: PluginKind, spec: PluginSpec, choice: PluginChoice
 ) -> list[str]:
-    named = dict(choice) if isinstance(choice, dict) else {"name": choice}
-    if named.get("name") != spec.name:
-        return [f"the {family.noun} {spec.name!r}, not {family.choose(choice).name!r}"]
-    stored = family.filled_in(spec)
-    wanted = family.choose({**stored, **named}).settings
-    return [
-        f"the {family.noun}'s {name} = {stored[name]!r}" for name in wanted if wanted[name] != stored[name]
-    ]
+    name, named = parse_choice(choice)
+    if name != spec.name:
+        return [f"the {kind} {spec.name!r}, not {choose(registry, kind, choice).name!r}"]
+    stored = filled_in(registry, kind, spec)
+    wanted = choose(registry, kind, {**stored, **named}).settings
+    return [f"the {kind}'s {name} = {stored[name]!r}" for name in wanted if wanted[name] != stored[name]]
 
 
-def _recommended(registry: Registry, extractor: str, task: TaskName) -> str:
+def _recommended(registry: Registry, extractor: str, task: str) -> str:
     """The extractor's first choice that is installed and can do the task, or else any that can."""
-    installed = registry.learners.classes
-    for name in (*registry.extractors.classes[extractor].recommends, *sorted(installed)):
-        if name in installed and (task == "classify" or "regress" in installed[name].abilities):
+    installed = registry.learners
+    for name in (*registry.extractors[extractor].recommends, *sorted(installed)):
+        if name in installed and TASKS[task].abilities <= installed[name].abilities:
             return name
     raise Invalid(f"no installed learner can {task}; install one")

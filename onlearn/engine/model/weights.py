@@ -15,10 +15,10 @@ def believed(lessons: Lessons, learned: int, heaviest: float) -> tuple[Floats, f
     """Their weights, after so many earlier lessons, and the `heaviest` that has then counted."""
     assert lessons.weights is not None
     weights: Floats = lessons.weights.copy()
-    added = 1 * ~np.isnan(lessons.ys)
+    added = 1 * lessons.targets.present()
     heavy = np.flatnonzero(added * weights > _ALWAYS_BELIEVED / _MOST_GROWTH).tolist()
-    if heavy and lessons.old_ys is not None:
-        added -= ~np.isnan(lessons.old_ys)
+    if heavy:
+        added -= lessons.corrects()
     earlier = learned + added.cumsum() - added
     for index in heavy:
         least = _BELIEVED_AT_FIRST if earlier[index] < _FIRST_LESSONS else _ALWAYS_BELIEVED

@@ -12,6 +12,7 @@ import numpy as np
 from onlearn.engine.model.drift.detector import Detector, Drift
 from onlearn.engine.monitoring.alarms import Alarms
 from onlearn.engine.monitoring.counters import Latency
+from onlearn.protocol.operations.stats import LatencyReport
 
 # Corrections are counted per block of predictions, so that one person's burst of reports counts once.
 _BLOCK = 10
@@ -26,8 +27,6 @@ _SHIFTED_SHARE = 0.2
 
 
 class Activity:
-    """Needs the slot's `lock`."""
-
     def __init__(self, model: int, alarms: Alarms) -> None:
         self._model = model
         self._alarms = alarms
@@ -86,11 +85,11 @@ class Activity:
             if self._in_window >= _WINDOW:
                 self._compare_window(seq)
 
-    def end_period(self) -> tuple[int, int, Latency]:
-        """The samples learned and predicted since the last call, and their requests' times. Needs no lock."""
+    def end_period(self) -> tuple[int, int, LatencyReport]:
+        """The samples learned and predicted since the last call, and their requests' times."""
         (learned, predicted), self._summarised = self._summarised, (self.learned, self.predicted)
         latency, self.latency = self.latency, Latency()
-        return self._summarised[0] - learned, self._summarised[1] - predicted, latency
+        return self._summarised[0] - learned, self._summarised[1] - predicted, latency.report()
 
     def _watch_corrections(self, blocks: int, seq: int) -> None:
         self._corrections = self._corrections or Detector()

@@ -11,6 +11,7 @@ from onlearn.engine.model.drift.detector import Drift
 from onlearn.engine.model.drift.inputs import InputChange
 from onlearn.engine.model.drift.watch import Findings
 from onlearn.protocol.alarms import MODEL_ALARMS
+from onlearn.protocol.operations.stats import AlarmEntry
 from onlearn.store.committer import Change
 from onlearn.store.records import Alarm
 from onlearn.store.store import Store
@@ -102,17 +103,24 @@ class Alarms:
                 self._save(model)
                 log.info("alarm_cleared", alarm=name, model=self._name(model))
 
-    def raised(self, only: int | None = None) -> list[dict[str, Any]]:
+    def raised(self, only: int | None = None) -> list[AlarmEntry]:
         """Oldest first. A model's alarms lapse after a day, unless their cause is seen to go on."""
-        alarms, now = [], self._clock.earliest()
+        alarms, now = list[AlarmEntry](), self._clock.earliest()
         for (model, name), alarm in list(self._raised.items()):
             lapsed = name != "labels_stopped" and now - alarm.time > DAY
             if model is not None and (lapsed or self._name(model) is None):
                 self._raised.pop((model, name), None)
                 self._save(model)
             elif only in (None, model):
-                facts = {"time": alarm.time, "seq": alarm.seq, "message": alarm.message}
-                alarms.append({"alarm": name, "model": self._name(model), **facts})
+                alarms.append(
+                    AlarmEntry(
+                        alarm=name,
+                        model=self._name(model),
+                        time=alarm.time,
+                        seq=alarm.seq,
+                        message=alarm.message,
+                    )
+                )
         return sorted(alarms, key=lambda alarm: alarm["time"])
 
     def _raise(self, model: int | None, name: str, message: str, seq: int | None) -> dict[str, Any]:

@@ -4,11 +4,12 @@ import mmap
 import threading
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+
+from onlearn.protocol.operations.stats import LatencyReport, latency_report
 
 # In seconds. A last bucket takes what is slower.
 _BOUNDS = (
@@ -27,8 +28,8 @@ _BOUNDS = (
     0.5,
     1.0,
     2.5,
-    10.0,
-    60.0,
+    1e1,
+    6e1,
 )
 
 
@@ -47,20 +48,17 @@ class Latency:
             counts[bisect_left(_BOUNDS, seconds)] += 1
         self.seconds += sum(waits)
 
-    def quantile(self, share: float) -> float | None:
-        """The upper bound of its bucket."""
+    def report(self) -> LatencyReport:
         totals = list(accumulate(self.counts))
-        return _BOUNDS[min(bisect_left(totals, share * totals[-1]), len(_BOUNDS) - 1)] if totals[-1] else None
+        return latency_report(totals[-1], self.seconds, list(zip(_BOUNDS, totals, strict=False)))
 
-    def report(self) -> dict[str, Any]:
-        totals = list(accumulate(self.counts))
-        return {
-            "count": totals[-1],
-            "seconds": self.seconds,
-            "p50": self.quantile(0.5),
-            "p99": self.quantile(0.99),
-            "buckets": list(zip(_BOUNDS, totals, strict=False)),
-        }
+
+@dataclass(slots=True)
+class Queued:
+    """The requests that wait, and their bytes with those of the unread replies."""
+
+    requests: int = 0
+    bytes: int = 0
 
 
 class Counters:
@@ -69,8 +67,7 @@ class Counters:
         self.requests = self.learned = self.predicted = 0
         self.latency: defaultdict[str, Latency] = defaultdict(Latency)
         self.errors: Counter[str] = Counter()
-        # The requests that wait, and their bytes with those of the unread replies.
-        self.queue: Callable[[], tuple[int, int]] = lambda: (0, 0)
+        self.queued = Queued()
         self._lock = threading.Lock()
 
     def answered(self, op: str, waits: list[float]) -> None:

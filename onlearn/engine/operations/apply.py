@@ -6,11 +6,10 @@ import numpy as np
 
 from onlearn.engine.history.lookup import Lookup
 from onlearn.engine.model.dedupe import BY_ID, IdMatches, Sources, match_ids
-from onlearn.engine.model.model import Listener, Model
+from onlearn.engine.model.model import Listener
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
-from onlearn.engine.runtime.handle import ModelHandle
-from onlearn.engine.runtime.held_samples import HeldSamples
+from onlearn.engine.runtime.handle import EditAccess
 from onlearn.protocol.errors import Paused, TooLarge
 from onlearn.protocol.limits import Limits
 from onlearn.protocol.prescan import measure
@@ -21,31 +20,21 @@ from onlearn.store.transaction import Transaction
 
 
 def apply_lessons(
-    engine: Engine,
-    handle: ModelHandle,
-    model: Model,
-    pool: HeldSamples,
-    lessons: Lessons,
-    context: RequestContext,
-    listener: Listener | None,
+    engine: Engine, access: EditAccess, lessons: Lessons, context: RequestContext, listener: Listener | None
 ) -> IdMatches:
-    """Needs both of the slot's locks. The reply must wait for `context.durable`."""
-    record = handle.record
+    """The reply must wait for `context.durable`."""
+    model, record = access.model, access.record
     check_not_paused(record)
     lessons.key = context.key
     matches, by_id = IdMatches(), len(lessons) > 0 and lessons.xs[0] is BY_ID
     if lessons.ids is not None:
-        lookup = Lookup(engine, handle, pool, context)
+        lookup = Lookup(engine, access, context)
         matches = match_ids(model, lessons, Sources(record.base, lookup.held, lookup.learned))
     if not lessons:
-        context.durable = handle.submit(onces=context.onces)
+        context.durable = access.submit(None, 0, context.onces)
         return matches
     # Corrections and new labels use kernels that may not be compiled yet, and any lesson may bring a refit.
-    if (
-        lessons.old_ys is not None
-        or "fit" in model.abilities
-        or None in map(model.labels.number, lessons.labels)
-    ):
+    if matches.corrections or "fit" in model.abilities or model.task.new_outputs(lessons.targets):
         context.require_worker()
     model.reader.check_sizes(lessons.xs, engine.limits)
     lessons.xs = model.reader.reduced(lessons.xs)
@@ -65,34 +54,27 @@ def apply_lessons(
         if matches.duplicates:
             lessons = lessons.take(np.flatnonzero(fresh))
             lessons.places = None
-        model.seq += len(lessons)
+        model.seq += (count := len(lessons))
         row = Row.of(after, model.seq, engine.clock.stamp(), lessons)
         for hashed in matches.labelled:
-            pool.release(hashed)
+            access.held.release(hashed)
         # Before the row, so that an alarm is on disk by the time that its lessons are acknowledged.
-        if any(model.watch.findings):
-            engine.alarms.report(handle.id, model.watch.findings, record.options.watch)
+        if any(findings := model.task.watch.findings):
+            engine.alarms.report(record.id, findings, record.options.watch)
         # Even duplicates wait, since their first lesson may still be on its way to the disk.
         write = (
-            partial(Transaction.append, model=handle.id, row=row, learned=model.learned) if lessons else None
+            partial(Transaction.append, model=record.id, row=row, learned=model.learned) if count else None
         )
-        context.durable = handle.submit(write, row.size, context.onces)
+        context.durable = access.submit(write, row.size, context.onces)
     except BaseException:
-        # The instance is ahead of the journal, and no row will catch up with it.
-        handle.model = None
+        access.invalidate()
         raise
-    if row.is_large:
-        handle.last_large_row = engine.clock.elapsed()
-    _observe(engine, handle, len(lessons), after)
-    return matches
-
-
-def _observe(engine: Engine, handle: ModelHandle, count: int, after: int) -> None:
-    watch = handle.record.options.watch
-    engine.counters.count_samples(count, 0)
-    if handle.activity is not None and count:
+    if count:
+        engine.counters.count_samples(count, 0)
         # Such a model is taught only its mistakes, so every lesson is a correction.
-        handle.activity.note_lessons(count, after if watch == "corrections" else None, engine.clock.elapsed())
+        corrected_after = after if record.options.watch == "corrections" else None
+        access.activity.note_lessons(count, corrected_after, engine.clock.elapsed())
+    return matches
 
 
 def check_not_paused(record: ModelRecord) -> None:

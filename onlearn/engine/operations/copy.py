@@ -8,13 +8,23 @@ from msgspec.structs import replace
 
 from onlearn.engine.history.flush import finish_cleaning, flush
 from onlearn.engine.history.follow import adopt
+from onlearn.engine.model.choices import choose
 from onlearn.engine.model.specs import new_model
-from onlearn.engine.runtime.context import Reply, RequestContext
+from onlearn.engine.operations.access import flushed
+from onlearn.engine.operations.handlers import handles
+from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
-from onlearn.engine.runtime.handle import ModelHandle
+from onlearn.engine.runtime.handle import ModelHandle, WriteAccess
 from onlearn.engine.runtime.replay import rebuild
-from onlearn.protocol import requests
 from onlearn.protocol.errors import Conflict, Invalid, StorageFailed, Unavailable
+from onlearn.protocol.operations.models import (
+    EmptyReply,
+    ForkReply,
+    ForkRequest,
+    RenameRequest,
+    RescueReply,
+    RescueRequest,
+)
 from onlearn.store.cleaning import purge
 from onlearn.store.draft import Contents, Draft, contents_of
 from onlearn.store.errors import Damaged, storage_failed
@@ -26,15 +36,13 @@ from onlearn.store.transaction import Transaction
 log = structlog.get_logger()
 
 
-def fork(engine: Engine, request: requests.Fork, context: RequestContext) -> Reply:
-    context.require_worker()
-    handle = engine.handle(request.model)
-    engine.check_vacant(request.to)
-    with handle.writer, engine.watching(handle):
-        flush(engine, handle)
-        engine.committed_model(handle)
-        source, spec = handle.record, _forked_spec(engine, handle.record.spec, request)
-        contents = contents_of(engine.store, handle.id)
+@handles(ForkRequest)
+def fork(engine: Engine, request: ForkRequest, context: RequestContext) -> ForkReply:
+    with flushed(engine, request.model) as writer:
+        engine.check_vacant(request.to)
+        writer.committed_model()
+        source, spec = writer.record, _forked_spec(engine, writer.record.spec, request)
+        contents = contents_of(engine.store, source.id)
         options = replace(source.options, paused=False) if request.follow else source.options
         with Draft(engine.store, replace(contents.summary, spec=spec, options=options)) as draft:
             learned, skipped = source.learned, 0
@@ -42,7 +50,7 @@ def fork(engine: Engine, request: requests.Fork, context: RequestContext) -> Rep
                 draft.fill(contents)
             else:
                 learned, skipped = _train_challenger(engine, spec, contents, draft)
-            leader = handle.id if request.follow else None
+            leader = source.id if request.follow else None
             draft.publish(
                 request.to, context.once, learned=learned, leader=leader, cursor=source.seq if leader else 0
             )
@@ -50,11 +58,11 @@ def fork(engine: Engine, request: requests.Fork, context: RequestContext) -> Rep
     return {"seq": source.seq, "learned": learned, "skipped": skipped}
 
 
-def _forked_spec(engine: Engine, spec: Spec, request: requests.Fork) -> Spec:
+def _forked_spec(engine: Engine, spec: Spec, request: ForkRequest) -> Spec:
     if request.extractor is not None:
-        spec = replace(spec, extractor=engine.registry.extractors.choose(request.extractor))
+        spec = replace(spec, extractor=choose(engine.registry, "extractor", request.extractor))
     if request.learner is not None:
-        spec = replace(spec, learner=engine.registry.learners.choose(request.learner))
+        spec = replace(spec, learner=choose(engine.registry, "learner", request.learner))
     return spec
 
 
@@ -78,8 +86,8 @@ def _train_challenger(engine: Engine, spec: Spec, source: Contents, draft: Draft
     return model.learned, offered - taken
 
 
-def rename(engine: Engine, request: requests.Rename, context: RequestContext) -> Reply:
-    context.require_worker()
+@handles(RenameRequest)
+def rename(engine: Engine, request: RenameRequest, context: RequestContext) -> EmptyReply:
     handle = engine.handle(request.model)
     if request.to == request.model:
         raise Conflict("the model has that name already; choose another")
@@ -103,10 +111,10 @@ def _swap(engine: Engine, one: ModelHandle, other: ModelHandle, context: Request
         leader, follower = (other, one) if one.record.leader == other.id else (one, other)
         promotes = follower.record.leader == leader.id
         if promotes:
-            _prepare_promotion(engine, family, leader, follower)
+            writers = {writer.handle: writer for writer in family}
+            _prepare_promotion(engine, family, writers[leader], writers[follower])
             for handle in (leader, follower):
-                held.enter_context(handle.lock)
-                engine.cache.unload(handle)
+                held.enter_context(writers[handle].blocking_reads(unload=True))
 
         def write(transaction: Transaction) -> None:
             old, new = transaction.record(leader.id), transaction.record(follower.id)
@@ -133,34 +141,33 @@ def _trade_roles(engine: Engine, transaction: Transaction, old: ModelRecord, new
 
 
 def _prepare_promotion(
-    engine: Engine, family: list[ModelHandle], leader: ModelHandle, follower: ModelHandle
+    engine: Engine, family: list[WriteAccess], leader: WriteAccess, follower: WriteAccess
 ) -> None:
     leader.await_commits()
     for member in family:
         with suppress(Unavailable):
             flush(engine, member)
-    for handle in (follower, *([] if leader.problem else [leader])):
-        finish_cleaning(engine, handle)
-    if follower.record.cursor < leader.record.seq and not leader.problem:
+    for writer in (follower, *([] if leader.handle.problem else [leader])):
+        finish_cleaning(engine, writer)
+    if follower.record.cursor < leader.record.seq and not leader.handle.problem:
         if follower.record.options.paused:
             raise Conflict("the follower is paused and behind; resume it with `configure` first")
         raise storage_failed("the follower could not catch up")
 
 
-def rescue(engine: Engine, request: requests.Rescue, context: RequestContext) -> Reply:
+@handles(RescueRequest)
+def rescue(engine: Engine, request: RescueRequest, context: RequestContext) -> RescueReply:
     """Replaces a damaged model by a copy of its good part."""
-    context.require_worker()
     handle, store = engine.handle(request.model), engine.store
-    with engine.lock_with_followers(handle):
-        with handle.lock:
-            engine.cache.unload(handle)
-        handle.await_commits()
+    with engine.lock_with_followers(handle) as (writer, *_):
+        with writer.blocking_reads(unload=True):
+            writer.await_commits()
         record = handle.record
         salvage = Salvage(record, store.reader, store.snapshots)
         if request.dry_run or not salvage.problems:
             if not request.dry_run:
                 # What took it out of service may have passed, such as a lack of memory.
-                engine.cache.put_in_service(handle)
+                writer.put_in_service()
             return {**salvage.report(), "rescued": False}
         try:
             contents = salvage.contents(engine.clock.stamp())
@@ -174,11 +181,10 @@ def rescue(engine: Engine, request: requests.Rescue, context: RequestContext) ->
                     for follower in engine.catalog.followers.get(handle.id, ()):
                         transaction.update(follower, leader=draft.model)
 
-                with handle.lock:
+                with writer.blocking_reads():
                     draft.publish(
                         request.model, context.once, replace_model, leader=record.leader, cursor=record.cursor
                     )
-                    engine.cache.remove(handle)
         except Damaged as damage:
             raise Unavailable(f"the model {request.model!r} cannot be rescued: {damage}") from None
         else:

@@ -2,29 +2,42 @@
 
 import heapq
 
-from onlearn.engine.runtime.context import Reply, RequestContext
+from onlearn.engine.model.choices import installed, listing
+from onlearn.engine.operations.handlers import handles
+from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
-from onlearn.protocol import requests
 from onlearn.protocol.errors import OnlearnError
+from onlearn.protocol.operations.daemon import (
+    ModelEntry,
+    ModelsReply,
+    ModelsRequest,
+    PingReply,
+    PingRequest,
+    PluginsReply,
+    PluginsRequest,
+    ReceiptsReply,
+    ReceiptsRequest,
+)
 from onlearn.protocol.version import PROTOCOL, VERSION
 from onlearn.store.lessons import encode
 from onlearn.store.records import ModelRecord
 
 
-def ping(engine: Engine, request: requests.Ping, context: RequestContext) -> Reply:
+@handles(PingRequest)
+def ping(engine: Engine, request: PingRequest, context: RequestContext) -> PingReply:
     return {"version": VERSION, "protocol": PROTOCOL}
 
 
-def plugins(engine: Engine, request: requests.Plugins, context: RequestContext) -> Reply:
-    context.require_worker()
+@handles(PluginsRequest)
+def plugins(engine: Engine, request: PluginsRequest, context: RequestContext) -> PluginsReply:
     return {
-        "extractors": engine.registry.extractors.listing(),
-        "learners": engine.registry.learners.listing(),
+        "extractors": listing(engine.registry, "extractor"),
+        "learners": listing(engine.registry, "learner"),
     }
 
 
-def models(engine: Engine, request: requests.Models, context: RequestContext) -> Reply:
-    context.require_worker()
+@handles(ModelsRequest)
+def models(engine: Engine, request: ModelsRequest, context: RequestContext) -> ModelsReply:
     prefix, after = request.prefix or "", request.after or ""
     matching = (
         name
@@ -39,15 +52,14 @@ def models(engine: Engine, request: requests.Models, context: RequestContext) ->
     }
 
 
-def receipts(engine: Engine, request: requests.Receipts, context: RequestContext) -> Reply:
-    """The `once` records, in a form that only a restore reads."""
-    context.require_worker()
+@handles(ReceiptsRequest)
+def receipts(engine: Engine, request: ReceiptsRequest, context: RequestContext) -> ReceiptsReply:
     return {"data": encode(list(engine.catalog.receipts.values()))}
 
 
-def _entry(engine: Engine, record: ModelRecord, context: RequestContext) -> Reply:
-    entry = {
-        "model": record.name,
+def _entry(engine: Engine, record: ModelRecord, context: RequestContext) -> ModelEntry:
+    entry: ModelEntry = {
+        "model": str(record.name),
         "status": "ready",
         "learned": record.learned,
         "seq": record.seq,
@@ -58,16 +70,16 @@ def _entry(engine: Engine, record: ModelRecord, context: RequestContext) -> Repl
         and (leader := engine.catalog.records.get(record.leader))
         and context.reaches(leader.name)
     ):
-        entry["follows"] = leader.name
-    if problem := engine.cache.problem(record.id) or plugin_problem(engine, record):
-        entry |= {"status": "unavailable", "problem": problem}
+        entry["follows"] = str(leader.name)
+    if problem := engine.cache.problems.get(record.id) or plugin_problem(engine, record):
+        entry["status"], entry["problem"] = "unavailable", problem
     return entry
 
 
 def plugin_problem(engine: Engine, record: ModelRecord) -> str | None:
     try:
-        engine.registry.extractors.installed(record.spec.extractor)
-        engine.registry.learners.installed(record.spec.learner)
+        installed(engine.registry, "extractor", record.spec.extractor)
+        installed(engine.registry, "learner", record.spec.learner)
     except OnlearnError as error:
         return error.message
     return None

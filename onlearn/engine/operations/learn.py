@@ -1,122 +1,71 @@
-"""`learn`, `feedback` and their batches. A single sample is a batch of one."""
+"""`learn`, `feedback`, their batches, and `fit`. A single sample is a batch of one."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
 from onlearn.engine.model.dedupe import BY_ID, IdMatches
 from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.model import Model
-from onlearn.engine.model.parse_batch import check_lengths, column, read_labels, read_values, read_weights
-from onlearn.engine.model.predictions import PredictionBuilder
-from onlearn.engine.operations.access import GATHERED, serving
+from onlearn.engine.model.parse_batch import check_lengths, column, read_weights
+from onlearn.engine.model.predictions import Question
+from onlearn.engine.operations.access import work_of, writing
 from onlearn.engine.operations.apply import apply_lessons, check_not_paused
-from onlearn.engine.runtime.context import Reply, RequestContext
+from onlearn.engine.operations.handlers import handles
+from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
-from onlearn.protocol import requests
+from onlearn.engine.runtime.handle import EditAccess, Work
 from onlearn.protocol.errors import OnlearnError, UnknownId, Unsupported
+from onlearn.protocol.operations.models import FitRequest, SeqReply
+from onlearn.protocol.operations.samples import (
+    FeedbackManyReply,
+    FeedbackManyRequest,
+    FeedbackRequest,
+    LearnManyReply,
+    LearnManyRequest,
+    LearnReply,
+    LearnRequest,
+    LessonCounts,
+)
 from onlearn.sdk import Samples
 from onlearn.store.lessons import Lessons
 from onlearn.store.rows import FIT, Row
 from onlearn.store.transaction import Transaction
 
+# Coalesced lessons are mostly Python, so on a worker they would only fight the serving thread for the GIL.
+_COALESCED_SECONDS = 0.005
 
-def learn(engine: Engine, request: requests.Learn, context: RequestContext) -> Reply:
+
+@handles(LearnRequest)
+def learn(engine: Engine, request: LearnRequest, context: RequestContext) -> LearnReply:
     return _one(engine, request, context, request.x)
 
 
-def learn_each(engine: Engine, run: list[requests.Learn], context: RequestContext) -> list[Reply]:
-    """Single lessons that differ only in `x` and `y`, as one batch: all are learned, or none."""
-    first = run[0]
-    with serving(engine, first, context, teaches=True, kind=GATHERED) as (handle, model, pool):
-        lessons = _lessons(model, [each.x for each in run], [each.y for each in run], None, by_id=False)
-        losses = handle.record.options.losses
-        answers = PredictionBuilder(
-            model, first, losses, batch=len(run), as_singles=True, taught=lessons.labels
-        )
-        lessons.user = first.user
-        apply_lessons(engine, handle, model, pool, lessons, context, answers)
-        replies = answers.singles()
-        for seq, reply in enumerate(replies, model.seq - len(run) + 1):
-            reply["seq"] = seq
-        return replies
-
-
-def feedback(engine: Engine, request: requests.Feedback, context: RequestContext) -> Reply:
+@handles(FeedbackRequest)
+def feedback(engine: Engine, request: FeedbackRequest, context: RequestContext) -> LearnReply:
     return _one(engine, request, context, BY_ID)
 
 
-def learn_many(engine: Engine, request: requests.LearnMany, context: RequestContext) -> Reply:
-    xs, ys = column(request.xs, "xs"), column(request.ys, "ys")
-    weights = None if request.weights is None else column(request.weights, "weights")
-    check_lengths(engine.limits, xs=xs, ys=ys, ids=request.ids, weights=weights)
-    with serving(engine, request, context, teaches=True) as (handle, model, pool):
-        lessons = _lessons(model, xs, ys, weights, by_id=False)
-        answers = PredictionBuilder(
-            model, request, handle.record.options.losses, batch=len(xs), taught=lessons.labels
-        )
-        lessons.user, lessons.ids = request.user, request.ids
-        lessons.columns = request.columns if model.columns is None else None
-        matches = apply_lessons(engine, handle, model, pool, lessons, context, answers)
-        return {**answers.reply(), **_counts(matches), "seq": model.seq}
-
-
-def feedback_many(engine: Engine, request: requests.FeedbackMany, context: RequestContext) -> Reply:
-    context.require_worker()
-    ys = column(request.ys, "ys")
-    weights = None if request.weights is None else column(request.weights, "weights")
-    check_lengths(engine.limits, ids=request.ids, ys=ys, weights=weights)
-    with serving(engine, request, context, teaches=True) as (handle, model, pool):
-        lessons = _lessons(model, [BY_ID] * len(ys), ys, weights, by_id=True)
-        lessons.user, lessons.ids = request.user, list(request.ids)
-        digests = (id_digest(request.user, id) for id in request.ids)
-        base = handle.record.base
-        known = np.array(
-            [hashed in pool.entries or bool(model.ids.find(hashed, base)) for hashed in digests], bool
-        )
-        lessons = lessons.take(np.flatnonzero(known))
-        lessons.places = None
-        with _indices_from(np.flatnonzero(known).tolist()):
-            matches = apply_lessons(engine, handle, model, pool, lessons, context, None)
-        missing = [id for id, is_known in zip(request.ids, known, strict=True) if not is_known]
-        return {"seq": model.seq, "missing": missing, **_counts(matches)}
-
-
-def fit(engine: Engine, request: requests.Fit, context: RequestContext) -> Reply:
-    """A change like any other, so that a replay fits at the same point and a rollback takes it back."""
-    context.require_worker()
-    with serving(engine, request, context, teaches=True) as (handle, model, _):
-        write = None
-        if "fit" in model.abilities:
-            check_not_paused(handle.record)
-            model.fit()
-            model.seq += 1
-            row = Row(model.seq - 1, model.seq, engine.clock.stamp(), body=FIT)
-            write = partial(Transaction.append, model=handle.id, row=row)
-        context.durable = handle.submit(write, onces=context.onces)
-        return {"seq": model.seq}
-
-
 def _one(
-    engine: Engine, request: requests.Learn | requests.Feedback, context: RequestContext, x: object
-) -> Reply:
-    with serving(engine, request, context, teaches=True) as (handle, model, pool):
-        record = handle.record
-        answers = PredictionBuilder(model, request, record.options.losses)
-        if x is BY_ID:
-            hashed = id_digest(request.user, request.id or "")
-            if hashed not in pool.entries and not model.ids.find(hashed, record.base):
-                raise UnknownId(
-                    "no sample is held or in the history under this id and user; send it with `learn` instead"
-                )
+    engine: Engine, request: LearnRequest | FeedbackRequest, context: RequestContext, x: Any
+) -> LearnReply:
+    with (
+        writing(engine, request.model, context) as writer,
+        writer.edit(context, work_of(request, context)) as access,
+    ):
+        model = access.model
+        predictions = model.predictions(Question(request, access.record.options.losses))
+        if x is BY_ID and not _is_known(access, request.user, request.id or ""):
+            raise UnknownId(
+                "no sample is held or in the history under this id and user; send it with `learn` instead"
+            )
         lessons = _lessons(
             model, [x], [request.y], None if request.weight is None else [request.weight], x is BY_ID
         )
         lessons.user, lessons.ids = request.user, None if request.id is None else [request.id]
-        matches = apply_lessons(engine, handle, model, pool, lessons, context, answers)
-        reply = answers.reply()
+        matches = apply_lessons(engine, access, lessons, context, predictions.add)
+        reply = cast("LearnReply", predictions.singles()[0])
         reply["seq"] = model.seq
         if matches.duplicates:
             reply["duplicate"] = True
@@ -125,28 +74,93 @@ def _one(
         return reply
 
 
+def learn_each(engine: Engine, run: list[LearnRequest], context: RequestContext) -> list[LearnReply]:
+    """Single lessons that differ only in `x` and `y`, as one batch: all are learned, or none."""
+    first = run[0]
+    work = Work("coalesced", work_of(first, context).size, _COALESCED_SECONDS)
+    with writing(engine, first.model, context) as writer, writer.edit(context, work) as access:
+        model, losses = access.model, access.record.options.losses
+        lessons = _lessons(model, [each.x for each in run], [each.y for each in run], None, by_id=False)
+        predictions = model.predictions(Question(first, losses, len(run), taught=lessons.targets.names))
+        lessons.user = first.user
+        apply_lessons(engine, access, lessons, context, predictions.add)
+        replies = cast("list[LearnReply]", predictions.singles())
+        for seq, reply in enumerate(replies, model.seq - len(run) + 1):
+            reply["seq"] = seq
+        return replies
+
+
+@handles(LearnManyRequest)
+def learn_many(engine: Engine, request: LearnManyRequest, context: RequestContext) -> LearnManyReply:
+    xs, ys = column(request.xs, "xs"), column(request.ys, "ys")
+    weights = None if request.weights is None else column(request.weights, "weights")
+    check_lengths(engine.limits, xs=xs, ys=ys, ids=request.ids, weights=weights)
+    with (
+        writing(engine, request.model, context) as writer,
+        writer.edit(context, work_of(request, context)) as access,
+    ):
+        model, losses = access.model, access.record.options.losses
+        lessons = _lessons(model, xs, ys, weights, by_id=False)
+        predictions = model.predictions(
+            Question(request, losses, len(xs), is_batch=True, taught=lessons.targets.names)
+        )
+        lessons.user, lessons.ids = request.user, request.ids
+        lessons.columns = request.columns if model.columns is None else None
+        matches = apply_lessons(engine, access, lessons, context, predictions.add)
+        return {**predictions.batch(), **_counts(model, matches)}
+
+
+@handles(FeedbackManyRequest)
+def feedback_many(engine: Engine, request: FeedbackManyRequest, context: RequestContext) -> FeedbackManyReply:
+    ys = column(request.ys, "ys")
+    weights = None if request.weights is None else column(request.weights, "weights")
+    check_lengths(engine.limits, ids=request.ids, ys=ys, weights=weights)
+    with writing(engine, request.model, context) as writer, writer.edit(context) as access:
+        lessons = _lessons(access.model, [BY_ID] * len(ys), ys, weights, by_id=True)
+        lessons.user, lessons.ids = request.user, list(request.ids)
+        known = [_is_known(access, request.user, id) for id in request.ids]
+        lessons = lessons.take(kept := np.flatnonzero(known))
+        lessons.places = None
+        try:
+            matches = apply_lessons(engine, access, lessons, context, None)
+        except OnlearnError as error:
+            # Its `index` must count the ids that were left out, too.
+            if "index" in error.details:
+                error.details["index"] = int(kept[error.details["index"]])
+            raise
+        missing = [id for id, is_known in zip(request.ids, known, strict=True) if not is_known]
+        return {"missing": missing, **_counts(access.model, matches)}
+
+
+@handles(FitRequest)
+def fit(engine: Engine, request: FitRequest, context: RequestContext) -> SeqReply:
+    """A change like any other, so that a replay fits at the same point and a rollback takes it back."""
+    with writing(engine, request.model, context) as writer, writer.edit(context) as access:
+        model, write = access.model, None
+        if "fit" in model.abilities:
+            check_not_paused(access.record)
+            model.fit()
+            model.seq += 1
+            row = Row(model.seq - 1, model.seq, engine.clock.stamp(), body=FIT)
+            write = partial(Transaction.append, model=access.record.id, row=row)
+        context.durable = access.submit(write, onces=context.onces)
+        return {"seq": model.seq}
+
+
+def _is_known(access: EditAccess, user: str | None, id: str) -> bool:
+    hashed = id_digest(user, id)
+    return hashed in access.held.entries or bool(access.model.ids.find(hashed, access.record.base))
+
+
 def _lessons(model: Model, xs: Samples, ys: Samples, weights: Samples | None, by_id: bool) -> Lessons:
-    labels, targets = (
-        ([], read_values(ys, by_id)) if model.regresses else read_labels(ys, model.labels, by_id)
-    )
-    if by_id and "take_back" not in model.abilities and np.isnan(targets).any():
+    targets = model.task.read_targets(ys, nil=by_id)
+    if by_id and "take_back" not in model.abilities and not targets.present().all():
         raise Unsupported(
             "this model's learner cannot take a lesson back; use `forget`, which works for every learner",
-            index=int(np.isnan(targets).argmax()),
+            index=int(targets.present().argmin()),
         )
-    return Lessons(xs, targets, labels, weights=read_weights(weights))
+    return Lessons(xs, targets, weights=read_weights(weights))
 
 
-def _counts(matches: IdMatches) -> Reply:
-    return {"duplicates": len(matches.duplicates), "corrections": len(matches.corrections)}
-
-
-@contextmanager
-def _indices_from(original: list[int]) -> Iterator[None]:
-    """Makes an error's `index` count the ids that were left out as missing, too."""
-    try:
-        yield
-    except OnlearnError as error:
-        if "index" in error.details:
-            error.details["index"] = original[error.details["index"]]
-        raise
+def _counts(model: Model, matches: IdMatches) -> LessonCounts:
+    return {"seq": model.seq, "duplicates": len(matches.duplicates), "corrections": len(matches.corrections)}

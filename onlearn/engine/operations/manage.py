@@ -1,27 +1,42 @@
 """Making, describing, configuring, saving and dropping a model."""
 
 from contextlib import suppress
-from typing import Any
 
 import structlog
 from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
-from onlearn.engine.history.flush import finish_cleaning, flush
+from onlearn.engine.history.flush import finish_cleaning
 from onlearn.engine.history.follow import catch_up
 from onlearn.engine.history.names import names_in_history
 from onlearn.engine.history.snapshot import take_snapshot
 from onlearn.engine.history.trim import held_overflows, trim_held, trim_history
-from onlearn.engine.model.predictions import check_losses
+from onlearn.engine.model.choices import filled_in
 from onlearn.engine.model.specs import differences, new_spec
-from onlearn.engine.operations.access import serving
-from onlearn.engine.runtime.context import Reply, RequestContext
+from onlearn.engine.model.tasks import DEFAULT_TASK, TASKS
+from onlearn.engine.operations.access import flushed, reading
+from onlearn.engine.operations.handlers import handles
+from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
-from onlearn.engine.runtime.handle import ModelHandle
-from onlearn.protocol import requests
+from onlearn.engine.runtime.handle import WriteAccess
 from onlearn.protocol.alarms import MODEL_ALARMS
 from onlearn.protocol.errors import Conflict, OnlearnError, Unsupported
 from onlearn.protocol.limits import Limits
+from onlearn.protocol.operations.models import (
+    ConfigureReply,
+    ConfigureRequest,
+    CreateReply,
+    CreateRequest,
+    DescribeReply,
+    DescribeRequest,
+    DropRequest,
+    EmptyReply,
+    InspectReply,
+    InspectRequest,
+    Retention,
+    SeqReply,
+    SnapshotRequest,
+)
 from onlearn.store.records import Bounds, ModelRecord, Options, Spec
 from onlearn.store.rows import Row
 from onlearn.store.transaction import Transaction
@@ -29,10 +44,10 @@ from onlearn.store.transaction import Transaction
 log = structlog.get_logger()
 
 
-def create(engine: Engine, request: requests.Create, context: RequestContext) -> Reply:
-    context.require_worker()
+@handles(CreateRequest)
+def create(engine: Engine, request: CreateRequest, context: RequestContext) -> CreateReply:
     if existing := engine.catalog.named(request.model):
-        with engine.watching(engine.handle(request.model)):
+        with engine.handle(request.model).write() as writer, writer.in_service():
             different = differences(engine.registry, existing.spec, request)
         if different:
             raise Conflict(
@@ -53,115 +68,106 @@ def create(engine: Engine, request: requests.Create, context: RequestContext) ->
     return {"created": True}
 
 
-def plan(engine: Engine, request: requests.Create, limits: Limits) -> tuple[Spec, Options]:
+def plan(engine: Engine, request: CreateRequest, limits: Limits) -> tuple[Spec, Options]:
     """What a new model would be. It changes nothing."""
-    task, seed = request.task or "classify", request.seed or 0
+    task, seed = request.task or DEFAULT_TASK, request.seed or 0
     spec = new_spec(engine.registry, limits, request.extractor, request.learner, task, seed)
     history = Bounds(limits.history_samples, limits.history_bytes, limits.history_days)
     hold = Bounds(limits.hold_samples, limits.hold_bytes, limits.hold_days)
     return spec, _changed(Options(history=history, hold=hold), request, spec.task)
 
 
-def would_change(record: ModelRecord, request: requests.Configure) -> bool:
+def would_change(record: ModelRecord, request: ConfigureRequest) -> bool:
     return _changed(record.options, request, record.spec.task) != record.options
 
 
-def configure(engine: Engine, request: requests.Configure, context: RequestContext) -> Reply:
-    context.require_worker()
-    handle = engine.handle(request.model)
-    with handle.writer:
-        flush(engine, handle)
-        seq = engine.committed_model(handle).seq + 1
-        options = _changed(handle.record.options, request, handle.record.spec.task)
+@handles(ConfigureRequest)
+def configure(engine: Engine, request: ConfigureRequest, context: RequestContext) -> ConfigureReply:
+    with flushed(engine, request.model) as writer:
+        seq, record = writer.committed_model().seq + 1, writer.record
+        options = _changed(record.options, request, record.spec.task)
 
         def write(transaction: Transaction) -> None:
-            transaction.append(handle.id, Row(seq - 1, seq, engine.clock.stamp()))
-            transaction.update(handle.id, options=options)
+            transaction.append(record.id, Row(seq - 1, seq, engine.clock.stamp()))
+            transaction.update(record.id, options=options)
             transaction.note(context.once)
 
         # Lower bounds are a way out of a full disk, so this may use the reserve.
         engine.store.commit(write, frees=True)
-        with handle.lock:
-            if handle.model is not None:
-                handle.model.seq = seq
+        with writer.edit() as access:
+            access.model.seq = seq
         if request.watch:
-            engine.alarms.clear(handle.id, *MODEL_ALARMS)
+            engine.alarms.clear(record.id, *MODEL_ALARMS)
         if request.history or request.hold:
-            _trim_now(engine, handle)
+            _trim_now(engine, writer)
     given = [name for name in Options.__struct_fields__ if getattr(request, name) not in (None, UNSET)]
     log.info("model_configured", model=request.model, seq=seq, options=given, paused=options.paused)
-    return {"seq": seq, **_options_reply(options)}
+    return _options_reply(seq, options)
 
 
-def describe(engine: Engine, request: requests.Describe, context: RequestContext) -> Reply:
-    with serving(engine, request, context) as (handle, model, pool):
-        record = handle.record
+@handles(DescribeRequest)
+def describe(engine: Engine, request: DescribeRequest, context: RequestContext) -> DescribeReply:
+    with reading(engine, request, context) as access:
+        model, record, labels = access.model, access.record, access.model.task.labels
         leader = None if record.leader is None else engine.catalog.records.get(record.leader)
-        shown = model.labels.in_use()
+        shown = labels.in_use()
         if not context.reads_history and (shared := model.visible(None)) is not None:
             shown = shared.tolist()
         return {
             "model": request.model,
-            "extractor": engine.registry.extractors.filled_in(record.spec.extractor),
-            "learner": engine.registry.learners.filled_in(record.spec.learner),
+            "extractor": filled_in(engine.registry, "extractor", record.spec.extractor),
+            "learner": filled_in(engine.registry, "learner", record.spec.learner),
             "task": record.spec.task,
             "seed": record.spec.seed,
-            **_options_reply(record.options),
+            **_options_reply(model.seq, record.options),
+            "sample_type": model.reader.sample_type,
             "columns": model.columns,
             "abilities": sorted(model.abilities),
-            "labels": [(model.labels.names[number], int(model.labels.counts[number])) for number in shown],
+            "labels": [(labels.names[number], int(labels.counts[number])) for number in shown],
             "learned": model.learned,
-            "seq": model.seq,
             "oldest": record.base,
-            "held": len(pool.entries),
-            "held_expired": pool.expired,
+            "held": len(access.held.entries),
+            "held_expired": access.held.expired,
             "follows": leader.name if leader and context.reaches(leader.name) else None,
-            "alarms": engine.alarms.raised(handle.id),
+            "alarms": engine.alarms.raised(record.id),
             "missed": record.missed,
-            "memory": model.memory() + pool.memory,
-            "metrics": {
-                **model.metrics.report(model.labels.names, shown),
-                **({} if model.regresses else model.watch.figures()),
-            },
-            "changed_fields": model.watch.changed_fields,
+            "memory": model.memory() + access.held.memory,
+            "metrics": model.task.report(shown),
+            "changed_fields": model.task.watch.changed_fields,
         }
 
 
-def inspect(engine: Engine, request: requests.Inspect, context: RequestContext) -> Reply:
-    context.require_worker()
-    handle = engine.handle(request.model)
-    with handle.writer, engine.watching(handle):
-        flush(engine, handle)
-        model = engine.committed_model(handle)
+@handles(InspectRequest)
+def inspect(engine: Engine, request: InspectRequest, context: RequestContext) -> InspectReply:
+    with flushed(engine, request.model) as writer:
+        model = writer.committed_model()
         if "inspect" not in model.abilities:
             raise Unsupported(
                 "this model's learner cannot show what it has learned; `describe` has its figures"
             )
-        if not model.outputs:
+        if not model.task.outputs:
             return {"text": "It has learned nothing yet.", "data": None}
-        names = names_in_history(engine, handle.record, model)
-        with engine.instance(handle) as (model, _):
-            text, data = model.inspect(names)
+        names = names_in_history(engine, writer)
+        with writer.handle.read() as access:
+            text, data = access.model.inspect(names)
     return {"text": text, "data": data}
 
 
-def snapshot(engine: Engine, request: requests.Snapshot, context: RequestContext) -> Reply:
-    context.require_worker()
-    handle = engine.handle(request.model)
-    with handle.writer:
-        flush(engine, handle)
-        seq = take_snapshot(engine, handle)
-        _trim_now(engine, handle)
+@handles(SnapshotRequest)
+def snapshot(engine: Engine, request: SnapshotRequest, context: RequestContext) -> SeqReply:
+    with flushed(engine, request.model) as writer:
+        seq = take_snapshot(engine, writer)
+        _trim_now(engine, writer)
     return {"seq": seq}
 
 
-def drop(engine: Engine, request: requests.Drop, context: RequestContext) -> Reply:
+@handles(DropRequest)
+def drop(engine: Engine, request: DropRequest, context: RequestContext) -> EmptyReply:
     """The model only loses its name here. A chore removes its bytes, in slices."""
-    context.require_worker()
     handle = engine.handle(request.model)
-    with engine.lock_with_followers(handle) as family:
-        handle.await_commits()
-        for follower in family[1:]:
+    with engine.lock_with_followers(handle) as (writer, *followers):
+        writer.await_commits()
+        for follower in followers:
             with suppress(OnlearnError):
                 catch_up(engine, follower)
 
@@ -171,26 +177,25 @@ def drop(engine: Engine, request: requests.Drop, context: RequestContext) -> Rep
                 transaction.update(follower, leader=None)
             transaction.note(context.once)
 
-        with handle.lock:
+        with writer.blocking_reads():
             engine.store.commit(write, frees=True)
-            engine.cache.remove(handle)
     engine.transfers.end_exports_of(handle.id)
     log.info("model_dropped", model=request.model)
     return {}
 
 
-def _trim_now(engine: Engine, handle: ModelHandle) -> None:
+def _trim_now(engine: Engine, writer: WriteAccess) -> None:
     # The request itself has succeeded; if this does not, a chore tries again and reports it.
     with suppress(OnlearnError):
-        if held_overflows(handle.record, engine.clock):
-            trim_held(engine, handle)
-        trim_history(engine, handle)
-        finish_cleaning(engine, handle)
+        if held_overflows(writer.record, engine.clock):
+            trim_held(engine, writer)
+        trim_history(engine, writer)
+        finish_cleaning(engine, writer)
 
 
-def _changed(options: Options, request: requests.Configure, task: requests.TaskName) -> Options:
+def _changed(options: Options, request: ConfigureRequest, task: str) -> Options:
     losses = options.losses if request.losses is UNSET else request.losses or None
-    check_losses(losses or [], task == "regress")
+    TASKS[task].check_losses(losses)
     return Options(
         options.paused if request.paused is None else request.paused,
         losses,
@@ -200,10 +205,17 @@ def _changed(options: Options, request: requests.Configure, task: requests.TaskN
     )
 
 
-def _changed_bounds(bounds: Bounds, given: requests.Retention | None) -> Bounds:
+def _changed_bounds(bounds: Bounds, given: Retention | None) -> Bounds:
     fields = asdict(given) if given else {}
     return replace(bounds, **{name: value for name, value in fields.items() if value is not UNSET})
 
 
-def _options_reply(options: Options) -> dict[str, Any]:
-    return {**asdict(options), "history": asdict(options.history), "hold": asdict(options.hold)}
+def _options_reply(seq: int, options: Options) -> ConfigureReply:
+    return ConfigureReply(
+        seq=seq,
+        paused=options.paused,
+        losses=options.losses,
+        history=asdict(options.history),
+        hold=asdict(options.hold),
+        watch=options.watch,
+    )

@@ -1,36 +1,34 @@
 """`stats`."""
 
 from contextlib import suppress
+from typing import Any
 
 from onlearn.engine.monitoring.counters import resident_bytes
 from onlearn.engine.operations.daemon import plugin_problem
-from onlearn.engine.runtime.context import Reply, RequestContext
+from onlearn.engine.operations.handlers import handles
+from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import ModelHandle
-from onlearn.protocol import requests
+from onlearn.protocol.operations.stats import MOST_ACTIVE, StatsReply, StatsRequest
 from onlearn.protocol.version import VERSION
 from onlearn.store.errors import disk_errors
 
-_ACTIVE_MODELS = 50
 
-
-def stats(engine: Engine, request: requests.Stats, context: RequestContext) -> Reply:
+@handles(StatsRequest)
+def stats(engine: Engine, request: StatsRequest, context: RequestContext) -> StatsReply:
     """It takes no model's lock, so it answers however busy they are."""
-    context.require_worker()
     counters, folder = engine.counters, engine.store.folder
     records = list(engine.catalog.records.values())
     own = [record for record in records if context.reaches(record.name)]
     loaded = [handle for handle in reversed(engine.cache.loaded()) if context.reaches(handle.name)]
     latency = {op: times.report() for op, times in sorted(counters.latency.copy().items())}
-    # Among them is this request.
-    waiting, waiting_bytes = counters.queue()
     # Most models share their plugins with many others.
     broken: dict[str, bool] = {}
     unavailable = 0
     for record in own:
         if (spec := repr((record.spec.extractor, record.spec.learner))) not in broken:
             broken[spec] = plugin_problem(engine, record) is not None
-        unavailable += broken[spec] or engine.cache.problem(record.id) is not None
+        unavailable += broken[spec] or record.id in engine.cache.problems
     with disk_errors():
         used = folder.database.stat().st_size + sum(file.size for each in records for file in each.snapshots)
         free, size = folder.disk.free_bytes(folder.path), folder.disk.total_bytes(folder.path)
@@ -44,7 +42,8 @@ def stats(engine: Engine, request: requests.Stats, context: RequestContext) -> R
         "latency": latency,
         "learned": counters.learned,
         "predicted": counters.predicted,
-        "queue": {"requests": waiting - 1, "bytes": waiting_bytes},
+        # Without this request.
+        "queue": {"requests": counters.queued.requests - 1, "bytes": counters.queued.bytes},
         "memory": {
             "resident": resident_bytes(),
             "models": engine.cache.used,
@@ -63,19 +62,12 @@ def stats(engine: Engine, request: requests.Stats, context: RequestContext) -> R
             for alarm in engine.alarms.raised()
             if alarm["model"] is None or context.reaches(alarm["model"])
         ],
-        "active": list(filter(None, map(_entry, loaded[:_ACTIVE_MODELS]))),
+        "active": list(filter(None, map(_entry, loaded[:MOST_ACTIVE]))),
     }
 
 
-def _entry(handle: ModelHandle) -> Reply | None:
-    model, pool, activity = handle.model, handle.pool, handle.activity
-    if model is None or pool is None or activity is None:
+def _entry(handle: ModelHandle) -> dict[str, Any] | None:
+    figures, activity = handle.figures(), handle.activity
+    if figures is None or activity is None:
         return None
-    return {
-        "model": handle.name,
-        "learned": activity.learned,
-        "predicted": activity.predicted,
-        "seq": model.seq,
-        "held": len(pool.entries),
-        **model.figures(),
-    }
+    return figures | {"learned": activity.learned, "predicted": activity.predicted}

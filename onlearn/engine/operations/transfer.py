@@ -6,13 +6,14 @@ from contextlib import contextmanager
 
 import structlog
 
-from onlearn.engine.history.flush import flush
 from onlearn.engine.history.install import install
-from onlearn.engine.runtime.context import Reply, RequestContext
+from onlearn.engine.operations.access import flushed
+from onlearn.engine.operations.handlers import handles
+from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.transfers import Transfer
-from onlearn.protocol import requests
 from onlearn.protocol.errors import Conflict, StorageFailed, TooLarge
+from onlearn.protocol.operations.models import ExportReply, ExportRequest, ImportReply, ImportRequest
 from onlearn.store.archive import write_archive
 from onlearn.store.draft import contents_of
 from onlearn.store.errors import disk_errors
@@ -22,19 +23,17 @@ log = structlog.get_logger()
 _PIECE_BYTES = 1 << 20
 
 
-def export(engine: Engine, request: requests.Export, context: RequestContext) -> Reply:
+@handles(ExportRequest)
+def export(engine: Engine, request: ExportRequest, context: RequestContext) -> ExportReply:
     """The first request writes the whole file, so the pieces are of one moment however the model goes on."""
-    context.require_worker()
     token = request.transfer or secrets.token_hex(16)
     if request.transfer is None:
-        handle = engine.handle(request.model)
-        with handle.writer, engine.watching(handle), disk_errors():
-            flush(engine, handle)
-            transfer = engine.transfers.start(token, request.model, handle.id)
+        with flushed(engine, request.model) as writer, disk_errors():
+            transfer = engine.transfers.start(token, request.model, writer.record.id)
             with _ending_on_error(engine, token, transfer):
-                write_archive(transfer.file, contents_of(engine.store, handle.id))
+                write_archive(transfer.file, contents_of(engine.store, writer.record.id))
                 transfer.size = transfer.file.tell()
-            log.info("model_exported", model=request.model, seq=handle.record.seq)
+            log.info("model_exported", model=request.model, seq=writer.record.seq)
     else:
         transfer = engine.transfers.resume(token, request.model, exporting=True)
     with _ending_on_error(engine, token, transfer):
@@ -48,8 +47,8 @@ def export(engine: Engine, request: requests.Export, context: RequestContext) ->
     return {"transfer": token, "size": transfer.size, "data": data, "more": more}
 
 
-def import_(engine: Engine, request: requests.Import, context: RequestContext) -> Reply:
-    context.require_worker()
+@handles(ImportRequest)
+def import_(engine: Engine, request: ImportRequest, context: RequestContext) -> ImportReply:
     token, transfers = request.transfer, engine.transfers
     engine.check_vacant(request.model)
     with disk_errors():

@@ -10,27 +10,38 @@ from onlearn.engine.history.erase import Undo
 from onlearn.engine.history.flush import finish_cleaning, flush
 from onlearn.engine.history.select import CRITERIA, Selector, last_seq_before
 from onlearn.engine.model.digests import id_digest
-from onlearn.engine.model.model import Model
-from onlearn.engine.runtime.context import Reply, RequestContext
+from onlearn.engine.model.tasks.task import Task
+from onlearn.engine.operations.access import flushed
+from onlearn.engine.operations.handlers import handles
+from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
-from onlearn.engine.runtime.handle import ModelHandle
-from onlearn.protocol import requests
+from onlearn.engine.runtime.handle import WriteAccess
 from onlearn.protocol.errors import Conflict, Invalid
+from onlearn.protocol.operations.history import (
+    ForgetReply,
+    ForgetRequest,
+    HistoryReply,
+    HistoryRequest,
+    LessonEntry,
+    RollbackReply,
+    RollbackRequest,
+    Selection,
+    UndoReply,
+)
 from onlearn.store.lessons import Lessons
 from onlearn.store.rows import Row
+from onlearn.store.targets import NO_TARGET
 
 log = structlog.get_logger()
 
 
-def history(engine: Engine, request: requests.History, context: RequestContext) -> Reply:
-    context.require_worker()
+@handles(HistoryRequest)
+def history(engine: Engine, request: HistoryRequest, context: RequestContext) -> HistoryReply:
     _check_times(engine, since=request.since, before=request.before)
-    handle, selector = engine.handle(request.model), Selector(request)
-    samples: list[Reply] = []
-    room = engine.limits.request_bytes // 4
-    with handle.writer, engine.watching(handle):
-        flush(engine, handle)
-        model, record = engine.committed_model(handle), handle.record
+    samples: list[LessonEntry] = []
+    selector, room = Selector(request), engine.limits.request_bytes // 4
+    with flushed(engine, request.model) as writer:
+        task, record = writer.committed_model().task, writer.record
         for row in selector.rows(partial(engine.store.reader.rows, record), record):
             if request.until is not None and row.after >= request.until:
                 break
@@ -40,13 +51,22 @@ def history(engine: Engine, request: requests.History, context: RequestContext) 
                 if len(samples) == request.limit or room < 0:
                     return {"samples": samples, "more": True}
                 assert lessons is not None
-                samples.append(_entry(model, row, lessons, index))
+                samples.append(_entry(task, row, lessons, index))
                 room -= row.size // row.samples + 100
     return {"samples": samples, "more": False}
 
 
-def forget(engine: Engine, request: requests.Forget, context: RequestContext) -> Reply:
-    context.require_worker()
+def _finish_interrupted(engine: Engine, request: ForgetRequest | RollbackRequest) -> None:
+    """It took effect, but its bytes may not have left yet."""
+    if request.model in engine.catalog.names:
+        with engine.lock_with_followers(engine.handle(request.model)) as family:
+            for member in family:
+                if not member.handle.problem:
+                    finish_cleaning(engine, member)
+
+
+@handles(ForgetRequest, if_repeated=_finish_interrupted)
+def forget(engine: Engine, request: ForgetRequest, context: RequestContext) -> ForgetReply:
     _check_times(engine, since=request.since, before=request.before)
     handle, selector = engine.handle(request.model), Selector(request)
     if not selector.given or request.ids == []:
@@ -57,7 +77,7 @@ def forget(engine: Engine, request: requests.Forget, context: RequestContext) ->
         undo = Undo(engine, family, selector, only_lessons=False, start_over=request.rebuild)
         found = undo.own.found
         if request.label is not None:
-            engine.committed_model(handle).labels.check_kind([request.label], "label")
+            family[0].committed_model().task.labels.check_kind([request.label], "label")
         held = {entry.id_digest for entry in undo.own.held}
         missing = [
             id
@@ -69,25 +89,32 @@ def forget(engine: Engine, request: requests.Forget, context: RequestContext) ->
         complete = undo.remains is False
         if not request.dry_run:
             log.info("samples_forgotten", model=request.model, forgotten=found.samples, complete=complete)
-        reply = {"forgotten": found.samples, "held": len(held), "missing": missing, "complete": complete}
+        reply: ForgetReply = {
+            "forgotten": found.samples,
+            "held": len(held),
+            "missing": missing,
+            "complete": complete,
+            "seq": handle.record.seq,
+        }
+        _note_detached(reply, undo, context)
         if not complete:
             reply["remains"] = "yes" if undo.remains else "maybe"
         if request.rebuild or not complete:
             reply["rebuild_loses"] = undo.trimmed
         if undo.followers:
             reply["in_followers"] = sum(plan.found.samples + len(plan.held) for plan in undo.followers)
-        return reply | _outcome(undo, context)
+        return reply
 
 
-def rollback(engine: Engine, request: requests.Rollback, context: RequestContext) -> Reply:
-    context.require_worker()
+@handles(RollbackRequest, if_repeated=_finish_interrupted)
+def rollback(engine: Engine, request: RollbackRequest, context: RequestContext) -> RollbackReply:
     handle = engine.handle(request.model)
     if (request.to is None) == (request.before is None):
         raise Invalid("`rollback` needs either `to`, a seq, or `before`, a Unix time")
     _check_times(engine, before=request.before)
     with engine.lock_with_followers(handle) as family:
-        flush(engine, handle)
-        later = requests.Selection(model=request.model, after=_point(engine, handle, request))
+        flush(engine, family[0])
+        later = Selection(model=request.model, after=_point(engine, family[0], request))
         undo = Undo(engine, family, Selector(later, with_fits=True), only_lessons=True)
         undone = len(undo.own.found.seqs) - undo.own.found.fits
         if not request.dry_run:
@@ -95,29 +122,16 @@ def rollback(engine: Engine, request: requests.Rollback, context: RequestContext
             log.info(
                 "model_rolled_back", model=request.model, to=request.to, before=request.before, undone=undone
             )
-        return {"undone": undone, **_outcome(undo, context)}
+        reply: RollbackReply = {"undone": undone, "seq": handle.record.seq}
+        _note_detached(reply, undo, context)
+        return reply
 
 
-def finish_interrupted(
-    engine: Engine, request: requests.Forget | requests.Rollback, context: RequestContext
-) -> Reply:
-    """For one that is sent again: it took effect, but its bytes may not have left yet."""
-    context.require_worker()
-    if request.model in engine.catalog.names:
-        with engine.lock_with_followers(engine.handle(request.model)) as family:
-            for member in family:
-                if not member.problem:
-                    finish_cleaning(engine, member)
-    return {"duplicate": True}
-
-
-def _outcome(undo: Undo, context: RequestContext) -> Reply:
-    detached = (
-        {"detached": [handle.name for handle in undo.detached if context.reaches(handle.name)]}
-        if undo.detached
-        else {}
-    )
-    return {"seq": undo.own.handle.record.seq, **detached}
+def _note_detached(reply: UndoReply, undo: Undo, context: RequestContext) -> None:
+    if undo.detached:
+        reply["detached"] = [
+            name for each in undo.detached if (name := each.record.name) and context.reaches(name)
+        ]
 
 
 def _check_times(engine: Engine, **times: float | None) -> None:
@@ -126,11 +140,11 @@ def _check_times(engine: Engine, **times: float | None) -> None:
             raise Invalid(f"`{name}` is over a day ahead; give it in seconds since 1970, not in milliseconds")
 
 
-def _point(engine: Engine, handle: ModelHandle, request: requests.Rollback) -> int:
+def _point(engine: Engine, writer: WriteAccess, request: RollbackRequest) -> int:
     """The seq to go back to. A time is turned into one, so that what stays is a state that the model had."""
-    record, to = handle.record, request.to
+    record, to = writer.record, request.to
     if request.before is not None:
-        with engine.watching(handle):
+        with writer.in_service():
             to = last_seq_before(engine.store.reader.heads(record, record.base), request.before)
         if to is None and not (record.base_time and request.before <= record.base_time):
             to = record.base
@@ -144,23 +158,20 @@ def _point(engine: Engine, handle: ModelHandle, request: requests.Rollback) -> i
     return to
 
 
-def _entry(model: Model, row: Row, lessons: Lessons, index: int) -> Reply:
-    x = lessons.xs[index]
+def _entry(task: Task, row: Row, lessons: Lessons, index: int) -> LessonEntry:
+    x, y = lessons.xs[index], lessons.targets[index]
     assert lessons.predicted is not None
-    predicted = lessons.predicted[index].item()
-    if not model.regresses:
-        predicted = model.labels.name(model.labels.number_of_digest(predicted))
-    entry = {
+    entry: LessonEntry = {
         "seq": row.after + 1 + (index if lessons.places is None else int(lessons.places[index])),
         "time": row.time,
         "id": lessons.ids[index] if lessons.ids else None,
         "user": lessons.user,
         "key": lessons.key,
         "x": x.tolist() if isinstance(x, np.ndarray | np.generic) else x,
-        "y": lessons.label_at(lessons.ys[index]),
+        "y": None if y is NO_TARGET else y,
         "weight": 1.0 if lessons.weights is None else float(lessons.weights[index]),
-        "predicted": predicted if predicted == predicted else None,
+        "predicted": task.target_of(task.guess_of(lessons.predicted[index].item())),
     }
-    if lessons.old_ys is not None and not np.isnan(lessons.old_ys[index]):
+    if lessons.replaced is not None and lessons.replaced[index] is not None:
         entry["corrected"] = True
     return entry

@@ -2,16 +2,11 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 
 from onlearn.store.receipts import Once
-
-if TYPE_CHECKING:
-    from onlearn.engine.runtime.handle import ModelHandle
-
-Reply = dict[str, Any]
 
 
 class NeedsWorker(Exception):
@@ -30,9 +25,9 @@ class RequestContext(Struct, eq=False):
     on_serving_thread: bool = False
     # The commit that the reply must wait for.
     durable: Future[Any] | None = None
-    # The model that served it.
-    handle: "ModelHandle | None" = None
-    # Those of the lessons that it gathers.
+    # The id of the model that served it.
+    model: int = 0
+    # Those of the lessons that it coalesces.
     further_onces: Sequence[Once] = ()
 
     @property
@@ -43,6 +38,6 @@ class RequestContext(Struct, eq=False):
         return name is not None and name.startswith(self.prefix)
 
     def require_worker(self) -> None:
-        """Call it before anything slow, and before anything has changed."""
+        """For a prediction or lesson that turns out slow. Its handle checks that nothing has changed yet."""
         if self.on_serving_thread:
             raise NeedsWorker

@@ -41,6 +41,7 @@ class HeldSamples:
         self._released: list[int] = []
         self._sent: deque[tuple[Future[Any], list[int]]] = deque()
         self.changed = False
+        self.edits = 0
 
     @property
     def memory(self) -> int:
@@ -141,7 +142,7 @@ class HeldSamples:
         self._unsaved[entry.number] = body
         self.bytes += entry.size
         self.unsaved_bytes += len(body)
-        self.changed = True
+        self.changed, self.edits = True, self.edits + 1
 
     def _remove(self, hashed: bytes) -> int | None:
         """The number under which the disk has the sample, if it does."""
@@ -150,5 +151,5 @@ class HeldSamples:
             return None
         self.bytes -= entry.size
         self.unsaved_bytes -= len(self._unsaved.pop(entry.number, b""))
-        self.changed = True
+        self.changed, self.edits = True, self.edits + 1
         return None if self._unsent.pop(entry.number, None) else entry.number

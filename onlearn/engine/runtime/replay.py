@@ -11,14 +11,15 @@ import numpy as np
 import structlog
 
 from onlearn.engine.model.model import Model
-from onlearn.engine.model.registry import Registry
 from onlearn.protocol.errors import Invalid, TooLarge, Unavailable
 from onlearn.protocol.limits import Limits
+from onlearn.sdk.registry import Registry
 from onlearn.store.errors import Damaged
-from onlearn.store.lessons import Array, Lessons
+from onlearn.store.lessons import Lessons
 from onlearn.store.records import ModelRecord
 from onlearn.store.rows import Row
 from onlearn.store.store import Store
+from onlearn.store.targets import Array, Targets
 
 log = structlog.get_logger()
 
@@ -111,7 +112,7 @@ def _runs(rows: Iterable[Row]) -> Iterator[tuple[Lessons | None, Array]]:
 def _joinable(first: Lessons, other: Lessons) -> bool:
     return (first.user, first.key) == (other.user, other.key) and all(
         type(lessons.xs) is list
-        and lessons.old_ys is None
+        and lessons.replaced is None
         and lessons.served is None
         and lessons.weights is None
         and lessons.columns is None
@@ -123,12 +124,8 @@ def _joined(run: list[tuple[Lessons, Array]]) -> tuple[Lessons, Array]:
     if len(run) == 1:
         return run[0]
     parts = [lessons for lessons, _ in run]
-    labels = list(dict.fromkeys(label for part in parts for label in part.labels))
-    places = {label: place for place, label in enumerate(labels)}
-    ys = [places[part.labels[int(y)]] if labels else y for part in parts for y in part.ys.tolist()]
+    targets = Targets.of([target for part in parts for target in part.targets.tolist()])
     ids = [id for part in parts for id in part.ids or [None] * len(part)]
     xs = [x for part in parts for x in part.xs]
-    joined = Lessons(
-        xs, np.array(ys, np.float64), labels, parts[0].user, parts[0].key, ids if any(ids) else None
-    )
+    joined = Lessons(xs, targets, parts[0].user, parts[0].key, ids if any(ids) else None)
     return joined, np.concatenate([seqs for _, seqs in run])

@@ -13,10 +13,11 @@ from onlearn.gateways.console.client_pool import ClientPool
 from onlearn.gateways.console.json_form import from_json, largest_body, to_json
 from onlearn.gateways.console.replies import Reply, refusal, response
 from onlearn.protocol.errors import Invalid, OnlearnError
+from onlearn.protocol.limits import IN_FLIGHT
 
 SUBPROTOCOL = "onlearn"
 # Past either, a WebSocket is not read until some of its requests are answered.
-_OPEN_REQUESTS, _OPEN_BYTES = 128, 16 << 20
+_OPEN_REQUESTS, _OPEN_BYTES = IN_FLIGHT, 16 << 20
 _HEARTBEAT_SECONDS = 30
 
 

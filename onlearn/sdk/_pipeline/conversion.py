@@ -11,7 +11,6 @@ from onlearn.sdk._pipeline.columns import FEW_ENTRIES, Columns
 from onlearn.sdk._pipeline.fade_in import FadeIn
 from onlearn.sdk._pipeline.hashing import distinct, keyed, records_as_tokens
 from onlearn.sdk._pipeline.scaling import LARGEST, Scale
-from onlearn.sdk.batch_learner import BatchLearner
 from onlearn.sdk.compiling import kernel
 from onlearn.sdk.errors import BadState, Rejected, Unsuitable
 from onlearn.sdk.features import Features, Floats, Integers, Outline, Records, Sparse, Tokens, Vectors
@@ -248,8 +247,7 @@ class _SparseAsVectors(Conversion):
 
 def choose_conversion(kind: type[Features], learner: Learner) -> Conversion:
     """The way from `kind` to the first kind that the learner takes and that can be reached."""
-    if isinstance(learner, BatchLearner):
-        # Each of its fits numbers and scales the columns afresh.
+    if learner._converts_itself:
         return _FixedWidth() if kind is Vectors else Conversion()
     for wanted in (kind,) if kind in learner.takes else learner.takes:
         if wanted is Sparse:

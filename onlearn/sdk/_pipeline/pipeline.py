@@ -12,7 +12,6 @@ from onlearn.sdk._pipeline.conversion import choose_conversion
 from onlearn.sdk._pipeline.lesson_order import LabelOrder
 from onlearn.sdk._pipeline.rehearsal import Rehearsal
 from onlearn.sdk._pipeline.scaling import TargetScale
-from onlearn.sdk.batch_learner import BatchLearner
 from onlearn.sdk.errors import BadState, Unsuitable
 from onlearn.sdk.features import Floats, Integers
 from onlearn.sdk.learner import Chunk, Context, Learner, Reasons, State
@@ -53,7 +52,7 @@ class Pipeline(Learner):
         self.max_labels, self.given_labels = learner.max_labels, learner.given_labels
         self._conversion = choose_conversion(context.kind, learner)
         self._learner_checks = type(learner).check is not Learner.check
-        scales_targets = self.regresses and learner.scaled and not isinstance(learner, BatchLearner)
+        scales_targets = self.regresses and learner.scaled and not learner._converts_itself
         self._target_scale = TargetScale() if scales_targets else None
         self._rehearsal = (
             Rehearsal(self.regresses, context.seed, learner.context.copies) if learner.rehearses else None

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import msgspec
 import zmq
@@ -15,10 +15,9 @@ from msgspec.structs import replace
 
 from onlearn.client.keys import Z85, ClientKey
 from onlearn.protocol.errors import suggest
-from onlearn.protocol.requests import Name
+from onlearn.protocol.requests import Name, Role
 from onlearn.store.disk import Disk
 
-Role = Literal["predict", "learn", "admin"]
 T = TypeVar("T")
 
 

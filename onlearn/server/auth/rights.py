@@ -1,11 +1,12 @@
-"""What each role may do. An operation that is not listed needs `admin`."""
+"""Holds a key to its role and its prefix."""
 
-from onlearn.protocol import requests
+from typing import get_args
+
 from onlearn.protocol.errors import Forbidden
+from onlearn.protocol.requests import Request, Role
 from onlearn.server.auth.keyring import Key
 
-_PREDICT = frozenset({"ping", "predict", "predict_many", "append", "discard"})
-_LEARN = _PREDICT | {"learn", "learn_many", "feedback", "feedback_many", "describe"}
+_RANKS = {role: rank for rank, role in enumerate(get_args(Role))}
 
 
 def check_not_revoked(key: Key) -> None:
@@ -18,11 +19,11 @@ def check_not_revoked(key: Key) -> None:
         raise Forbidden("this key has been revoked; ask the daemon's operator for a new one")
 
 
-def check_rights(key: Key, request: requests.Request, models: tuple[str, ...]) -> None:
+def check_rights(key: Key, request: Request, models: tuple[str, ...]) -> None:
     """`models` are all the names in the request. Whether they exist plays no part, so nothing leaks."""
-    op = request.op
-    if key.role != "admin" and op not in (_LEARN if key.role == "learn" else _PREDICT):
-        needed = "learn" if op in _LEARN else "admin"
-        raise Forbidden(f"the key {key.name!r} has the role {key.role}; `{op}` needs a key with {needed}")
-    if key.prefix and (op == "receipts" or not all(name.startswith(key.prefix) for name in models)):
+    if _RANKS[key.role] < _RANKS[request.role]:
+        raise Forbidden(
+            f"the key {key.name!r} has the role {key.role}; `{request.op}` needs a key with {request.role}"
+        )
+    if key.prefix and (request.sees_all_models or not all(name.startswith(key.prefix) for name in models)):
         raise Forbidden(f"the key {key.name!r} reaches only the models whose names begin with {key.prefix!r}")

@@ -74,19 +74,16 @@ class Reporter:
 
 
 def _summarise_model(handle: ModelHandle, seconds: float) -> None:
-    model, pool, activity = handle.model, handle.pool, handle.activity
-    if activity is None or pool is None or model is None:
+    figures, activity = handle.figures(), handle.activity
+    if figures is None or activity is None:
         return
     learned, predicted, latency = activity.end_period()
     if learned or predicted:
         log.info(
             "model_summary",
-            model=handle.name,
-            seq=model.seq,
+            **figures,
             learned_per_second=round(learned / seconds, 3),
             predicted_per_second=round(predicted / seconds, 3),
-            **model.figures(),
-            latency_p50=latency.quantile(0.5),
-            latency_p99=latency.quantile(0.99),
-            held=len(pool.entries),
+            latency_p50=latency["p50"],
+            latency_p99=latency["p99"],
         )

@@ -1,74 +1,70 @@
-"""Gathers a connection's pipelined lessons for one model, so that they are learned and stored as one chunk.
+"""Joins the lessons that a connection sends to one model without waiting, to be learned as one batch.
 
 The first goes ahead at once. Those that arrive before it is answered could not have joined its commit
 anyway, so they wait for its reply and go together. A batch gives the same model as its samples one by one.
 """
 
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from typing import Any, Generic
 
-from onlearn.protocol.requests import Learn
-from onlearn.server.pending import AdmittedRequest
+from onlearn.protocol.operations.samples import LearnRequest
+from onlearn.protocol.requests import Ordering
+from onlearn.server.scheduler.jobs import Job, Place, T
+from onlearn.server.scheduler.queues import ModelQueues
 
 _MOST_LESSONS, _MOST_BYTES = 256, 256 << 10
 
 
 @dataclass(slots=True)
-class _Gathering:
-    waiting: list[AdmittedRequest]
+class _Run(Generic[T]):
+    waiting: list[T]
+    # What the waiting ones have in common, and their bytes.
+    shared: tuple[Any, ...] = ()
     size: int = 0
-    # The runs that have gone ahead and have no reply yet.
-    ahead: int = 1
+    # The jobs that have gone ahead and have no reply yet.
+    ahead: int = 0
 
 
-class Coalescer:
-    def __init__(self, submit: Callable[[list[AdmittedRequest]], None]) -> None:
-        self._submit = submit
-        self._open: dict[tuple[Hashable, str], _Gathering] = {}
+class Coalescer(Generic[T]):
+    def __init__(self, queues: ModelQueues[T]) -> None:
+        self._queues = queues
+        self._runs: dict[Place, _Run[T]] = {}
 
-    def add(self, pending: AdmittedRequest, may_join: bool) -> None:
+    def add(self, ticket: T) -> None:
         """Whatever cannot join goes after all that its connection has sent to its models."""
-        request = pending.request
-        if not (may_join and type(request) is Learn and _is_plain(request)):
-            for model in pending.models if self._open else ():
-                if gathering := self._open.get((pending.connection, model)):
-                    self._let_go(gathering)
-            self._submit([pending])
+        request, connection = ticket.request, ticket.connection
+        if not (type(request) is LearnRequest and ticket.verdict == "new" and _is_plain(request)):
+            for model in ticket.models if self._runs else ():
+                if run := self._runs.get((connection, model)):
+                    self._let_go(run)
+            overtakes = getattr(request, "overtake", False)
+            self._queues.add(Job(ticket.models, connection, request.ordering, [ticket], None, overtakes))
             return
-        pending.gathered = place = pending.connection, request.model
-        if (gathering := self._open.get(place)) is None:
-            self._open[place] = _Gathering([])
-            self._submit([pending])
-            return
-        if gathering.waiting:
-            first = gathering.waiting[0].request
-            assert type(first) is Learn
-            if (first.user, first.top, gathering.waiting[0].context.key) != (
-                request.user,
-                request.top,
-                pending.context.key,
-            ):
-                self._let_go(gathering)
-        gathering.waiting.append(pending)
-        gathering.size += pending.context.size
-        if len(gathering.waiting) == _MOST_LESSONS or gathering.size > _MOST_BYTES:
-            self._let_go(gathering)
+        place, shared = (connection, request.model), (request.user, request.top, ticket.context.key)
+        run = self._runs.get(place) or self._runs.setdefault(place, _Run([]))
+        if shared != run.shared:
+            self._let_go(run)
+            run.shared = shared
+        run.waiting.append(ticket)
+        run.size += ticket.context.size
+        if not run.ahead or len(run.waiting) == _MOST_LESSONS or run.size > _MOST_BYTES:
+            self._let_go(run)
 
-    def answered(self, place: tuple[Hashable, str]) -> None:
-        """Call it once for each run of gathered lessons, and not from within a lane."""
-        gathering = self._open[place]
-        gathering.ahead -= 1
-        if gathering.waiting and not gathering.ahead:
-            self._let_go(gathering)
-        elif not gathering.ahead:
-            del self._open[place]
+    def answered(self, place: Place) -> None:
+        run = self._runs[place]
+        run.ahead -= 1
+        if run.waiting and not run.ahead:
+            self._let_go(run)
+        elif not run.ahead:
+            del self._runs[place]
 
-    def _let_go(self, gathering: _Gathering) -> None:
-        if run := gathering.waiting:
-            gathering.waiting, gathering.size = [], 0
-            gathering.ahead += 1
-            self._submit(run)
+    def _let_go(self, run: _Run[T]) -> None:
+        if tickets := run.waiting:
+            run.waiting, run.size, run.ahead = [], 0, run.ahead + 1
+            self._queues.add(
+                Job(tickets[0].models, tickets[0].connection, Ordering.IN_ORDER, tickets, is_coalesced=True)
+            )
 
 
-def _is_plain(lesson: Learn) -> bool:
+def _is_plain(lesson: LearnRequest) -> bool:
     return lesson.id is None and lesson.weight is None and lesson.among is None and lesson.losses is None

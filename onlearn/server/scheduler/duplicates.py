@@ -5,49 +5,51 @@ same model waits too, or it could take effect first.
 """
 
 from collections import deque
-from collections.abc import Callable, Hashable
+from typing import Generic
 
-from onlearn.server.pending import AdmittedRequest
+from onlearn.server.scheduler.jobs import Place, T
 from onlearn.store.receipts import Once
 
-_Place = tuple[Hashable, str]
 
+class InFlightDuplicates(Generic[T]):
+    def __init__(self) -> None:
+        # The changes under way, each with the copies that wait for its reply.
+        self._under_way: dict[Once, list[T]] = {}
+        self._waiting: dict[Place, deque[T]] = {}
 
-class InFlightDuplicates:
-    def __init__(self, admit: Callable[[AdmittedRequest], None]) -> None:
-        self._admit = admit
-        # The changes under way, each with the places where a copy of it is first in line.
-        self._under_way: dict[Once, list[_Place]] = {}
-        self._lines: dict[_Place, deque[AdmittedRequest]] = {}
+    def lets_through(self, ticket: T) -> bool:
+        is_behind = bool(self._waiting) and any(place in self._waiting for place in _places(ticket))
+        if not is_behind and self._claim(ticket):
+            return True
+        for place in _places(ticket):
+            self._waiting.setdefault(place, deque()).append(ticket)
+        return False
 
-    def add(self, pending: AdmittedRequest) -> None:
-        for model in pending.models if self._lines else ():
-            if line := self._lines.get((pending.connection, model)):
-                line.append(pending)
-                return
-        if pending.context.once is None or self._goes_ahead(pending):
-            self._admit(pending)
-        else:
-            self._lines[_place(pending)] = deque([pending])
+    def answered(self, once: Once) -> list[T]:
+        """The tickets that may now go on, in order."""
+        released, candidates = [], self._under_way.pop(once)
+        # The list grows as it is walked.
+        for ticket in candidates:
+            lines = [self._waiting.get(place) for place in _places(ticket)]
+            if all(line and line[0] is ticket for line in lines) and self._claim(ticket):
+                released.append(ticket)
+                for place in _places(ticket):
+                    self._waiting[place].popleft()
+                    if self._waiting[place]:
+                        candidates.append(self._waiting[place][0])
+                    else:
+                        del self._waiting[place]
+        return released
 
-    def answered(self, once: Once) -> None:
-        for place in self._under_way.pop(once):
-            line = self._lines.pop(place)
-            while line and self._goes_ahead(line[0], place):
-                self._admit(line.popleft())
-            if line:
-                self._lines[place] = line
-
-    def _goes_ahead(self, pending: AdmittedRequest, place: _Place | None = None) -> bool:
-        once = pending.context.once
-        if once is None:
+    def _claim(self, ticket: T) -> bool:
+        if (once := ticket.context.once) is None:
             return True
         if once in self._under_way:
-            self._under_way[once].append(place or _place(pending))
+            self._under_way[once].append(ticket)
             return False
         self._under_way[once] = []
         return True
 
 
-def _place(pending: AdmittedRequest) -> _Place:
-    return pending.connection, pending.models[0]
+def _places(ticket: T) -> list[Place]:
+    return [(ticket.connection, name) for name in ticket.models]

@@ -2,10 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
 import zmq
 
+from onlearn.engine.monitoring.counters import Queued
 from onlearn.protocol.errors import Busy
 from onlearn.protocol.limits import Limits
 from onlearn.server.transport.peers import NOBODY, Peer
@@ -31,31 +33,27 @@ class Outlet(Protocol):
 _Id = tuple[Outlet, bytes, int]
 
 
+_Unsent = tuple[Envelope, bytes, int, bool]
+_Send = Callable[[Envelope, bytes, int], Outcome]
+
+
+@dataclass(slots=True, eq=False)
 class ConnectionState:
     """It exists only while something of it is waiting."""
 
-    __slots__ = (
-        "backlog",
-        "bytes",
-        "id",
-        "pause",
-        "peer",
-        "refusals",
-        "requests",
-        "retry",
-        "tracked",
-        "unread",
-    )
+    id: _Id
+    peer: Peer
+    requests: int = 0
+    bytes: int = 0
+    unread: int = 0
+    refusals: int = 0
+    # Replies that ZeroMQ had no room for, and large ones that it still holds.
+    backlog: deque[_Unsent] | None = None
+    tracked: deque[tuple[zmq.MessageTracker, int]] | None = None
+    pause: float = 0.0
+    retry: float = 0.0
 
-    def __init__(self, id: _Id, peer: Peer) -> None:
-        self.id, self.peer = id, peer
-        self.requests = self.bytes = self.unread = self.refusals = 0
-        # Replies that ZeroMQ had no room for, and large ones that it still holds.
-        self.backlog: deque[tuple[Envelope, bytes, int, bool]] | None = None
-        self.tracked: deque[tuple[zmq.MessageTracker, int]] | None = None
-        self.pause = self.retry = 0.0
-
-    def sending(self) -> Callable[[Envelope, bytes, int], Outcome]:
+    def sending(self) -> _Send:
         """How its replies leave just now."""
         if self.peer.refresh is not None:
             self.peer.refresh()
@@ -65,14 +63,12 @@ class ConnectionState:
 
 
 class BackPressure:
-    def __init__(self, limits: Callable[[], Limits], elapsed: Callable[[], float]) -> None:
+    def __init__(self, limits: Callable[[], Limits], elapsed: Callable[[], float], queued: Queued) -> None:
         self._limits = limits
         self._elapsed = elapsed
         self._all: dict[_Id, ConnectionState] = {}
         self._unread: set[ConnectionState] = set()
-        self.requests = 0
-        # Of requests and unread replies together.
-        self.bytes = 0
+        self._queued = queued
 
     def find(self, outlet: Outlet, routing_id: bytes, peer: Peer = NOBODY) -> ConnectionState:
         """Follow it with `refuse`, or with `admit` and at last `answer`."""
@@ -83,7 +79,7 @@ class BackPressure:
 
     def is_deaf(self, connection: ConnectionState) -> bool:
         """Whether it goes on sending and reads not even its refusals."""
-        full = self.bytes >= self._limits().queued_bytes
+        full = self._queued.bytes >= self._limits().queued_bytes
         return connection.refusals > (_REFUSAL_BYTES_WHEN_FULL if full else _REFUSAL_BYTES)
 
     def check_room(self, connection: ConnectionState, size: int) -> None:
@@ -92,11 +88,13 @@ class BackPressure:
         self.check_reading(connection)
         if connection.requests >= limits.connection_requests or connection.bytes >= limits.connection_bytes:
             raise Busy("this connection has too many requests waiting; send it again after some replies")
-        if (self.requests >= limits.queued_requests or self.bytes >= limits.queued_bytes) and (
+        if (
+            self._queued.requests >= limits.queued_requests or self._queued.bytes >= limits.queued_bytes
+        ) and (
             size > _SMALL_BYTES
             or connection.requests >= _MODEST_REQUESTS
             or connection.backlog
-            or self.requests >= 2 * limits.queued_requests
+            or self._queued.requests >= 2 * limits.queued_requests
         ):
             raise Busy("the daemon has too many requests waiting; send it again in a moment")
 
@@ -108,20 +106,22 @@ class BackPressure:
 
     def has_room_for(self, connection: ConnectionState, reply: bytes) -> bool:
         """For a reply that could as well be `busy`, since its request changed nothing."""
-        return len(reply) <= _SMALL_BYTES or self.bytes - connection.bytes < self._limits().queued_bytes
+        return (
+            len(reply) <= _SMALL_BYTES or self._queued.bytes - connection.bytes < self._limits().queued_bytes
+        )
 
     def admit(self, connection: ConnectionState, size: int) -> None:
         connection.requests += 1
         connection.bytes += size
-        self.requests += 1
-        self.bytes += size
+        self._queued.requests += 1
+        self._queued.bytes += size
 
     def answer(self, connection: ConnectionState, replies: list[Outgoing], admitted_bytes: int) -> None:
         """Ends admitted requests. The replies leave in one burst, as each pause wakes ZeroMQ anew."""
         connection.requests -= len(replies)
         connection.bytes -= admitted_bytes
-        self.requests -= len(replies)
-        self.bytes -= admitted_bytes
+        self._queued.requests -= len(replies)
+        self._queued.bytes -= admitted_bytes
         self._send(connection, replies, refusal=False)
 
     def refuse(self, connection: ConnectionState, reply: Outgoing) -> None:
@@ -181,5 +181,5 @@ class BackPressure:
 
     def _count_unread(self, connection: ConnectionState, size: int) -> None:
         connection.unread += size
-        self.bytes += size
+        self._queued.bytes += size
         self._unread.add(connection)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import zmq
 
 from onlearn.client.keys import NAMES_KEY
-from onlearn.protocol.limits import Limits
+from onlearn.protocol.limits import IN_FLIGHT, Limits
 from onlearn.server.auth.authenticator import Authenticator, named_key
 from onlearn.server.auth.keyring import Key
 from onlearn.server.transport.bind import bind
@@ -23,7 +23,7 @@ _REPLIES_QUEUED = 256
 # libzmq 4.3.5 aborts if a peer that sends heartbeats goes away while its queue is full. So over TCP the queue
 # has no end, and `Peers` bounds its bytes. Nothing tells those of an ipc:// socket, whose queue is therefore
 # twice what the Python client keeps in flight, since ZeroMQ frees room only every half queue.
-_LOCAL_REQUESTS_QUEUED = 256
+_LOCAL_REQUESTS_QUEUED = 2 * IN_FLIGHT
 # What ZeroMQ's encryption and framing add to a frame, at most.
 _FRAMING_BYTES = 42
 _HANDSHAKE_MILLISECONDS = 10_000

@@ -37,6 +37,7 @@ class Mail(Extractor):
     """
 
     name = "mail"
+    sample_type = "message"
     kind = Tokens
     Settings = MailSettings
     recommends = ("spam", "naive_bayes")

@@ -19,6 +19,7 @@ class BlockCounts(Extractor):
     """
 
     name = "block_counts"
+    sample_type = "vector"
     kind = Vectors
     recommends = ("knn",)
     examples = ([1, 0, 1, 1, 1, 0, 1, 0, 0, 0], [0, 0, 0, 1, 0, 0, 1, 1, 1, 1], [2.5, None, 1, 0, 7, 1])

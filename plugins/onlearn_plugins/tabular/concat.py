@@ -55,7 +55,7 @@ class Concat(Extractor):
             if len(self._parts) > _MOST_PARTS:
                 raise ModelTooLarge(f"it may have {_MOST_PARTS} parts in all; use fewer")
         first = self._parts[0]
-        self.kind = first.kind
+        self.kind, self.sample_type = first.kind, first.sample_type
         for part in self._parts:
             if part.kind is not first.kind:
                 raise Unsuitable(

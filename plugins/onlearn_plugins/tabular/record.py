@@ -26,6 +26,7 @@ class Record(Extractor):
     """
 
     name = "record"
+    sample_type = "record"
     kind = Records
     recommends = ("auto", "backprop", "widrow_hoff")
     examples = (

@@ -20,6 +20,7 @@ class Vector(Extractor):
     """A list or packed array of numbers; nil or NaN is a missing value."""
 
     name = "vector"
+    sample_type = "vector"
     kind = Vectors
     recommends = ("auto", "backprop", "widrow_hoff")
     examples = ([5.1, 3.5, 1.4], [0, -2, 1e6], [None, 1.0, True])

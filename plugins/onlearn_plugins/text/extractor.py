@@ -22,6 +22,7 @@ class Text(Extractor):
     """
 
     name = "text"
+    sample_type = "text"
     kind = Tokens
     recommends = ("naive_bayes",)
     examples = (

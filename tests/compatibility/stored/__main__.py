@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from onlearn.store.folder import FORMAT
+from onlearn.store.records import FORMAT
 from tests.compatibility.stored.release import HOME, Release
 from tests.compatibility.stored.writing import write
 

@@ -7,9 +7,9 @@ from random import Random
 import numpy as np
 from PIL import Image
 
-from onlearn.engine.model.registry import Registry
 from onlearn.protocol.arrays import is_packed, pack_array, unpack_array
 from onlearn.sdk import Records, Tokens, build_extractor
+from onlearn.sdk.registry import Registry
 from tests.compatibility.built_in import EXTRACTORS
 from tests.compatibility.stored import samples
 from tests.compatibility.stored.release import rounded

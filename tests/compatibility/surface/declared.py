@@ -9,7 +9,7 @@ from msgspec import inspect as types
 
 from onlearn import errors
 from onlearn.cli.main import main
-from onlearn.protocol.requests import REQUESTS
+from onlearn.protocol.operations import REQUESTS
 from onlearn.server.settings import BadSettings, DaemonSettings, read_settings
 from tests.compatibility.built_in import EXTRACTORS, LEARNERS
 from tests.compatibility.surface.facts import offer

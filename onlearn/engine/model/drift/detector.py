@@ -175,9 +175,9 @@ class Detector:
     def state(self) -> State:
         return {"tests": self._state, "labels": self._labels}
 
-    def restore(self, state: Any, labels: int) -> None:
+    def restore(self, state: Any) -> None:
         self._state = saved_array(state, "tests", np.float64, *self._state.shape)
-        self._labels = saved_array(state, "labels", np.float64, max(labels, 1), _OF_LABEL)
+        self._labels = saved_array(state, "labels", np.float64, *self._labels.shape)
         rates = np.append(self._labels[:, _RATE], self._state[0, _RATE])
         require((np.abs(self._state) < 2**53).all() and (self._state[0] >= 0).all(), "alarms")
         require(((self._labels >= 0) & (self._labels < 2**53)).all() and (rates <= 1).all(), "alarms")

@@ -155,9 +155,9 @@ class RareLabels:
     def state(self) -> State:
         return {"notes": self._notes, "counts": self._counts, "ranking": self._ranking}
 
-    def restore(self, state: Any, labels: int) -> None:
+    def restore(self, state: Any) -> None:
         self._notes = saved_array(state, "notes", np.float64, _NOTES)
-        self._counts = saved_array(state, "counts", np.float64, labels)
-        self._ranking = saved_array(state, "ranking", np.float64, 2 if labels == 2 else 0, _BINS + 1)
+        self._counts = saved_array(state, "counts", np.float64, len(self._counts))
+        self._ranking = saved_array(state, "ranking", np.float64, *self._ranking.shape)
         counts = np.concatenate([self._notes[:_ONES], self._counts, self._ranking.ravel()])
         require((np.abs(self._notes) < 2**53).all() and ((counts >= 0) & (counts < 2**53)).all(), "alarms")

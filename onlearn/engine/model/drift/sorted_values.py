@@ -28,6 +28,8 @@ def _pass_over(notes: Floats, targets: Floats, misses: Floats) -> None:
 
 
 class SortedValues:
+    memory = 24
+
     def __init__(self) -> None:
         self._notes = np.array([0.0, _MOST_CREDIT, _MOST_CREDIT])
 

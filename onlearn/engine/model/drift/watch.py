@@ -1,5 +1,6 @@
 """All that watches a model's lessons for signs of trouble. It is saved with the model."""
 
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,65 +24,75 @@ class Findings(NamedTuple):
     inputs: InputChange | None = None
 
 
-class Watch:
-    def __init__(self, regresses: bool) -> None:
-        self._regresses = regresses
-        self._errors, self._losses = Detector(), Detector(sees_every_label=False)
-        self._rare, self._inputs = RareLabels(), Inputs()
-        self._sorted, self._groups = SortedValues(), Groups()
+class Watch(ABC):
+    def __init__(self, **parts: Any) -> None:
+        self._errors, self._inputs = Detector(), Inputs()
+        self._parts = {"errors": self._errors, "inputs": self._inputs, **parts}
         self.findings = Findings()
+
+    @abstractmethod
+    def observe(self, features: Features | None, targets: Floats, seqs: Integers, outcomes: Floats) -> None:
+        """Adds to `findings`. A correction brings no `features`, since its sample is an old one."""
+
+    def _note(self, *new: Any) -> None:
+        if any(new):
+            self.findings = Findings._make(old or each for old, each in zip(self.findings, new, strict=True))
 
     @property
     def memory(self) -> int:
-        detectors = self._errors.memory + self._losses.memory
-        return detectors + self._rare.memory + self._inputs.memory + self._groups.memory
-
-    def grow(self, labels: int) -> None:
-        for part in () if self._regresses else (self._errors, self._losses, self._rare):
-            part.grow(labels)
-
-    def observe(self, features: Features | None, targets: Floats, seqs: Integers, outcomes: Floats) -> None:
-        """Adds to `findings`. A correction brings no `features`, since its sample is an old one."""
-        misses, young, lost, rate = outcomes[:, MISS].copy(), None, None, None
-        if self._regresses:
-            self._sorted.pass_over(targets, misses)
-            if features is not None:
-                self._groups.pass_over(features, targets, misses)
-            errors = self._errors.watch(misses, seqs)
-        else:
-            guesses = np.ascontiguousarray(outcomes[:, GUESS])
-            losses, young, rate = self._rare.follow(targets, seqs, outcomes, misses)
-            errors = self._errors.watch(misses, seqs, targets, guesses)
-            if losses is not None:
-                lost = self._losses.watch(losses, seqs, targets, guesses)
-        inputs = None if features is None else self._inputs.watch(features, seqs, young)
-        if errors or lost or rate or inputs:
-            new = errors, lost, rate, inputs
-            self.findings = Findings._make(old or each for old, each in zip(self.findings, new, strict=True))
+        return sum([part.memory for part in self._parts.values()])
 
     @property
     def changed_fields(self) -> dict[str, str]:
         return self._inputs.changed
 
+    def grow(self, labels: int) -> None:
+        self._errors.grow(labels)
+
     def figures(self) -> dict[str, float | None]:
-        return self._rare.figures()
+        return {}
 
     def state(self) -> State:
-        detectors = {"errors": self._errors.state(), "losses": self._losses.state()}
-        return {
-            **detectors,
-            "rare": self._rare.state(),
-            "inputs": self._inputs.state(),
-            "sorted": self._sorted.state(),
-            "groups": self._groups.state(),
-        }
+        return {name: part.state() for name, part in self._parts.items()}
 
     def restore(self, state: Any, labels: int) -> None:
         require(isinstance(state, dict), "alarms")
-        errors, losses, rare, inputs = map(state.get, ("errors", "losses", "rare", "inputs"))
-        self._errors.restore(errors, labels)
-        self._losses.restore(losses, labels)
-        self._rare.restore(rare, labels)
-        self._inputs.restore(inputs)
-        self._sorted.restore(state.get("sorted"))
-        self._groups.restore(state.get("groups"))
+        self.grow(labels)
+        for name, part in self._parts.items():
+            part.restore(state.get(name))
+
+
+class LabelWatch(Watch):
+    def __init__(self) -> None:
+        self._losses, self._rare = Detector(sees_every_label=False), RareLabels()
+        super().__init__(losses=self._losses, rare=self._rare)
+
+    def observe(self, features: Features | None, targets: Floats, seqs: Integers, outcomes: Floats) -> None:
+        misses, guesses = outcomes[:, MISS].copy(), np.ascontiguousarray(outcomes[:, GUESS])
+        losses, young, rate = self._rare.follow(targets, seqs, outcomes, misses)
+        errors = self._errors.watch(misses, seqs, targets, guesses)
+        lost = None if losses is None else self._losses.watch(losses, seqs, targets, guesses)
+        self._note(
+            errors, lost, rate, None if features is None else self._inputs.watch(features, seqs, young)
+        )
+
+    def grow(self, labels: int) -> None:
+        for part in (self._errors, self._losses, self._rare):
+            part.grow(labels)
+
+    def figures(self) -> dict[str, float | None]:
+        return self._rare.figures()
+
+
+class ValueWatch(Watch):
+    def __init__(self) -> None:
+        self._sorted, self._groups = SortedValues(), Groups()
+        super().__init__(sorted=self._sorted, groups=self._groups)
+
+    def observe(self, features: Features | None, targets: Floats, seqs: Integers, outcomes: Floats) -> None:
+        misses, inputs = outcomes[:, MISS].copy(), None
+        self._sorted.pass_over(targets, misses)
+        if features is not None:
+            self._groups.pass_over(features, targets, misses)
+            inputs = self._inputs.watch(features, seqs, None)
+        self._note(self._errors.watch(misses, seqs), None, None, inputs)

@@ -1,0 +1,8 @@
+"""What a model is for. Nothing outside this package asks which task a model has."""
+
+from onlearn.engine.model.tasks.classification import Classification
+from onlearn.engine.model.tasks.regression import Regression
+from onlearn.engine.model.tasks.task import Task
+
+TASKS: dict[str, type[Task]] = {"classify": Classification, "regress": Regression}
+DEFAULT_TASK = "classify"

@@ -1,0 +1,119 @@
+"""The task `regress`: a target is a finite number, and a sample's one score is the predicted value."""
+
+import math
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from onlearn.engine.model.drift.watch import ValueWatch
+from onlearn.engine.model.metrics import ValueMetrics
+from onlearn.engine.model.parse_batch import read_floats
+from onlearn.engine.model.predictions import PredictionBuilder, Question
+from onlearn.engine.model.tasks.task import Numbered, Task
+from onlearn.protocol.errors import Invalid, Unsupported
+from onlearn.protocol.operations.samples import Prediction, Predictions
+from onlearn.sdk import BadState, Floats, Samples, State
+from onlearn.sdk._pipeline.scaling import TargetScale
+from onlearn.store.errors import Damaged
+from onlearn.store.held import Served
+from onlearn.store.lessons import Lessons
+from onlearn.store.targets import ABSENT, GIVEN, UNLABELLED, Array, Targets
+
+
+class Regression(Task):
+    abilities = frozenset({"regress"})
+    score_range, no_guess = (-sys.float_info.max, sys.float_info.max), math.nan
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.metrics, self.watch, self._mean = ValueMetrics(), ValueWatch(), TargetScale()
+
+    def read_targets(self, ys: Samples, nil: bool) -> Targets:
+        values = read_floats(ys, "y")
+        states = np.array([ABSENT if y is None else GIVEN for y in ys], np.uint8) if nil else None
+        bad = ~np.isfinite(values)
+        if (bad := bad if states is None else bad & (states == GIVEN)).any():
+            raise Invalid("this model regresses, so `y` must be a finite number", index=int(bad.argmax()))
+        return Targets(values=values, states=states)
+
+    def new_outputs(self, targets: Targets) -> int:
+        return 1 - self.outputs
+
+    def numbered(self, lessons: Lessons) -> Numbered:
+        growing = [] if self.outputs else np.flatnonzero(lessons.targets.present())[:1].tolist()
+        return Numbered(
+            _values(lessons.targets), None if lessons.replaced is None else _values(lessons.replaced), growing
+        )
+
+    def number_of(self, target: Any) -> int | None:
+        return 0 if self.outputs else None
+
+    def target_of(self, number: float) -> float | None:
+        return None if math.isnan(number) else number
+
+    def count(self, numbers: Floats) -> None:
+        self._mean.apply(numbers, learn=True)
+
+    def prior(self) -> Floats | None:
+        return self._mean.mean()
+
+    def guess(self, scores: Floats) -> float:
+        return float(scores[0])
+
+    def stored_guesses(self, guesses: Floats) -> Array:
+        return guesses.copy()
+
+    def guess_of(self, stored: Any) -> float:
+        return float(stored)
+
+    def predictions(self, question: Question, visible: Callable[[], Array | None]) -> PredictionBuilder:
+        if question.request.among is not None:
+            raise Unsupported("`among` needs labels, and this model regresses; leave it out")
+        self.check_losses(question.request.losses)
+        return _ValuePredictions(question.holds)
+
+    def served_for(self, served: Served, target: Any) -> tuple[Any, float]:
+        return math.nan if served.value is None else served.value, 0.0
+
+    def served_before(self, lessons: Lessons, index: int) -> Served:
+        assert lessons.predicted is not None
+        return Served(value=self.target_of(float(lessons.predicted[index])))
+
+    def held_prediction(self, served: Served) -> Prediction:
+        return {"value": served.value}
+
+    def state(self) -> State:
+        return {**super().state(), "mean_target": self._mean.state()}
+
+    def restore(self, state: State, known: Floats) -> None:
+        super().restore(state, known)
+        try:
+            self._mean.restore(state, "mean_target")
+        except BadState:
+            raise Damaged("a snapshot's mean target is malformed") from None
+
+
+def _values(targets: Targets) -> Floats:
+    if targets.codes is not None or (targets.states is not None and UNLABELLED in targets.states):
+        raise Damaged("a row does not fit the model")
+    return np.full(len(targets), np.nan) if targets.values is None else targets.values.copy()
+
+
+class _ValuePredictions(PredictionBuilder):
+    def __init__(self, holds: bool) -> None:
+        super().__init__()
+        self._holds = holds
+
+    def _add(self, scores: Floats) -> None:
+        values = scores[:, 0].tolist() if scores.size else [None] * len(scores)
+        self.best += values
+        if self._holds:
+            self.served += [Served(value=value) for value in values]
+
+    def _singles(self) -> list[Prediction]:
+        return [{"value": value} for value in self.best]
+
+    def _batch(self) -> Predictions:
+        return {"values": self.best}

@@ -1,0 +1,161 @@
+"""The base class of tasks.
+
+A target has three forms. Clients and rows have the target itself. The learner, the metrics and the index of
+ids have its *number*. A *guess* is the number of a prediction, which a row keeps in a form of the task's own.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+from onlearn.engine.model.drift.watch import Watch
+from onlearn.engine.model.labels import Labels
+from onlearn.engine.model.metrics import Metrics
+from onlearn.engine.model.predictions import PredictionBuilder, Question
+from onlearn.engine.model.saved import require
+from onlearn.protocol.errors import Unsupported
+from onlearn.protocol.operations.samples import Prediction
+from onlearn.protocol.requests import Loss
+from onlearn.sdk import Floats, Samples, State
+from onlearn.store.held import Served
+from onlearn.store.lessons import Lessons
+from onlearn.store.targets import Array, Targets
+
+# What `stats` and the log have for every model. Those that a task lacks are None.
+_FIGURES = (
+    "recent_accuracy",
+    "recent_mae",
+    "majority_accuracy",
+    "no_change_accuracy",
+    "recent_auc",
+    "recent_rare_rate",
+    "recent_flagged_rate",
+)
+
+
+class Numbered(NamedTuple):
+    """The numbers of some lessons' targets, NaN where there is none."""
+
+    targets: Floats
+    replaced: Floats | None
+    # The indices of the lessons before which the scores need one more column.
+    growing: list[int]
+
+
+class Task(ABC):
+    """One model's targets, scores, metrics and reply fields."""
+
+    # What a learner needs for it, what its scores lie between, and the guess of a model with no lesson.
+    abilities: ClassVar[frozenset[str]] = frozenset()
+    score_range: ClassVar[tuple[float, float]]
+    no_guess: ClassVar[float]
+
+    # A subclass's `__init__` makes these.
+    metrics: Metrics
+    watch: Watch
+
+    def __init__(self) -> None:
+        # It stays empty in a task that has none.
+        self.labels = Labels()
+        # The columns of the scores.
+        self.outputs = 0
+
+    @abstractmethod
+    def read_targets(self, ys: Samples, nil: bool) -> Targets:
+        """Of a request. With `nil`, that is allowed, and takes a lesson back."""
+
+    @abstractmethod
+    def new_outputs(self, targets: Targets) -> int:
+        """How many more columns the scores would need."""
+
+    @abstractmethod
+    def numbered(self, lessons: Lessons) -> Numbered:
+        """Raises `Damaged` for the targets of another task."""
+
+    @abstractmethod
+    def number_of(self, target: Any) -> int | None:
+        """The column of the scores that stands for it, or None if that needs `add_output` first."""
+
+    @abstractmethod
+    def target_of(self, number: float) -> Any:
+        """None for NaN and `no_guess`."""
+
+    @abstractmethod
+    def count(self, numbers: Floats) -> None:
+        """Hears of the targets that are being learned."""
+
+    @abstractmethod
+    def prior(self) -> Floats | None:
+        """The scores for a sample of which nothing is known."""
+
+    @abstractmethod
+    def guess(self, scores: Floats) -> float:
+        """From one sample's scores."""
+
+    @abstractmethod
+    def stored_guesses(self, guesses: Floats) -> Array:
+        """For `Lessons.predicted`."""
+
+    @abstractmethod
+    def guess_of(self, stored: Any) -> float:
+        """The way back, for one of them."""
+
+    @abstractmethod
+    def predictions(self, question: Question, visible: Callable[[], Array | None]) -> PredictionBuilder:
+        """`visible` gives the columns that the asker may see just now, or None for all."""
+
+    @abstractmethod
+    def served_for(self, served: Served, target: Any) -> tuple[Any, float]:
+        """A held sample's prediction as a stored guess, and the probability that it gave its late target."""
+
+    @abstractmethod
+    def served_before(self, lessons: Lessons, index: int) -> Served:
+        """The way back, for a sample that a rollback holds again."""
+
+    @abstractmethod
+    def held_prediction(self, served: Served) -> Prediction:
+        """What `held` shows."""
+
+    @classmethod
+    def check_losses(cls, losses: list[Loss] | None) -> None:
+        if losses:
+            raise Unsupported("`losses` need labels, and this model's task has none; leave them out")
+
+    def add_output(self, target: Any) -> None:
+        self.outputs += 1
+
+    def take_back(self, number: float) -> bool:
+        """False if no lesson can have had this target."""
+        return self.outputs > 0
+
+    def has_learned(self, target: Any) -> bool | None:
+        """None if it only may have."""
+        return None
+
+    def report(self, shown: list[int]) -> dict[str, Any]:
+        """The metrics for `describe`. Only the labels numbered in `shown` are named."""
+        return self.metrics.report(self.labels.names, shown) | self.watch.figures()
+
+    def figures(self) -> dict[str, float | None]:
+        """Safe to call while the model learns."""
+        own = self.metrics.brief() | self.watch.figures() | {"changed_fields": len(self.watch.changed_fields)}
+        return dict.fromkeys(_FIGURES) | own
+
+    @property
+    def memory(self) -> int:
+        return self.labels.memory + self.metrics.memory + self.watch.memory
+
+    def state(self) -> State:
+        parts = {"labels": self.labels.state(), "metrics": self.metrics.state(), "watch": self.watch.state()}
+        return {"outputs": self.outputs, **parts}
+
+    def restore(self, state: State, known: Floats) -> None:
+        """Into a new task. `known` are the rows of the restored index of ids, for it to check."""
+        self.outputs = state["outputs"]
+        self.labels.restore(state.get("labels"))
+        self.metrics.restore(state.get("metrics"), len(self.labels))
+        self.watch.restore(state.get("watch"), len(self.labels))
+        require(self._is_sound(known), "labels")
+
+    def _is_sound(self, known: Floats) -> bool:
+        return self.outputs <= 1 and not len(self.labels)

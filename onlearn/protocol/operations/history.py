@@ -1,0 +1,76 @@
+"""The operations that list and undo lessons."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from onlearn.protocol.requests import Count, Finite, Label, ModelRequest, Name, Ordering, Positive
+
+
+class Selection(ModelRequest, kw_only=True):
+    ids: list[Name] | None = None
+    user: Name | None = None
+    label: Label | float | None = None
+    key: Name | None = None
+    after: Count | None = None
+    until: Count | None = None
+    since: Finite | None = None
+    before: Finite | None = None
+
+    ordering, may_be_overtaken = Ordering.LONG, True
+
+
+class LessonEntry(TypedDict):
+    seq: int
+    time: float
+    id: str | None
+    user: str | None
+    key: str | None
+    x: Any
+    y: Any
+    weight: float
+    predicted: Any
+    corrected: NotRequired[bool]
+
+
+class HistoryReply(TypedDict):
+    samples: list[LessonEntry]
+    more: bool
+
+
+class HistoryRequest(Selection, kw_only=True):
+    limit: Positive = 1000
+
+    reply = HistoryReply
+
+
+class UndoReply(TypedDict):
+    seq: int
+    detached: NotRequired[list[str]]
+
+
+class ForgetReply(UndoReply):
+    forgotten: int
+    held: int
+    missing: list[str]
+    complete: bool
+    remains: NotRequired[Literal["yes", "maybe"]]
+    rebuild_loses: NotRequired[int]
+    in_followers: NotRequired[int]
+
+
+class ForgetRequest(Selection, kw_only=True):
+    dry_run: bool = False
+    rebuild: bool = False
+
+    reply, changes = ForgetReply, True
+
+
+class RollbackReply(UndoReply):
+    undone: int
+
+
+class RollbackRequest(ModelRequest, kw_only=True):
+    to: Count | None = None
+    before: Finite | None = None
+    dry_run: bool = False
+
+    reply, changes, ordering, may_be_overtaken = RollbackReply, True, Ordering.LONG, True

@@ -1,0 +1,59 @@
+"""The one rule of order: what a connection sends to a model takes effect in the order of its arrival.
+
+A request passes three stages. It waits while an earlier copy of it is under way, then joins its connection's
+other lessons if it can, and then queues for its model.
+"""
+
+from collections.abc import Callable
+from typing import Generic
+
+from onlearn.protocol.requests import Ordering
+from onlearn.server.scheduler.coalescer import Coalescer
+from onlearn.server.scheduler.duplicates import InFlightDuplicates
+from onlearn.server.scheduler.jobs import Job, T
+from onlearn.server.scheduler.queues import ModelQueues
+from onlearn.store.receipts import Once, OnceVerdict
+
+
+class Scheduler(Generic[T]):
+    """Each job from `next_job` must get `done` when it has run, and `answered` when it has its reply."""
+
+    def __init__(self, verdict_on: Callable[[Once], OnceVerdict]) -> None:
+        self._verdict_on = verdict_on
+        self._queues = ModelQueues[T]()
+        self._coalescer = Coalescer(self._queues)
+        self._duplicates = InFlightDuplicates[T]()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._queues
+
+    @property
+    def has_ready(self) -> bool:
+        return bool(self._queues.ready)
+
+    def submit(self, ticket: T) -> None:
+        if self._duplicates.lets_through(ticket):
+            self._admit(ticket)
+
+    def submit_chore(self, name: str, ordering: Ordering, chore: Callable[[], None]) -> None:
+        self._queues.add(Job((name,), None, ordering, [], chore))
+
+    def next_job(self) -> Job[T] | None:
+        return self._queues.ready.popleft() if self._queues.ready else None
+
+    def done(self, job: Job[T]) -> None:
+        self._queues.finish(job)
+
+    def answered(self, job: Job[T]) -> None:
+        for ticket in job.tickets:
+            if ticket.context.once is not None:
+                for waiting in self._duplicates.answered(ticket.context.once):
+                    self._admit(waiting)
+        if job.is_coalesced:
+            self._coalescer.answered((job.connection, job.names[0]))
+
+    def _admit(self, ticket: T) -> None:
+        if ticket.context.once is not None:
+            ticket.verdict = self._verdict_on(ticket.context.once)
+        self._coalescer.add(ticket)
