@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.measuring import Figure, disk_use, lessons, memory, report
 from onlearn import Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 BATCH = 1000
 ROUNDS = 50

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.measuring import Figure, report
 from onlearn import Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 LEARNERS = ("widrow_hoff", "naive_bayes", "auto")
 BEFORE, STEP, GIVE_UP = 3000, 10, 3000

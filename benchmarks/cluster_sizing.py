@@ -14,7 +14,7 @@ from onlearn import Client
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.cluster.generations import claim, inherit, remove_older
 from onlearn.cluster.resharding import reshard
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 MODELS, LESSONS, TIMED = 10_000, 100, 2000
 

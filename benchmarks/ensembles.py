@@ -23,7 +23,7 @@ from onlearn.sdk import Chunk, Context, Vectors
 from onlearn.sdk._pipeline.pipeline import assemble
 from onlearn.sdk.registry import Registry
 from onlearn.store.state_format import encode_state
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 # Run as a script, only this folder is on the path.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))

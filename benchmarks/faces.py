@@ -17,7 +17,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from onlearn import Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 # Run as a script, only this folder is on the path.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))

@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.measuring import MIB, Figure, disk_use, lessons, report
 from onlearn import Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 WIDTH, BATCH = 512, 100
 

@@ -21,7 +21,7 @@ from PIL import Image
 from benchmarks.measuring import cap_memory, memory, new_socket
 from onlearn import Client, Limits
 from onlearn.protocol.arrays import pack_array
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 Request = dict[str, Any]
 LIMITS = Limits()

@@ -25,7 +25,7 @@ from onlearn import Client, OnlearnError
 from onlearn.client.keys import find_key
 from onlearn.protocol.arrays import pack_array
 from onlearn.server.auth.keyring import Keyring
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 CONNECTIONS, SECONDS = 1000, 10.0
 X = [0.5] * 16

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.measuring import MIB, Figure, lessons, memory, report, timed_start
 from onlearn import Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 MANY, FEW = 10_000, 10
 

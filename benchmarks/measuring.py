@@ -11,7 +11,7 @@ import numpy as np
 import zmq
 from numpy.typing import NDArray
 
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 MIB = 1 << 20
 

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.streams_data import WIDE, Stream
 from benchmarks.streams_peers import Run
 from onlearn import Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 Task = Literal["classify", "regress"]
 

@@ -16,9 +16,8 @@ from typing import Any
 import atheris
 
 with atheris.instrument_imports(include=["onlearn.io"]):
-    from onlearn.cli.model_schema import ModelSchema
     from onlearn.client.batches import Rows, Sample, to_entry
-    from onlearn.io import blocks
+    from onlearn.io import Schema, blocks
     from onlearn.io.errors import BadRow
     from onlearn.io.files import FileReader
     from onlearn.io.reading import Reading
@@ -47,23 +46,12 @@ _READINGS = [
 ]
 
 
-class _Described(ModelSchema):
-    """A model that has learned nothing, which the readers can ask about without a daemon."""
-
-    def __init__(self, extractor: str, task: str) -> None:
-        self._first_label_type = None
-        self.on_columns = lambda names: None
-        self._description = {"extractor": {"name": extractor}, "task": task}
-        self._description |= {"labels": [], "learned": 0, "losses": None}
-
-
 def _read(path: Path, choice: int, piece_cells: int) -> list[Any]:
-    target = _Described(
-        ("vector", "vector", "record", "text")[choice & 3], "regress" if choice & 4 else "classify"
-    )
+    kinds: tuple[Any, ...] = "vector", "vector", "record", "text"
+    schema = Schema(kinds[choice & 3], float if choice & 4 else str)
     blocks._PIECE_CELLS = piece_cells
     found: list[Any] = []
-    for item in FileReader(target, _READINGS[choice >> 5], needs_label=bool(choice & 24)).read([str(path)]):
+    for item in FileReader(schema, _READINGS[choice >> 5], needs_label=bool(choice & 24)).read([str(path)]):
         if isinstance(item.content, BadRow):
             found.append((item.place(), str(item.content)))
             continue

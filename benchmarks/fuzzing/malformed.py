@@ -21,7 +21,7 @@ from benchmarks.measuring import Figure, cap_memory, memory, new_socket, report
 from onlearn import Client
 from onlearn.protocol.operations import REQUESTS
 from onlearn.sdk.registry import Registry
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 BUGS = ("internal", "plugin_failed")
 _PACKED = {"dtype": "float32", "shape": [2, 2], "data": bytes(16)}

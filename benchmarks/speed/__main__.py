@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.speed import commands, pens, sockets
 from onlearn import Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 PARTS = {
     "round_trips": sockets.round_trips,

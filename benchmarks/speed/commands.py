@@ -14,7 +14,7 @@ from benchmarks.speed import peers
 from benchmarks.speed.rows import Row, compared, seconds
 from benchmarks.speed.sockets import made, new_model
 from onlearn import Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 ONLEARN = str(Path(sys.executable).with_name("onlearn"))
 _RESIDENT = "import numba; print(open('/proc/self/statm').read().split()[1])"

@@ -19,7 +19,7 @@ from benchmarks.measuring import new_socket
 from benchmarks.speed.rows import Row
 from benchmarks.speed.sockets import made, new_model
 from onlearn import Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 SECONDS, FRAME = 10, 1 / 60
 

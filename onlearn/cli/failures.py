@@ -1,11 +1,13 @@
 """Turns an error into one line on standard error and an exit status."""
 
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
 
-from onlearn.cli.output import plain
+from onlearn._text import in_words, plain
 from onlearn.client.errors import Unreachable
 from onlearn.protocol.errors import Busy, OnlearnError
 
@@ -22,23 +24,25 @@ class _TryLater(Failure):
     exit_code = 75
 
 
-def failure(cause: Exception, message: str) -> Failure:
-    return _TryLater(message) if isinstance(cause, Unreachable | Busy) else Failure(message)
-
-
-def in_words(error: OSError) -> str:
-    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
-
-
 @contextmanager
 def reported() -> Iterator[None]:
     """Wraps every command, so none needs to catch a refusal or a file error itself."""
     try:
         yield
     except OnlearnError as error:
-        raise failure(error, error.message) from error
+        raise (_TryLater if isinstance(error, Unreachable | Busy) else Failure)(error.message) from error
     except BrokenPipeError:
         # click ends quietly when the reader of our output has left.
         raise
     except OSError as error:
         raise Failure(in_words(error)) from error
+
+
+@contextmanager
+def unwinding_on_sigterm() -> Iterator[None]:
+    """Being terminated must not leave a private daemon and its copy of the samples behind."""
+    before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from onlearn._paths import default_data_folder
+from onlearn._text import counted
 from onlearn.cli.failures import Failure
-from onlearn.cli.output import counted
 
 data_option = click.option(
     "--data",

@@ -3,10 +3,12 @@
 import importlib
 import io
 import sys
+from functools import partial
 from typing import Any
 
 import click
 
+from onlearn._text import OPTIONS_ARE_FLAGS
 from onlearn.cli.failures import reported
 from onlearn.protocol.errors import suggest
 from onlearn.protocol.version import VERSION
@@ -63,6 +65,7 @@ class _LazyGroup(click.Group):
         # Results are UTF-8 like the files that we read, also where the locale could not spell a label.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
+        ctx.call_on_close(partial(OPTIONS_ARE_FLAGS.reset, OPTIONS_ARE_FLAGS.set(True)))
         with reported():
             return super().invoke(ctx)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from onlearn.cli.output import counted, plain
+from onlearn._text import counted, plain
 
 # Takes the amount of work and the samples that are done so far.
 Update = Callable[[int, int], None]

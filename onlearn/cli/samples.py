@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from onlearn.cli.output import plain
+from onlearn._text import plain
 
 _PREVIEW = 60
 _NO_REMARKS = {"label", "value", "action", "scores", "why", "source", "pieces", "seq", "duplicate"}

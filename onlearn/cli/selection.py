@@ -4,8 +4,10 @@ from typing import Any
 
 import click
 
-from onlearn.cli.model_schema import ModelSchema
 from onlearn.cli.values import SEQ, together, unix_time
+from onlearn.client.sync import Client
+from onlearn.io.labels import parse_label
+from onlearn.io.schema import Schema
 
 selection_options = together(
     click.option(
@@ -21,8 +23,8 @@ selection_options = together(
 )
 
 
-def given_selection(target: ModelSchema, options: dict[str, Any]) -> dict[str, Any]:
+def given_selection(client: Client, model: str, options: dict[str, Any]) -> dict[str, Any]:
     selection = {name: value for name, value in options.items() if value not in (None, ())}
     if "label" in selection:
-        selection["label"] = target.label(selection["label"])
+        selection["label"] = parse_label(selection["label"], Schema.of(client.describe(model)).label_type)
     return selection

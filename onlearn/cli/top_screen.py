@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from onlearn.cli.output import plain
+from onlearn._text import plain
 from onlearn.cli.stats_text import alarm_text, latency_text, size_text, uptime_text
 
 Stats = dict[str, Any]

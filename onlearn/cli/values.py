@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from onlearn.io.labels import LABEL_TYPES
+_LABEL_TYPES: dict[str, type] = {"text": str, "integer": int, "boolean": bool}
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -54,6 +54,7 @@ SEQ = click.IntRange(min=0)
 user_option = click.option("--user", metavar="USER", help="Whose sample this is.")
 label_type_option = click.option(
     "--label-type",
-    type=click.Choice(list(LABEL_TYPES)),
+    type=click.Choice(list(_LABEL_TYPES)),
+    callback=lambda context, parameter, name: _LABEL_TYPES.get(name),
     help="How to read labels while the model has none yet.  [default: text]",
 )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Raw
 
 from onlearn.client.encoding import count_values, decode, encode, to_plain
+from onlearn.protocol.errors import Invalid
 from onlearn.protocol.limits import MIB, Limits
 
 # Well under the limits: a larger batch is no faster, and keeps the model from other clients for longer.
@@ -27,6 +28,14 @@ class Sample(NamedTuple):
     id: str | None = None
     weight: float | None = None
     user: str | None = None
+
+
+def as_lesson(item: Any) -> Sample:
+    if isinstance(item, Sample):
+        return item
+    if isinstance(item, tuple | list) and len(item) == 2:
+        return Sample(*item)
+    raise Invalid("each item of the stream must be a pair (x, y) or an onlearn.Sample")
 
 
 @dataclass(frozen=True, slots=True)

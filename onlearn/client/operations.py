@@ -4,13 +4,14 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
+from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 from onlearn.client.keys import find_key
 from onlearn.client.plans import Plan
 from onlearn.client.settings import CLUSTER, CLUSTER_WAIT, TIMEOUT, WAIT, ClientSettings, find_endpoint
 from onlearn.client.transfers import File, export_plan, import_plan
 from onlearn.protocol.limits import Limits
+from onlearn.protocol.requests import TaskName, WatchMode
 
 R = TypeVar("R")
 
@@ -45,7 +46,7 @@ class ModelOptions(TypedDict, total=False):
     losses: Losses | None
     history: RetentionOptions
     hold: RetentionOptions
-    watch: Literal["errors", "corrections", "off"]
+    watch: WatchMode
 
 
 class SelectionOptions(TypedDict, total=False):
@@ -124,7 +125,7 @@ class Operations(ABC, Generic[R]):
         extractor: PluginChoice,
         learner: PluginChoice | None = None,
         *,
-        task: Literal["classify", "regress"] | None = None,
+        task: TaskName | None = None,
         seed: int | None = None,
         **options: Unpack[ModelOptions],
     ) -> R:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
-from onlearn.client.batches import Entry, RequestBatch, Rows, Sample, columns, single, to_entry
+from onlearn.client.batches import Entry, RequestBatch, Rows, Sample, as_lesson, columns, single, to_entry
 from onlearn.client.encoding import encode
 from onlearn.client.plans import Plan
 from onlearn.client.session import Reply
@@ -134,11 +134,7 @@ class LearnStream(Stream):
         self._request["columns"] = names
 
     def _to_sample(self, item: Any) -> Sample:
-        if isinstance(item, Sample):
-            return item
-        if isinstance(item, tuple | list) and len(item) == 2:
-            return Sample(*item)
-        raise Invalid("each item of the stream must be a pair (x, y) or an onlearn.Sample")
+        return as_lesson(item)
 
     def _record(self, count: int, reply: Reply) -> None:
         self.totals["samples"] += count

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from onlearn.cli.failures import Failure
+from onlearn._text import option
 from onlearn.client.batches import Sample
 from onlearn.io.files import Item
 from onlearn.io.spool import Spool
+from onlearn.protocol.errors import Invalid
 from onlearn.protocol.limits import Limits
 
 Floats = NDArray[np.float64]
@@ -61,18 +62,19 @@ class Dataset:
 
     def _value(self, item: Item, y: Any) -> float:
         if type(y) not in (int, float) or not abs(y) < 1e150:
-            raise Failure(f"{item.place()}: to regress, y must be a number, and smaller than 1e150")
+            raise Invalid(f"{item.place()}: to regress, y must be a number, and smaller than 1e150")
         return float(y)
 
     def _number(self, item: Item, y: Any) -> int:
         if type(y) not in (str, int, bool):
-            cure = "to predict numbers, pass --task regress"
-            raise Failure(f"{item.place()}: a label must be text, an integer or a boolean; {cure}")
+            cure = f"to predict numbers, pass {option('task', 'regress')}"
+            raise Invalid(f"{item.place()}: a label must be text, an integer or a boolean; {cure}")
         if type(y) is not type(next(iter(self.numbers), y)):
-            raise Failure(f"{item.place()}: the labels must be all text, all integers or all booleans")
+            raise Invalid(f"{item.place()}: the labels must be all text, all integers or all booleans")
         if len(self.numbers) > Limits().labels:
-            raise Failure(
-                f"{item.place()}: there are too many labels; to predict numbers, pass --task regress"
+            raise Invalid(
+                f"{item.place()}: there are too many labels; "
+                f"to predict numbers, pass {option('task', 'regress')}"
             )
         return self.numbers.setdefault(y, len(self.numbers))
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from onlearn.cli.commands.evaluate import Experiment
-from onlearn.cli.failures import Failure
-from onlearn.cli.output import counted
+from onlearn._text import counted, option
 from onlearn.evaluate.dataset import Dataset, Floats, Indices
+from onlearn.evaluate.experiment import Experiment
 from onlearn.evaluate.outcome import Outcome
 from onlearn.evaluate.trial import Trial
 from onlearn.io.spool import Passes
+from onlearn.protocol.errors import Invalid
 
 NewTrial = Callable[[], Trial]
 # Is shown the last model before it is dropped.
@@ -37,15 +37,17 @@ class Method(Protocol):
 
 
 def choose(experiment: Experiment, dataset: Dataset, training: int) -> Method:
-    """The first `training` samples come from FILE, and any others from `--test`."""
+    """The first `training` samples are for training, and any others from `test`."""
     passes, count = experiment.passes, len(dataset)
-    if experiment.test:
+    if experiment.test is not None:
         split = Split(np.arange(training), np.arange(training, count))
         summary = f"Trained on {counted(training, 'sample')} and tested on {count - training:,} others"
         return SetAside(dataset, passes, [split], summary)
     if experiment.folds:
         if experiment.folds > count:
-            raise Failure(f"{counted(count, 'sample')} cannot make {experiment.folds} folds; lower --folds")
+            raise Invalid(
+                f"{counted(count, 'sample')} cannot make {experiment.folds} folds; lower {option('folds')}"
+            )
         folds = np.empty(count, np.int64)
         folds[_by_label(dataset, passes.seed)] = np.arange(count) % experiment.folds
         splits = [_split(folds == fold) for fold in range(experiment.folds)]
@@ -88,7 +90,9 @@ def _passes_in_words(passes: Passes) -> str:
 class PredictThenLearn:
     def __init__(self, dataset: Dataset, passes: Passes, delay: int) -> None:
         if delay >= len(dataset) * passes.epochs:
-            raise Failure(f"no label would arrive among {counted(len(dataset), 'sample')}; lower --delay")
+            raise Invalid(
+                f"no label would arrive among {counted(len(dataset), 'sample')}; lower {option('delay')}"
+            )
         self._dataset, self._delay = dataset, delay
         self._orders = in_passes(passes, np.arange(len(dataset)))
         self.work = len(dataset) * passes.epochs
@@ -97,7 +101,7 @@ class PredictThenLearn:
         self.summary += f"{_passes_in_words(passes)}."
         if passes.epochs > 1:
             self.summary += (
-                " The figures are of the last, so of samples seen before; --folds tests on others."
+                f" The figures are of the last, so of samples seen before; {option('folds')} tests on others."
             )
 
     def run(self, new_trial: NewTrial, look: Look) -> list[Outcome]:
@@ -139,7 +143,7 @@ class SetAside:
 
     def __init__(self, dataset: Dataset, passes: Passes, splits: list[Split], summary: str) -> None:
         if not all(len(train) and len(test) for train, test in splits):
-            raise Failure("that leaves no sample to train on or none to test on; give more, or another share")
+            raise Invalid("that leaves no sample to train on or none to test on; give more, or another share")
         self._dataset, self._passes, self.splits = dataset, passes, splits
         self._tested = np.concatenate([split.test for split in splits])
         self.work = sum(len(train) * passes.epochs + len(test) for train, test in splits)

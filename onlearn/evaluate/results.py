@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from onlearn.cli.output import to_json
+from onlearn._text import to_json
 from onlearn.evaluate.dataset import Floats
 from onlearn.evaluate.outcome import Outcome
 from onlearn.evaluate.studies import Curve, ErrorParts
@@ -27,12 +27,12 @@ class Result:
     name: str
     # As it was given, or None for a baseline.
     learner: Any = None
-    outcome: Outcome | None = None
+    outcome: Outcome | None = field(default=None, repr=False)
     figures: dict[str, float | None] = field(default_factory=dict)
     error: str | None = None
-    curve: Curve | None = None
+    curve: Curve | None = field(default=None, repr=False)
     parts: ErrorParts | None = None
-    regions: Floats | None = None
+    regions: Floats | None = field(default=None, repr=False)
 
     def as_json(self) -> dict[str, Any]:
         kind = {"baseline": True} if self.learner is None else {"learner": self.learner}

@@ -4,14 +4,13 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
-from onlearn.cli.commands.evaluate import Experiment
-from onlearn.cli.failures import Failure
 from onlearn.client.batches import BATCH_SAMPLES, Entry, single
 from onlearn.client.pipeline import RequestPipeline
 from onlearn.client.session import PendingRequest, Reply
 from onlearn.client.streams import LearnStream, PredictStream, predictions
 from onlearn.client.sync import Client
 from onlearn.evaluate.dataset import Dataset, Indices
+from onlearn.evaluate.experiment import Experiment
 from onlearn.evaluate.outcome import TOP, Outcome
 from onlearn.io.feeder import Feeder
 from onlearn.protocol.errors import OnlearnError
@@ -82,7 +81,7 @@ class Trial:
             try:
                 reply = pipeline.finish(call)
             except OnlearnError as error:
-                raise Failure(f"{place}: {error}") from error
+                raise type(error)(f"{place}: {error}") from error
             if call.once is None:
                 answers.append(reply)
                 answered += 1

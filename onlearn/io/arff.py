@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from onlearn.cli.output import counted
+from onlearn._text import counted
 from onlearn.client.batches import Sample
 from onlearn.io.cells import Kind
-from onlearn.io.column_roles import ColumnRoles, Note
-from onlearn.io.errors import BadRow
+from onlearn.io.column_roles import ColumnRoles
+from onlearn.io.errors import BadRow, Note
 from onlearn.io.fields import SharedFields
 from onlearn.io.lines import Lines
 from onlearn.io.numbers import NUMBER, Numbers

@@ -160,7 +160,7 @@ class Blocks:
         )
 
     def _labels(self, cells: Sequence[str]) -> list[Any]:
-        if self._fields.target.label_type is float and (values := self._plain_column(cells)):
+        if self._fields.schema.label_type is float and (values := self._plain_column(cells)):
             return values
         known = self._known_labels
         with suppress(KeyError):

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
+from onlearn._text import option
 from onlearn.io.numbers import Numbers, looks_numeric
 from onlearn.protocol.spelling import ABSENT, BOOLEANS
 
@@ -29,7 +30,7 @@ def category(text: str) -> str | bool:
 
 def field_reader(name: str, kind: Kind | None, numbers: Numbers) -> CellReader:
     """For a record's field, where None is missing. Without `kind`, the first telling cell decides."""
-    as_text = f"; if the column holds text, pass --text {name!r}"
+    as_text = f"; if the column holds text, pass {option('text', name)}"
 
     def read(text: str) -> Any:
         nonlocal kind

@@ -1,19 +1,16 @@
 """Which part each column of a table plays, and how its cells become a sample."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from onlearn._text import option
 from onlearn.client.batches import Sample
 from onlearn.io.cells import CellReader, Kind, field_reader
-from onlearn.io.errors import BadRow
+from onlearn.io.errors import BadRow, Note
 from onlearn.io.fields import SharedFields, find, require, usual_labels
 from onlearn.io.numbers import Numbers
-
-Note = Callable[[str], None]
-
-_USE_RECORD = "; for columns of text, use the extractor record, or leave them out with --ignore"
 
 
 class ColumnRoles:
@@ -28,7 +25,7 @@ class ColumnRoles:
         self.id = None if reading.id is None else require(names, reading.id)
         self.label = self._find_label(last_is_label)
         if self.label is not None and not (fields.needs_label or reading.label):
-            note(f"leaving out column {names[self.label]!r} as the label; --label names another")
+            note(f"leaving out column {names[self.label]!r} as the label; {option('label')} names another")
         self.as_text = {require(names, name) for name in reading.text}
         taken = {self.label, self.id, *(require(names, name) for name in reading.ignore)}
         if not names[0] and 0 not in taken:
@@ -41,7 +38,7 @@ class ColumnRoles:
         if shape is str and len(self.features) > 1:
             raise BadRow(
                 f"this model takes one column of text besides the label, not {len(self.features)}; "
-                "leave the others out with --ignore"
+                f"leave the others out with {option('ignore')}"
             )
         if shape is list:
             order = fields.in_order([names[place] for place in self.features])
@@ -62,7 +59,11 @@ class ColumnRoles:
         self._readers: dict[int, CellReader] = {}
         for place, key in self._keys.items():
             if self._fields.shape is list:
-                self._readers[place] = partial(numbers.read, otherwise=_USE_RECORD)
+                cure = (
+                    "; for columns of text, use the extractor record, "
+                    f"or leave them out with {option('ignore')}"
+                )
+                self._readers[place] = partial(numbers.read, otherwise=cure)
             else:
                 self._fields.remember(key, kinds[place])
                 self._readers[place] = field_reader(self.names[place], kinds[place], numbers)
@@ -102,11 +103,11 @@ class ColumnRoles:
             return len(names) - 1
         if len(found) > 1:
             choice = " or ".join(repr(names[place]) for place in found[:5])
-            raise BadRow(f"the label could be column {choice}; say which with --label")
+            raise BadRow(f"the label could be column {choice}; say which with {option('label')}")
         if needed and not found:
             raise BadRow(
                 "no column is called label, class or target; "
-                f"name the label's column with --label ({', '.join(names)[:200]})"
+                f"name the label's column with {option('label')} ({', '.join(names)[:200]})"
             )
         return found[0] if found else None
 

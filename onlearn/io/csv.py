@@ -5,12 +5,12 @@ from collections import Counter
 from contextlib import suppress
 from itertools import islice
 
-from onlearn.cli.output import counted
+from onlearn._text import counted, option
 from onlearn.client.batches import Rows, Sample
 from onlearn.io.blocks import Blocks
 from onlearn.io.cells import TOTAL, Kind, kind_of
-from onlearn.io.column_roles import ColumnRoles, Note
-from onlearn.io.errors import BadRow
+from onlearn.io.column_roles import ColumnRoles
+from onlearn.io.errors import BadRow, Note
 from onlearn.io.fields import SharedFields
 from onlearn.io.header import check_header, find_header
 from onlearn.io.lines import BOM, Lines
@@ -39,14 +39,14 @@ class TableReader:
             note(f"passing over {counted(self._header.titles, 'line')} above the header")
         rows = self._first_rows()
         if not rows:
-            note("there is only a header; if that line is a sample, pass --no-header")
+            note(f"there is only a header; if that line is a sample, pass {option('no_header', True)}")
         # A separator may end only the header, or only the rows.
         named = max(place for place, name in enumerate(self._names) if name) + 1
         usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
         padded = usual >= named and not any(any(row[len(self._names) :]) for row in rows if len(row) == usual)
         self._widths = {len(self._names), usual if padded else len(self._names)}
         numbers = self._judge([row for row in rows if len(row) in self._widths], note)
-        if fields.shape is list and fields.target.recent:
+        if fields.shape is list and fields.recent:
             self._check_order([row for row in rows if len(row) in self._widths][:100], numbers, note)
         if fields.shape is list and rows and padded:
             self._blocks = Blocks(self._layout, fields, numbers, self._separator, usual)
@@ -95,10 +95,13 @@ class TableReader:
             elif layout.settled_kind(place) or not kinds[place]:
                 continue
             elif all(map(_DATE.match, cells)):
-                note(f"each date in {layout.column(place)} is a category of its own; --ignore leaves it out")
+                note(
+                    f"each date in {layout.column(place)} is a category of its own; "
+                    f"{option('ignore')} leaves it out"
+                )
             elif any(map(looks_numeric, cells)):
                 note(f"reading {layout.column(place)} as text, although some of its cells are numbers")
-        if layout.label is not None and fields.target.label_type is float:
+        if layout.label is not None and fields.schema.label_type is float:
             numeric += [row[layout.label] for row in rows]
         mark = fields.reading.decimal
         numbers = Numbers(mark, sure=True) if mark else Numbers.judging_by(set(numeric), self._separator)
@@ -110,7 +113,7 @@ class TableReader:
         for row in rows:
             with suppress(BadRow):
                 xs.append([numbers.read(row[place] or "nan") for place in features])
-        if xs and (found := misplaced(xs, self._fields.target.recent)):
+        if xs and (found := misplaced(xs, self._fields.recent)):
             columns = " and ".join(self._layout.column(features[index]) for index in found[:2])
             note(
                 f"{columns} seem to be out of the order that the model learned; a vector goes by order alone"
@@ -128,10 +131,13 @@ class TableReader:
             )
         for place in layout.unnamed:
             if place < len(cells) and cells[place]:
-                cure = f"name it, or leave it out with --ignore {place + 1}"
+                cure = f"name it, or leave it out with {option('ignore', str(place + 1))}"
                 raise BadRow(f"the column has a value but no name; {cure}", layout.column(place))
         if TOTAL.fullmatch(cells[0]) and self._may_be_total():
-            raise BadRow("the last row seems to hold totals; remove it, or pass --text 1", layout.column(0))
+            raise BadRow(
+                f"the last row seems to hold totals; remove it, or pass {option('text', '1')}",
+                layout.column(0),
+            )
 
     def _may_be_total(self) -> bool:
         if self._layout.label == 0 or 0 in self._layout.as_text or self._fields.shape is str:

@@ -1,4 +1,12 @@
-"""What a reader raises."""
+"""What a reader raises, and whom it tells of lesser things."""
+
+from collections.abc import Callable
+
+Note = Callable[[str], None]
+
+
+def unheard(_: object) -> None:
+    pass
 
 
 class BadRow(Exception):

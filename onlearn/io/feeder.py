@@ -4,19 +4,39 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, NoReturn
 
-from onlearn.cli.failures import Failure, failure, in_words
-from onlearn.cli.output import counted
-from onlearn.cli.skip import Skip
+from onlearn._text import counted, in_words
 from onlearn.client.batches import Rows
 from onlearn.client.pipeline import RequestPipeline
 from onlearn.client.plans import Plan
 from onlearn.client.session import PendingRequest, Reply
 from onlearn.client.streams import Stream
 from onlearn.client.sync import Client
-from onlearn.io.errors import BadRow, Unreadable
-from onlearn.io.files import Item, place
-from onlearn.io.spool import is_passed_over
+from onlearn.io.errors import BadRow, Note, Unreadable, unheard
+from onlearn.io.files import Item, is_passed_over, place
 from onlearn.protocol.errors import Conflict, Invalid, OnlearnError, TooLarge
+
+
+class Skip(NamedTuple):
+    """The first `certain` samples are done. So are all before `possible`, if the change `once` was made."""
+
+    certain: int = 0
+    possible: int = 0
+    once: tuple[str, int] | None = None
+
+    def __str__(self) -> str:
+        if self.once is None:
+            return str(self.certain)
+        return f"{self.certain}-{self.possible}@{self.once[0]}.{self.once[1]}"
+
+    def settled(self, client: Client, model: str) -> int:
+        if self.once is None:
+            return self.certain
+        try:
+            # The daemon looks at `once` first. Were it new, this lopsided batch would not use it up.
+            client.request("learn_many", model=model, xs=[], ys=[0], once=self.once)
+        except Invalid:
+            return self.certain
+        return self.possible
 
 
 class _Waiting(NamedTuple):
@@ -43,9 +63,10 @@ class Feeder:
         verb: str,
         after_batch: Callable[[], None] = lambda: None,
         resumes: bool = True,
+        warn: Note = unheard,
     ) -> None:
         self._client, self._stream, self._verb = client, stream, verb
-        self._after_batch, self._resumes = after_batch, resumes
+        self._after_batch, self._resumes, self._warn = after_batch, resumes, warn
         self._waiting: deque[_Waiting] = deque()
         self._position = self._added = 0
         self._under_way: tuple[Plan, PendingRequest] | None = None
@@ -60,21 +81,23 @@ class Feeder:
                 for item in self._after(skip, items):
                     if not isinstance(item.content, BadRow):
                         self._add(item)
-                    elif is_passed_over(item, skip_bad):
+                    elif is_passed_over(item, skip_bad, self._warn):
                         self._position += 1
                         self.left_out += 1
                     else:
                         self._stop_at(item, item.content)
                 self.flush()
             except KeyboardInterrupt:
-                raise Failure(f"interrupted, with at least {self._done()}{self._cure()}") from None
+                if not self._resumes:
+                    raise
+                raise OnlearnError(f"interrupted, with at least {self._done()}{self._cure()}") from None
             except OSError as error:
                 if isinstance(error, BrokenPipeError):
                     raise
                 self.flush()
-                raise Failure(f"{in_words(error)} ({self._done()} before it){self._cure()}") from error
+                raise OnlearnError(f"{in_words(error)} ({self._done()} before it){self._cure()}") from error
         if self._position < skip:
-            raise Failure(
+            raise OnlearnError(
                 f"--skip {skip} is past the end: there are only {counted(self._position, 'sample')}"
             )
 
@@ -175,7 +198,7 @@ class Feeder:
             return ""
         return f"; to go on, repeat the command with --skip {self._going_on}"
 
-    def _stopped(self, where: str, error: Exception) -> Failure:
+    def _stopped(self, where: str, error: Exception) -> OnlearnError:
         cure = self._cure()
         is_rows_fault = isinstance(error, BadRow | Invalid | TooLarge | Conflict) and not isinstance(
             error, Unreadable
@@ -184,4 +207,5 @@ class Feeder:
             skip = self._going_on.certain
             repeat = f"repeat the command with --skip {skip}" if skip else "repeat the command"
             cure = f"; to go on, mend it and {repeat}, or leave it out with --skip {skip + 1}"
-        return failure(error, f"{where}: {error} ({self._done()} before it){cure}")
+        kind = type(error) if isinstance(error, OnlearnError) else Invalid
+        return kind(f"{where}: {error} ({self._done()} before it){cure}")

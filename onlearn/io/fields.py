@@ -1,15 +1,15 @@
-"""What the files of one command must agree on, with each other and with what the model has learned."""
+"""What files that belong together must agree on, with each other and with what the model has learned."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Any
 
-from onlearn.cli.model_schema import ModelSchema
 from onlearn.io.cells import Kind
-from onlearn.io.errors import BadRow
+from onlearn.io.errors import BadRow, Note
 from onlearn.io.label_cells import LabelReader, Spellings
 from onlearn.io.numbers import Numbers
 from onlearn.io.reading import Reading
+from onlearn.io.schema import Schema
 from onlearn.protocol.errors import suggest
 from onlearn.protocol.limits import MOST_COLUMNS
 from onlearn.protocol.spelling import loosely
@@ -43,8 +43,16 @@ def usual_labels(names: Sequence[str]) -> list[int]:
 
 
 class SharedFields:
-    def __init__(self, target: ModelSchema, reading: Reading, needs_label: bool) -> None:
-        self.target, self.reading, self.needs_label = target, reading, needs_label
+    def __init__(
+        self,
+        schema: Schema,
+        reading: Reading,
+        needs_label: bool,
+        warn: Note,
+        on_columns: Callable[[list[str]], None],
+    ) -> None:
+        self.schema, self.reading, self.needs_label = schema, reading, needs_label
+        self._warn, self._on_columns = warn, on_columns
         self.missing = {"", *reading.missing}
         self._order: list[str] = []
         # For LIBSVM, whose rows do not say.
@@ -53,26 +61,25 @@ class SharedFields:
     @cached_property
     def shape(self) -> type:
         """What a row becomes."""
-        if self.target.shape is None:
-            if (name := self.target.extractor["name"]) is None:
-                raise BadRow('a table needs a key that may describe the model; use JSON Lines with "x"')
-            raise BadRow(
-                f'this is not a file that the extractor {name!r} can use; use JSON Lines with "x", '
-                "or name the file's format with --format"
-            )
-        return self.target.shape
+        if self.schema.row_type is None:
+            raise BadRow(self.schema.no_tables or "a table's rows cannot be such samples")
+        return self.schema.row_type
+
+    @cached_property
+    def recent(self) -> list[Any]:
+        return list(self.schema.recent)
 
     @cached_property
     def kinds(self) -> dict[str, Kind | None]:
-        """The record fields that the model declares or has met lately, and those of this command's files."""
-        if self.target.shape is not dict:
+        """The record fields that the model declares or has met lately, and those of the files so far."""
+        if self.schema.row_type is not dict:
             return {}
         kinds: dict[str, Kind | None] = {}
-        for x in self.target.recent:
+        for x in self.recent:
             for name, value in x.items():
                 kind = _kind(value)
                 kinds[name] = kind if kinds.get(name, kind) == kind else None
-        for name, declared in self.target.extractor.get("fields", {}).items():
+        for name, declared in self.schema.fields.items():
             kinds[name] = "number" if declared == "number" else "text"
         return kinds
 
@@ -82,10 +89,10 @@ class SharedFields:
 
     @cached_property
     def _label_spellings(self) -> Spellings:
-        return Spellings(self.target.labels)
+        return Spellings(self.schema.labels, self._warn)
 
     def label_reader(self, numbers: Numbers, any_text: bool = False) -> LabelReader:
-        return LabelReader(self.target, self._label_spellings, numbers, any_text)
+        return LabelReader(self.schema, self._label_spellings, numbers, any_text)
 
     def spelled(self, name: str, beside: Collection[str]) -> str:
         """The name by which the model knows this field, unless that is one of the names `beside` it."""
@@ -111,9 +118,9 @@ class SharedFields:
         return [places[loosely(name)] for name in self._order]
 
     def _models_order(self, names: list[str]) -> list[str]:
-        known, loose = self.target.columns, list(map(loosely, names))
+        known, loose = self.schema.columns, list(map(loosely, names))
         if known is None and len(set(loose)) == len(loose) <= MOST_COLUMNS and all(map(_is_name, loose)):
-            self.target.on_columns(loose)
+            self._on_columns(loose)
         if known is None or len(known) != len(names):
             return names
         # Columns may have been renamed where they stand, but one that has moved must take all along.

@@ -9,19 +9,20 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from onlearn.cli.model_schema import ModelSchema
-from onlearn.cli.output import note
+from onlearn._text import option
 from onlearn.client.batches import Entry, Rows, Sample
 from onlearn.io.arff import Arff
 from onlearn.io.csv import TableReader
-from onlearn.io.errors import BadRow, Unreadable
+from onlearn.io.errors import BadRow, Note, Unreadable, unheard
 from onlearn.io.fields import SharedFields
 from onlearn.io.jsonl import JsonLines
 from onlearn.io.libsvm import Libsvm
 from onlearn.io.lines import BOM, Lines
 from onlearn.io.numbers import Numbers
 from onlearn.io.reading import Reading
+from onlearn.io.schema import Schema
 from onlearn.io.source import ARCHIVE, Source, name_of, opened
+from onlearn.protocol.errors import Invalid
 
 # Each has a module with `recognises` and `read`, which is imported only if a file might be of its kind.
 _MEDIA = ("mail", "ink", "images")
@@ -63,19 +64,33 @@ def place(name: str, line: int, column: str | None = None) -> str:
     return ", ".join(filter(None, [name, f"line {line}" if line else None, column]))
 
 
+def is_passed_over(item: Item, skip_bad: bool, warn: Note) -> bool:
+    """Says so, if a bad row is to be left out."""
+    if passed := skip_bad and not isinstance(item.content, Unreadable):
+        warn(f"{item.place()}: {item.content} (left out)")
+    return passed
+
+
 class _RowReader(Protocol):
     def read(self) -> Sample | Rows | None: ...
 
 
 class FileReader:
-    """Reads the files of one command. With `as_label`, all their samples get that label."""
+    """Reads files that belong together. With `as_label`, all their samples get that label."""
 
     def __init__(
-        self, target: ModelSchema, reading: Reading, needs_label: bool, as_label: Any = None
+        self,
+        schema: Schema,
+        reading: Reading,
+        needs_label: bool,
+        as_label: Any = None,
+        warn: Note = unheard,
+        on_columns: Callable[[list[str]], None] = unheard,
     ) -> None:
-        self._target, self._reading = target, reading
-        self._needs_label, self._as_label = needs_label, as_label
-        self._fields = SharedFields(target, reading, needs_label and as_label is None)
+        """`on_columns` hears the names of a table's columns, if the schema has none."""
+        self._schema, self._reading = schema, reading
+        self._needs_label, self._as_label, self._warn = needs_label, as_label, warn
+        self._fields = SharedFields(schema, reading, needs_label and as_label is None, warn, on_columns)
         self.bytes_read = 0
         self.on_idle: Callable[[], None] = lambda: None
         # Whether there are several messages, images or files of drawings, which only their places tell apart.
@@ -92,6 +107,17 @@ class FileReader:
                     yield item._replace(content=replace(content, ys=[self._as_label] * len(content)))
                 else:
                     yield item
+
+    def samples(self, paths: Sequence[str], skip_bad: bool) -> Iterator[tuple[Item, Sample]]:
+        """One by one, each with its place. A bad row raises `Invalid`."""
+        for item in self.read(paths):
+            if isinstance(item.content, Rows):
+                for row, sample in enumerate(item.content):
+                    yield Item(sample, item.name, item.line + row), sample
+            elif isinstance(item.content, Sample):
+                yield item, item.content
+            elif not is_passed_over(item, skip_bad, self._warn):
+                raise Invalid(f"{item.place()}: {item.content}")
 
     def _read_path(self, path: str, several: bool) -> Iterator[Item]:
         name = name_of(path)
@@ -117,12 +143,12 @@ class FileReader:
     def _medium(self, path: Path, start: bytes, folder: bool) -> str | None:
         if self._reading.format:
             return self._reading.format if self._reading.format in _MEDIA else None
-        if self._target.shape is not None:
+        if self._schema.sample_type not in (None, "message"):
             return None
         # Almost anything passes for a message, so another extractor gets one only on clear signs.
         is_mail = folder or start.startswith(b"From ") or path.suffix.lower() == ".eml"
         media = ["ink", "images", *(["mail"] if is_mail else [])]
-        if self._target.extractor["name"] == "mail":
+        if self._schema.sample_type == "message":
             media = ["mail"]
         return next((name for name in media if _module(name).recognises(path, start)), None)
 
@@ -141,7 +167,7 @@ class FileReader:
             elif isinstance(content, Sample) and self._as_label is None:
                 try:
                     if content.y is None:
-                        raise BadRow("there is no label; give all samples one with --as")
+                        raise BadRow(f"there is no label; give all samples one with {option('label_all')}")
                     content = content._replace(y=read_label(content.y))
                 except BadRow as error:
                     content = error
@@ -170,7 +196,7 @@ class FileReader:
 
     def _row_reader(self, path: str, name: str, lines: Lines) -> _RowReader | None:
         def remark(message: str) -> None:
-            note(f"{name}: {message}")
+            self._warn(f"{name}: {message}")
 
         if not lines.ahead(1):
             lines.begin_row()

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from onlearn._text import option
 from onlearn.io.errors import BadRow
 from onlearn.io.fields import SharedFields, usual_labels
 from onlearn.io.lines import BOM, Lines
@@ -58,7 +59,7 @@ def check_header(names: list[str], fields: SharedFields) -> None:
     if not _names_something(names, _wanted(fields), fields) and any(map(looks_numeric, names)):
         raise BadRow(
             "this line holds numbers, so it seems to be a row; "
-            "put a line above it to name the columns, or pass --no-header"
+            f"put a line above it to name the columns, or pass {option('no_header', True)}"
         )
 
 

@@ -8,10 +8,10 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
+from onlearn._text import option
 from onlearn.client.batches import Sample
 from onlearn.io.cells import Kind, kind_of
-from onlearn.io.column_roles import Note
-from onlearn.io.errors import BadRow, Unreadable
+from onlearn.io.errors import BadRow, Note, Unreadable
 from onlearn.io.fields import SharedFields, find, usual_labels
 from onlearn.io.lines import BOM, Lines
 from onlearn.io.numbers import Numbers
@@ -24,7 +24,7 @@ _JUDGED_ROWS = 200
 class JsonLines:
     def __init__(self, lines: Lines, fields: SharedFields, note: Note) -> None:
         self._lines, self._fields, self._reading = lines, fields, fields.reading
-        self._shape = fields.target.shape
+        self._shape = fields.schema.row_type
         self._numbers = Numbers(fields.reading.decimal or ".", sure=bool(fields.reading.decimal))
         self._read_label = fields.label_reader(self._numbers, any_text=True)
         self._as_text = list(fields.reading.text)
@@ -44,7 +44,11 @@ class JsonLines:
         """Beside an `x`, other keys are passed over, so that `onlearn history --json` can be read."""
         x = row.get("x", row.get("X"))
         is_coordinate = type(x) in (int, float) and self._shape in (list, dict)
-        if x is None or is_coordinate or (isinstance(x, str) and self._shape in (list, dict)):
+        if (
+            x is None
+            or is_coordinate
+            or (isinstance(x, str) and self._fields.schema.sample_type in ("vector", "record"))
+        ):
             return self._flat(row)
         label = self._label_key(row, [key for key in ("y", "Y") if key in row])
         id_key = "id" if self._reading.id is None else self._key(row, self._reading.id)
@@ -64,7 +68,9 @@ class JsonLines:
             x = [values[place] for place in self._fields.in_order(list(x))]
         elif self._shape is str:
             if len(x) > 1:
-                raise BadRow('there is no "x", and more than one other key; leave some out with --ignore')
+                raise BadRow(
+                    f'there is no "x", and more than one other key; leave some out with {option("ignore")}'
+                )
             (x,) = x.values()
         return Sample(x, row.get(label), _name(row, id_key))
 
@@ -78,20 +84,21 @@ class JsonLines:
         keys = list(row) if not preferred else []
         found = preferred[:1] or [keys[place] for place in usual_labels(keys)]
         if len(found) > 1:
-            raise BadRow(f"the label could be {found[0]!r} or {found[1]!r}; say which with --label")
+            raise BadRow(f"the label could be {found[0]!r} or {found[1]!r}; say which with {option('label')}")
         return found[0] if found else ""
 
     def _label(self, y: Any) -> Any:
         if y is None:
             raise BadRow(
-                'there is no label; add "y", name its key with --label, or give all rows one with --as'
+                f'there is no label; add "y", name its key with {option("label")}, '
+                f"or give all rows one with {option('label_all')}"
             )
         try:
             if isinstance(y, str):
                 return self._read_label(y.strip() or y)
         except BadRow as error:
             raise BadRow(str(error), "the label") from None
-        regresses = self._fields.target.label_type is float
+        regresses = self._fields.schema.label_type is float
         return int(y) if type(y) is float and y.is_integer() and not regresses else y
 
     def _tidied(self, x: Any) -> Any:
@@ -109,7 +116,7 @@ class JsonLines:
             if self._as_text and find(self._as_text, written) is not None:
                 value = value if value is None or isinstance(value, str) else json.dumps(value)
             elif isinstance(value, str) and fields.kinds.get(name) == "number":
-                cure = f"; if the field holds text, pass --text {written[:40]!r}"
+                cure = f"; if the field holds text, pass {option('text', written[:40])}"
                 value = self._number(value, f"field {written[:40]!r}", cure)
             elif isinstance(value, str):
                 value = None if value.strip() in fields.missing else value.strip()
@@ -139,7 +146,10 @@ class JsonLines:
             if fields.kinds.get(name) is None and find(self._as_text, name) is None:
                 fields.remember(name, kind := _kind(values, fields.missing))
                 if kind == "number" and not any(type(value) in (int, float) for value in values):
-                    note(f"reading the quoted numbers of field {name[:40]!r} as numbers; --text prevents it")
+                    note(
+                        f"reading the quoted numbers of field {name[:40]!r} as numbers; "
+                        f"{option('text')} prevents it"
+                    )
 
 
 def _kind(values: list[Any], missing: set[str]) -> Kind | None:

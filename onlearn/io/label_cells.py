@@ -6,11 +6,11 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-from onlearn.cli.model_schema import ModelSchema
-from onlearn.cli.output import note
-from onlearn.io.errors import BadRow
+from onlearn._text import option
+from onlearn.io.errors import BadRow, Note
 from onlearn.io.labels import parse_label
 from onlearn.io.numbers import Numbers
+from onlearn.io.schema import Schema
 from onlearn.protocol.errors import Invalid
 from onlearn.protocol.limits import Limits
 from onlearn.protocol.spelling import BOOLEANS
@@ -28,9 +28,10 @@ def _essence(text: str) -> str:
 
 
 class Spellings:
-    """The first spelling of each text label, in the model or in the command's files."""
+    """The first spelling of each text label, in the model or in the files."""
 
-    def __init__(self, known: Iterable[Any]) -> None:
+    def __init__(self, known: Iterable[Any], warn: Note) -> None:
+        self._warn = warn
         self._first = {_essence(label): label for label in known if isinstance(label, str)}
         self._alike = {_letters(label): label for label in self._first.values()}
 
@@ -40,7 +41,7 @@ class Spellings:
             other = self._alike.setdefault(letters := _letters(text), text)
             # Short labels may well differ only in case, as the letters of an alphabet do.
             if other != text and len(letters) > 2 and letters.isalpha():
-                note(f"{text[:40]!r} and {other[:40]!r} are learned as two labels; is that meant?")
+                self._warn(f"{text[:40]!r} and {other[:40]!r} are learned as two labels; is that meant?")
         return self._first.get(essence, text)
 
 
@@ -52,10 +53,10 @@ class LabelReader:
     """Without `any_text`, NA and the like are refused unless the model has such a label."""
 
     def __init__(
-        self, target: ModelSchema, spellings: Spellings, numbers: Numbers, any_text: bool = False
+        self, schema: Schema, spellings: Spellings, numbers: Numbers, any_text: bool = False
     ) -> None:
-        self._type, self._numbers, self._any_text = target.label_type, numbers, any_text
-        self._known, self._spellings = set(target.labels), spellings
+        self._type, self._numbers, self._any_text = schema.label_type, numbers, any_text
+        self._known, self._spellings = set(schema.labels), spellings
 
     def __call__(self, text: str) -> Any:
         if not text:
@@ -68,7 +69,8 @@ class LabelReader:
             return text
         if text in _MAY_BE_MISSING and not self._any_text:
             raise BadRow(
-                f"{text!r} looks like a missing label; if it is a label, name its column with --text"
+                f"{text!r} looks like a missing label; if it is a label, "
+                f"name its column with {option('text')}"
             )
         if self._type is str:
             return self._spellings.first(text)

@@ -6,8 +6,6 @@ from typing import Any
 from onlearn.io.numbers import NUMBER
 from onlearn.protocol.errors import Invalid
 
-LABEL_TYPES: dict[str, type] = {"text": str, "integer": int, "boolean": bool}
-
 _INTEGER = re.compile(r"([-+]?\d{1,20})(\.0*)?", re.ASCII)
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
 _EXPECTED = {

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from onlearn._text import option
 from onlearn.client.batches import Sample
-from onlearn.io.column_roles import Note
-from onlearn.io.errors import BadRow
+from onlearn.io.errors import BadRow, Note
 from onlearn.io.fields import SharedFields
 from onlearn.io.lines import Lines
 from onlearn.io.numbers import Numbers
@@ -33,12 +33,17 @@ class Libsvm:
             if indices := [int(index) for index in _INDEX.findall(line.partition("#")[0])]:
                 lowest, highest = min(lowest, *indices), max(highest, *indices)
         if lowest == 0 and not fields.zero_based:
-            note("its features are counted from 0; pass --zero-based for files like it that lack feature 0")
+            note(
+                "its features are counted from 0; "
+                f"pass {option('zero_based', True)} for files like it that lack feature 0"
+            )
             fields.zero_based = True
         self._first = 0 if fields.zero_based else 1
         needed = max(highest + 1 - self._first, 1)
         if fields.shape is list:
-            fields.width = fields.width or fields.target.width or min(needed, Limits().vector_numbers)
+            fields.width = fields.width or (
+                len(fields.recent[-1]) if fields.recent else min(needed, Limits().vector_numbers)
+            )
         else:
             known = [int(name) + 1 - self._first for name in fields.kinds if _INDEX.fullmatch(f"{name}:")]
             fields.width = fields.reading.width or max(fields.width or 0, needed, *known)
@@ -88,10 +93,10 @@ class Libsvm:
         if index in values:
             raise BadRow(f"feature {index} is given twice; keep one")
         if index < self._first:
-            raise BadRow("there is a feature 0, so pass --zero-based")
+            raise BadRow(f"there is a feature 0, so pass {option('zero_based', True)}")
         if self._fields.shape is list and index - self._first >= self._width:
             raise BadRow(
                 f"feature {index} is beyond the model's {self._width}; "
-                "teach a new model with a larger --width, or use the extractor record"
+                f"teach a new model with a larger {option('width')}, or use the extractor record"
             )
         values[index] = math.nan if text and text in self._fields.missing else self._numbers.read(text)

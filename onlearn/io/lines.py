@@ -6,6 +6,7 @@ import re
 import time
 from typing import Self
 
+from onlearn._text import option
 from onlearn.io.errors import BadRow, Unreadable
 from onlearn.io.source import Source
 from onlearn.protocol.limits import MIB
@@ -75,7 +76,7 @@ class Lines:
     def not_text(self) -> str:
         return (
             f"this is not {self._encoding.upper()} text; save the file as UTF-8, "
-            "or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+            f"or name its encoding, as in {option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}"
         )
 
     def _fill(self) -> None:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from onlearn._text import option
 from onlearn.io.errors import BadRow
 from onlearn.protocol.spelling import GROUPED, PLAIN, narrow, number_in
 
@@ -56,12 +57,12 @@ class Numbers:
     def _refusal(self, text: str) -> str:
         shown, other = repr(text[:40]), ".,".replace(self.mark, "")
         if _fits(text, ".") and _fits(text, ","):
-            return f"{shown} may have decimals or thousands; name the decimal mark with --decimal"
+            return f"{shown} may have decimals or thousands; name the decimal mark with {option('decimal')}"
         if _fits(text, other) or _fits(text, self.mark):
             return (
                 f"{shown} does not go with the decimal mark {self.mark!r} of the first rows; "
-                "write all numbers alike, or name the mark with --decimal"
+                f"write all numbers alike, or name the mark with {option('decimal')}"
             )
         if any(map(str.isdigit, text)):
             return f"{shown} is not a plain number; write numbers like 1234{self.mark}5"
-        return f"{shown} is not a number; if it marks a missing value, pass --missing {shown}"
+        return f"{shown} is not a number; if it marks a missing value, pass {option('missing', text[:40])}"

@@ -1,4 +1,4 @@
-"""`--epochs` and `--shuffle`: passes over a fixed set, which waits in a temporary file."""
+"""Passes over a fixed set, which waits in a temporary file."""
 
 import marshal
 import operator
@@ -8,38 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from random import Random
 from typing import Any, NamedTuple, Self, SupportsIndex
 
-import click
-
-from onlearn.cli.failures import Failure
-from onlearn.cli.output import note
-from onlearn.cli.values import together
-from onlearn.client.batches import Entry, Rows, Sample, to_entry
+from onlearn.client.batches import Entry, Sample, to_entry
 from onlearn.client.encoding import decode, encode
-from onlearn.io.errors import Unreadable
 from onlearn.io.files import Item
 from onlearn.protocol.errors import Invalid
-
-_NOTHING_LEARNED = "(0 samples learned before it, since all are read first)"
-
-passes_options = together(
-    click.option(
-        "--epochs", type=click.IntRange(min=1), default=1, metavar="N", help="Go over the samples N times."
-    ),
-    click.option("--shuffle", is_flag=True, help="Take the samples in a new random order each time."),
-    click.option(
-        "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Fixes all that is random."
-    ),
-    click.option(
-        "--skip-bad", is_flag=True, help="Name the rows that cannot be read, and go on without them."
-    ),
-)
-
-
-def is_passed_over(item: Item, skip_bad: bool) -> bool:
-    """Says so, if a bad row is to be left out."""
-    if passed := skip_bad and not isinstance(item.content, Unreadable):
-        note(f"{item.place()}: {item.content} (left out)")
-    return passed
 
 
 class Passes(NamedTuple):
@@ -54,18 +26,6 @@ class Passes(NamedTuple):
                 indices = array("q", indices)
                 random.shuffle(indices)
             yield indices
-
-
-def good_samples(items: Iterable[Item], skip_bad: bool) -> Iterator[tuple[Item, Sample]]:
-    """One by one, for a set that is read whole before any of it is learned."""
-    for item in items:
-        if isinstance(item.content, Rows):
-            for row, sample in enumerate(item.content):
-                yield Item(sample, item.name, item.line + row), sample
-        elif isinstance(item.content, Sample):
-            yield item, item.content
-        elif not is_passed_over(item, skip_bad):
-            raise Failure(f"{item.place()}: {item.content} {_NOTHING_LEARNED}")
 
 
 class Spool:
@@ -83,7 +43,7 @@ class Spool:
         try:
             entry = to_entry(sample, None)
         except Invalid as error:
-            raise Failure(f"{item.place()}: {error} {_NOTHING_LEARNED}") from None
+            raise Invalid(f"{item.place()}: {error}") from None
         record = marshal.dumps((tuple(entry), item.name, item.line))
         self._offsets.append(self._offsets[-1] + self._file.write(record))
 

@@ -13,7 +13,6 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from onlearn.sdk import plugin
 from onlearn.sdk._pipeline.hashing import Keyed
 from onlearn.sdk._pipeline.scaling import LARGEST
 from onlearn.sdk.errors import BadState
@@ -21,6 +20,7 @@ from onlearn.sdk.features import Features, Floats, Integers, Records, Sparse, To
 from onlearn.sdk.layout import FullLayout, Layout, standardise
 from onlearn.sdk.learner import Chunk, Context, Label, Learner, Reasons, State
 from onlearn.sdk.names import Names
+from onlearn.sdk.plugin import Settings
 from onlearn.sdk.state import read_array
 from onlearn.sdk.training_set import TrainingSet, entries_between, entries_of
 
@@ -46,7 +46,7 @@ class Batch:
     seqs: Integers
 
 
-class BatchSettings(plugin.Settings, frozen=True):
+class BatchSettings(Settings, frozen=True):
     capacity: Capacity = 10_000
     growth: Annotated[
         float,

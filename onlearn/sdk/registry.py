@@ -8,7 +8,7 @@ from typing import Any, Literal
 import structlog
 
 from onlearn.protocol.errors import UnknownPlugin, suggest
-from onlearn.sdk import hooks
+from onlearn.sdk.hooks import PROJECT, offered
 from onlearn.sdk.plugin import Plugins
 
 log = structlog.get_logger()
@@ -26,7 +26,7 @@ class Registry(Plugins):
         }
         self._sources: dict[tuple[PluginKind, str], str] = {}
         self._is_incomplete = False
-        for source in entry_points(group=hooks.PROJECT):
+        for source in entry_points(group=PROJECT):
             try:
                 self.register(source.load(), source.value)
             except (Exception, SystemExit) as error:
@@ -34,9 +34,9 @@ class Registry(Plugins):
                 self._is_incomplete = True
 
     def register(self, module: object, source: str) -> None:
-        offers: Sequence[list[type[Any]]] = hooks.offered(module)
-        for (kind, classes), offered in zip(self.by_kind.items(), offers, strict=True):
-            for plugin in offered:
+        offers: Sequence[list[type[Any]]] = offered(module)
+        for (kind, classes), plugins in zip(self.by_kind.items(), offers, strict=True):
+            for plugin in plugins:
                 if (first := self._sources.get((kind, name := plugin.name))) is None:
                     classes[name], self._sources[kind, name] = plugin, source
                 elif classes.get(name) is not plugin:

@@ -6,9 +6,8 @@ from random import Random
 
 import pytest
 
-from onlearn.cli.model_schema import ModelSchema
 from onlearn.client.batches import Rows
-from onlearn.io import blocks
+from onlearn.io import Schema, blocks
 from onlearn.io.errors import BadRow
 from onlearn.io.files import FileReader, Item
 from onlearn.io.reading import Reading
@@ -45,7 +44,9 @@ def models(client):
 def outcomes(client, path, model, needs_label, **options):
     """Each row's line and exact content or fault, and how many came in blocks."""
     found, fast = [], 0
-    for item in FileReader(ModelSchema(client, model), Reading(**options), needs_label).read([str(path)]):
+    for item in FileReader(Schema.of(client.describe(model), client), Reading(**options), needs_label).read(
+        [str(path)]
+    ):
         if isinstance(item.content, BadRow):
             found.append((item.place(), str(item.content)))
             continue
@@ -106,7 +107,7 @@ def test_memory_does_not_grow_with_the_file(models, tmp_path):
     def peak(rows):
         (tmp_path / "f.csv").write_text("p,label\n" + f"0.{'5' * 200},a\n" * rows)
         tracemalloc.start()
-        reader = FileReader(ModelSchema(models, "classify"), Reading(), needs_label=True)
+        reader = FileReader(Schema.of(models.describe("classify"), models), Reading(), needs_label=True)
         assert sum(item.size for item in reader.read([str(tmp_path / "f.csv")])) == rows
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from onlearn import Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.support.daemons import install
 
 

@@ -35,7 +35,7 @@ def write(xs, ys, name="f.jsonl"):
 @pytest.fixture
 def evaluate(onlearn, client, monkeypatch):
     """Saves starting a daemon for each run, and gives the figures by name."""
-    monkeypatch.setattr(comparison, "scratch_client", lambda: contextlib.nullcontext(client))
+    monkeypatch.setattr(comparison, "scratch_client", lambda warn: contextlib.nullcontext(client))
 
     def evaluate(*options, file="f.jsonl", status=0):
         result = onlearn("evaluate", file, *options, "--json", status=status)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from onlearn.cli.skip import Skip
+from onlearn.io.feeder import Skip
 from tests.cli.reading import learn, lessons  # noqa: F401
 from tests.client.relay import until
 

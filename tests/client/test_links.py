@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from onlearn import AsyncClient, Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.support.daemons import daemon_with_plugins, events
 from tests.support.plugins import STALL
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from onlearn import errors
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 
 def run(program, *arguments):
@@ -50,7 +50,7 @@ except onlearn.errors.Unreachable as error:
 def test_a_private_daemon_ends_with_its_owner(tmp_path):
     program = """
 import sys
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 daemon = Daemon(sys.argv[1]).start()
 print(daemon.process.pid, daemon.endpoint)
 """

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.cluster_load import model_on
 from onlearn import AsyncClient, Client, errors
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.cluster.local import LocalCluster, json_lines, onlearn
 from tests.gateways.console.running import Console
 from tests.gateways.spamd.conftest import Spamd

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from onlearn import Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.gateways.console.running import METRICS_TOKEN, Console
 from tests.support.daemons import ROOT, eventually
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from onlearn import Client, errors
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "plugins" / "example"

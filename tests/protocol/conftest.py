@@ -1,6 +1,6 @@
 import pytest
 
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.protocol.raw import SOCKETS, Connection
 
 

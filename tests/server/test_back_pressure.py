@@ -7,7 +7,7 @@ import zmq
 
 from onlearn import Client
 from onlearn.protocol.limits import Limits
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.support.daemons import Bare, eventually
 from tests.support.plugins import WAIT, Ledger
 from tests.support.rig import Rig

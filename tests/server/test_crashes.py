@@ -8,7 +8,7 @@ import pytest
 import zmq
 
 from onlearn import Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.support.daemons import eventually
 from tests.support.forking import ForkedDaemon
 from tests.support.rig import files_holding

@@ -8,7 +8,7 @@ import pytest
 
 from onlearn import Client
 from onlearn.protocol.limits import IN_FLIGHT
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.support.daemons import eventually
 
 

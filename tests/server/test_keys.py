@@ -13,7 +13,7 @@ from onlearn import Client, errors
 from onlearn.protocol.operations import REQUESTS
 from onlearn.protocol.requests import ModelRequest
 from onlearn.server.auth.keyring import BadKeys, Keyring
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.support.daemons import Bare, events, eventually
 
 PREDICT = {"ping", "predict", "predict_many", "append", "discard"}

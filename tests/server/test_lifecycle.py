@@ -11,7 +11,7 @@ import pytest
 from onlearn import Client
 from onlearn._paths import CannotListen
 from onlearn.server.transport.bind import checked_endpoint
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.support.daemons import Bare
 
 ONLEARN = [sys.executable, "-m", "onlearn"]

@@ -1,5 +1,5 @@
 from benchmarks.fuzzing.malformed import bombard
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 
 def test_malformed_requests_meet_no_bug_and_leave_other_models_alone(tmp_path):

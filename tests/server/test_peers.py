@@ -12,7 +12,7 @@ import zmq
 
 from onlearn import Client
 from onlearn.server.auth.keyring import Keyring
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.server.test_heartbeats import GREETING, HEARTBEAT, READY, REQUEST, read_frame
 from tests.support.daemons import daemon_with_plugins, events, eventually
 from tests.support.plugins import STALL

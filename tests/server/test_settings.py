@@ -6,7 +6,7 @@ import pytest
 from onlearn import Client, errors
 from onlearn.server.settings import BadSettings, read_settings
 from onlearn.server.transport.bind import checked_endpoint
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.support.daemons import events, eventually
 
 FILE = """

@@ -9,7 +9,7 @@ import zmq
 
 from onlearn import Client
 from onlearn.store.lessons import encode
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 
 ROOT = Path(__file__).parents[2]
 

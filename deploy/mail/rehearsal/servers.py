@@ -96,7 +96,8 @@ def _postfix_with_recipe(program: str, recipe: str, default: str) -> Callable[[]
         # The interpreter and the source may lie in root's home.
         shell(f"chmod o+x /root {shlex.quote(str(Path.cwd().parent))}; rm /usr/local/bin/onlearn")
         Path("/usr/bin/onlearn").write_text(
-            '#!/bin/sh\nexec /opt/onlearn/bin/onlearn "$@" --user "$(id -un)" --connect ipc:///run/onlearn/daemon.sock\n'
+            '#!/bin/sh\nexec /opt/onlearn/bin/onlearn "$@" --user "$(id '
+            '-un)" --connect ipc:///run/onlearn/daemon.sock\n'
         )
         shell("chmod +x /usr/bin/onlearn; chmod a+rwx /run/onlearn /run/onlearn/daemon.sock")
         for user in USERS:

@@ -2,9 +2,10 @@
 
 import click
 
+from onlearn._text import counted
 from onlearn.cli.failures import Failure
 from onlearn.cli.options import connected
-from onlearn.cli.output import Output, counted
+from onlearn.cli.output import Output
 from onlearn.client.sync import Client
 from onlearn.datasets.alphabet import PARTS, PLAIN_BOX, lessons
 from onlearn.protocol.errors import Invalid, UnknownModel

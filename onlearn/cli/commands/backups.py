@@ -9,11 +9,12 @@ from zipfile import BadZipFile, ZipFile
 import click
 import msgspec
 
+from onlearn._text import counted
 from onlearn.cli.backup_file import INDEX, RECEIPTS, Index
 from onlearn.cli.failures import Failure
 from onlearn.cli.folders import data_option, folder_errors
 from onlearn.cli.options import connected, json_option
-from onlearn.cli.output import Output, counted, note
+from onlearn.cli.output import Output, note
 from onlearn.client.sync import Client
 from onlearn.client.transfers import written_whole
 from onlearn.protocol.errors import Conflict, Unavailable, UnknownModel

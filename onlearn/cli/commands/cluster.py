@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
+from onlearn._text import counted
 from onlearn.cli.failures import Failure
 from onlearn.cli.folders import folder_errors
 from onlearn.cli.options import json_option
-from onlearn.cli.output import Output, counted, note
+from onlearn.cli.output import Output, note
 from onlearn.client.cluster.shard_map import MAX_SHARDS, Run
 from onlearn.client.errors import Unreachable
 from onlearn.client.settings import CLUSTER

@@ -3,27 +3,27 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import cycle, islice, product
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from onlearn.cli.failures import Failure
-from onlearn.cli.output import note, plain
-from onlearn.cli.scratch_daemon import scratch_client
+from onlearn._text import plain
+from onlearn.cli.failures import Failure, unwinding_on_sigterm
+from onlearn.cli.output import note
 from onlearn.cli.values import plugin_option
 from onlearn.client.sync import Client
 from onlearn.protocol.errors import Invalid, PluginFailed, TooLarge, Unsupported
+from onlearn.protocol.requests import TaskName, parse_choice
+from onlearn.testing.scratch import scratch_client
 
 if TYPE_CHECKING:
     from onlearn.sdk import Extractor
 
 Extractors = Mapping[str, "type[Extractor]"]
-Task = Literal["classify", "regress"]
 
 _MODEL = "compiling"
 # Enough for trees to split and batch learners to refit.
 _LESSONS = 300
-_TASKS: tuple[Task, ...] = ("classify", "regress")
 
 
 @click.command("compile")
@@ -34,7 +34,7 @@ def compile_command(extractor: Any, learner: Any) -> None:
 
     Run it as the daemon's user, with its NUMBA_CACHE_DIR, after each installation or upgrade.
     """
-    with scratch_client() as client:
+    with unwinding_on_sigterm(), scratch_client(note) as client:
         extractors = _installed_extractors()
         # A learner sees only the kind of the features, so one extractor of each kind will do.
         of_each_kind = {plugin.kind: name for name, plugin in sorted(extractors.items()) if plugin.examples}
@@ -64,7 +64,7 @@ def _installed_extractors() -> Extractors:
 
 
 def _name(choice: Any) -> str:
-    return str(choice.get("name") if isinstance(choice, dict) else choice)
+    return str(parse_choice(choice)[0])
 
 
 class _Compiler:
@@ -77,7 +77,7 @@ class _Compiler:
         """Few learners suit every kind and task, so what `create` refuses is told only if it refuses all."""
         refusals: dict[str, str] = {}
         accepted = False
-        for extractor, task in product(extractors, _TASKS):
+        for extractor, task in product(extractors, get_args(TaskName)):
             pair = _name(extractor) if learner is None else f"{_name(extractor)} with {_name(learner)}"
             try:
                 self._client.create(_MODEL, extractor, learner, task=task)
@@ -92,7 +92,7 @@ class _Compiler:
             for pair, reason in refusals.items():
                 note(f"Skipped {pair}: {reason}")
 
-    def _compile_model(self, extractor: str, task: Task) -> None:
+    def _compile_model(self, extractor: str, task: str) -> None:
         pair = f"{extractor} with {self._client.describe(_MODEL)['learner']['name']}"
         try:
             _put_to_work(self._client, self._extractors[extractor].examples)

@@ -1,33 +1,22 @@
-"""The command's options. What needs numpy is imported only once it runs, so that `--help` stays quick."""
+"""`onlearn evaluate`. What needs numpy is imported only once it runs, so that `--help` stays quick."""
 
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, get_args
 
 import click
 
+from onlearn.cli.failures import Failure, unwinding_on_sigterm
+from onlearn.cli.file_options import PATH, passes_options, reading_options
 from onlearn.cli.options import json_option
-from onlearn.cli.output import Output
+from onlearn.cli.output import Output, note
+from onlearn.cli.progress import progress_bar
 from onlearn.cli.values import label_type_option, plugin_choice, plugin_option
-from onlearn.io.reading import PATH, Reading, reading_options
-from onlearn.io.spool import Passes, passes_options
-
-
-@dataclass(frozen=True)
-class Experiment:
-    files: tuple[str, ...]
-    extractor: Any
-    learners: tuple[Any, ...]
-    task: Literal["classify", "regress"] | None
-    label_type: str | None
-    delay: int | None
-    holdout: float | None
-    folds: int | None
-    test: tuple[str, ...]
-    passes: Passes
-    skip_bad: bool
-    report: Path | None
-    reading: Reading
+from onlearn.io.reading import Reading
+from onlearn.protocol.errors import Invalid
+from onlearn.protocol.requests import TaskName
 
 
 @click.command("evaluate")
@@ -40,7 +29,7 @@ class Experiment:
     multiple=True,
     help="A learner to score; may be repeated.  [default: the extractor's choice]",
 )
-@click.option("--task", type=click.Choice(["classify", "regress"]), help="[default: classify]")
+@click.option("--task", type=click.Choice(get_args(TaskName)), help="[default: classify]")
 @click.option("--delay", type=click.IntRange(min=0), metavar="N", help="Each label comes N samples late.")
 @click.option(
     "--holdout",
@@ -60,28 +49,56 @@ class Experiment:
 @reading_options
 @label_type_option
 @json_option
-def evaluate_command(as_json: bool, epochs: int, shuffle: bool, seed: int, **options: Any) -> None:
+def evaluate_command(
+    as_json: bool, files: tuple[str, ...], test: tuple[str, ...], report: Path | None, **options: Any
+) -> None:
     """Compare learners on a file, in a private daemon.
 
     A FILE is as for learn. Each sample is predicted and then learned, unless --holdout, --folds or --test
     sets samples aside.
     """
+    from onlearn.evaluate.comparison import run
+    from onlearn.evaluate.experiment import Experiment
+    from onlearn.evaluate.results import heads, shown
+
     reading = Reading(**{name: options.pop(name) for name in Reading.__dataclass_fields__})
-    experiment = Experiment(**options, passes=Passes(epochs, shuffle, seed), reading=reading)
-    methods = [
-        f"--{name}" for name in ("delay", "holdout", "folds", "test") if options[name] not in (None, ())
-    ]
-    if len(methods) > 1:
-        raise click.UsageError(f"{' and '.join(methods)} are different ways to evaluate; choose one")
-    if experiment.holdout is not None and not 0 < experiment.holdout < 1:
-        raise click.BadParameter("give a share such as 0.3", param_hint="--holdout")
-    if report := experiment.report:
-        if not report.parent.is_dir():
-            raise click.BadParameter(f"there is no folder {str(report.parent)!r}", param_hint="--report")
-        inputs = [path for path in (*experiment.files, *experiment.test) if path != "-"]
-        if report.exists() and any(map(report.samefile, inputs)):
-            raise click.BadParameter("the page would overwrite the samples", param_hint="--report")
+    try:
+        experiment = Experiment(files, **options, test=test or None, report=bool(report), reading=reading)
+    except Invalid as error:
+        raise click.UsageError(error.message) from None
+    if report and not report.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {str(report.parent)!r}", param_hint="--report")
+    if report and report.exists() and any(report.samefile(path) for path in (*files, *test) if path != "-"):
+        raise click.BadParameter("the page would overwrite the samples", param_hint="--report")
+    with unwinding_on_sigterm():
+        results = run(experiment, note, _progress)
+    columns = heads(results.rows)
+    if not as_json:
+        print(f"{results.summary}\n")
+    rows = (
+        [
+            f"{each.name} (failed)" if each.outcome is None else each.name,
+            *(shown(key, each.figures.get(key)) for key in columns),
+        ]
+        for each in results
+    )
+    Output(as_json).table((each.as_json() for each in results), ["learner", *columns.values()], rows)
+    sys.stdout.flush()
+    if report and results.report:
+        report.write_text(results.report, encoding="utf-8")
+        note(f"Wrote {report}.")
+    if failed := [f"{each.name}: {each.error}" for each in results if each.error]:
+        raise Failure("; ".join(failed))
 
-    from onlearn.evaluate.comparison import compare
 
-    compare(experiment, Output(as_json))
+@contextmanager
+def _progress(name: str, work: int) -> Iterator[Callable[[int], None]]:
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        update(done, done)
+
+    with progress_bar([], total=work, title=name) as update:
+        yield advance

@@ -1,16 +1,18 @@
 """The commands that manage models."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from onlearn._text import counted, plain, to_json
 from onlearn.cli.confirmation import confirm, yes_option
 from onlearn.cli.model_options import given_options, model_options
 from onlearn.cli.options import connected
-from onlearn.cli.output import Output, counted, note, plain, print_table, to_json
+from onlearn.cli.output import Output, note, print_table
 from onlearn.cli.values import plugin_option
 from onlearn.client.sync import Client
+from onlearn.protocol.requests import TaskName
 
 _HEADS = ["model", "status", "learned", "seq"]
 
@@ -19,7 +21,7 @@ _HEADS = ["model", "status", "learned", "seq"]
 @click.argument("model")
 @plugin_option("extractor", "What turns a sample into features.", required=True)
 @plugin_option("learner", "What learns from them.  [default: the extractor's choice]")
-@click.option("--task", type=click.Choice(["classify", "regress"]), help="[default: classify]")
+@click.option("--task", type=click.Choice(get_args(TaskName)), help="[default: classify]")
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="The seed of the model's randomness.")
 @model_options
 @connected

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import click
 
+from onlearn._text import counted
 from onlearn.cli.confirmation import confirm, yes_option
 from onlearn.cli.failures import Failure
 from onlearn.cli.folders import data_option, describe_damage, folder_errors
 from onlearn.cli.options import connected, json_option
-from onlearn.cli.output import Output, counted, note
+from onlearn.cli.output import Output, note
 from onlearn.client.sync import Client
 
 

@@ -7,21 +7,24 @@ from typing import Any
 
 import click
 
+from onlearn._text import counted, to_json
 from onlearn.cli.failures import Failure
-from onlearn.cli.model_schema import ModelSchema
+from onlearn.cli.file_options import passes_options, reading_options, skip_option
 from onlearn.cli.options import connected
-from onlearn.cli.output import Output, counted, note, to_json
+from onlearn.cli.output import Output, note
 from onlearn.cli.progress import progress_bar
 from onlearn.cli.samples import prediction_line, preview, unpacked
-from onlearn.cli.skip import Skip, skip_option
 from onlearn.cli.values import json_value, label_type_option, user_option
 from onlearn.client.batches import BATCH_SAMPLES
 from onlearn.client.streams import ExplainStream, LearnStream, PredictStream
 from onlearn.client.sync import Client
-from onlearn.io.feeder import Feeder
+from onlearn.io.feeder import Feeder, Skip
 from onlearn.io.files import FileReader, Item
-from onlearn.io.reading import Reading, reading_options
-from onlearn.io.spool import Passes, Spool, good_samples, passes_options
+from onlearn.io.labels import parse_label
+from onlearn.io.reading import Reading
+from onlearn.io.schema import Schema
+from onlearn.io.spool import Passes, Spool
+from onlearn.protocol.errors import Forbidden, Invalid
 
 _JSON_TOP = 5
 
@@ -41,7 +44,7 @@ def learn_command(
     model: str,
     files: tuple[str, ...],
     as_label: str | None,
-    label_type: str | None,
+    label_type: type | None,
     user: str | None,
     epochs: int,
     shuffle: bool,
@@ -55,37 +58,40 @@ def learn_command(
     A FILE is CSV, TSV, ARFF, JSON Lines or LIBSVM, or holds mail, drawings or images, and may be gzipped.
     Mail and images may be folders. - is standard input.
     """
-    target = ModelSchema(client, model, label_type)
     # A missing daemon or model should show now, not once a slow pipe has spoken.
-    target.look_up()
-    y = None if as_label is None else target.label(as_label)
-    reader = FileReader(target, Reading(**reading), needs_label=True, as_label=y)
+    schema = Schema.of(about := client.describe(model), client, label_type)
+    y = None if as_label is None else parse_label(as_label, schema.label_type)
     stream = LearnStream(model, user, client.limits, BATCH_SAMPLES)
-    target.on_columns = stream.name_columns
+    reader = FileReader(schema, Reading(**reading), True, y, note, stream.name_columns)
     start = skip.settled(client, model) if skip else 0
     left_out = 0
 
     if epochs == 1 and not shuffle:
         with progress_bar(files) as update:
-            feeder = Feeder(client, stream, "learned", lambda: update(reader.bytes_read, stream.done))
+            feeder = Feeder(
+                client, stream, "learned", lambda: update(reader.bytes_read, stream.done), warn=note
+            )
             reader.on_idle = feeder.flush
             feeder.feed(reader.read(files), start, skip_bad)
             left_out = feeder.left_out
     else:
         with Spool() as spool:
-            _fill(spool, reader, files, user, skip_bad)
+            try:
+                _fill(spool, reader, files, user, skip_bad)
+            except Invalid as error:
+                raise Failure(f"{error} (0 samples learned before it, since all are read first)") from None
             with progress_bar([], total=epochs * len(spool)) as update:
                 feeder = Feeder(client, stream, "learned", lambda: update(start + stream.done, stream.done))
                 feeder.feed(spool.passes(Passes(epochs, shuffle, seed)), start)
 
     output.result(stream.totals, _summary(stream.totals, epochs, left_out))
-    if stream.done and "fit" in target.look_up().get("abilities", ()):
+    if stream.done and "fit" in about["abilities"]:
         note("This learner trains in batches, now and then; `onlearn fit` makes it train on all of them now.")
 
 
 def _fill(spool: Spool, reader: FileReader, files: Sequence[str], user: str | None, skip_bad: bool) -> None:
     with progress_bar(files) as update:
-        for item, sample in good_samples(reader.read(files), skip_bad):
+        for item, sample in reader.samples(files, skip_bad):
             spool.add(item, sample._replace(user=user) if user and sample.user is None else sample)
             if len(spool) % 1000 == 0:
                 update(reader.bytes_read, len(spool))
@@ -131,20 +137,23 @@ def predict_command(
 
     A FILE is as for learn. Labels in it are left out, and a row with an id is held for feedback.
     """
-    target = ModelSchema(client, model)
-    target.look_up_if_allowed()
-    if explain and "explain" not in target.look_up().get("abilities", ["explain"]):
-        raise Failure("this model's learner cannot explain its answers; leave out --explain")
+    try:
+        schema = Schema.of(about := client.describe(model), client)
+        if explain and "explain" not in about["abilities"]:
+            raise Failure("this model's learner cannot explain its answers; leave out --explain")
+    except Forbidden:
+        # A key that may only predict can still send samples that need no knowledge of the model.
+        schema = Schema(no_tables='a table needs a key that may describe the model; use JSON Lines with "x"')
     asking = {
         "user": user,
         "top": (_JSON_TOP if output.as_json else 0 if explain else None) if top is None else top,
-        "among": [target.label(text) for text in among] or None,
+        "among": [parse_label(text, schema.label_type) for text in among] or None,
         "losses": losses,
     }
     stream = PredictStream(model, asking, client.limits, BATCH_SAMPLES)
     if explain:
         stream = ExplainStream(model, asking, client.limits)
-    reader = FileReader(target, Reading(**reading), needs_label=False)
+    reader = FileReader(schema, Reading(**reading), needs_label=False, warn=note)
     show = to_json if output.as_json else prediction_line
     sources: deque[str | None] = deque()
 
@@ -230,7 +239,7 @@ def feedback_command(
     take_back: bool,
     weight: float | None,
     user: str | None,
-    label_type: str | None,
+    label_type: type | None,
 ) -> None:
     """Label a held sample, or correct a learned one.
 
@@ -238,7 +247,11 @@ def feedback_command(
     """
     if take_back == (label is not None):
         raise click.UsageError("give either a LABEL or --take-back")
-    y = None if label is None else ModelSchema(client, model, label_type).label(label)
+    y = (
+        None
+        if label is None
+        else parse_label(label, Schema.of(client.describe(model), None, label_type).label_type)
+    )
     reply = client.feedback(model, id, y, weight=weight, user=user)
     if take_back:
         sentence = f"Took back the lesson of {id}."

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
+from onlearn._text import plain, to_json
 from onlearn.cli.options import connected, watching
-from onlearn.cli.output import Output, plain, print_table, to_json
+from onlearn.cli.output import Output, print_table
 from onlearn.cli.stats_text import alarm_text, latency_text, size_text, uptime_text
 from onlearn.client.sync import Client
 from onlearn.protocol.errors import UnknownPlugin, suggest

@@ -12,8 +12,9 @@ from typing import Any
 
 import click
 
+from onlearn._text import to_json
 from onlearn.cli.options import watching
-from onlearn.cli.output import Output, to_json
+from onlearn.cli.output import Output
 from onlearn.client.errors import Busy, Unreachable
 from onlearn.client.sync import Client
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
+from onlearn._text import counted
 from onlearn.cli.confirmation import confirm_undo, note_detached, undo_options
-from onlearn.cli.model_schema import ModelSchema
 from onlearn.cli.options import connected
-from onlearn.cli.output import Output, counted, note
+from onlearn.cli.output import Output, note
 from onlearn.cli.samples import preview, unpacked
 from onlearn.cli.selection import given_selection, selection_options
 from onlearn.cli.values import SEQ, iso_time, unix_time
@@ -41,13 +41,14 @@ def history_command(
     client: Client, output: Output, model: str, limit: int | None, senders: bool, **options: Any
 ) -> None:
     """List the samples that a model has learned, oldest first."""
-    target = ModelSchema(client, model)
     # A table is laid out in memory, while JSON streams.
     most = limit or (None if output.as_json or senders else _PAGE)
-    samples = _history_pages(client, model, given_selection(target, options), min(most or _PAGE, _PAGE))
+    samples = _history_pages(
+        client, model, given_selection(client, model, options), min(most or _PAGE, _PAGE)
+    )
     shown = islice(samples, most)
     if senders:
-        _print_senders(output, shown, regresses=target.label_type is float)
+        _print_senders(output, shown, regresses=client.describe(model)["task"] == "regress")
         return
     output.table(shown, _HEADS, map(_history_row, shown))
     if limit is None and (following := next(samples, None)):
@@ -120,7 +121,7 @@ def forget_command(
 
     A sample must match every option that is given. The exit status is 3 if something of them may remain.
     """
-    if not (selection := given_selection(ModelSchema(client, model), options)):
+    if not (selection := given_selection(client, model, options)):
         raise click.UsageError("say which samples to forget, for example with --id, --user or --label")
     forget = partial(client.forget, model, rebuild=rebuild, **selection)
     warning = ""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from onlearn.cli.output import plain
+from onlearn._text import plain
 from onlearn.evaluate.dataset import Dataset, Floats
 from onlearn.evaluate.outcome import Outcome
 from onlearn.evaluate.ranking import MeanRanking, Ranking

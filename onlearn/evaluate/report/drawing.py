@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from onlearn.cli.output import plain
+from onlearn._text import plain
 from onlearn.evaluate.dataset import Floats
 
 _COLOURS = "#2f6fde #e8710a #169c6b #d6336c #8a5cf0 #00a2c7 #b8930b #a0522d #7aa116 #e26fc4"

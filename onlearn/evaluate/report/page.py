@@ -7,23 +7,26 @@ from pathlib import Path
 
 import numpy as np
 
-from onlearn.cli.commands.evaluate import Experiment
-from onlearn.cli.output import counted
-from onlearn.evaluate import studies
+from onlearn._text import counted
 from onlearn.evaluate.dataset import Dataset
+from onlearn.evaluate.experiment import Experiment, paths_in
 from onlearn.evaluate.methods import Method, PredictThenLearn, Split
 from onlearn.evaluate.outcome import mean
 from onlearn.evaluate.report import charts
 from onlearn.evaluate.report.charts import Coloured
 from onlearn.evaluate.report.drawing import colour, text
 from onlearn.evaluate.results import LOWER_IS_BETTER, Result, heads, name_of, shown
+from onlearn.evaluate.studies import ROUNDS, Curve, plane_of, trained_per_round
 from onlearn.protocol.version import VERSION
 
 
 def page(
     experiment: Experiment, dataset: Dataset, method: Method, split: Split, results: list[Result]
 ) -> str:
-    names = ("standard input" if path == "-" else Path(path).name or path for path in experiment.files)
+    names = (
+        "standard input" if path == "-" else Path(path).name or path
+        for path in paths_in(experiment.samples) or ["samples"]
+    )
     title = text(", ".join(names), 200)
     task = "regression" if dataset.regresses else counted(len(dataset.labels), "label")
     learners = [
@@ -62,7 +65,7 @@ def _sections(
     legend = [_key(fill, result.name) for fill, result, _ in learners]
     if any(result.curve for _, result, _ in learners):
         yield _curves(dataset, isinstance(method, PredictThenLearn), learners, baselines, legend)
-    if plane := studies.plane_of(dataset):
+    if plane := plane_of(dataset):
         figures = [
             _figure(_key(fill, result.name), charts.decision_regions(result.regions, dataset, plane))
             for fill, result, _ in learners
@@ -89,8 +92,8 @@ def _sections(
     if any(result.parts for _, result, _ in learners):
         error = "mean squared error" if dataset.regresses else "error rate"
         about = (
-            f"The {error} of {studies.ROUNDS} models, each "
-            f"trained on {counted(studies.trained_per_round(split), 'random sample')} and tested on the same "
+            f"The {error} of {ROUNDS} models, each "
+            f"trained on {counted(trained_per_round(split), 'random sample')} and tested on the same "
             "others. Variance is the part that comes of their disagreeing, which more data or bagging "
             "reduces. Bias is the rest, noise included."
         )
@@ -104,7 +107,7 @@ def _curves(
     ends = np.array([0, curves[0][2].samples[-1]])
     for style, result in zip(charts.BASELINE_STYLES, baselines, strict=True):
         assert result.outcome
-        level = studies.Curve(ends, np.full(2, mean(result.outcome.losses), np.float64))
+        level = Curve(ends, np.full(2, mean(result.outcome.losses), np.float64))
         curves.append((style, result.name, result.curve or level))
         legend = [*legend, f'<span class="key"><i {style}></i>{result.name}</span>']
     about = "A moving average of the predictions made before each lesson."

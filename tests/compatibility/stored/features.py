@@ -89,7 +89,10 @@ def _texts():
 
 
 def _mails():
-    html = "<style>p{color:red}</style><p>Fr<b>ee</b>&nbsp;caf&eacute;<!-- hid --><a href='http://shop.example/a?b'>here"
+    html = (
+        "<style>p{color:red}</style><p>Fr<b>ee</b>&nbsp;caf&eacute;<!-- "
+        "hid --><a href='http://shop.example/a?b'>here"
+    )
     mixed = (
         b"From sender Thu Jan  1 00:00:00 1970\n"
         b"From: =?utf-8?q?Zo=C3=AB?= <Zoe@Shop.Example>\n"

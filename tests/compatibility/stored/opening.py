@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from onlearn import Client
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.support.daemons import events
 
 

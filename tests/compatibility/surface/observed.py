@@ -11,7 +11,7 @@ from onlearn.gateways.console.access import Access
 from onlearn.gateways.console.application import application
 from onlearn.gateways.console.client_pool import ClientPool
 from onlearn.gateways.console.metrics import exposition
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.compatibility.surface.facts import offer
 from tests.support.daemons import events, eventually
 

@@ -9,8 +9,7 @@ from functools import cache
 from msgspec import Struct
 
 from onlearn.sdk import hooks
-from onlearn.testing import pytest_plugin
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon, pytest_plugin
 from tests.compatibility.surface.facts import offer
 
 _MODULES = ("onlearn", "onlearn.sdk", "onlearn.sdk.conformance")

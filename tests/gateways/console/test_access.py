@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from onlearn import Client
 from onlearn.cli.main import main
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.gateways.console.running import TOKEN, Console
 from tests.support.daemons import events, eventually
 

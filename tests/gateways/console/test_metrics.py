@@ -4,7 +4,7 @@ import shutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from onlearn.gateways.console.metrics import MOST_MODELS, exposition
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.gateways.console.running import METRICS_TOKEN, TOKEN, Console
 from tests.support.daemons import ROOT
 

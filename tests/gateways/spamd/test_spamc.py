@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from onlearn.testing.daemon import Daemon
+from onlearn.testing import Daemon
 from tests.support.mail import AWKWARD, delivered, message, teach, with_attachment
 
 SPAM, HAM = message("spam", 100), message("ham", 100)

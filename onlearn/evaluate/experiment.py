@@ -1,0 +1,56 @@
+"""What is to be compared, and how."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any
+
+from onlearn._text import option
+from onlearn.io.reading import Reading
+from onlearn.io.spool import Passes
+from onlearn.protocol.errors import Invalid
+from onlearn.protocol.requests import PluginChoice, TaskName
+
+# A file, or a list of files, or else pairs `(x, y)` and `Sample`s.
+Source = str | PathLike[str] | Iterable[Any]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    samples: Source
+    extractor: PluginChoice
+    learners: Sequence[PluginChoice] = ()
+    task: TaskName | None = None
+    label_type: type | None = None
+    delay: int | None = None
+    holdout: float | None = None
+    folds: int | None = None
+    test: Source | None = None
+    epochs: int = 1
+    shuffle: bool = False
+    seed: int = 0
+    skip_bad: bool = False
+    report: bool = False
+    reading: Reading = field(default_factory=Reading)
+
+    def __post_init__(self) -> None:
+        methods = [name for name in ("delay", "holdout", "folds", "test") if getattr(self, name) is not None]
+        if len(methods) > 1:
+            raise Invalid(f"{' and '.join(map(option, methods))} are different ways to evaluate; choose one")
+        if self.holdout is not None and not 0 < self.holdout < 1:
+            raise Invalid(f"{option('holdout')} is a share, such as 0.3")
+        for name, least in (("delay", 0), ("folds", 2), ("epochs", 1), ("seed", 0)):
+            if (value := getattr(self, name)) is not None and not (isinstance(value, int) and value >= least):
+                raise Invalid(f"{option(name)} must be a whole number of at least {least}")
+
+    @property
+    def passes(self) -> Passes:
+        return Passes(self.epochs, self.shuffle, self.seed)
+
+
+def paths_in(source: Source) -> list[str] | None:
+    """None if it is samples."""
+    listed = [source] if isinstance(source, str | PathLike) else source
+    if isinstance(listed, list | tuple) and all(isinstance(each, str | PathLike) for each in listed):
+        return list(map(str, listed))
+    return None

@@ -1,0 +1,88 @@
+"""What the readers need to know about the model that the samples are for."""
+
+import struct
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+from onlearn._text import option
+from onlearn.protocol.errors import Forbidden
+from onlearn.protocol.requests import SampleType
+
+if TYPE_CHECKING:
+    from onlearn.client.sync import Client
+
+_ROW_TYPES: dict[str | None, type] = {"record": dict, "vector": list, "text": str}
+_RECENT = 200
+_CODES = {"float32": "f", "float64": "d", "uint8": "B", "int32": "i", "int64": "q"}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """By default a table's rows are records with text labels, and mail, ink and images are recognised."""
+
+    sample_type: SampleType | None = None
+    label_type: type = str
+    labels: Sequence[Any] = ()
+    # The order of a vector's numbers, and the declared kinds of a record's fields.
+    columns: list[str] | None = None
+    fields: Mapping[str, str] = field(default_factory=dict)
+    # Samples that the model has learned. They are read once, and only if a file needs them.
+    recent: Iterable[Any] = ()
+    # Why the model can take no table.
+    no_tables: str | None = None
+
+    @classmethod
+    def of(
+        cls, description: Mapping[str, Any], client: "Client | None" = None, label_type: type | None = None
+    ) -> Self:
+        """From a reply to `describe`. `label_type` counts while the model has no label."""
+        labels, losses, extractor = (
+            [label for label, _ in description["labels"]],
+            description["losses"],
+            description["extractor"],
+        )
+        if description["task"] == "regress":
+            label_type = float
+        elif labels or not label_type:
+            # Never a guess from a file's first label: a 1 may be followed by an A, and text can hold both.
+            label_type = type(labels[0]) if labels else type(losses[0][1]) if losses else str
+        sample_type, no_tables = description["sample_type"], None
+        if sample_type not in _ROW_TYPES:
+            no_tables = (
+                f"this is not a file that the extractor {extractor['name']!r} can use; "
+                'use JSON Lines with "x", '
+                f"or name the file's format with {option('format')}"
+            )
+        fields = extractor.get("fields", {}) if sample_type == "record" else {}
+        return cls(
+            sample_type,
+            label_type,
+            labels,
+            description["columns"],
+            fields,
+            _recent(description, client),
+            no_tables,
+        )
+
+    @property
+    def row_type(self) -> type | None:
+        """What a row of a table becomes."""
+        return None if self.no_tables else _ROW_TYPES.get(self.sample_type or "record")
+
+
+def _recent(description: Mapping[str, Any], client: "Client | None") -> Iterator[Any]:
+    if client and description["learned"]:
+        with suppress(Forbidden):
+            after = max(description["seq"] - _RECENT, 0)
+            samples = client.history(description["model"], after=after, limit=_RECENT)["samples"]
+            yield from (_listed(sample["x"]) for sample in samples if sample["x"] is not None)
+
+
+def _listed(x: Any) -> Any:
+    """Unpacks an array, which is not worth the import of numpy."""
+    if not (isinstance(x, dict) and x.keys() == {"dtype", "shape", "data"} and isinstance(x["data"], bytes)):
+        return x
+    code = _CODES[x["dtype"]]
+    return list(struct.unpack(f"<{len(x['data']) // struct.calcsize(code)}{code}", x["data"]))
