@@ -70,6 +70,8 @@ def _built_in(function: Any, seen: set[Any]) -> Iterator[bytes]:
 
     seen.add(function)
     yield repr(getattr(function, "options", ())).encode()
+    # Its code reads a named tuple's fields by their places, which may be declared in another file.
+    yield repr([getattr(each, "_fields", None) for each in function.__annotations__.values()]).encode()
     codes = list(_codes(function.__code__))
     for code in codes:
         # Not `marshal`: its later formats depend on reference counts, and its earlier ones refuse slices.

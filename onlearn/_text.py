@@ -3,7 +3,6 @@
 import base64
 import json
 import math
-import shlex
 from contextvars import ContextVar
 from typing import Any
 
@@ -51,10 +50,11 @@ def in_words(error: OSError) -> str:
     return f"{error.filename}: {error.strerror}" if error.filename else str(error)
 
 
-def option(name: str, value: str | int | bool | None = None) -> str:
-    """An argument of `onlearn.io` or `onlearn.evaluate`, as the caller would write it."""
+def option(name: str, value: str | bool | None = None) -> str:
+    """An argument of `onlearn.io` or `onlearn.evaluate`, as its caller writes it. Quote a user's text."""
     if OPTIONS_ARE_FLAGS.get():
         return f"--{_FLAGS.get(name, name).replace('_', '-')}" + (
-            "" if value is None or value is True else f" {shlex.quote(str(value))}"
+            f" {value}" if isinstance(value, str) else ""
         )
-    return f"`{name}`" if value is None else f"{name}={value!r}"
+    is_quoted = str(value).startswith(("'", '"'))
+    return f"`{name}`" if value is None else f"{name}={value if is_quoted else repr(value)}"

@@ -30,7 +30,7 @@ def category(text: str) -> str | bool:
 
 def field_reader(name: str, kind: Kind | None, numbers: Numbers) -> CellReader:
     """For a record's field, where None is missing. Without `kind`, the first telling cell decides."""
-    as_text = f"; if the column holds text, pass {option('text', name)}"
+    as_text = f"; if the column holds text, pass {option('text', repr(name))}"
 
     def read(text: str) -> Any:
         nonlocal kind

@@ -116,7 +116,7 @@ class JsonLines:
             if self._as_text and find(self._as_text, written) is not None:
                 value = value if value is None or isinstance(value, str) else json.dumps(value)
             elif isinstance(value, str) and fields.kinds.get(name) == "number":
-                cure = f"; if the field holds text, pass {option('text', written[:40])}"
+                cure = f"; if the field holds text, pass {option('text', repr(written[:40]))}"
                 value = self._number(value, f"field {written[:40]!r}", cure)
             elif isinstance(value, str):
                 value = None if value.strip() in fields.missing else value.strip()

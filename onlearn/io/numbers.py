@@ -65,4 +65,4 @@ class Numbers:
             )
         if any(map(str.isdigit, text)):
             return f"{shown} is not a plain number; write numbers like 1234{self.mark}5"
-        return f"{shown} is not a number; if it marks a missing value, pass {option('missing', text[:40])}"
+        return f"{shown} is not a number; if it marks a missing value, pass {option('missing', shown)}"

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 from onlearn._text import option
@@ -24,6 +24,7 @@ class Schema:
 
     sample_type: SampleType | None = None
     label_type: type = str
+    _: KW_ONLY
     labels: Sequence[Any] = ()
     # The order of a vector's numbers, and the declared kinds of a record's fields.
     columns: list[str] | None = None
@@ -56,14 +57,15 @@ class Schema:
                 f"or name the file's format with {option('format')}"
             )
         fields = extractor.get("fields", {}) if sample_type == "record" else {}
+        columns, recent = description["columns"], _recent(description, client)
         return cls(
             sample_type,
             label_type,
-            labels,
-            description["columns"],
-            fields,
-            _recent(description, client),
-            no_tables,
+            labels=labels,
+            columns=columns,
+            fields=fields,
+            recent=recent,
+            no_tables=no_tables,
         )
 
     @property

@@ -2,12 +2,12 @@
 
 from onlearn.protocol.spelling import loosely, number_in
 from onlearn.sdk._pipeline.rehearsal import Rehearse
-from onlearn.sdk._pipeline.scaling import Standardised
+from onlearn.sdk._pipeline.scaling import RawEntries, Standardised
 from onlearn.sdk.batch_learner import Batch, BatchLearner, Capacity
 from onlearn.sdk.compiling import kernel, summing_kernel
 from onlearn.sdk.errors import BadState, ModelTooLarge, Rejected, SampleTooLarge, Unsuitable
 from onlearn.sdk.extractor import Extractor, Samples, Size
-from onlearn.sdk.features import Features, Floats, Integers, Records, Sparse, Tokens, Vectors
+from onlearn.sdk.features import Entries, Features, Floats, Integers, Records, Sparse, Tokens, Vectors
 from onlearn.sdk.fixed_learner import FixedLearner
 from onlearn.sdk.hooks import hookimpl
 from onlearn.sdk.layout import Layout
@@ -33,6 +33,7 @@ __all__ = [
     "Capacity",
     "Chunk",
     "Context",
+    "Entries",
     "Extractor",
     "ExtractorChoice",
     "Features",
@@ -46,6 +47,7 @@ __all__ = [
     "ModelTooLarge",
     "Names",
     "Plugins",
+    "RawEntries",
     "Reasons",
     "Records",
     "Rehearse",

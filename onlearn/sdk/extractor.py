@@ -24,8 +24,7 @@ class Size(NamedTuple):
 class Extractor(Plugin, ABC):
     """A pure function from a raw sample to features.
 
-    Saved weights depend on its output. So better features need a new `version`, and a model made
-    with an older one must go on getting the old features: `model_version` says which.
+    Saved weights depend on its output, so other features need another name.
     """
 
     kind: type[Features]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,6 +91,15 @@ class Records:
 Features = Vectors | Tokens | Records
 
 
+class Entries(NamedTuple):
+    """The arrays of a `Sparse`, in a form that a kernel takes."""
+
+    offsets: Integers
+    columns: NDArray[np.int32]
+    values: Floats
+    fields: NDArray[np.int32]
+
+
 @dataclass(frozen=True, slots=True)
 class Sparse:
     """Any of the three kinds as numbered columns. The SDK makes it for learners; no extractor does.
@@ -104,6 +113,10 @@ class Sparse:
     values: Floats
     # For a number, its own column. For a category or token, a column that stands for its field or group.
     fields: NDArray[np.int32]
+
+    @property
+    def entries(self) -> Entries:
+        return Entries(self.offsets, self.columns, self.values, self.fields)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -45,7 +45,7 @@ class NewFolder:
 
 
 @contextmanager
-def new_folder(path: Path) -> Iterator[NewFolder]:
+def make_folder(path: Path) -> Iterator[NewFolder]:
     """The folder appears at `path` only once it is whole."""
     path = path.resolve()
     if path.exists() and any(entry.name != "lost+found" for entry in path.iterdir()):

@@ -151,12 +151,12 @@ def restore_command(file: Path, data: Path, as_json: bool) -> None:
     """
     from onlearn.store.archive import open_archive
     from onlearn.store.errors import Damaged
-    from onlearn.store.new_folder import new_folder
+    from onlearn.store.new_folder import make_folder
     from onlearn.store.receipts import Receipt
 
     with folder_errors():
         try:
-            with ZipFile(file) as backup, new_folder(data) as folder:
+            with ZipFile(file) as backup, make_folder(data) as folder:
                 index = msgspec.json.decode(backup.read(INDEX), type=Index)
                 folder.add_receipts(msgspec.msgpack.decode(backup.read(RECEIPTS), type=list[Receipt]))
                 for name, member in index.models.items():

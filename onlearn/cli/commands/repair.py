@@ -65,19 +65,19 @@ def rescue_command(client: Client, output: Output, model: str, dry_run: bool, ye
 
 
 @click.command("salvage")
-@click.argument("target", metavar="NEW_FOLDER", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("new_folder", type=click.Path(file_okay=False, path_type=Path))
 @data_option
 @json_option
-def salvage_command(target: Path, data: Path, as_json: bool) -> None:
+def salvage_command(new_folder: Path, data: Path, as_json: bool) -> None:
     """Copy what is good of a damaged data folder into a new one.
 
     For a folder that the daemon refuses. The damaged one is left as it is.
     """
     from onlearn.store.inspection import Inspection
-    from onlearn.store.new_folder import new_folder
+    from onlearn.store.new_folder import make_folder
 
     output, saved = Output(as_json), 0
-    with folder_errors(), Inspection(data) as inspection, new_folder(target) as folder:
+    with folder_errors(), Inspection(data) as inspection, make_folder(new_folder) as folder:
         for problem in inspection.problems:
             note(f"{data}: {problem}")
         folder.add_receipts(inspection.catalog.receipts.values())
@@ -89,4 +89,4 @@ def salvage_command(target: Path, data: Path, as_json: bool) -> None:
             output.result({"model": name, **report}, describe_damage(name, report))
         if not saved:
             raise Failure("no model can be saved; restore a backup")
-    note(f"Saved {counted(saved, 'model')}. Serve them with --data {target}.")
+    note(f"Saved {counted(saved, 'model')}. Serve them with --data {new_folder}.")

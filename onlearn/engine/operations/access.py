@@ -35,7 +35,8 @@ def reading(engine: Engine, request: ModelRequest, context: RequestContext) -> R
         if handle.name == request.model:
             return access
         # It went past a swap, and the name has moved while it waited.
-        access.__exit__(None, None, None)
+        with access:
+            continue
 
 
 def writing(engine: Engine, name: str, context: RequestContext) -> WriteAccess:

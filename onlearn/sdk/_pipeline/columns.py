@@ -16,7 +16,7 @@ from onlearn.sdk._pipeline.hashing import NUMBER, WORD, Keyed
 from onlearn.sdk._pipeline.scaling import LARGEST
 from onlearn.sdk.compiling import kernel
 from onlearn.sdk.errors import BadState
-from onlearn.sdk.features import Floats, Integers, Sparse
+from onlearn.sdk.features import Entries, Floats, Integers, Sparse
 from onlearn.sdk.learner import State
 from onlearn.sdk.state import read_array
 
@@ -74,16 +74,11 @@ def _place(
     capacity: int,
     add: bool,
     keep: bool,
-    offsets: Integers,
-    hashes: Hashes,
-    field_hashes: Hashes,
-    amounts: Floats,
-    roles: NDArray[np.uint8],
-    new_offsets: Integers,
-    columns: Indices,
-    values: Floats,
-    fields: Indices,
+    source: Keyed,
+    placed_entries: Entries,
 ) -> int:
+    new_offsets, columns, values, fields = placed_entries
+    offsets, hashes, field_hashes, amounts, roles = source
     placed, first_new = 0, count
     for sample in range(len(offsets) - 1):
         for entry in range(offsets[sample], offsets[sample + 1]):
@@ -140,13 +135,11 @@ class Columns:
         amounts = np.maximum(np.minimum(entries.values, LARGEST), -LARGEST)
         if level:
             _level_words(entries.offsets, amounts, entries.roles)
-        size = len(amounts)
-        offsets = np.zeros(len(entries.offsets), np.int64)
-        columns, values, fields = np.empty(size, np.int32), np.empty(size), np.empty(size, np.int32)
-        table = self._slots, self._keys, self.count, self.capacity, add, keep
-        source = entries.offsets, entries.keys, entries.fields, amounts, entries.roles
-        self.count = _place(*(*table, *source, offsets, columns, values, fields))
-        return Sparse(offsets, columns, values, fields)
+        size, offsets = len(amounts), np.zeros(len(entries.offsets), np.int64)
+        placed = Entries(offsets, np.empty(size, np.int32), np.empty(size), np.empty(size, np.int32))
+        source = Keyed(entries.offsets, entries.keys, entries.fields, amounts, entries.roles)
+        self.count = _place(self._slots, self._keys, self.count, self.capacity, add, keep, source, placed)
+        return Sparse(*placed)
 
     def copy(self) -> "Columns":
         twin = Columns(self.capacity)

@@ -7,11 +7,10 @@ by the oldest field of the same sample, so a young model, or a sample of new fie
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from onlearn.sdk._pipeline.scaling import Standardised
 from onlearn.sdk.compiling import kernel
-from onlearn.sdk.features import Floats, Integers, Sparse
+from onlearn.sdk.features import Entries, Floats, Sparse
 from onlearn.sdk.learner import State
 from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Table
@@ -30,17 +29,8 @@ def _age(births: Floats, column: int, now: float) -> float:
 
 
 @kernel
-def _fade(
-    births: Floats,
-    width: int,
-    lessons: Floats,
-    offsets: Integers,
-    columns: NDArray[np.int32],
-    fields: NDArray[np.int32],
-    learn: bool,
-    values: Floats,
-    gains: Floats,
-) -> None:
+def _fade(births: Floats, width: int, lessons: Floats, entries: Entries, learn: bool, gains: Floats) -> None:
+    offsets, columns, values, fields = entries
     if learn and 0 < width <= offsets[-1] - offsets[0]:
         mature = 0
         while mature < width and _age(births, mature, lessons[0] + 1) >= _MATURE:
@@ -86,9 +76,8 @@ class FadeIn:
     def apply(self, features: Sparse, width: int, *, learn: bool) -> None:
         """Changes the values in place."""
         births = self._births.grow_to(width)
-        entries = features.offsets, features.columns, features.fields
         gains = features.gains if isinstance(features, Standardised) else _NO_GAINS
-        _fade(births, width, self._lessons, *entries, learn, features.values, gains)
+        _fade(births, width, self._lessons, features.entries, learn, gains)
 
     def state(self) -> State:
         return {"births": self._births.state(), "lessons": self._lessons}

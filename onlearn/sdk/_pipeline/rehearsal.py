@@ -6,7 +6,7 @@ stretch of its lessons has the labels in their overall mix. While the order is f
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from msgspec import Meta
@@ -31,7 +31,7 @@ from onlearn.sdk._pipeline.lesson_order import (
 from onlearn.sdk._pipeline.scaling import LARGEST
 from onlearn.sdk.compiling import kernel
 from onlearn.sdk.errors import BadState
-from onlearn.sdk.features import Floats, Integers, Sparse
+from onlearn.sdk.features import Entries, Floats, Integers, Sparse
 from onlearn.sdk.learner import Chunk, State
 from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Table
@@ -65,6 +65,19 @@ _FIRST, _KEPT, _OF_LABEL = range(OF_LABEL, OF_LABEL + 3)
 _START, _LENGTH, _TARGET, _WEIGHT, _OF_LESSON = range(5)
 # The lessons and entries that are kept, where the entries end, and the most of each that may be kept.
 _COUNT, _LIVE, _END, _MOST_LESSONS, _MOST_ENTRIES = range(5)
+
+
+class _Memory(NamedTuple):
+    """What it keeps of earlier lessons."""
+
+    notes: Floats
+    labels: Floats
+    label_count: int
+    runs: Floats
+    sizes: Integers
+    kept: Floats
+    indices: Indices
+    values: Floats
 
 
 @kernel
@@ -116,18 +129,9 @@ def _close_gaps(sizes: Integers, kept: Floats, indices: Indices, values: Floats)
 
 
 @kernel
-def _make_room(
-    notes: Floats,
-    labels: Floats,
-    count: int,
-    sizes: Integers,
-    kept: Floats,
-    indices: Indices,
-    values: Floats,
-    label: int,
-    length: int,
-) -> int:
+def _make_room(memory: _Memory, label: int, length: int) -> int:
     """The place of a new lesson. Those of the label that has most give way, or else its own."""
+    notes, labels, count, _, sizes, kept, indices, values = memory
     start = -1
     while sizes[_COUNT] >= sizes[_MOST_LESSONS] or sizes[_LIVE] + length > sizes[_MOST_ENTRIES]:
         loser = label
@@ -164,32 +168,31 @@ def _choose(notes: Floats, labels: Floats, count: int, latest: int) -> int:
     return int(labels[chosen, _FIRST] + _draw(notes) * labels[chosen, _KEPT]) if chosen >= 0 else -1
 
 
+class _Taught(NamedTuple):
+    """Room for the lessons to teach, and for their entries."""
+
+    taught: Floats
+    taught_indices: Indices
+    taught_values: Floats
+
+
 @kernel
 def _mix(
-    notes: Floats,
-    labels: Floats,
-    count: int,
-    runs: Floats,
-    sizes: Integers,
-    kept: Floats,
-    indices: Indices,
-    values: Floats,
-    offsets: Integers,
-    columns: Indices,
-    fields: Indices,
-    amounts: Floats,
+    memory: _Memory,
+    entries: Entries,
     targets: Floats,
     weights: Floats,
     regresses: bool,
     sample: int,
-    taught: Floats,
-    taught_indices: Indices,
-    taught_values: Floats,
+    out: _Taught,
 ) -> tuple[int, int]:
     """Takes the lessons from `sample` on, as long as there is room for what is then to be taught.
 
     Gives the next sample, and the length of `taught`. With no room for entries, it stops at a rehearsal.
     """
+    taught, taught_indices, taught_values = out
+    offsets, columns, amounts, fields = entries
+    notes, labels, count, runs, sizes, kept, indices, values = memory
     made = end = 0
     while True:
         if notes[_DEBT] >= 1:
@@ -242,7 +245,7 @@ def _mix(
         taught[made, _START], taught[made, _LENGTH] = notes[NOVELTY], stop - start
         taught[made, _TARGET], taught[made, _WEIGHT] = targets[sample], weights[sample]
         if keeps:
-            place = _make_room(notes, labels, count, sizes, kept, indices, values, label, stop - start)
+            place = _make_room(memory, label, stop - start)
             kept[place, _TARGET], kept[place, _WEIGHT] = target, weights[sample]
             at = int(kept[place, _START])
             for entry in range(start, stop):
@@ -275,26 +278,19 @@ class Rehearsal:
         x: Sparse = chunk.features
         count = len(chunk)
         self._reserve(x.offsets, width)
-        own: tuple[Any, ...] = (
+        memory = _Memory(
             self._notes,
             self._labels.array,
             self._labels.shape[0],
             self._runs.array,
             self._sizes,
+            self._kept.array,
+            self._indices,
+            self._values,
         )
-        kept: tuple[Any, ...] = self._kept.array, self._indices, self._values
-        given: tuple[Any, ...] = (
-            x.offsets,
-            x.columns,
-            x.fields,
-            x.values,
-            chunk.targets,
-            chunk.weights,
-            self._regresses,
-        )
-        mix: Any = partial(_mix, *own, *kept, *given)
+        mix = partial(_mix, memory, x.entries, chunk.targets, chunk.weights, self._regresses)
         taught = np.empty((count, _OF_LESSON))
-        done, _ = mix(0, taught, _NO_INDICES, _NO_VALUES)
+        done, _ = mix(0, _Taught(taught, _NO_INDICES, _NO_VALUES))
         plain = chunk if done == count else chunk[:done]
         yield Chunk(
             plain.features, plain.targets, plain.weights, plain.users, plain.seqs, taught[:done, _START]
@@ -304,7 +300,7 @@ class Rehearsal:
             room = max(_ENTRIES_AT_ONCE, int(np.diff(x.offsets).max()))
             taught = np.empty((_LESSONS_AT_ONCE, _OF_LESSON))
             indices, values = np.empty((2, room), np.int32), np.empty(room)
-            done, made = mix(done, taught, indices, values)
+            done, made = mix(done, _Taught(taught, indices, values))
             novelty, lengths, targets, weights = taught[:made].T.copy()
             offsets = np.concatenate([[0], lengths.cumsum()]).astype(np.int64)
             columns, fields = indices[:, : offsets[-1]]

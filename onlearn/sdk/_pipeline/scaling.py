@@ -10,13 +10,13 @@ learn from. So a learner may ask for such columns as they are, like the categori
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from onlearn.sdk.compiling import kernel
-from onlearn.sdk.features import Floats, Integers, Sparse
+from onlearn.sdk.features import Entries, Floats, Integers, Sparse
 from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Table
 
@@ -33,6 +33,17 @@ _REACH = 12.0
 _SETTLED = 8
 
 
+class RawEntries(NamedTuple):
+    """The same as `Entries` for a `Standardised`, with the raw values in place of the scaled ones."""
+
+    offsets: Integers
+    columns: NDArray[np.int32]
+    fields: NDArray[np.int32]
+    raw: Floats
+    centres: Floats
+    gains: Floats
+
+
 @dataclass(frozen=True, slots=True)
 class Standardised(Sparse):
     """For a learner that `sees_raw`: to tell a wild number, or to bring kept samples to today's scale."""
@@ -41,6 +52,10 @@ class Standardised(Sparse):
     raw: Floats
     centres: Floats
     gains: Floats
+
+    @property
+    def raw_entries(self) -> RawEntries:
+        return RawEntries(self.offsets, self.columns, self.fields, self.raw, self.centres, self.gains)
 
     def __getitem__(self, run: slice) -> Self:
         start, stop, _ = run.indices(len(self))
@@ -104,17 +119,10 @@ def _centre_and_gain(stats: Floats, column: int, value: float) -> tuple[float, f
 
 @kernel
 def _standardise(
-    stats: Floats,
-    offsets: Integers,
-    columns: NDArray[np.int32],
-    values: Floats,
-    fields: NDArray[np.int32],
-    learn: bool,
-    keep_bits: bool,
-    scaled: Floats,
-    rules: Floats,
+    stats: Floats, given: Entries, learn: bool, keep_bits: bool, scaled: Floats, rules: Floats
 ) -> None:
     """If `rules` has room, its two rows get each number's centre and gain."""
+    offsets, columns, values, fields = given
     for sample in range(len(offsets) - 1):
         # Unsigned indices spare numba a test for negative ones at every access.
         entries = range(np.uint64(offsets[sample]), np.uint64(offsets[sample + 1]))
@@ -163,9 +171,8 @@ class Scale:
     def apply(self, features: Sparse, width: int, *, learn: bool) -> Sparse:
         stats = self._stats.grow_to(width, _STATS)
         scaled = np.empty(len(features.values))
-        entries = features.offsets, features.columns, features.values, features.fields
         rules = np.zeros((2, len(scaled) * self._keep_raw))
-        _standardise(stats, *entries, learn, self._keep_bits, scaled, rules)
+        _standardise(stats, features.entries, learn, self._keep_bits, scaled, rules)
         if self._keep_raw:
             return Standardised(
                 features.offsets, features.columns, scaled, features.fields, features.values, *rules

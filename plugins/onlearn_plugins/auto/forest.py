@@ -6,7 +6,7 @@ A leaf holds its two commonest labels, so a tree's size does not depend on how m
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,20 +38,25 @@ def _draw(dice: Dice, sides: int) -> int:
     return int(np.int64(dice[0] >> np.uint64(33))) * sides >> 31
 
 
+class _Rule(NamedTuple):
+    lots: Integers
+    tries: int
+    dice: Dice
+
+
 @kernel
 def _grow(
     values: Singles,
     lessons: Singles,
     kept: int,
     labels: int,
-    lots: Integers,
-    tries: int,
-    dice: Dice,
+    rule: _Rule,
     links: Links,
     numbers: Singles,
     gains: Floats,
 ) -> None:
     """By Gini's impurity, or by the variance if `labels` is 0. Slots are drawn from `lots`."""
+    lots, tries, dice = rule
     order, spill = np.zeros(kept, np.uint32), np.empty(kept, np.uint32)
     for at in range(kept):
         other = _draw(dice, at + 1)
@@ -204,13 +209,13 @@ class Forest:
             self._links, self._numbers = enlarged(self._links, *shape, 3), enlarged(self._numbers, *shape)
         # Half of the lots go to all slots alike, and half to those that have mattered.
         lots = live.repeat((1 + self.importance[live] * len(live) + 0.5).astype(np.int64))
-        rule = lots, min(2 + math.isqrt(len(live)), _MOST_TRIES), self._dice
+        rule = _Rule(lots, min(2 + math.isqrt(len(live)), _MOST_TRIES), self._dice)
         source = window.values, window.lessons, window.kept, labels * self._classifies
         gains = np.zeros(MAX_SLOTS)
         for _ in range(trees):
             tree = self._counts[0] % self._trees
             self._links[tree] = self._numbers[tree] = 0
-            _grow(*source, *rule, self._links[tree, :nodes], self._numbers[tree, :nodes], gains)
+            _grow(*source, rule, self._links[tree, :nodes], self._numbers[tree, :nodes], gains)
             self._counts[0] += 1
         self.importance += (gains / (gains.sum() + 1e-9) - self.importance) / 16
 

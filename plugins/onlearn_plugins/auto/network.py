@@ -5,7 +5,7 @@ the first layer, and the last row of the second.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,19 +22,19 @@ _WIDE = 32.0
 _HEAVIEST, _FURTHEST = 8.0, 6.0
 
 
+class _Layers(NamedTuple):
+    first: Floats
+    second: Floats
+    first_sums: Floats
+    second_sums: Floats
+
+
 @kernel
 def _run(
-    first: Floats,
-    second: Floats,
-    first_sums: Floats,
-    second_sums: Floats,
-    rows: Floats,
-    targets: Floats,
-    weights: Floats,
-    classifies: bool,
-    answers: Floats,
+    layers: _Layers, rows: Floats, targets: Floats, weights: Floats, classifies: bool, answers: Floats
 ) -> None:
     """Answers every row, with logits or a value, and learns from as many as there are `targets`."""
+    first, second, first_sums, second_sums = layers
     width, labels = rows.shape[1], answers.shape[1]
     levels, blames, errors = np.empty(_UNITS + 1), np.empty(_UNITS + 1), np.empty(labels)
     levels[_UNITS] = 1
@@ -122,8 +122,8 @@ class Network:
         self._first.array[slots + 1], self._first_sums.array[slots + 1] = start[slots + 1], 0
 
     def run(self, rows: Floats, targets: Floats, weights: Floats, answers: Floats) -> None:
-        learned = self._first.array, self._second.array, self._first_sums.array, self._second_sums
-        _run(*learned, rows, targets, weights, self._classifies, answers)
+        layers = _Layers(self._first.array, self._second.array, self._first_sums.array, self._second_sums)
+        _run(layers, rows, targets, weights, self._classifies, answers)
 
     def rehearse(self, window: Window, places: Integers) -> None:
         rows = window.values[: window.width, places].T.astype(np.float64, order="C")

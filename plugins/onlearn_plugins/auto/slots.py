@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from onlearn.sdk import BadState, Floats, Integers, Standardised, State, Table, kernel, read_array
+from onlearn.sdk import BadState, Floats, Integers, RawEntries, Standardised, State, Table, kernel, read_array
 
 MAX_SLOTS = 256
 # Rows hold numbers up to here, so that a new scale can tell them apart. Their squares still fit in 32 bits.
@@ -46,20 +46,10 @@ class Change(NamedTuple):
 
 @kernel
 def _place(
-    slots: Floats,
-    slot_of: Floats,
-    now: int,
-    offsets: Integers,
-    columns: NDArray[np.int32],
-    fields: NDArray[np.int32],
-    values: Floats,
-    raw: Floats,
-    centres: Floats,
-    gains: Floats,
-    rows: Floats,
-    kept: Floats,
+    slots: Floats, slot_of: Floats, now: int, entries: RawEntries, values: Floats, rows: Floats, kept: Floats
 ) -> None:
     """Fills `rows` as the samples are asked, and as many of `kept` as they are once they are lessons."""
+    offsets, columns, fields, raw, centres, gains = entries
     width, free = rows.shape[1], 0
     for sample in range(len(rows)):
         while free < width and slots[free, _OWNER] > 0:
@@ -152,8 +142,7 @@ class Slots:
     def place(self, x: Standardised, seen: int, lessons: int) -> tuple[Floats, Floats]:
         """A row per sample, and for each of the first `lessons` the row to keep."""
         rows, kept = np.zeros((len(x), self.width)), np.empty((lessons, self.width))
-        entries = x.offsets, x.columns, x.fields, x.values, x.raw, x.centres, x.gains
-        _place(self._slots.array, self._slot_of.array, seen, *entries, rows, kept)
+        _place(self._slots.array, self._slot_of.array, seen, x.raw_entries, x.values, rows, kept)
         return rows, kept
 
     def review(self, seen: int, patience: int, needed: NDArray[np.bool_]) -> Change:

@@ -69,16 +69,20 @@ def _softmax(values: Floats) -> None:
         values[label] /= total
 
 
+class _Learned(NamedTuple):
+    w: Floats
+    spread: Floats
+    notes: Floats
+    taught: Floats
+    forms: Integers
+    grouped_w: Floats
+    early_w: Floats
+    heard: Floats
+
+
 @kernel
 def _run(
-    w: Floats,
-    spread: Floats,
-    notes: Floats,
-    taught: Floats,
-    forms: Integers,
-    grouped_w: Floats,
-    early_w: Floats,
-    heard: Floats,
+    learned: _Learned,
     opinions: Floats,
     neighbours: Floats,
     targets: Floats,
@@ -88,6 +92,7 @@ def _run(
     answers: Floats,
 ) -> None:
     """Answers every sample, and learns from as many as there are `targets`. It uses up `opinions`."""
+    w, spread, notes, taught, forms, grouped_w, early_w, heard = learned
     members, labels = len(w), answers.shape[1]
     slope, turn = np.empty(members), np.empty(members)
     for sample in range(len(answers)):
@@ -190,21 +195,18 @@ class Stack:
         grouped: NDArray[np.bool_],
     ) -> Floats:
         answers = np.zeros(opinions.shape[1:])
-        learned = self._weights, self._spread, self._notes, self._taught.array
-        _run(
-            *learned,
+        grouped_weights = self._grouped_weights + self._trust * self._audited_weights
+        learned = _Learned(
+            self._weights,
+            self._spread,
+            self._notes,
+            self._taught.array,
             self._forms,
-            self._grouped_weights + self._trust * self._audited_weights,
+            grouped_weights,
             self._early_weights,
             self._heard,
-            opinions,
-            neighbours,
-            targets,
-            weights,
-            grouped,
-            self._classifies,
-            answers,
         )
+        _run(learned, opinions, neighbours, targets, weights, grouped, self._classifies, answers)
         return answers
 
     def audit(self, agreement: float, size: float) -> None:

@@ -1,7 +1,7 @@
 """The lessons that `auto` keeps, and the search for a sample's neighbours among them."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,16 +125,20 @@ def _next_for_value(census: Floats, clock: Integers, capacity: int, grouped: boo
     return drawn if drawn < capacity else int(clock[_PLACES + clock[_LESSONS] % RECENT])
 
 
+class _Kept(NamedTuple):
+    values: Singles
+    lessons: Singles
+    norms: Singles
+    relevance: Singles
+    census: Floats
+    clock: Integers
+    capacity: int
+    spared: float
+
+
 @kernel
 def _run(
-    values: Singles,
-    lessons: Singles,
-    norms: Singles,
-    relevance: Singles,
-    census: Floats,
-    clock: Integers,
-    capacity: int,
-    spared: float,
+    window: _Kept,
     rows: Floats,
     keeping: Floats,
     targets: Floats,
@@ -144,6 +148,7 @@ def _run(
     places: Integers,
 ) -> None:
     """Looks around every row, and keeps as many lessons as there are `targets`."""
+    values, lessons, norms, relevance, census, clock, capacity, spared = window
     classifies = spared > 0
     most = min(clock[_LESSONS] + len(targets), capacity)
     gaps = np.empty(most, np.float32)
@@ -257,7 +262,9 @@ class Window:
         places = np.empty(len(targets), np.int64)
         spared = _SPARED * self.capacity / max(self._labels, 8) if self._classifies else 0.0
         kept = self.values, self.lessons, self._norms, self._relevance, self._census.array, self._clock
-        _run(*kept, self.capacity, spared, rows, keeping, targets, weights, grouped, neighbours, places)
+        _run(
+            _Kept(*kept, self.capacity, spared), rows, keeping, targets, weights, grouped, neighbours, places
+        )
         return neighbours, places
 
     def neighbours_of(self, rows: Floats) -> Floats:

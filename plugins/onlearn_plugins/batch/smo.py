@@ -71,19 +71,20 @@ def _compare(
         x[asked.columns[entry]] = 0
 
 
+class _Pair(NamedTuple):
+    """The samples of two labels."""
+
+    among: Integers
+    signs: Floats
+    bounds: Floats
+
+
 @kernel
 def _solve(
-    shape: Shape,
-    rows: Rows,
-    squares: Floats,
-    among: Integers,
-    signs: Floats,
-    bounds: Floats,
-    x: Floats,
-    cache: Floats,
-    betas: Floats,
+    shape: Shape, rows: Rows, squares: Floats, pair: _Pair, x: Floats, cache: Floats, betas: Floats
 ) -> tuple[float, float]:
     """Finds one machine's multipliers times their signs, and returns its bias and w·w."""
+    among, signs, bounds = pair
     count = len(among)
     slots = min(count, len(cache) // count)
     slot_of, owner, next_slot = np.empty(count, np.int64), np.empty(count, np.int64), 0
@@ -163,7 +164,7 @@ def train(
         for b in range(a):
             among, split = np.concatenate([members[a], members[b]]), len(members[a])
             signs, betas = np.where(np.arange(len(among)) < split, 1.0, -1.0), np.zeros(len(among))
-            bias, norm = _solve(shape, rows, squares, among, signs, bounds[among], x, cache, betas)
+            bias, norm = _solve(shape, rows, squares, _Pair(among, signs, bounds[among]), x, cache, betas)
             alphas[members[a], b], alphas[members[b], a] = np.abs(betas[:split]), np.abs(betas[split:])
             biases[a, b], biases[b, a], norms[a, b], norms[b, a] = bias, -bias, norm, norm
     biases, norms = (np.nan_to_num(each).clip(-_LARGEST, _LARGEST) for each in (biases, norms))
@@ -183,6 +184,12 @@ def _decide(similar: Floats, starts: Integers, alphas: Floats, biases: Floats, d
             decisions[a, b], decisions[b, a] = decision, -decision
 
 
+class _Fitted(NamedTuple):
+    starts: Integers
+    alphas: Floats
+    biases: Floats
+
+
 @kernel
 def _worst_decisions(
     shape: Shape,
@@ -190,12 +197,11 @@ def _worst_decisions(
     vectors: Rows,
     squares: Floats,
     every: Integers,
-    starts: Integers,
-    alphas: Floats,
-    biases: Floats,
+    fitted: _Fitted,
     x: Floats,
     margins: Floats,
 ) -> None:
+    starts, alphas, biases = fitted
     similar, decisions = np.empty(len(every)), np.empty(biases.shape)
     for sample in range(len(margins)):
         _compare(shape, asked, sample, vectors, squares, every, x, similar)
@@ -226,8 +232,8 @@ class Machines:
     def margins(self, asked: Rows) -> Floats:
         """Each label's output against its strongest rival."""
         margins = np.empty((len(asked.offsets) - 1, len(self.biases)))
-        given = (self.shape, asked, *self._known, self.starts, self.alphas, self.biases)
-        _worst_decisions(*given, np.zeros(self._width), margins)
+        fitted = _Fitted(self.starts, self.alphas, self.biases)
+        _worst_decisions(self.shape, asked, *self._known, fitted, np.zeros(self._width), margins)
         return margins
 
     def decisions(self, asked: Rows) -> tuple[Floats, Floats]:

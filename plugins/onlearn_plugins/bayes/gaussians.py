@@ -5,12 +5,11 @@ an answer exactly, by using only the rows and columns of the covariance that the
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from onlearn.sdk import Floats, Integers, Standardised, State, Table, kernel
+from onlearn.sdk import Floats, Integers, RawEntries, Standardised, State, Table, kernel
 
 BLOCK = 64
 # A number this many deviations out counts as missing.
@@ -34,11 +33,15 @@ def _factorise(matrix: Floats, size: int) -> float:
     return half_log
 
 
+class _Moments(NamedTuple):
+    counts: Floats
+    means: Floats
+    products: Floats
+
+
 @kernel
 def _weigh(
-    counts: Floats,
-    means: Floats,
-    products: Floats,
+    moments: _Moments,
     columns: Integers,
     x: Floats,
     shared: bool,
@@ -47,6 +50,7 @@ def _weigh(
     logs: Floats,
 ) -> None:
     """Adds the log densities of one block, worked out in units of each column's overall deviation."""
+    counts, means, products = moments
     labels, size = len(logs), 0
     used, values = np.empty(len(x), np.int64), np.empty(len(x))
     centres, units, pulls, solved = np.empty(len(x)), np.empty(len(x)), np.empty(len(x)), np.empty(len(x))
@@ -111,15 +115,8 @@ def _count(
 
 @kernel
 def _run(
-    counts: Floats,
-    means: Floats,
-    products: Floats,
-    offsets: Integers,
-    columns: NDArray[np.int32],
-    fields: NDArray[np.int32],
-    raw: Floats,
-    centres: Floats,
-    gains: Floats,
+    moments: _Moments,
+    entries: RawEntries,
     targets: Floats,
     weights: Floats,
     shared: bool,
@@ -128,6 +125,8 @@ def _run(
     logs: Floats,
 ) -> None:
     """Adds to every sample's `logs`, and learns from as many as there are `targets`."""
+    counts, means, products = moments
+    offsets, columns, fields, raw, centres, gains = entries
     blocks = len(counts) // BLOCK + 1
     present, x = np.zeros((blocks, BLOCK), np.bool_), np.empty((blocks, BLOCK))
     places, values = np.empty(BLOCK, np.int64), np.empty(BLOCK)
@@ -148,7 +147,7 @@ def _run(
                 present[block, at] = False
             if size:
                 own, given = places[:size], values[:size]
-                _weigh(counts, means, products, own, given, shared, smoothing, floor, logs[sample])
+                _weigh(moments, own, given, shared, smoothing, floor, logs[sample])
                 if learns:
                     _count(counts, means, products, own, given, int(targets[sample]), weights[sample])
 
@@ -176,9 +175,8 @@ class Gaussians:
             table.grow_to(*shape)
 
     def run(self, x: Standardised, targets: Floats, weights: Floats, logs: Floats) -> None:
-        counts, means, products = (table.array for table in self._tables.values())
-        entries = x.offsets, x.columns, x.fields, x.raw, x.centres, x.gains
-        _run(counts, means, products, *entries, targets, weights, *self._rule, logs)
+        moments = _Moments(*[table.array for table in self._tables.values()])
+        _run(moments, x.raw_entries, targets, weights, *self._rule, logs)
 
     def moments(self, label: int, columns: Integers) -> tuple[Floats, Floats]:
         """A label's own means and covariance in these columns."""

@@ -20,7 +20,7 @@ from onlearn.sdk import (
     Tokens,
     Vectors,
 )
-from onlearn_plugins.bayes.naive_counts import DISTINCT, LABEL, TINY, WAITING, run, weigh_number
+from onlearn_plugins.bayes.naive_counts import DISTINCT, LABEL, TINY, WAITING, Counts, Rule, run, weigh_number
 from onlearn_plugins.linear.showing import SHOWN, largest, lead
 
 _NO_LESSONS, _NO_TRACE = np.zeros(0), np.zeros((0, 0))
@@ -102,25 +102,10 @@ class NaiveBayes(Learner):
 
     def _run(self, x: Sparse, targets: Floats, weights: Floats, trace: Floats = _NO_TRACE) -> Floats:
         answers = np.empty((len(x), self._labels))
-        priors, counts, totals, sums, waiting = (table.array for table in self._tables.values())
+        counts = Counts(*[table.array for table in self._tables.values()])
         probation = 0.0 if self.context.kind is Tokens else self.settings.probation
-        rule = max(self.settings.smoothing, TINY), self.settings.variance_floor, probation
-        run(
-            priors,
-            counts,
-            totals,
-            sums,
-            waiting,
-            x.offsets,
-            x.columns,
-            x.values,
-            x.fields,
-            targets,
-            weights,
-            *rule,
-            answers,
-            trace,
-        )
+        rule = Rule(max(self.settings.smoothing, TINY), self.settings.variance_floor, probation)
+        run(counts, x.entries, targets, weights, rule, answers, trace)
         return answers
 
     def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:

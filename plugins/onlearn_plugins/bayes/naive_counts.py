@@ -12,11 +12,12 @@ of its sample counts for less. So does a rare category in a field whose categori
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from onlearn.sdk import Floats, Integers, kernel
+from onlearn.sdk import Entries, Floats, kernel
 
 Columns = NDArray[np.int32]
 # A Gaussian's sums: weight, mean, and squared distances from the mean.
@@ -163,22 +164,27 @@ def _telling(counts: Floats, totals: Floats, field: int, labels: int) -> float:
     return float((max(excess, 0.0) + _GOODWILL) / ((total - distinct) * (1 - chance) + _GOODWILL))
 
 
+class Counts(NamedTuple):
+    priors: Floats
+    counts: Floats
+    totals: Floats
+    sums: Floats
+    waiting: Floats
+
+
+class Rule(NamedTuple):
+    smoothing: float
+    floor: float
+    probation: float
+
+
 @kernel
 def run(
-    priors: Floats,
-    counts: Floats,
-    totals: Floats,
-    sums: Floats,
-    waiting: Floats,
-    offsets: Integers,
-    columns: Columns,
-    values: Floats,
-    fields: Columns,
+    learned: Counts,
+    entries: Entries,
     targets: Floats,
     weights: Floats,
-    smoothing: float,
-    floor: float,
-    probation: float,
+    rule: Rule,
     answers: Floats,
     trace: Floats,
 ) -> None:
@@ -186,6 +192,9 @@ def run(
 
     As far as `trace` has rows, they get the first sample's answer as it stood before each entry.
     """
+    smoothing, floor, probation = rule
+    priors, counts, totals, sums, waiting = learned
+    offsets, columns, values, fields = entries
     labels = answers.shape[1]
     full, log_sizes = np.empty((labels, 3)), np.empty(labels)
     for sample in range(len(answers)):

@@ -4,11 +4,11 @@
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from onlearn.sdk import Floats, Integers, kernel
+from onlearn.sdk import Floats, RawEntries, kernel
 
 STATS = 5
 WEIGHT, _MEAN, _SQUARES, _LOW, _HIGH = range(STATS)
@@ -84,20 +84,19 @@ def _first_best(values: Floats, count: int) -> int:
     return best
 
 
+class Arrays(NamedTuple):
+    nodes: Floats
+    counts: Floats
+    kinds: Floats
+    tallies: Floats
+    seen: Floats
+    stats: Floats
+
+
 @kernel
 def run(
-    nodes: Floats,
-    counts: Floats,
-    kinds: Floats,
-    tallies: Floats,
-    seen: Floats,
-    stats: Floats,
-    offsets: Integers,
-    columns: NDArray[np.int32],
-    fields: NDArray[np.int32],
-    raw: Floats,
-    centres: Floats,
-    gains: Floats,
+    tree: Arrays,
+    given: RawEntries,
     targets: Floats,
     weights: Floats,
     grace: int,
@@ -109,6 +108,8 @@ def run(
 
     It stops once a leaf is due to try a split, and returns the next sample and that leaf's node, or −1.
     """
+    nodes, counts, kinds, tallies, seen, stats = tree
+    offsets, columns, fields, raw, centres, gains = given
     labels, x = logs.shape[1], np.empty(len(kinds))
     naive = np.empty(labels)
     x.fill(np.nan)

@@ -111,11 +111,11 @@ class HoeffdingTree(Learner):
 
     def _run(self, x: Standardised, targets: Floats, weights: Floats) -> Floats:
         logs, start = np.empty((len(x), self._labels)), 0
-        given = x.offsets, x.columns, x.fields, x.raw, x.centres, x.gains, targets, weights
         rule = self.settings.grace, self.settings.leaves == "adaptive"
         while start < len(logs):
-            nodes, counts, kinds, tallies, seen, stats = self._arrays()
-            start, due = leaves.run(nodes, counts, kinds, tallies, seen, stats, *given, *rule, start, logs)
+            start, due = leaves.run(
+                leaves.Arrays(*self._arrays()), x.raw_entries, targets, weights, *rule, start, logs
+            )
             if due >= 0:
                 self._try_split(due)
         return logs

@@ -12,7 +12,7 @@ from onlearn.sdk import Chunk, Context, Floats, Integers, Learner, Names, Reason
 from onlearn_plugins.hull.confidence import Confidence
 from onlearn_plugins.hull.examples import Examples
 from onlearn_plugins.hull.familiarity import Familiarity
-from onlearn_plugins.hull.search import label_distances, measure, pulls_of, shortlist
+from onlearn_plugins.hull.search import Asker, Known, Rule, label_distances, measure, pulls_of, shortlist
 from onlearn_plugins.hull.space import Singles, Space
 from onlearn_plugins.hull.teachers import Teachers
 
@@ -229,33 +229,17 @@ class NearestHull(Learner):
         asked = np.empty((len(views), len(examples.space.axes), 1), np.float32)
         examples.space.sketch(views, 0, asked)
         picks = np.empty(settings.neighbours, np.int64)
-        count = shortlist(
-            examples.sketches,
-            asked,
+        asker, labels = (
+            Asker(user, settings.share, float(settings.own_pull)),
             examples.labels[: examples.count],
-            examples.owners,
-            user,
-            settings.share,
-            float(settings.own_pull),
-            self._floor,
-            picks,
-            result,
+        )
+        count = shortlist(
+            examples.sketches, asked, labels, examples.owners, asker, self._floor, picks, result
         )
         if not count:
             return math.inf
         picks = picks[:count]
         pulls, distances = self._measure(views, picks, user)
-        return label_distances(
-            examples.rows,
-            views,
-            examples.space.scale,
-            examples.labels,
-            examples.births,
-            picks,
-            pulls,
-            distances,
-            settings.corners,
-            settings.ridge * examples.space.variance,
-            self._floor,
-            result,
-        )
+        known = Known(examples.rows, examples.space.scale, examples.labels, examples.births)
+        rule = Rule(settings.corners, settings.ridge * examples.space.variance, self._floor)
+        return label_distances(known, views, picks, pulls, distances, rule, result)

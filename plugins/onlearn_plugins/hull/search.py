@@ -1,6 +1,7 @@
 """A sample's squared distance from each label: a scan of sketches, then local hulls of the best."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,15 +17,19 @@ _STRAY = 100.0
 _LEAST_RIDGE = 0.05
 
 
+class Asker(NamedTuple):
+    user: int
+    share: bool
+    own_pull: float
+
+
 @kernel
 def shortlist(
     sketches: Singles,
     asked: Singles,
     labels: Integers,
     owners: Integers,
-    user: int,
-    share: bool,
-    own_pull: float,
+    asker: Asker,
     floor: float,
     picks: Integers,
     rough: Floats,
@@ -33,6 +38,7 @@ def shortlist(
 
     `rough` gets each label's least distance among the sketches, or infinity if the user sees none of it.
     """
+    user, share, own_pull = asker
     rough[:] = math.inf
     # A heap with the farthest pick on top.
     keys = np.full(len(picks), math.inf)
@@ -119,22 +125,32 @@ def pulls_of(picks: Integers, weights: Floats, owners: Integers, user: int, own_
     return pulls
 
 
+class Known(NamedTuple):
+    rows: Singles
+    scale: Singles
+    labels: Integers
+    births: Integers
+
+
+class Rule(NamedTuple):
+    most: int
+    ridge: float
+    floor: float
+
+
 @kernel
 def label_distances(
-    rows: Singles,
+    known: Known,
     views: Singles,
-    scale: Singles,
-    labels: Integers,
-    births: Integers,
     picks: Integers,
     pulls: Floats,
     distances: Floats,
-    most: int,
-    ridge: float,
-    floor: float,
+    rule: Rule,
     result: Floats,
 ) -> float:
     """Turns the rough distances in `result` into final ones, and returns the least."""
+    most, ridge, floor = rule
+    rows, scale, labels, births = known
     order = np.argsort(distances, kind="mergesort")
     exact = np.full(len(result), math.inf)
     done = np.zeros(len(picks), np.bool_)

@@ -9,13 +9,12 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
-from numpy.typing import NDArray
 
 from onlearn import sdk
 from onlearn.sdk import (
     Context,
+    Entries,
     Floats,
-    Integers,
     Sparse,
     kernel,
 )
@@ -33,9 +32,7 @@ _HEAVIEST = 100.0
 def _run(
     w: Floats,
     squares: Floats,
-    offsets: Integers,
-    columns: NDArray[np.int32],
-    x: Floats,
+    entries: Entries,
     targets: Floats,
     weights: Floats,
     rate: float,
@@ -43,6 +40,7 @@ def _run(
     logits: Floats,
 ) -> None:
     """Answers every sample, and learns from as many as there are `targets`."""
+    offsets, columns, x = entries.offsets, entries.columns, entries.values
     labels = logits.shape[1]
     errors = np.empty(labels)
     for sample in range(len(logits)):
@@ -122,4 +120,4 @@ class Logistic(LinearLearner):
     def run(self, x: Sparse, targets: Floats, weights: Floats, answers: Floats) -> None:
         learned = self.tables["weights"].array, self.tables["squares"].array
         rule = self.settings.rate, self.settings.adapt
-        _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, answers)
+        _run(*learned, x.entries, targets, weights, *rule, answers)

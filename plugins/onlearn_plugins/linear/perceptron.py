@@ -5,14 +5,14 @@ The answers come from an average of all the weights so far, in which the n-th le
 The latest weights keep a fixed share of it, or an old model would not react to a correction.
 """
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
 from onlearn import sdk
-from onlearn.sdk import Context, Floats, Integers, Sparse, State, kernel, read_array
+from onlearn.sdk import Context, Entries, Floats, Integers, Sparse, State, kernel, read_array
 from onlearn_plugins.linear.base import LinearLearner
 
 Columns = NDArray[np.int32]
@@ -37,14 +37,16 @@ def _add(w: Floats, columns: Columns, x: Floats, start: int, stop: int, label: i
         w[columns[entry] + 1, label] += step * x[entry]
 
 
+class _Learned(NamedTuple):
+    w: Floats
+    lag: Floats
+    lessons: Floats
+
+
 @kernel
 def _run(
-    w: Floats,
-    lag: Floats,
-    lessons: Floats,
-    offsets: Integers,
-    columns: Columns,
-    x: Floats,
+    learned: _Learned,
+    entries: Entries,
     targets: Floats,
     weights: Floats,
     margin: float,
@@ -56,6 +58,8 @@ def _run(
 
     The average is `w − lag / clock`: `lag` holds each change times the clock at which it was made.
     """
+    w, lag, lessons = learned
+    offsets, columns, x = entries.offsets, entries.columns, entries.values
     labels = answers.shape[1]
     responses, lagging = np.empty(labels), np.zeros(labels)
     for sample in range(len(answers)):
@@ -127,9 +131,9 @@ class Perceptron(LinearLearner):
         return {"weights": (width + 1, labels), "lag": (width + 1, labels * self.settings.average)}
 
     def run(self, x: Sparse, targets: Floats, weights: Floats, answers: Floats) -> None:
-        learned = self.tables["weights"].array, self.tables["lag"].array, self._lessons
+        learned = _Learned(self.tables["weights"].array, self.tables["lag"].array, self._lessons)
         rule = self.settings.margin, self.settings.steps, self.settings.average
-        _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, answers)
+        _run(learned, x.entries, targets, weights, *rule, answers)
 
     def answering_weights(self, rows: Integers) -> Floats:
         weights = super().answering_weights(rows)

@@ -4,7 +4,7 @@ With `adapt`, the step is divided by `x·x`, and `rate` is the share of the erro
 """
 
 import math
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from msgspec import Meta
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from onlearn import sdk
 from onlearn.sdk import (
     Context,
+    Entries,
     Floats,
-    Integers,
     Sparse,
     State,
     kernel,
@@ -65,15 +65,17 @@ def _pace(trend: Floats, last_errors: Floats, errors: Floats, true: int, in_use:
     return float(min(max(calm, drift, _LEAST_PACE), 1.0))
 
 
+class _Learned(NamedTuple):
+    w: Floats
+    trend: Floats
+    last_errors: Floats
+    last_seen: Floats
+
+
 @kernel
 def _run(
-    w: Floats,
-    trend: Floats,
-    last_errors: Floats,
-    last_seen: Floats,
-    offsets: Integers,
-    columns: NDArray[np.int32],
-    x: Floats,
+    learned: _Learned,
+    given: Entries,
     targets: Floats,
     weights: Floats,
     rate: float,
@@ -82,6 +84,8 @@ def _run(
     responses: Floats,
 ) -> None:
     """Answers every sample, and learns from as many as there are `targets`."""
+    w, trend, last_errors, last_seen = learned
+    offsets, columns, x = given.offsets, given.columns, given.values
     labels = responses.shape[1]
     errors = np.empty(labels)
     for sample in range(len(responses)):
@@ -167,9 +171,11 @@ class WidrowHoff(LinearLearner):
 
     def run(self, x: Sparse, targets: Floats, weights: Floats, answers: Floats) -> None:
         tables = self.tables
-        learned = tables["weights"].array, self._trend, tables["last_errors"].array, tables["last_seen"].array
+        learned = _Learned(
+            tables["weights"].array, self._trend, tables["last_errors"].array, tables["last_seen"].array
+        )
         rule = self.settings.rate, self.settings.adapt, self.regresses
-        _run(*learned, x.offsets, x.columns, x.values, targets, weights, *rule, answers)
+        _run(learned, x.entries, targets, weights, *rule, answers)
 
     def state(self) -> State:
         return {**super().state(), "trend": self._trend}

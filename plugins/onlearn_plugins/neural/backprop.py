@@ -23,7 +23,15 @@ from onlearn.sdk import (
     read_array,
 )
 from onlearn_plugins.neural import network
-from onlearn_plugins.neural.descent import LINEAR_SQUARED, SIGMOID_ENTROPY, SIGMOID_SQUARED, SOFTMAX, run
+from onlearn_plugins.neural.descent import (
+    LINEAR_SQUARED,
+    SIGMOID_ENTROPY,
+    SIGMOID_SQUARED,
+    SOFTMAX,
+    Network,
+    Rule,
+    run,
+)
 from onlearn_plugins.neural.network import Activation
 from onlearn_plugins.neural.starting import COLUMNS, LESSONS, SIZES, YOUTH, randomise
 
@@ -114,7 +122,9 @@ class Backprop(Learner):
         activation = get_args(Activation).index(settings.activation)
         rate = settings.rate * (_REGRESSION_PACE if settings.adapt and self.regresses else 1)
         first_pace = _TOKEN_PACE if settings.adapt and context.kind is Tokens else 1.0
-        self._rule = activation, outputs, rate, settings.momentum, settings.adapt, self._seed, first_pace
+        self._rule = Rule(
+            activation, outputs, rate, settings.momentum, settings.adapt, self._seed, first_pace
+        )
 
     def grow(self, labels: int) -> None:
         first = self._units[-1] == 0
@@ -144,9 +154,15 @@ class Backprop(Learner):
 
     def _run(self, x: Sparse, targets: Floats, weights: Floats) -> Floats:
         answers = np.empty((len(x), self._units[-1]))
-        arrays = tuple([layer.array for layer in self._layers]), self._units, self._started, self._uses.array
-        given = (*arrays, x.offsets, x.columns, x.values, targets, weights, *self._rule)
-        run(*given, answers)
+        layers = tuple([layer.array for layer in self._layers])
+        run(
+            Network(layers, self._units, self._started, self._uses.array),
+            x.entries,
+            targets,
+            weights,
+            self._rule,
+            answers,
+        )
         return answers
 
     def explain(self, features: Sparse, user: int, label: int, names: Names) -> Reasons:

@@ -5,10 +5,11 @@ input `i`. Plane 0 is the weights; with momentum, plane 1 is their last change.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from onlearn.sdk import Floats, Integers, kernel
+from onlearn.sdk import Entries, Floats, Integers, kernel
 from onlearn_plugins.neural.starting import LESSONS, YOUTH, Columns, start_columns, start_late_columns
 
 _SIGMOID, _TANH, _RELU, _LINEAR = range(4)
@@ -109,27 +110,31 @@ def _descend(
                 w[0, row, unit] += step * errors[unit]
 
 
+class Rule(NamedTuple):
+    activation: int
+    outputs: int
+    rate: float
+    momentum: float
+    adapt: bool
+    seed: int
+    first_pace: float
+
+
+class Network(NamedTuple):
+    layers: tuple[Floats, ...]
+    units: Integers
+    started: Integers
+    uses: Floats
+
+
 @kernel
 def run(
-    layers: tuple[Floats, ...],
-    units: Integers,
-    started: Integers,
-    uses: Floats,
-    offsets: Integers,
-    columns: Columns,
-    values: Floats,
-    targets: Floats,
-    weights: Floats,
-    activation: int,
-    outputs: int,
-    rate: float,
-    momentum: float,
-    adapt: bool,
-    seed: int,
-    first_pace: float,
-    answers: Floats,
+    network: Network, entries: Entries, targets: Floats, weights: Floats, rule: Rule, answers: Floats
 ) -> None:
     """Answers every sample, and learns from as many as there are `targets`."""
+    layers, units, started, uses = network
+    activation, outputs, rate, momentum, adapt, seed, first_pace = rule
+    offsets, columns, values = entries.offsets, entries.columns, entries.values
     last, widest = len(layers) - 1, 0
     for width in units:
         widest = max(widest, width)

@@ -5,22 +5,43 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import NormalDist
-from typing import TYPE_CHECKING
+from typing import Annotated, Literal
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
-from onlearn.sdk import Floats, Integers
+from onlearn.sdk import BatchLearner, Floats, Integers
 from onlearn_plugins.trees.attributes import OPEN, halfway
 from onlearn_plugins.trees.splits import ABOVE, BELOW, CHOICES, GAIN, SPLIT_INFORMATION, TIE, measure
-
-if TYPE_CHECKING:
-    from onlearn_plugins.trees.tree import Tree
 
 NODES_PER_SAMPLE = 2
 # A sample with no value goes down every branch in part. Smaller parts than this are not worth their time.
 _SMALLEST_PART = 0.01
 _SIGNIFICANCE = 0.05
+DEEPEST = 100
+
+
+class TreeSettings(BatchLearner.Settings, frozen=True):
+    criterion: Annotated[
+        Literal["gain", "gain_ratio"],
+        Meta(description="What chooses a test. The ratio holds back fields with many categories."),
+    ] = "gain_ratio"
+    prune: Annotated[
+        Literal["none", "pre", "post"],
+        Meta(
+            description="`none` grows until the leaves are pure. `pre` stops at a test that is not "
+            "significant at 5%. `post` cuts back the subtrees that promise no fewer errors than a leaf."
+        ),
+    ] = "post"
+    confidence: Annotated[
+        float, Meta(ge=1e-6, le=0.5, description="With `post`, a smaller one prunes harder.")
+    ] = 0.25
+    min_leaf: Annotated[
+        int,
+        Meta(ge=1, le=1_000_000, description="With pruning, two branches must have this many samples."),
+    ] = 2
+    max_depth: Annotated[int, Meta(ge=1, le=DEEPEST, description="The most tests on a path.")] = 50
 
 
 @dataclass(slots=True)
@@ -37,7 +58,7 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class Grower:
-    settings: "Tree.Settings"
+    settings: TreeSettings
     table: Floats
     is_category: NDArray[np.bool_]
     labels: Integers

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
-from msgspec import Meta
 from numpy.typing import NDArray
 
 from onlearn.sdk import (
@@ -22,9 +21,8 @@ from onlearn.sdk import (
 )
 from onlearn_plugins.trees.attributes import Attributes
 from onlearn_plugins.trees.counts import rule_text, shares, tally, tally_text
-from onlearn_plugins.trees.growing import NODES_PER_SAMPLE, Grower
+from onlearn_plugins.trees.growing import DEEPEST, NODES_PER_SAMPLE, Grower, TreeSettings
 
-_DEEPEST = 100
 _NODES_SHOWN = 2000
 _HEAVIEST = 1e100
 # The bytes of a node while the tree grows.
@@ -81,29 +79,8 @@ class Tree(BatchLearner):
 
     name = "tree"
     abilities = BatchLearner.abilities | {"explain", "inspect"}
-
-    class Settings(BatchLearner.Settings, frozen=True):
-        criterion: Annotated[
-            Literal["gain", "gain_ratio"],
-            Meta(description="What chooses a test. The ratio holds back fields with many categories."),
-        ] = "gain_ratio"
-        prune: Annotated[
-            Literal["none", "pre", "post"],
-            Meta(
-                description="`none` grows until the leaves are pure. `pre` stops at a test that is not "
-                "significant at 5%. `post` cuts back the subtrees that promise no fewer errors than a leaf."
-            ),
-        ] = "post"
-        confidence: Annotated[
-            float, Meta(ge=1e-6, le=0.5, description="With `post`, a smaller one prunes harder.")
-        ] = 0.25
-        min_leaf: Annotated[
-            int,
-            Meta(ge=1, le=1_000_000, description="With pruning, two branches must have this many samples."),
-        ] = 2
-        max_depth: Annotated[int, Meta(ge=1, le=_DEEPEST, description="The most tests on a path.")] = 50
-
-    settings: Settings
+    Settings = TreeSettings
+    settings: TreeSettings
 
     def train(self, batch: Batch) -> dict[str, NDArray[Any]]:
         attributes = Attributes.commonest(self.layout, batch.rows)
@@ -132,7 +109,7 @@ class Tree(BatchLearner):
         self._totals, self._probabilities = self._counts.sum(axis=1), shares(self._counts)
         self._firsts = np.append(1, 1 + branches.cumsum())
         reached = 1
-        for _ in range(_DEEPEST):
+        for _ in range(DEEPEST):
             reached = self._firsts[min(reached, nodes)]
         sound = reached == self._firsts[-1] == nodes and ((branches > 0) == (self._tested >= 0)).all()
         if not sound or not self._totals.all():

@@ -1,7 +1,7 @@
 """Follows the rare labels, which a model can lose sight of while its accuracy stays as it was."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,11 +46,15 @@ def _end_window(notes: Floats, rare: int, seq: int, found: Floats) -> None:
     notes[_START] = seq
 
 
+class _Tallies(NamedTuple):
+    notes: Floats
+    counts: Floats
+    ranking: Floats
+
+
 @kernel
 def _follow(
-    notes: Floats,
-    counts: Floats,
-    ranking: Floats,
+    tallies: _Tallies,
     targets: Floats,
     seqs: Integers,
     outcomes: Floats,
@@ -60,6 +64,7 @@ def _follow(
     found: Floats,
 ) -> bool:
     """Whether any of the `losses` was set."""
+    notes, counts, ranking = tallies
     any_rare = False
     for i in range(len(targets)):
         losses[i], young[i] = math.nan, 0
@@ -130,8 +135,8 @@ class RareLabels:
         It sets the `misses` in a label's first run to `TOO_EARLY`, and those just after to NaN.
         """
         losses, young, change = np.empty(len(targets)), np.empty(len(targets)), None
-        state = self._notes, self._counts, self._ranking
-        any_rare = _follow(*state, targets, seqs, outcomes, misses, losses, young, self._found)
+        tallies = _Tallies(self._notes, self._counts, self._ranking)
+        any_rare = _follow(tallies, targets, seqs, outcomes, misses, losses, young, self._found)
         if self._found[0] >= 0:
             start, before, after = self._found.tolist()
             change, self._found[0] = Drift(int(start), before, after), -1
