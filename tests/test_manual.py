@@ -68,5 +68,5 @@ def test_links_and_source_files_named_in_the_manual_exist():
                 assert heading in [
                     re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
                 ]
-        for module in re.findall(r"`((?:wire|server|engine|store)/\w+\.py)`", text):
+        for module in re.findall(r"`((?:protocol|client|server|engine|store)/[\w/]+\.py)`", text):
             assert (ROOT / "onlearn" / module).exists(), (page.name, module)

@@ -5,13 +5,19 @@ import pytest
 from tests.compatibility.surface import present_facts
 from tests.compatibility.surface.facts import breaks, read_pinned
 from tests.compatibility.surface.python import signature_facts
+from tests.compatibility.surface.shown import is_shown
 
 
 def test_all_that_was_released_is_still_offered():
     pinned = read_pinned()
-    assert len(pinned) > 3000
+    assert {"python onlearn.Client.learn(): requires y", "request forget: has user"} <= pinned
     if broken := breaks(pinned, present_facts()):
         pytest.fail("\n".join(["This breaks released programs; keep the old form working.", *broken]), False)
+
+
+def test_nothing_is_pinned_that_the_user_docs_do_not_show():
+    assert not is_shown("python onlearn.sdk.Table: has undocumented")
+    assert [fact for fact in read_pinned() if not is_shown(fact)] == []
 
 
 def facts_of(function):

@@ -110,6 +110,31 @@ class Personal(Ledger):
         self.last = state["last"]
 
 
+class LengthMean(Ledger):
+    """Answers with the mean of the targets above 0."""
+
+    name = "length_mean"
+
+    def grow(self, labels):
+        self.sums = np.zeros(2)
+
+    def learn(self, chunk):
+        before = []
+        for target in chunk.targets:
+            before.append(self.score([0], None))
+            self.sums += target, target > 0
+        return np.concatenate(before)
+
+    def take_back(self, chunk):
+        self.sums -= chunk.targets[0], chunk.targets[0] > 0
+
+    def score(self, features, users):
+        return np.full((len(features), 1), self.sums[0] / max(self.sums[1], 1))
+
+    def restore(self, state, labels):
+        self.sums = read_array(state, "sums", (2 * labels,))
+
+
 def shares(sums):
     mass = np.abs(sums) + 1
     return mass / mass.sum(axis=-1, keepdims=True)
@@ -117,4 +142,4 @@ def shares(sums):
 
 @hookimpl
 def onlearn_learners():
-    return [Ledger, Personal]
+    return [Ledger, Personal, LengthMean]

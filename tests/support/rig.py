@@ -91,6 +91,9 @@ class Rig:
         for handle in self._maintenance.due():
             self.dispatcher.maintain(handle)
         self.run_until(lambda: self.dispatcher.is_idle)
+        self.maintain_store()
+
+    def maintain_store(self):
         self._store_maintenance.tend()
 
     def stop(self, snapshots=True):

@@ -7,6 +7,7 @@ from random import Random
 import numpy as np
 from PIL import Image
 
+from onlearn.engine.model.choices import choose
 from onlearn.protocol.arrays import is_packed, pack_array, unpack_array
 from onlearn.sdk import Records, Tokens, build_extractor
 from onlearn.sdk.registry import Registry
@@ -34,7 +35,7 @@ def entries():
     cases = [({"name": name}, plugin.examples[:2]) for name, plugin in EXTRACTORS.items()]
     for choice, xs in (*cases, *_tables(), *_texts(), *_mails(), *_drawings(), *_images()):
         # As a model stores it, so that a new default or version does not count as a change.
-        spec = registry.extractors.choose(choice)
+        spec = choose(registry, "extractor", choice)
         stored = {"name": spec.name, "version": spec.version, **spec.settings}
         for x in xs:
             x = pack_array(x) if isinstance(x, np.ndarray) else x

@@ -93,7 +93,7 @@ def _settings():
 def _plugins():
     for noun, family in (("extractor", EXTRACTORS), ("learner", LEARNERS)):
         for name, plugin in family.items():
-            yield from _fields(f"{noun} {name}", types.type_info(plugin.DaemonSettings))
+            yield from _fields(f"{noun} {name}", types.type_info(plugin.Settings))
             yield from (f"{noun} {name}: can {ability}" for ability in getattr(plugin, "abilities", ()))
 
 

@@ -12,9 +12,16 @@ from onlearn.sdk import hooks
 from onlearn.testing import Daemon, pytest_plugin
 from tests.compatibility.surface.facts import offer
 
-_MODULES = ("onlearn", "onlearn.sdk", "onlearn.sdk.conformance")
+_MODULES = (
+    "onlearn",
+    "onlearn.io",
+    "onlearn.evaluate",
+    "onlearn.testing",
+    "onlearn.sdk",
+    "onlearn.sdk.conformance",
+)
 _PROTOCOLS = {f"__{name}__" for name in ("enter", "exit", "aenter", "aexit", "call", "len", "getitem")}
-# What the manual says of the fixture's value. Its class is internal.
+# What the manual says of the fixture's value.
 _OF_THE_DAEMON_FIXTURE = ("endpoint", "kill", "start", "logs")
 _INTERNAL = {"to_wire"}
 
@@ -53,7 +60,9 @@ def _class(subject, cls):
     # Otherwise the signature is Python's, which varies.
     if issubclass(cls, Struct) or any({"__init__", "__new__"} & vars(base).keys() for base in _ours(cls)):
         yield from signature_facts(subject, cls)
-    for name in _members(cls):
+    # What it only inherits from a public class is pinned there.
+    inherited = {name for base in cls.__mro__[1:] if base in _public_classes() for name in _members(base)}
+    for name in _members(cls) - (inherited - _declared(cls)):
         yield offer(subject, name, name in getattr(cls, "__abstractmethods__", ()))
         member = getattr(cls, name, None)
         if name not in _PROTOCOLS and (inspect.isfunction(member) or inspect.ismethod(member)):
