@@ -7,11 +7,11 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from onlearn.client import errors
     from onlearn.client.aio import AsyncClient
     from onlearn.client.batches import Sample
     from onlearn.client.pen import AsyncPen, Pen
     from onlearn.client.sync import Client
+    from onlearn.protocol import errors
     from onlearn.protocol.errors import OnlearnError
     from onlearn.protocol.limits import Limits
 
@@ -31,7 +31,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name == "errors":
-            return importlib.import_module("onlearn.client.errors")
+            return importlib.import_module("onlearn.protocol.errors")
         if name not in _HOMES:
             raise AttributeError(f"module 'onlearn' has no attribute {name!r}")
         return getattr(importlib.import_module(_HOMES[name]), name)

@@ -10,10 +10,6 @@ from platformdirs import user_state_path
 MAX_SOCKET_PATH = 103
 
 
-class CannotListen(Exception):
-    """The message gives the cure."""
-
-
 def default_data_folder() -> Path:
     return user_state_path("onlearn") / "data"
 

@@ -93,8 +93,9 @@ def test_an_operation_is_added_in_three_files_as_the_page_says(tmp_path):
     declaration, handler, method = blocks
     copy = shutil.copytree(ROOT / "onlearn", tmp_path / "onlearn")
     for module, addition in {
-        "protocol/operations/models.py": declaration,
-        "engine/operations/manage.py": f"from onlearn.protocol.operations.models import *\n{handler}",
+        "protocol/operations/count.py": f"from onlearn.protocol.operations.models import *\n{declaration}",
+        "engine/operations/count.py": "from onlearn.protocol.operations.count import *\n"
+        f"from onlearn.engine.operations.manage import *\n{handler}",
         "client/operations.py": textwrap.indent(method, "    "),
     }.items():
         with (copy / module).open("a") as file:

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 import click
 
+from onlearn._refusal import Refused
 from onlearn._text import in_words, plain
-from onlearn.client.errors import Unreachable
-from onlearn.protocol.errors import Busy, OnlearnError
+from onlearn.protocol.errors import Busy, OnlearnError, Unreachable
 
 
 class Failure(click.ClickException):
@@ -31,6 +31,8 @@ def reported() -> Iterator[None]:
         yield
     except OnlearnError as error:
         raise (_TryLater if isinstance(error, Unreachable | Busy) else Failure)(error.message) from error
+    except Refused as refusal:
+        raise Failure(str(refusal)) from None
     except BrokenPipeError:
         # click ends quietly when the reader of our output has left.
         raise

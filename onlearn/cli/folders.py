@@ -1,7 +1,6 @@
 """What the commands that open a data folder, or mend one, have in common."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,6 @@ import click
 
 from onlearn._paths import default_data_folder
 from onlearn._text import counted
-from onlearn.cli.failures import Failure
 
 data_option = click.option(
     "--data",
@@ -19,16 +17,6 @@ data_option = click.option(
     default=default_data_folder,
     help="The data folder, if not this user's own.",
 )
-
-
-@contextmanager
-def folder_errors() -> Iterator[None]:
-    from onlearn.store.errors import Damaged, FolderRefused
-
-    try:
-        yield
-    except (FolderRefused, Damaged) as error:
-        raise Failure(str(error)) from None
 
 
 def describe_damage(model: str, report: Mapping[str, Any]) -> str:

@@ -49,12 +49,7 @@ class AsyncClient(Operations[Coroutine[Any, Any, Reply]]):
         return call.result()
 
     async def learn_stream(
-        self,
-        model: str,
-        samples: Items,
-        *,
-        user: str | None = None,
-        batch_size: int = BATCH_SAMPLES,
+        self, model: str, samples: Items, *, user: str | None = None, batch_size: int = BATCH_SAMPLES
     ) -> Reply:
         """As `Client.learn_stream`, and takes an asynchronous iterable too."""
         stream = LearnStream(model, user, self.limits, batch_size)

@@ -30,6 +30,12 @@ class Sample(NamedTuple):
     user: str | None = None
 
 
+class NamedRow(list[float]):
+    """A vector from a table. A stream of lessons tells the model its `columns`."""
+
+    columns: list[str]
+
+
 def as_lesson(item: Any) -> Sample:
     if isinstance(item, Sample):
         return item
@@ -95,7 +101,11 @@ def _as_row(x: Any, was_array: bool) -> tuple[tuple[str, int] | None, bytes]:
     if was_array and type(x) is dict and len(x["shape"]) == 1:
         return (x["dtype"], x["shape"][0]), x["data"]
     # A mixture stays a list, so that the extractor sees exactly what was given.
-    if type(x) in (list, tuple) and len(kinds := set(map(type, x))) == 1 and kinds <= _FORMATS.keys():
+    if (
+        type(x) in (list, tuple, NamedRow)
+        and len(kinds := set(map(type, x))) == 1
+        and kinds <= _FORMATS.keys()
+    ):
         dtype, code = _FORMATS[kinds.pop()]
         if code == "d" or max(x) < 1 << 63:
             return (dtype, len(x)), struct.pack(f"<{len(x)}{code}", *x)

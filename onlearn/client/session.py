@@ -12,9 +12,16 @@ from typing import Any
 
 from onlearn.client.connection import TICK, Connection, Fault
 from onlearn.client.encoding import decode, encode
-from onlearn.client.errors import Unreachable
 from onlearn.client.settings import ClientSettings
-from onlearn.protocol.errors import Busy, Forbidden, OnlearnError, StorageFailed, TooLarge, error_from_wire
+from onlearn.protocol.errors import (
+    Busy,
+    Forbidden,
+    OnlearnError,
+    StorageFailed,
+    TooLarge,
+    Unreachable,
+    error_from_wire,
+)
 from onlearn.protocol.limits import IN_FLIGHT, ONCE_WINDOW
 from onlearn.protocol.operations import kind_of
 

@@ -11,7 +11,17 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
-from onlearn.client.batches import Entry, RequestBatch, Rows, Sample, as_lesson, columns, single, to_entry
+from onlearn.client.batches import (
+    Entry,
+    NamedRow,
+    RequestBatch,
+    Rows,
+    Sample,
+    as_lesson,
+    columns,
+    single,
+    to_entry,
+)
 from onlearn.client.encoding import encode
 from onlearn.client.plans import Plan
 from onlearn.client.session import Reply
@@ -134,7 +144,10 @@ class LearnStream(Stream):
         self._request["columns"] = names
 
     def _to_sample(self, item: Any) -> Sample:
-        return as_lesson(item)
+        sample = as_lesson(item)
+        if type(x := sample.x) is NamedRow and self._request.setdefault("columns", x.columns) != x.columns:
+            raise Invalid("its columns are not those that came first; read all the files with one `Schema`")
+        return sample
 
     def _record(self, count: int, reply: Reply) -> None:
         self.totals["samples"] += count

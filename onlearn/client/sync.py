@@ -38,12 +38,7 @@ class Client(Operations[Reply]):
         return call.result()
 
     def learn_stream(
-        self,
-        model: str,
-        samples: Iterable[Any],
-        *,
-        user: str | None = None,
-        batch_size: int = BATCH_SAMPLES,
+        self, model: str, samples: Iterable[Any], *, user: str | None = None, batch_size: int = BATCH_SAMPLES
     ) -> Reply:
         """Learns pairs `(x, y)` or `Sample`s in order, in batches that fit the limits.
 

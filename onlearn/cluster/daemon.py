@@ -10,15 +10,13 @@ import structlog
 from msgspec import Struct
 from msgspec.structs import replace
 
-from onlearn._paths import CannotListen
+from onlearn._refusal import Refused
 from onlearn.client.cluster.shard_map import Run, check_together, shard_of
 from onlearn.cluster.fence import FencedDisk
 from onlearn.cluster.generations import Generation
 from onlearn.protocol.errors import Busy
-from onlearn.server.auth.keyring import BadKeys
 from onlearn.server.logging.setup import configure_logs
-from onlearn.server.settings import BadSettings, DaemonSettings, read_settings
-from onlearn.store.errors import FolderRefused
+from onlearn.server.settings import DaemonSettings, read_settings
 
 log = structlog.get_logger()
 
@@ -64,7 +62,7 @@ def main(post: Post) -> None:
         from onlearn.server.daemon import serve
 
         serve(read(), read, repeats, disk, partial(_check_names, post, disk))
-    except (BadSettings, BadKeys, FolderRefused, CannotListen) as refusal:
+    except Refused as refusal:
         log.error("start_refused", cause=str(refusal))
         sys.exit(1)
 

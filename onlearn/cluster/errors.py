@@ -1,8 +1,10 @@
 """What can stand in a cluster's way."""
 
+from onlearn._refusal import Refused
 
-class ClusterRefused(Exception):
-    """The message gives the cure."""
+
+class ClusterRefused(Refused):
+    """A cluster that cannot be started, stopped or changed so."""
 
 
 class Superseded(Exception):

@@ -14,12 +14,12 @@ from pathlib import Path
 import structlog
 
 from onlearn.client.cluster.shard_map import Cluster, Run, ShardEntry
-from onlearn.client.errors import Unreachable
 from onlearn.cluster.child import Child
 from onlearn.cluster.daemon import Post
 from onlearn.cluster.errors import ClusterRefused, Superseded
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.cluster.generations import claim, inherit, remove_older
+from onlearn.protocol.errors import Unreachable
 from onlearn.testing.daemon import socket_scratch_parent
 
 log = structlog.get_logger()

@@ -11,7 +11,6 @@ import numpy as np
 
 from onlearn._text import option
 from onlearn.client.batches import Sample, as_lesson
-from onlearn.client.errors import Unreachable
 from onlearn.client.sync import Client
 from onlearn.evaluate.dataset import Dataset
 from onlearn.evaluate.experiment import Experiment, Source, paths_in
@@ -23,10 +22,10 @@ from onlearn.evaluate.trial import MODEL, Trial, create
 from onlearn.io.errors import Note, unheard
 from onlearn.io.files import FileReader, Item
 from onlearn.io.numbers import looks_numeric
-from onlearn.io.reading import Reading
+from onlearn.io.reading import Reading, check_names
 from onlearn.io.schema import Schema
 from onlearn.io.spool import Spool
-from onlearn.protocol.errors import Invalid, OnlearnError
+from onlearn.protocol.errors import Invalid, OnlearnError, Unreachable
 from onlearn.protocol.requests import PluginChoice
 from onlearn.testing.scratch import scratch_client
 
@@ -62,6 +61,8 @@ def compare(
     **options: Any,
 ) -> Results:
     """Scores learners in a private daemon. The `options` are those of `Experiment` and `Reading`."""
+    check_names(options, {*Reading.__dataclass_fields__, *Experiment.__dataclass_fields__} - {"reading"})
+    options = {name: each.item() if isinstance(each, np.generic) else each for name, each in options.items()}
     reading = Reading(**{name: options.pop(name) for name in options.keys() & Reading.__dataclass_fields__})
     learners = [learners] if isinstance(learners, str | dict) else learners
     return run(

@@ -62,7 +62,8 @@ class Dataset:
 
     def _value(self, item: Item, y: Any) -> float:
         if type(y) not in (int, float) or not abs(y) < 1e150:
-            raise Invalid(f"{item.place()}: to regress, y must be a number, and smaller than 1e150")
+            cure = "; it is text, so read it with Schema(label_type=float)" if type(y) is str else ""
+            raise Invalid(f"{item.place()}: to regress, y must be a number, and smaller than 1e150{cure}")
         return float(y)
 
     def _number(self, item: Item, y: Any) -> int:

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from onlearn.client.batches import Sample
+from onlearn.client.batches import NamedRow, Sample
 from onlearn.io.errors import Note, unheard
 from onlearn.io.files import FileReader
-from onlearn.io.reading import Reading
+from onlearn.io.reading import Reading, check_names
 from onlearn.io.schema import Schema
+from onlearn.protocol.errors import Invalid
 
 __all__ = ["Schema", "read"]
 
@@ -27,5 +29,18 @@ def read(
 
     `warn` is told what was left out or looks doubtful. The `options` are those of `Reading`.
     """
-    reader = FileReader(schema or Schema(), Reading(**options), labelled, label_all, warn)
-    return (sample for _, sample in reader.samples([os.fspath(path)], skip_bad))
+    if not isinstance(schema := schema or Schema(), Schema):
+        raise Invalid("`schema` must be a `Schema`, such as Schema('vector')")
+    check_names(options, Reading.__dataclass_fields__)
+    # The schema keeps the first table's order of columns, so that later ones follow it.
+    on_columns = partial(setattr, schema, "columns")
+    reader = FileReader(schema, Reading(**options), labelled, label_all, warn, on_columns)
+    return (_named(sample, schema) for _, sample in reader.samples([os.fspath(path)], skip_bad))
+
+
+def _named(sample: Sample, schema: Schema) -> Sample:
+    if not (schema.columns and type(sample.x) is list and len(sample.x) == len(schema.columns)):
+        return sample
+    row = NamedRow(sample.x)
+    row.columns = schema.columns
+    return sample._replace(x=row)

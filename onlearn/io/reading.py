@@ -1,7 +1,9 @@
 """How to read a file, where that cannot be told from the file."""
 
 import codecs
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from onlearn.protocol.errors import Invalid, suggest
 
@@ -24,10 +26,13 @@ class Reading:
     writers: bool = False
 
     def __post_init__(self) -> None:
-        self.text, self.ignore, self.missing = (
-            (each,) if isinstance(each, str) else tuple(each)
-            for each in (self.text, self.ignore, self.missing)
+        self.text, self.ignore, marks = map(_several, (self.text, self.ignore, self.missing))
+        self.missing = tuple(
+            mark if isinstance(mark, str) else str(mark).removesuffix(".0") for mark in marks
         )
+        if not all(isinstance(name, str | None) for name in (self.label, self.id, *self.text, *self.ignore)):
+            # Python counts from 0 and tables from 1, so a bare number could mean either.
+            raise Invalid("give a column by its name, or by its number as text: '1' is the first")
         if self.format not in (None, *FORMATS):
             raise Invalid(f"there is no format {self.format!r}; {suggest(str(self.format), FORMATS)}")
         if self.decimal not in (None, ".", ","):
@@ -37,3 +42,12 @@ class Reading:
             codecs.getincrementaldecoder(self.encoding)
         except (LookupError, ValueError):
             raise Invalid(f"{self.encoding!r} is not an encoding; try cp1252 or utf-16") from None
+
+
+def check_names(options: Iterable[str], known: Collection[str]) -> None:
+    for name in set(options).difference(known):
+        raise Invalid(f"there is no option {name!r}; {suggest(name, known)}")
+
+
+def _several(given: Any) -> tuple[Any, ...]:
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)

@@ -4,10 +4,10 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 from onlearn._text import option
-from onlearn.protocol.errors import Forbidden
+from onlearn.protocol.errors import Forbidden, Invalid, suggest
 from onlearn.protocol.requests import SampleType
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _RECENT = 200
 _CODES = {"float32": "f", "float64": "d", "uint8": "B", "int32": "i", "int64": "q"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Schema:
     """By default a table's rows are records with text labels, and mail, ink and images are recognised."""
 
@@ -34,16 +34,20 @@ class Schema:
     # Why the model can take no table.
     no_tables: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.sample_type not in (None, *get_args(SampleType)):
+            cure = suggest(str(self.sample_type), get_args(SampleType))
+            raise Invalid(f"there is no `sample_type` {self.sample_type!r}; {cure}")
+        if self.label_type not in (str, int, bool, float):
+            raise Invalid("`label_type` must be one of the types str, int, bool and float")
+
     @classmethod
     def of(
         cls, description: Mapping[str, Any], client: "Client | None" = None, label_type: type | None = None
     ) -> Self:
         """From a reply to `describe`. `label_type` counts while the model has no label."""
-        labels, losses, extractor = (
-            [label for label, _ in description["labels"]],
-            description["losses"],
-            description["extractor"],
-        )
+        labels = [label for label, _ in description["labels"]]
+        losses, extractor = description["losses"], description["extractor"]
         if description["task"] == "regress":
             label_type = float
         elif labels or not label_type:

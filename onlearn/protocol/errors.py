@@ -112,6 +112,12 @@ class Internal(OnlearnError):
 _BY_CODE = {kind.code: kind for kind in OnlearnError.__subclasses__()}
 
 
+class Unreachable(OnlearnError):
+    """No answer came, so only a client raises it. A change that was already sent is whole or absent."""
+
+    code = "unreachable"
+
+
 def error_from_wire(error: Mapping[str, Any]) -> OnlearnError:
     details = {field: value for field, value in error.items() if field not in ("code", "message")}
     return _BY_CODE.get(error["code"], OnlearnError)(error["message"], **details)

@@ -24,7 +24,7 @@ from onlearn.sdk.numbers import read_numbers
 from onlearn.sdk.plugin import Plugins, Settings
 from onlearn.sdk.sample_learner import SampleLearner
 from onlearn.sdk.state import read_array
-from onlearn.sdk.table import Table
+from onlearn.sdk.table import Shapes, Table, Tables
 
 __all__ = [
     "BadState",
@@ -56,11 +56,13 @@ __all__ = [
     "SampleTooLarge",
     "Samples",
     "Settings",
+    "Shapes",
     "Size",
     "Sparse",
     "Standardised",
     "State",
     "Table",
+    "Tables",
     "Tokens",
     "Unsuitable",
     "Vectors",

@@ -49,8 +49,7 @@ class Batch:
 class BatchSettings(Settings, frozen=True):
     capacity: Capacity = 10_000
     growth: Annotated[
-        float,
-        Meta(ge=1.05, le=4, description="It refits when its samples have grown by this factor."),
+        float, Meta(ge=1.05, le=4, description="It refits when its samples have grown by this factor.")
     ] = 1.5
 
 

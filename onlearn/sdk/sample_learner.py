@@ -8,7 +8,7 @@ import numpy as np
 from onlearn.sdk.errors import BadState
 from onlearn.sdk.features import Floats, Integers, Vectors
 from onlearn.sdk.learner import Chunk, Context, Learner, State
-from onlearn.sdk.table import Table
+from onlearn.sdk.table import Shapes, Tables
 
 
 class SampleLearner(Learner):
@@ -23,11 +23,11 @@ class SampleLearner(Learner):
         super().__init__(settings, context)
         self.labels = 0
         self.arrays: dict[str, Floats] = {}
-        self._tables = {name: Table(len(shape)) for name, shape in self.shapes(0, 0).items()}
+        self._tables = Tables(self.shapes(0, 0))
         self._grow_arrays()
 
     @abstractmethod
-    def shapes(self, labels: int, width: int) -> dict[str, tuple[int, ...]]:
+    def shapes(self, labels: int, width: int) -> Shapes:
         """The shape of each of `self.arrays`. They start at zero, and keep their values as they grow."""
 
     @abstractmethod
@@ -67,19 +67,17 @@ class SampleLearner(Learner):
 
     def state(self) -> State:
         self._refuse_replaced_arrays()
-        return {name: table.state() for name, table in self._tables.items()}
+        return self._tables.state()
 
     def restore(self, state: State, labels: int) -> None:
         if state.keys() != self._tables.keys():
             raise BadState(f"the state must hold the arrays {', '.join(self._tables)}")
-        for name, shape in self.shapes(labels, self.width).items():
-            self._tables[name].restore(state, name, *shape)
+        self._tables.restore(state, self.shapes(labels, self.width))
         self.arrays.clear()
         self.grow(labels)
 
     def memory(self, labels: int, features: Any = None) -> int:
-        shapes = self.shapes(labels, self.width if features is None else features.width)
-        return sum(Table.memory(*shape) for shape in shapes.values())
+        return Tables.memory(self.shapes(labels, self.width if features is None else features.width))
 
     def _grow_arrays(self) -> None:
         self._refuse_replaced_arrays()

@@ -1,5 +1,6 @@
 """An array that grows as columns and labels appear."""
 
+from collections.abc import Container
 from functools import lru_cache
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from onlearn.sdk.features import Floats
 from onlearn.sdk.state import read_array
+
+Shapes = dict[str, tuple[int, ...]]
 
 
 def _room(side: int) -> int:
@@ -55,3 +58,27 @@ class Table:
     @property
     def _used(self) -> tuple[slice, ...]:
         return tuple(map(slice, self.shape))
+
+
+class Tables(dict[str, Table]):
+    """Named tables that grow, are saved and are sized together."""
+
+    def __init__(self, shapes: Shapes) -> None:
+        super().__init__({name: Table(len(shape)) for name, shape in shapes.items()})
+
+    def arrays(self) -> list[Floats]:
+        return [table.array for table in self.values()]
+
+    def grow_to(self, shapes: Shapes) -> list[Floats]:
+        return [self[name].grow_to(*shape) for name, shape in shapes.items()]
+
+    def state(self) -> dict[str, Any]:
+        return {name: table.state() for name, table in self.items()}
+
+    def restore(self, state: Any, shapes: Shapes, never_negative: Container[str] = ()) -> None:
+        for name, shape in shapes.items():
+            self[name].restore(state, name, *shape, low=0 if name in never_negative else None)
+
+    @staticmethod
+    def memory(shapes: Shapes) -> int:
+        return sum([Table.memory(*shape) for shape in shapes.values()])

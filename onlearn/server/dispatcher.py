@@ -227,11 +227,7 @@ class Dispatcher:
         self._scheduler.answered(job)
 
     def _refusal(
-        self,
-        cause: BaseException,
-        request: Request | None,
-        context: RequestContext,
-        ref: int | str | None,
+        self, cause: BaseException, request: Request | None, context: RequestContext, ref: int | str | None
     ) -> bytes:
         error = cause if isinstance(cause, OnlearnError) else reported(cause)
         self._engine.counters.errors[error.code] += 1

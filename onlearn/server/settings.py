@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from onlearn._paths import default_data_folder, default_endpoint
+from onlearn._refusal import Refused
 from onlearn.protocol.errors import Invalid, suggest
 from onlearn.protocol.limits import GIB, Limits
 from onlearn.protocol.operations.models import CreateRequest
@@ -23,7 +24,7 @@ _Text = Annotated[str, Meta(min_length=1)]
 _Bytes = Annotated[int, Meta(ge=0, le=2**62)]
 
 
-class BadSettings(Exception):
+class BadSettings(Refused):
     """The message names the setting, and where it was given."""
 
 

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from onlearn._refusal import Refused
 from onlearn.protocol.errors import StorageFailed
 
 _PASSING_FAULTS = {
@@ -18,12 +19,12 @@ _PASSING_FAULTS = {
 }
 
 
-class Damaged(Exception):
+class Damaged(Refused):
     """Bytes that are not what was written, or that are missing. Trying again will not help."""
 
 
-class FolderRefused(Exception):
-    """A data folder that cannot be opened. The message gives the cure."""
+class FolderRefused(Refused):
+    """A data folder that cannot be opened."""
 
 
 def storage_failed(cause: object) -> StorageFailed:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from onlearn._paths import MAX_SOCKET_PATH
-from onlearn.client.errors import Unreachable
+from onlearn.protocol.errors import Unreachable
 
 _POLL_SECONDS = 0.002
 _ROOM_FOR_SOCKET = len("/onlearn-12345678/socket")
@@ -35,10 +35,7 @@ class Daemon:
     process: subprocess.Popen[bytes]
 
     def __init__(
-        self,
-        folder: str | os.PathLike[str],
-        args: Sequence[str] = (),
-        env: Mapping[str, str] | None = None,
+        self, folder: str | os.PathLike[str], args: Sequence[str] = (), env: Mapping[str, str] | None = None
     ) -> None:
         self.folder = Path(folder)
         self.args = args

@@ -1,5 +1,7 @@
 """A task unknown to the engine, whose targets are texts or none at all, needs no other change."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from onlearn.engine.model.tasks.regression import Regression
 from onlearn.engine.model.tasks.task import Numbered
 from onlearn.engine.operations.manage import create
 from onlearn.engine.runtime.context import RequestContext
-from onlearn.protocol.errors import Unavailable
+from onlearn.protocol.errors import Invalid, Unavailable
 from onlearn.protocol.operations.models import CreateRequest
 from onlearn.store.targets import NO_TARGET, Targets
 from tests.support.rig import export, files_holding, import_
@@ -16,8 +18,6 @@ from tests.support.rig import export, files_holding, import_
 
 class Lengths(Regression):
     """A target is a text, which the learner knows by its length. A lesson with "?" has none."""
-
-    abilities = frozenset()
 
     def read_targets(self, ys, nil):
         return Targets.of([NO_TARGET if y == "?" else y for y in ys])
@@ -37,14 +37,16 @@ class Lengths(Regression):
 
 
 @pytest.fixture
-def taught(rig, monkeypatch):
+def make(rig, monkeypatch):
+    """Past the protocol, which would refuse the task's name."""
     monkeypatch.setitem(TASKS, "lengths", Lengths)
-    # Past the protocol, which would refuse the name.
-    create(
-        rig.engine,
-        CreateRequest(model="m", extractor="vector", learner="length_mean", task="lengths"),
-        RequestContext(),
-    )
+    request = partial(CreateRequest, model="m", extractor="vector", task="lengths")
+    return lambda learner: create(rig.engine, request(learner=learner), RequestContext())
+
+
+@pytest.fixture
+def taught(rig, make):
+    make("length_mean")
     rig("learn_many", "m", xs=[[1], [2], [3]], ys=["xx", "?", "xxxx"], ids=["a", "b", "c"])
     rig("learn", "m", x=[4], y="a secret line of text", user="ann")
     rig("learn", "m", x=[5], y="?")
@@ -88,3 +90,22 @@ def test_a_model_of_an_unknown_task_is_out_of_service_and_loses_nothing(taught, 
             taught("describe", "m")
     taught.restart()
     assert seen(taught) == expected
+
+
+def test_a_learner_that_lacks_one_of_its_abilities_is_refused(make, monkeypatch):
+    with pytest.raises(Invalid, match="naive_bayes cannot regress"):
+        make("naive_bayes")
+    monkeypatch.setattr(Lengths, "abilities", frozenset({"regress", "take_back"}))
+    with pytest.raises(Invalid, match="needs a learner that can take_back"):
+        make("widrow_hoff")
+
+
+def test_a_built_in_learner_gets_its_numbers_as_those_of_the_task_that_it_is_taught_as(rig, make):
+    make("widrow_hoff")
+    rig("create", "values", extractor="vector", learner="widrow_hoff", task="regress")
+    lengths = [1 + n * 7 % 9 for n in range(100)]
+    rig("learn_many", "m", xs=[[n] for n in lengths], ys=["x" * n for n in lengths])
+    rig("learn_many", "values", xs=[[n] for n in lengths], ys=lengths)
+    rig.restart()
+    assert rig("predict", "m", x=[5])["value"] == rig("predict", "values", x=[5])["value"]
+    assert rig("predict", "m", x=[5])["value"] == pytest.approx(5, abs=0.5)

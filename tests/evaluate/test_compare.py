@@ -8,8 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from onlearn.cli.main import main
-from onlearn.client.errors import Invalid
 from onlearn.evaluate import compare
+from onlearn.io import Schema, read
+from onlearn.protocol.errors import Invalid
 
 XS = np.random.default_rng(0).normal(size=(120, 2))
 YS = (XS[:, 0] > 0).astype(int)
@@ -48,3 +49,22 @@ def test_a_learner_that_refuses_the_samples_has_an_error_and_the_others_their_fi
 def test_bad_options_are_refused_by_their_names(options, words):
     with pytest.raises(Invalid, match=words):
         compare([], "vector", **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"task": "regression"}, "did you mean 'regress'"),
+        ({"fold": 3}, "did you mean 'folds'"),
+        ({"label_type": "integer"}, "`label_type` must be one of the types"),
+    ],
+)
+def test_a_mistaken_option_is_named(options, cause):
+    with pytest.raises(Invalid, match=cause):
+        compare([([1], "a"), ([2], "b")], "vector", **options)
+
+
+def test_it_takes_what_read_gives_and_numpys_numbers(tmp_path):
+    (path := tmp_path / "f.csv").write_text("p,q,label\n" + "1,2,a\n9,8,b\n" * 30)
+    results = compare(read(path, Schema("vector")), "vector", "knn", folds=np.int64(3))
+    assert (results["knn"].figures["accuracy"], results["knn"].as_json()["scored"]) == (1, 60)

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from onlearn import Sample
-from onlearn.client.errors import Invalid
 from onlearn.io import Schema, read
+from onlearn.protocol.errors import Invalid
 from tests.support.daemons import ROOT
 from tests.support.mail import message
 
@@ -94,3 +94,39 @@ def test_the_manuals_programs_run(file, page, capfd):
     assert "assert" in program
     exec(program, {})
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_vectors_columns_keep_their_order_in_later_files_and_reach_the_model(file, onlearn_client):
+    first, turned = file("p,q,label\n1,2,a\n"), file("q,p,label\n4,3,b\n", "g.csv")
+    onlearn_client.create("m", "vector")
+    schema = Schema.of(onlearn_client.describe("m"), onlearn_client)
+    for path in (first, turned):
+        onlearn_client.learn_stream("m", list(read(path, schema)))
+    assert [each.x for each in read(turned, Schema.of(onlearn_client.describe("m")))] == [[3, 4]]
+    assert onlearn_client.describe("m")["columns"] == ["p", "q"]
+    taught = [each["x"] for each in onlearn_client.history("m")["samples"]]
+    assert taught == [[1, 2], [3, 4]]
+    with pytest.raises(Invalid, match="one `Schema`"):
+        onlearn_client.learn_stream("m", [*read(first, Schema("vector")), *read(turned, Schema("vector"))])
+
+
+@pytest.mark.parametrize("missing", ["-999", -999, -999.0, [-999], ("n", "-999")])
+def test_a_mark_for_missing_cells_may_be_a_number(file, missing):
+    assert [each.x for each in read(file("a,label\n-999,x\n1,y\n"), missing=missing)] == [{}, {"a": 1}]
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda path: read(path, label=1), "'1' is the first"),
+        (lambda path: read(path, ignore=1), "'1' is the first"),
+        (lambda path: read(path, text=["a", 1]), "'1' is the first"),
+        (lambda path: read(path, lable="a"), "did you mean 'label'"),
+        (lambda path: read(path, "vector"), "must be a `Schema`"),
+        (lambda path: Schema("vectr"), "did you mean 'vector'"),
+        (lambda path: Schema("record", "integer"), "`label_type` must be one of the types"),
+    ],
+)
+def test_a_mistaken_argument_is_named_at_once(file, call, cause):
+    with pytest.raises(Invalid, match=cause):
+        call(file("a,label\n1,x\n"))

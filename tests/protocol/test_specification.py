@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from onlearn.protocol.errors import OnlearnError
+from onlearn.protocol.errors import OnlearnError, Unreachable
 from onlearn.protocol.operations import REQUESTS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text(encoding="utf-8")
@@ -27,7 +27,5 @@ def test_the_page_has_a_row_for_the_operation_and_names_its_fields(op):
 
 
 def test_the_page_has_a_row_for_each_error_code():
-    codes = [
-        kind.code for kind in OnlearnError.__subclasses__() if kind.__module__ == OnlearnError.__module__
-    ]
+    codes = [kind.code for kind in OnlearnError.__subclasses__() if kind is not Unreachable]
     assert [code for code in codes if f"\n| `{code}` |" not in PAGE] == []

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from onlearn import Client
-from onlearn._paths import CannotListen
+from onlearn._refusal import Refused
 from onlearn.server.transport.bind import checked_endpoint
 from onlearn.testing import Daemon
 from tests.support.daemons import Bare
@@ -73,7 +73,7 @@ def test_it_listens_on_several_endpoints_and_reports_the_port(tmp_path):
     ],
 )
 def test_an_endpoint_that_others_could_reach_is_refused(endpoint):
-    with pytest.raises(CannotListen, match="ipc:///"):
+    with pytest.raises(Refused, match="ipc:///"):
         checked_endpoint(endpoint)
 
 

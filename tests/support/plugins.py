@@ -114,6 +114,7 @@ class LengthMean(Ledger):
     """Answers with the mean of the targets above 0."""
 
     name = "length_mean"
+    abilities = Ledger.abilities | {"regress"}
 
     def grow(self, labels):
         self.sums = np.zeros(2)

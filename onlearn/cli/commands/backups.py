@@ -3,28 +3,41 @@
 import sys
 from itertools import count
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 from zipfile import BadZipFile, ZipFile
 
 import click
 import msgspec
+from msgspec import Struct
 
 from onlearn._text import counted
-from onlearn.cli.backup_file import INDEX, RECEIPTS, Index
+from onlearn.cli.commands.models import all_models
 from onlearn.cli.failures import Failure
-from onlearn.cli.folders import data_option, folder_errors
+from onlearn.cli.folders import data_option
 from onlearn.cli.options import connected, json_option
 from onlearn.cli.output import Output, note
 from onlearn.client.sync import Client
 from onlearn.client.transfers import written_whole
 from onlearn.protocol.errors import Conflict, Unavailable, UnknownModel
 from onlearn.protocol.limits import GIB, Limits
+from onlearn.protocol.requests import Name
 
 _PASSES = 10
 # The highest that a daemon can be given, since the one that was backed up may have had them.
 _ANY_DAEMONS = Limits(
     request_bytes=GIB, request_values=2**40, request_depth=128, model_bytes=2**60, stored_values=2**60
 )
+
+
+# A backup is a zip file: an index, the `once` records, and each model as `export` gives it.
+INDEX = "onlearn-backup.json"
+RECEIPTS = "receipts"
+
+
+class Index(Struct):
+    format: Literal[1]
+    # The member that holds each model. A model's name is never used as a path.
+    models: dict[Name, str]
 
 
 @click.command("snapshot")
@@ -132,12 +145,7 @@ def _add_models(client: Client, backup: ZipFile) -> tuple[dict[str, str], dict[s
 
 
 def _listing(client: Client) -> dict[str, dict[str, Any]]:
-    listed: dict[str, dict[str, Any]] = {}
-    while True:
-        page = client.request("models", after=next(reversed(listed), ""), limit=100_000)
-        listed.update((entry["model"], entry) for entry in page["models"])
-        if not page["more"]:
-            return listed
+    return {entry["model"]: entry for entry in all_models(client)}
 
 
 @click.command("restore")
@@ -154,19 +162,18 @@ def restore_command(file: Path, data: Path, as_json: bool) -> None:
     from onlearn.store.new_folder import make_folder
     from onlearn.store.receipts import Receipt
 
-    with folder_errors():
-        try:
-            with ZipFile(file) as backup, make_folder(data) as folder:
-                index = msgspec.json.decode(backup.read(INDEX), type=Index)
-                folder.add_receipts(msgspec.msgpack.decode(backup.read(RECEIPTS), type=list[Receipt]))
-                for name, member in index.models.items():
-                    with backup.open(member) as model:
-                        folder.add(name, open_archive(model, backup.getinfo(member).file_size, _ANY_DAEMONS))
-        except (BadZipFile, KeyError, ValueError, EOFError, RuntimeError, Damaged) as error:
-            raise Failure(
-                f"{file} is damaged, or no backup that this onlearn reads ({error}); "
-                "an export needs `onlearn import`"
-            ) from None
+    try:
+        with ZipFile(file) as backup, make_folder(data) as folder:
+            index = msgspec.json.decode(backup.read(INDEX), type=Index)
+            folder.add_receipts(msgspec.msgpack.decode(backup.read(RECEIPTS), type=list[Receipt]))
+            for name, member in index.models.items():
+                with backup.open(member) as model:
+                    folder.add(name, open_archive(model, backup.getinfo(member).file_size, _ANY_DAEMONS))
+    except (BadZipFile, KeyError, ValueError, EOFError, RuntimeError, Damaged) as error:
+        raise Failure(
+            f"{file} is damaged, or no backup that this onlearn reads ({error}); "
+            "an export needs `onlearn import`"
+        ) from None
     Output(as_json).result(
         {"models": len(index.models)}, f"Restored {counted(len(index.models), 'model')} to {data}."
     )

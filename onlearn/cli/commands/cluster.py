@@ -1,7 +1,5 @@
 """`onlearn cluster`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,13 +8,11 @@ import click
 import msgspec
 
 from onlearn._text import counted
-from onlearn.cli.failures import Failure
-from onlearn.cli.folders import folder_errors
 from onlearn.cli.options import json_option
 from onlearn.cli.output import Output, note
 from onlearn.client.cluster.shard_map import MAX_SHARDS, Run
-from onlearn.client.errors import Unreachable
 from onlearn.client.settings import CLUSTER
+from onlearn.protocol.errors import Unreachable
 
 if TYPE_CHECKING:
     from onlearn.cluster.folder import ClusterFolder
@@ -106,10 +102,8 @@ def up(
     from onlearn.cluster import control
 
     config_path, keys_path = (str(path.absolute()) if path else None for path in (config, keys))
-    with _opened(root) as folder:
-        cluster = control.up(
-            folder, shards, Run("", config_path, keys_path, insecure, patience), ray, cpus, wait
-        )
+    folder = _folder(root)
+    cluster = control.up(folder, shards, Run("", config_path, keys_path, insecure, patience), ray, cpus, wait)
     endpoint = f"{CLUSTER}{folder.root}"
     Output(as_json).result(
         {"endpoint": endpoint, "shards": cluster.shards},
@@ -124,8 +118,8 @@ def status(root: Path, as_json: bool) -> None:
     """Show where each shard is. Exits with 75 unless all serve."""
     from onlearn.cluster import control
 
-    with _opened(root) as folder:
-        shards = control.status(folder)
+    folder = _folder(root)
+    shards = control.status(folder)
     Output(as_json).table(
         map(msgspec.to_builtins, shards),
         ["shard", "state", "generation", "endpoint", "process", "problem"],
@@ -148,8 +142,8 @@ def down(root: Path, ray: str, without_ray: bool, wait: float, as_json: bool) ->
     """Stop the shards. The models stay in FOLDER."""
     from onlearn.cluster import control
 
-    with _opened(root) as folder:
-        fenced = [each.shard for each in control.down(folder, None if without_ray else ray, wait)]
+    folder = _folder(root)
+    fenced = [each.shard for each in control.down(folder, None if without_ray else ray, wait)]
     for shard in fenced:
         note(f"Shard {shard} did not confirm its stop, and was fenced. Nothing that it acknowledged is lost.")
     Output(as_json).result({"fenced": fenced}, f"Stopped the cluster at {folder.root}.")
@@ -173,11 +167,11 @@ def reshard(root: Path, shards: int, source: Path | None, as_json: bool) -> None
         if (done := next(numbers)) % _MODELS_PER_NOTE == 0:
             note(f"Copied {counted(done, 'model')}.")
 
-    with _opened(root) as folder:
-        if source is None:
-            folder.cluster()
-        with folder.locked():
-            resharding.reshard(folder, shards, source, on_model)
+    folder = _folder(root)
+    if source is None:
+        folder.cluster()
+    with folder.locked():
+        resharding.reshard(folder, shards, source, on_model)
     moved = next(numbers) - 1
     Output(as_json).result(
         {"shards": shards, "models": moved},
@@ -185,15 +179,7 @@ def reshard(root: Path, shards: int, source: Path | None, as_json: bool) -> None
     )
 
 
-@contextmanager
-def _opened(root: Path) -> Iterator["ClusterFolder"]:
-    from onlearn.cluster.errors import ClusterRefused
+def _folder(root: Path) -> "ClusterFolder":
     from onlearn.cluster.folder import ClusterFolder
-    from onlearn.server.auth.keyring import BadKeys
-    from onlearn.server.settings import BadSettings
 
-    try:
-        with folder_errors():
-            yield ClusterFolder(Path(str(root).removeprefix("cluster:")))
-    except (ClusterRefused, BadSettings, BadKeys) as refusal:
-        raise Failure(str(refusal)) from None
+    return ClusterFolder(Path(str(root).removeprefix("cluster:")))

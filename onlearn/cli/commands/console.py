@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from onlearn._refusal import Refused
 from onlearn.cli.options import connect_option, key_option, wait_option
 from onlearn.gateways.console.addresses import read_host, read_listen, read_origin
 from onlearn.protocol.errors import Invalid
@@ -67,7 +68,6 @@ def console_command(
 
     import structlog
 
-    from onlearn._paths import CannotListen
     from onlearn.client.aio import AsyncClient
     from onlearn.gateways.console.access import Access
     from onlearn.server.logging.setup import configure_logs
@@ -92,7 +92,7 @@ def console_command(
     )
     try:
         asyncio.run(_serve(new_client, listen, access, shows_token=not token))
-    except CannotListen as refusal:
+    except Refused as refusal:
         structlog.get_logger().error("start_refused", cause=str(refusal))
         sys.exit(1)
 

@@ -1,19 +1,16 @@
 """`onlearn keys`. It works on the keys folder, whether or not a daemon is running."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 from msgspec.structs import asdict
 
-from onlearn.cli.failures import Failure
 from onlearn.cli.options import json_option
 from onlearn.cli.output import Output
 from onlearn.protocol.requests import Name, Role
 from onlearn.protocol.validation import checked
-from onlearn.server.auth.keyring import BadKeys, Keyring
+from onlearn.server.auth.keyring import Keyring
 
 _folder_option = click.option(
     "--keys",
@@ -50,8 +47,7 @@ def keys_command() -> None:
 def make(name: str, role: Role, prefix: str, out: Path, folder: Path, as_json: bool) -> None:
     """Make a client's key, and the daemon's own if it has none yet."""
     checked(name, Name, "the key's name")
-    with _refusals():
-        key = Keyring(folder).make(name, role, prefix, out)
+    key = Keyring(folder).make(name, role, prefix, out)
     Output(as_json).result(asdict(key), f"Made the key {name} in {out}. Keep that file secret.")
 
 
@@ -60,8 +56,7 @@ def make(name: str, role: Role, prefix: str, out: Path, folder: Path, as_json: b
 @json_option
 def list_(folder: Path, as_json: bool) -> None:
     """List the keys, revoked ones too."""
-    with _refusals():
-        keys = Keyring(folder).clients()
+    keys = Keyring(folder).clients()
     rows = ([key.name, key.role, key.prefix or None, _day(key.made), _day(key.revoked)] for key in keys)
     Output(as_json).table(map(asdict, keys), ["key", "role", "prefix", "made", "revoked"], rows)
 
@@ -72,17 +67,8 @@ def list_(folder: Path, as_json: bool) -> None:
 @json_option
 def revoke(name: str, folder: Path, as_json: bool) -> None:
     """Shut a key out at once, on its open connections too."""
-    with _refusals():
-        key = Keyring(folder).revoke(name)
+    key = Keyring(folder).revoke(name)
     Output(as_json).result(asdict(key), f"Revoked {name}. `onlearn forget --sent-by` removes what it taught.")
-
-
-@contextmanager
-def _refusals() -> Iterator[None]:
-    try:
-        yield
-    except BadKeys as problem:
-        raise Failure(str(problem)) from None
 
 
 def _day(time: float | None) -> str | None:

@@ -7,14 +7,36 @@ import click
 
 from onlearn._text import counted, plain, to_json
 from onlearn.cli.confirmation import confirm, yes_option
-from onlearn.cli.model_options import given_options, model_options
 from onlearn.cli.options import connected
 from onlearn.cli.output import Output, note, print_table
-from onlearn.cli.values import plugin_option
+from onlearn.cli.values import json_value, plugin_option, together
 from onlearn.client.sync import Client
 from onlearn.protocol.requests import TaskName
 
+_PAGE = 100_000
 _HEADS = ["model", "status", "learned", "seq"]
+
+
+model_options = together(
+    click.option("--pause/--resume", "paused", default=None, help="Refuse lessons, or take them again."),
+    click.option("--losses", metavar="JSON", help="A list of [action, label, cost]; null clears it."),
+    click.option("--history", metavar="JSON", help='How much history to keep: {"samples", "bytes", "days"}.'),
+    click.option("--hold", metavar="JSON", help="How many held samples to keep, in the same form."),
+    click.option(
+        "--watch",
+        type=click.Choice(["errors", "corrections", "off"]),
+        help="What raises the drift alarm: corrections, for a model that is taught only its mistakes.",
+    ),
+)
+
+
+def given_options(options: dict[str, Any]) -> dict[str, Any]:
+    """The request's fields. JSON is read here so that null differs from an option left out."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return {
+        name: json_value(value) if name in ("losses", "history", "hold") else value
+        for name, value in given.items()
+    }
 
 
 @click.command("create")
@@ -48,18 +70,16 @@ def create_command(
 @connected
 def models_command(client: Client, output: Output, prefix: str | None) -> None:
     """List the models."""
-    models = _all_pages(client, prefix)
+    models = all_models(client, prefix)
     output.table(models, _HEADS, ([model[head] for head in _HEADS] for model in models))
 
 
-def _all_pages(client: Client, prefix: str | None) -> Iterator[dict[str, Any]]:
-    after = None
-    while True:
-        page = client.models(prefix=prefix, after=after)
+def all_models(client: Client, prefix: str | None = None) -> Iterator[dict[str, Any]]:
+    page = client.models(prefix=prefix, limit=_PAGE)
+    yield from page["models"]
+    while page["more"]:
+        page = client.models(prefix=prefix, after=page["models"][-1]["model"], limit=_PAGE)
         yield from page["models"]
-        if not page["more"]:
-            return
-        after = page["models"][-1]["model"]
 
 
 @click.command("describe")

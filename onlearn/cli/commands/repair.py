@@ -9,7 +9,7 @@ import click
 from onlearn._text import counted
 from onlearn.cli.confirmation import confirm, yes_option
 from onlearn.cli.failures import Failure
-from onlearn.cli.folders import data_option, describe_damage, folder_errors
+from onlearn.cli.folders import data_option, describe_damage
 from onlearn.cli.options import connected, json_option
 from onlearn.cli.output import Output, note
 from onlearn.client.sync import Client
@@ -26,7 +26,7 @@ def check_command(data: Path, as_json: bool) -> None:
     from onlearn.store.inspection import Inspection
 
     output, damaged = Output(as_json), 0
-    with folder_errors(), Inspection(data) as inspection:
+    with Inspection(data) as inspection:
         problems = inspection.problems
         output.result(
             {"data": str(data), "problems": problems},
@@ -77,7 +77,7 @@ def salvage_command(new_folder: Path, data: Path, as_json: bool) -> None:
     from onlearn.store.new_folder import make_folder
 
     output, saved = Output(as_json), 0
-    with folder_errors(), Inspection(data) as inspection, make_folder(new_folder) as folder:
+    with Inspection(data) as inspection, make_folder(new_folder) as folder:
         for problem in inspection.problems:
             note(f"{data}: {problem}")
         folder.add_receipts(inspection.catalog.receipts.values())

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from onlearn._refusal import Refused
+
 
 @click.command("serve")
 @click.option(
@@ -43,10 +45,7 @@ def serve_command(config: Path | None, listen: tuple[str, ...], limit: tuple[str
 
     log = structlog.get_logger()
     repeats = configure_logs()
-    from onlearn._paths import CannotListen
-    from onlearn.server.auth.keyring import BadKeys
-    from onlearn.server.settings import BadSettings, read_settings
-    from onlearn.store.errors import FolderRefused
+    from onlearn.server.settings import read_settings
 
     flags |= {"listen": list(listen), "limits": dict(pair.partition("=")[::2] for pair in limit)}
     read = partial(read_settings, config, os.environ, {name: value for name, value in flags.items() if value})
@@ -55,7 +54,7 @@ def serve_command(config: Path | None, listen: tuple[str, ...], limit: tuple[str
         from onlearn.server.daemon import serve
 
         serve(settings, read, repeats)
-    except (BadSettings, BadKeys, FolderRefused, CannotListen) as refusal:
+    except Refused as refusal:
         log.error("start_refused", cause=str(refusal))
         sys.exit(1)
     except Exception:

@@ -9,9 +9,17 @@ from pathlib import Path
 
 import click
 
+from onlearn._refusal import Refused
 from onlearn.cli.options import connect_option, key_option, open_client, wait_option
-from onlearn.cli.sizes import size
 from onlearn.mail.plans import DEFAULT_MODEL
+from onlearn.protocol.sizes import parse_size
+
+
+def _size(text: str) -> int:
+    try:
+        return parse_size(str(text))
+    except ValueError as problem:
+        raise click.BadParameter(str(problem)) from None
 
 
 def _address(text: str) -> tuple[str, int] | Path:
@@ -56,7 +64,7 @@ def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
     help="Serve these addresses as well as loopback; may be repeated.",
 )
 @click.option("--no-tell", is_flag=True, help="Refuse TELL, so that clients cannot teach.")
-@click.option("--max-size", type=size, default="64MiB", show_default=True, help="Of a message, unpacked.")
+@click.option("--max-size", type=_size, default="64MiB", show_default=True, help="Of a message, unpacked.")
 @click.option(
     "--timeout",
     metavar="SECONDS",
@@ -88,7 +96,6 @@ def spamd_command(
     from onlearn.server.logging.setup import configure_logs
 
     repeats = configure_logs()
-    from onlearn._paths import CannotListen
     from onlearn.gateways.spamd.gateway import LOOPBACK, SpamdSettings
     from onlearn.gateways.spamd.running import run
 
@@ -96,6 +103,6 @@ def spamd_command(
     try:
         with client:
             run(client, listen, settings, repeats.report)
-    except CannotListen as refusal:
+    except Refused as refusal:
         structlog.get_logger().error("start_refused", cause=str(refusal))
         sys.exit(1)

@@ -15,8 +15,8 @@ import click
 from onlearn._text import to_json
 from onlearn.cli.options import watching
 from onlearn.cli.output import Output
-from onlearn.client.errors import Busy, Unreachable
 from onlearn.client.sync import Client
+from onlearn.protocol.errors import Busy, Unreachable
 
 
 @click.command("top")

@@ -9,10 +9,9 @@ import zmq
 
 from onlearn.client.cluster.shard_map import Cluster, check_together, map_at, shard_of
 from onlearn.client.connection import TICK, Connection
-from onlearn.client.errors import Unreachable
 from onlearn.client.session import PendingRequest, Session
 from onlearn.client.settings import CLUSTER, ClientSettings
-from onlearn.protocol.errors import OnlearnError
+from onlearn.protocol.errors import OnlearnError, Unreachable
 from onlearn.protocol.operations import kind_of
 from onlearn.protocol.operations.models import TwoModelRequest
 

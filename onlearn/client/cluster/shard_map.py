@@ -10,9 +10,8 @@ from zlib import crc32
 import msgspec
 from msgspec import Meta, Struct
 
-from onlearn.client.errors import Unreachable
 from onlearn.client.settings import CLUSTER
-from onlearn.protocol.errors import Invalid
+from onlearn.protocol.errors import Invalid, Unreachable
 
 MAX_SHARDS = 4096
 # So much of a model's name leaves room for a suffix within the 256 characters of a name.

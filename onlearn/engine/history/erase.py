@@ -144,8 +144,7 @@ class Undo:
         with writer.in_service():
             if selector is None:
                 return ErasurePlan(
-                    writer,
-                    find_lessons(lambda: (row for row in read(record.base) if row.body), None, stamps),
+                    writer, find_lessons(lambda: (row for row in read(record.base) if row.body), None, stamps)
                 )
             plan = ErasurePlan(writer, find_lessons(lambda: selector.rows(read, record), selector, stamps))
             if only_lessons:

@@ -63,8 +63,10 @@ class Model:
         with plugin_code(extractor_class):
             extractor = extractor_class(extractor_settings, spec.extractor.version, registry)
         with plugin_code(self._learner_class):
-            context = Context(extractor.kind, spec.task, spec.seed, registry)
+            context = Context(extractor.kind, self.task.taught_as, spec.seed, registry)
             self._learner = assemble(self._learner_class, learner_settings, context)
+        if lacking := self.task.abilities - self._learner.abilities:
+            raise Invalid(f"the task {spec.task!r} needs a learner that can {', '.join(sorted(lacking))}")
         self._learner.label_names = self.task.labels.names
         self.abilities = self._learner.abilities
         self.reader = FeatureReader(extractor, partial(_check, self._learner_class, self._learner))

@@ -1,5 +1,7 @@
 """The handlers of the protocol's operations. Importing the modules registers them."""
 
-from onlearn.engine.operations import copy, daemon, held, learn, manage, predict, stats, transfer, undo
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = ["copy", "daemon", "held", "learn", "manage", "predict", "stats", "transfer", "undo"]
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

@@ -9,7 +9,6 @@ from aiohttp.typedefs import Handler
 from msgspec import Struct
 
 from onlearn.client.cluster.shard_map import names_beside, shards_at
-from onlearn.client.errors import Unreachable
 from onlearn.gateways.console.access import Access
 from onlearn.gateways.console.client_pool import ClientPool
 from onlearn.gateways.console.json_form import from_json, largest_body
@@ -18,7 +17,7 @@ from onlearn.gateways.console.mail import readable
 from onlearn.gateways.console.metrics import exposition
 from onlearn.gateways.console.relay import Relay
 from onlearn.gateways.console.replies import refusal, response
-from onlearn.protocol.errors import Forbidden, Invalid, OnlearnError, TooLarge
+from onlearn.protocol.errors import Forbidden, Invalid, OnlearnError, TooLarge, Unreachable
 from onlearn.protocol.requests import Name
 from onlearn.protocol.validation import checked
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from aiohttp import web
 
-from onlearn._paths import CannotListen
+from onlearn._refusal import Refused
 from onlearn.client.aio import AsyncClient
 from onlearn.gateways.console.access import Access
 from onlearn.gateways.console.application import application
@@ -33,9 +33,7 @@ async def listening(
             await web.TCPSite(runner, host, port).start()
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            raise CannotListen(
-                f"cannot listen on {name}:{port}: {cause}; choose another with --listen"
-            ) from None
+            raise Refused(f"cannot listen on {name}:{port}: {cause}; choose another with --listen") from None
         yield f"http://{'localhost' if everywhere else name}:{runner.addresses[0][1]}/"
     finally:
         await runner.cleanup()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import structlog
 
-from onlearn._paths import CannotListen
+from onlearn._refusal import Refused
 from onlearn.client.plans import carry_out
 from onlearn.client.sync import Client
 from onlearn.gateways.lifetime import reassure_systemd, stop_signal
@@ -74,7 +74,7 @@ def _listen(address: Address) -> socket.socket:
         needs_right = isinstance(error, PermissionError) and not isinstance(address, Path)
         cure = "grant CAP_NET_BIND_SERVICE, or choose a port from 1024" if needs_right else "choose another"
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or str(error)
-        raise CannotListen(f"cannot listen on {_name(address)}: {cause}; {cure} with --listen") from None
+        raise Refused(f"cannot listen on {_name(address)}: {cause}; {cure} with --listen") from None
 
 
 def _listen_on_path(path: Path) -> socket.socket:

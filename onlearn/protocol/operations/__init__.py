@@ -1,15 +1,16 @@
 """Every operation: its request, its reply, who may send it, and how it is scheduled and routed."""
 
 from collections.abc import Mapping
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
-from onlearn.protocol.operations import daemon, history, models, samples, stats
 from onlearn.protocol.requests import Request
 
 REQUESTS: dict[str, type[Request]] = {
     kind.op: kind
-    for module in (daemon, history, models, samples, stats)
-    for kind in vars(module).values()
+    for module in iter_modules(__path__)
+    for kind in vars(import_module(f"{__name__}.{module.name}")).values()
     if isinstance(kind, type) and issubclass(kind, Request) and hasattr(kind, "reply")
 }
 

@@ -166,8 +166,7 @@ def memory_is_foreseen(case: LearnerCase) -> None:
     case.teach(learner, lessons)
     used = sum(holder[key].nbytes for holder, key in arrays_in(stored(learner.state())))
     require(
-        min(foreseen, learner.memory(case.labels)) >= used,
-        f"memory says less than the {used} bytes of state",
+        min(foreseen, learner.memory(case.labels)) >= used, f"memory says less than the {used} bytes of state"
     )
 
 

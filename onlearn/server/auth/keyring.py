@@ -13,6 +13,7 @@ import zmq
 from msgspec import Struct
 from msgspec.structs import replace
 
+from onlearn._refusal import Refused
 from onlearn.client.keys import Z85, ClientKey
 from onlearn.protocol.errors import suggest
 from onlearn.protocol.requests import Name, Role
@@ -21,8 +22,8 @@ from onlearn.store.disk import Disk
 T = TypeVar("T")
 
 
-class BadKeys(Exception):
-    """The message gives the cure."""
+class BadKeys(Refused):
+    """A keys folder that cannot be used or changed so."""
 
 
 class Key(Struct, frozen=True, forbid_unknown_fields=True):

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import zmq
 
-from onlearn._paths import MAX_SOCKET_PATH, CannotListen, default_socket
+from onlearn._paths import MAX_SOCKET_PATH, default_socket
+from onlearn._refusal import Refused
 
 
 def checked_endpoint(endpoint: str, anywhere: bool = False) -> str:
@@ -17,20 +18,18 @@ def checked_endpoint(endpoint: str, anywhere: bool = False) -> str:
     # An abstract socket, named with @, has no permissions.
     if scheme == "ipc" and address and address[0] not in "@*":
         if len(os.fsencode(address)) > MAX_SOCKET_PATH:
-            raise CannotListen(
-                f"the path in {endpoint} is over {MAX_SOCKET_PATH} bytes; choose a shorter one"
-            )
+            raise Refused(f"the path in {endpoint} is over {MAX_SOCKET_PATH} bytes; choose a shorter one")
         return endpoint
     host, _, port = address.rpartition(":")
     if scheme != "tcp" or not (port == "*" or (port.isdecimal() and int(port) < 1 << 16)):
-        raise CannotListen(f"{endpoint} is not an endpoint; write ipc:///PATH or tcp://127.0.0.1:PORT")
+        raise Refused(f"{endpoint} is not an endpoint; write ipc:///PATH or tcp://127.0.0.1:PORT")
     host = "127.0.0.1" if host == "localhost" else host
     if anywhere:
         return f"tcp://{host}:{port}"
     with suppress(ValueError):
         if ipaddress.ip_address(host.strip("[]")).is_loopback:
             return f"tcp://{host}:{port}"
-    raise CannotListen(
+    raise Refused(
         f"refusing to listen on {endpoint}: anyone who could reach it could read and teach every model; "
         "make keys with `onlearn keys make` and pass --keys, or use tcp://127.0.0.1:PORT or ipc:///PATH, "
         "or pass --insecure if all of that network is trusted"
@@ -45,7 +44,7 @@ def bind(router: zmq.Socket[bytes], endpoint: str) -> str:
         router.setsockopt(zmq.IPV6, "[" in endpoint)
         router.bind(endpoint)
     except (zmq.ZMQError, OSError) as error:
-        raise CannotListen(
+        raise Refused(
             f"cannot listen on {endpoint}: {error.strerror}; choose another with --listen"
         ) from None
     return router.getsockopt_string(zmq.LAST_ENDPOINT)
@@ -59,15 +58,15 @@ def _make_way(path: Path) -> None:
     """ZeroMQ would replace whatever is at the path, even another daemon's socket."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if path == default_socket() and path.parent.stat().st_uid != os.getuid():
-        raise CannotListen(f"{path.parent} belongs to another user; choose another socket with --listen")
+        raise Refused(f"{path.parent} belongs to another user; choose another socket with --listen")
     if not path.exists():
         return
     if not path.is_socket():
-        raise CannotListen(f"{path} exists and is not a socket; choose another path with --listen")
+        raise Refused(f"{path} exists and is not a socket; choose another path with --listen")
     with socket.socket(socket.AF_UNIX) as probe:
         probe.settimeout(1)
         with suppress(ConnectionRefusedError):
             probe.connect(str(path))
-            raise CannotListen(
+            raise Refused(
                 f"{path} is in use by another daemon; stop that one, or choose another with --listen"
             )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from onlearn.sdk import Floats, Integers, RawEntries, Standardised, State, Table, kernel
+from onlearn.sdk import Floats, Integers, RawEntries, Shapes, Standardised, State, Tables, kernel
 
 BLOCK = 64
 # A number this many deviations out counts as missing.
@@ -168,15 +168,13 @@ def _run(
 class Gaussians:
     def __init__(self, shared: bool, smoothing: float, floor: float) -> None:
         self._rule = shared, max(smoothing, 1e-12), floor
-        self._tables = {"counts": Table(), "means": Table(), "products": Table(3)}
+        self._tables = Tables(_shapes(0, 0))
 
     def grow_to(self, width: int, labels: int) -> None:
-        for table, shape in zip(self._tables.values(), _shapes(width, labels), strict=True):
-            table.grow_to(*shape)
+        self._tables.grow_to(_shapes(width, labels))
 
     def run(self, x: Standardised, targets: Floats, weights: Floats, logs: Floats) -> None:
-        moments = _Moments(*[table.array for table in self._tables.values()])
-        _run(moments, x.raw_entries, targets, weights, *self._rule, logs)
+        _run(_Moments(*self._tables.arrays()), x.raw_entries, targets, weights, *self._rule, logs)
 
     def moments(self, label: int, columns: Integers) -> tuple[Floats, Floats]:
         """A label's own means and covariance in these columns."""
@@ -188,16 +186,19 @@ class Gaussians:
         return np.flatnonzero(self._tables["counts"].array.any(axis=1))
 
     def state(self) -> State:
-        return {name: table.state() for name, table in self._tables.items()}
+        return self._tables.state()
 
     def restore(self, state: Any, width: int, labels: int) -> None:
-        for (name, table), shape in zip(self._tables.items(), _shapes(width, labels), strict=True):
-            table.restore(state, name, *shape, low=0 if name == "counts" else None)
+        self._tables.restore(state, _shapes(width, labels), never_negative=("counts",))
 
     @staticmethod
     def memory(width: int, labels: int) -> int:
-        return sum([Table.memory(*shape) for shape in _shapes(width, labels)])
+        return Tables.memory(_shapes(width, labels))
 
 
-def _shapes(width: int, labels: int) -> list[tuple[int, ...]]:
-    return [(width, labels), (width, labels), (width, labels, min(width, BLOCK))]
+def _shapes(width: int, labels: int) -> Shapes:
+    return {
+        "counts": (width, labels),
+        "means": (width, labels),
+        "products": (width, labels, min(width, BLOCK)),
+    }

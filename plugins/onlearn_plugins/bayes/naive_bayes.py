@@ -14,9 +14,10 @@ from onlearn.sdk import (
     Learner,
     Names,
     Reasons,
+    Shapes,
     Sparse,
     State,
-    Table,
+    Tables,
     Tokens,
     Vectors,
 )
@@ -24,7 +25,6 @@ from onlearn_plugins.bayes.naive_counts import DISTINCT, LABEL, TINY, WAITING, C
 from onlearn_plugins.linear.showing import SHOWN, largest, lead
 
 _NO_LESSONS, _NO_TRACE = np.zeros(0), np.zeros((0, 0))
-_TABLES = {"priors": 1, "counts": 2, "totals": 2, "gaussians": 3, "waiting": 3}
 
 
 class NaiveBayes(Learner):
@@ -81,13 +81,12 @@ class NaiveBayes(Learner):
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
         self.calibrated = settings.calibrate
-        self._tables = {name: Table(dimensions) for name, dimensions in _TABLES.items()}
+        self._tables = Tables(self._shapes(0, 0))
         self.grow(0)
 
     def grow(self, labels: int) -> None:
         self._labels, self._fitted_width = labels, self.width
-        for table, shape in zip(self._tables.values(), self._shapes(self.width, labels), strict=True):
-            table.grow_to(*shape)
+        self._tables.grow_to(self._shapes(self.width, labels))
 
     def learn(self, chunk: Chunk) -> Floats:
         if self._fitted_width != self.width:
@@ -102,7 +101,7 @@ class NaiveBayes(Learner):
 
     def _run(self, x: Sparse, targets: Floats, weights: Floats, trace: Floats = _NO_TRACE) -> Floats:
         answers = np.empty((len(x), self._labels))
-        counts = Counts(*[table.array for table in self._tables.values()])
+        counts = Counts(*self._tables.arrays())
         probation = 0.0 if self.context.kind is Tokens else self.settings.probation
         rule = Rule(max(self.settings.smoothing, TINY), self.settings.variance_floor, probation)
         run(counts, x.entries, targets, weights, rule, answers, trace)
@@ -122,7 +121,7 @@ class NaiveBayes(Learner):
         ]
 
     def inspect(self, names: Names) -> tuple[str, Any]:
-        priors, counts, totals, sums, waiting = (table.state() for table in self._tables.values())
+        priors, counts, totals, sums, waiting = self._tables.state().values()
         counts = counts * (totals[:, [DISTINCT]] == 0)
         expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / max(counts.sum(), TINY))
         surplus = np.maximum(counts * np.log((counts + 0.5) / (expected + 0.5)), 0)
@@ -147,20 +146,19 @@ class NaiveBayes(Learner):
         return "\n".join(lines), {"labels": labels}
 
     def state(self) -> State:
-        return {name: table.state() for name, table in self._tables.items()}
+        return self._tables.state()
 
     def restore(self, state: State, labels: int) -> None:
         self._labels, self._fitted_width = labels, self.width
-        for (name, table), shape in zip(self._tables.items(), self._shapes(self.width, labels), strict=True):
-            table.restore(state, name, *shape, low=None if name in ("gaussians", "waiting") else 0)
+        self._tables.restore(state, self._shapes(self.width, labels), ("priors", "counts", "totals"))
         waiting = {"a waiting label": state["waiting"][:, :, LABEL]}
         sdk.read_array(waiting, "a waiting label", (None, None), low=0, high=labels - 1)
 
     def memory(self, labels: int, features: Any = None) -> int:
-        width = self.width if features is None else features.width
-        return sum([Table.memory(*shape) for shape in self._shapes(width, labels)])
+        return Tables.memory(self._shapes(self.width if features is None else features.width, labels))
 
-    def _shapes(self, width: int, labels: int) -> list[tuple[int, ...]]:
+    def _shapes(self, width: int, labels: int) -> Shapes:
         tokens = 0 if self.context.kind is Vectors else width
         numbers = 0 if self.context.kind is Tokens else width
-        return [(labels,), (tokens, labels), (tokens, 3), (numbers, labels, 3), (numbers, WAITING, 3)]
+        counted: Shapes = {"priors": (labels,), "counts": (tokens, labels), "totals": (tokens, 3)}
+        return counted | {"gaussians": (numbers, labels, 3), "waiting": (numbers, WAITING, 3)}

@@ -113,8 +113,7 @@ class AdaBoost(Ensemble):
 
     def grow(self, labels: int) -> None:
         self._labels = labels
-        for voter in self.voters:
-            voter.grow(labels, self.label_names)
+        super().grow(labels)
 
     def learn(self, chunk: Chunk) -> Floats:
         votes, emphases = np.zeros((len(chunk), self._labels)), np.ones(len(chunk))

@@ -69,10 +69,6 @@ class Bagging(Ensemble):
         self.max_labels = self.voters[0].learner.max_labels
         self.narrow_abilities()
 
-    def grow(self, labels: int) -> None:
-        for voter in self.voters:
-            voter.grow(labels, self.label_names)
-
     def learn(self, chunk: Chunk) -> Floats:
         counts = bootstrap_counts(self._seeds, int(self._lessons[0]), len(chunk))
         self._lessons += len(chunk)

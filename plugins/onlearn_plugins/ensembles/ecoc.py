@@ -9,7 +9,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from onlearn import sdk
-from onlearn.sdk import BadState, Chunk, Context, Floats, Integers, LearnerChoice, Names, Reasons, State
+from onlearn.sdk import Chunk, Context, Floats, Integers, LearnerChoice, Names, Reasons, State
 from onlearn_plugins.ensembles.ensemble import Ensemble, merged, roll_call
 from onlearn_plugins.ensembles.voter import Voter, seeded, steady
 
@@ -73,12 +73,12 @@ class Ecoc(Ensemble):
         # A row per bit, a column per label.
         self._code = (words >> np.arange(self.settings.bits, dtype=np.uint64)[:, None] & 1).astype(np.bool_)
 
-    def _lessons(self, chunk: Chunk) -> list[tuple[Voter, Chunk]]:
+    def shared_out(self, chunk: Chunk) -> list[tuple[Voter, Chunk]]:
         sides = self._code[:, chunk.targets.astype(np.int64)].astype(np.float64, order="C")
         return [(voter, replace(chunk, targets=own)) for voter, own in zip(self.voters, sides, strict=True)]
 
     def learn(self, chunk: Chunk) -> Floats:
-        return self._decode([voter.learn(lessons) for voter, lessons in self._lessons(chunk)])
+        return self._decode([voter.learn(lessons) for voter, lessons in self.shared_out(chunk)])
 
     def score(self, features: Any, users: Integers) -> Floats:
         return self._decode([voter.score(features) for voter in self.voters])
@@ -89,14 +89,6 @@ class Ecoc(Ensemble):
         for answer, sides in zip(steady(np.array(answers)), self._code, strict=True):
             margins += np.where(sides, answer[:, 1:], answer[:, :1])
         return margins
-
-    def take_back(self, chunk: Chunk) -> None:
-        for voter, lessons in self._lessons(chunk):
-            voter.take_back(lessons)
-
-    def withdraw(self, chunk: Chunk) -> None:
-        for voter, lessons in self._lessons(chunk):
-            voter.withdraw(lessons)
 
     def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
         """The mean of the members' reasons for the label's bits, or else how far each agrees."""
@@ -119,11 +111,11 @@ class Ecoc(Ensemble):
         return text, {**data, "code": words}
 
     def restore(self, state: State, labels: int) -> None:
-        if labels > (self.max_labels or 0):
-            raise BadState(f"it may have {self.max_labels} labels")
-        self.grow(labels)
-        for voter, saved in zip(self.voters, self.saved_members(state, len(self.voters)), strict=True):
+        for voter, saved in zip(
+            self.voters, self.saved_members(state, len(self.voters), labels), strict=True
+        ):
             voter.restore(saved, 2, ())
+        self.grow(labels)
 
     def memory(self, labels: int, features: Any = None) -> int:
         return super().memory(2, features) + labels * self.settings.bits

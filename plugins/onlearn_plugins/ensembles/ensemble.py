@@ -18,7 +18,7 @@ from onlearn.sdk import (
     Tokens,
     Vectors,
 )
-from onlearn_plugins.ensembles.voter import Voter
+from onlearn_plugins.ensembles.voter import Voter, anonymous
 
 MEMBERS_SHOWN = 20
 _REASONS = 20
@@ -42,10 +42,23 @@ class Ensemble(Learner):
     def check(self, features: Any) -> None:
         self.voters[0].learner.check(features)
 
-    def withdraw(self, chunk: Chunk) -> None:
-        """For members that are taught the labels as they are. Others override it."""
+    def grow(self, labels: int) -> None:
         for voter in self.voters:
-            voter.withdraw(chunk)
+            voter.grow(labels, self.label_names)
+
+    def shared_out(self, chunk: Chunk) -> Iterable[tuple[Voter, Chunk]]:
+        """Each member with what it is taught of these lessons."""
+        return ((voter, chunk) for voter in self.voters)
+
+    def take_back(self, chunk: Chunk) -> None:
+        for voter, lessons in self.shared_out(chunk):
+            if voter.taught:
+                voter.learner.take_back(anonymous(lessons))
+
+    def withdraw(self, chunk: Chunk) -> None:
+        for voter, lessons in self.shared_out(chunk):
+            if voter.taught:
+                voter.learner.withdraw(anonymous(lessons))
 
     def fit(self) -> None:
         for voter in self.voters:
@@ -55,14 +68,18 @@ class Ensemble(Learner):
     def state(self) -> State:
         return {"members": [voter.state() for voter in self.voters]}
 
-    def saved_members(self, state: State, count: int) -> list[Any]:
+    def saved_members(self, state: State, count: int, labels: int) -> list[Any]:
+        if labels > (self.max_labels or labels):
+            raise BadState(f"it may have {self.max_labels} labels")
         members = state.get("members")
         if not isinstance(members, list) or len(members) != count:
             raise BadState(f"members must list {count} states")
         return members
 
     def restore(self, state: State, labels: int) -> None:
-        for voter, saved in zip(self.voters, self.saved_members(state, len(self.voters)), strict=True):
+        for voter, saved in zip(
+            self.voters, self.saved_members(state, len(self.voters), labels), strict=True
+        ):
             voter.restore(saved, labels, self.label_names)
 
     def memory(self, labels: int, features: Any = None) -> int:

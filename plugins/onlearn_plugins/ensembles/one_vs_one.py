@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from onlearn import sdk
-from onlearn.sdk import BadState, Chunk, Context, Floats, Integers, LearnerChoice, Names, Reasons, State
+from onlearn.sdk import Chunk, Context, Floats, Integers, LearnerChoice, Names, Reasons, State
 from onlearn_plugins.ensembles.ensemble import Ensemble, merged, roll_call, room_for_members
 from onlearn_plugins.ensembles.voter import Voter
 
@@ -85,15 +85,7 @@ class OneVsOne(Ensemble):
         scores /= scores.sum(axis=1, keepdims=True)
         return scores
 
-    def take_back(self, chunk: Chunk) -> None:
-        for voter, lesson in self._each_pair(chunk):
-            voter.take_back(lesson)
-
-    def withdraw(self, chunk: Chunk) -> None:
-        for voter, lesson in self._each_pair(chunk):
-            voter.withdraw(lesson)
-
-    def _each_pair(self, chunk: Chunk) -> Iterator[tuple[Voter, Chunk]]:
+    def shared_out(self, chunk: Chunk) -> Iterator[tuple[Voter, Chunk]]:
         for sample, label in enumerate(chunk.targets.astype(np.int64).tolist()):
             for other in range(self._labels):
                 lesson = replace(chunk[sample : sample + 1], targets=np.array([float(other < label)]))
@@ -120,9 +112,7 @@ class OneVsOne(Ensemble):
         return {"members": [voter.state() for voter in self._pairs.values()]}
 
     def restore(self, state: State, labels: int) -> None:
-        if labels > (self.max_labels or 0):
-            raise BadState(f"it may have {self.max_labels} labels")
-        saved = self.saved_members(state, _members(labels))
+        saved = self.saved_members(state, _members(labels), labels)
         self.grow(labels)
         for (pair, voter), own in zip(self._pairs.items(), saved, strict=True):
             voter.restore(own, 2, self._sides(*pair))

@@ -1,5 +1,6 @@
 """A binary learner per label."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -7,8 +8,9 @@ import numpy as np
 from msgspec import Meta
 
 from onlearn import sdk
-from onlearn.sdk import BadState, Chunk, Context, Floats, Integers, LearnerChoice, Names, Reasons, State
+from onlearn.sdk import Chunk, Context, Floats, Integers, LearnerChoice, Names, Reasons, State
 from onlearn_plugins.ensembles.ensemble import Ensemble, roll_call, room_for_members
+from onlearn_plugins.ensembles.voter import Voter
 
 _LABELS = (8192, 4096, 2048, 1024, 512, 256, 128, 64, 32, 16, 8, 4, 2)
 _TINY = 1e-300
@@ -44,8 +46,7 @@ class OneVsRest(Ensemble):
         self.voters += [self._spare.twin(self._sides(label)) for label in range(len(self.voters) - 1, labels)]
 
     def learn(self, chunk: Chunk) -> Floats:
-        answers = [voter.learn(_for(label, chunk)) for label, voter in enumerate(self.voters, -1)]
-        return self._decide(answers[1:])
+        return self._decide([voter.learn(lessons) for voter, lessons in self.shared_out(chunk)][1:])
 
     def score(self, features: Any, users: Integers) -> Floats:
         return self._decide([voter.score(features) for voter in self.voters[1:]])
@@ -56,13 +57,9 @@ class OneVsRest(Ensemble):
         scores: Floats = claims / claims.sum(axis=1, keepdims=True)
         return scores
 
-    def take_back(self, chunk: Chunk) -> None:
+    def shared_out(self, chunk: Chunk) -> Iterator[tuple[Voter, Chunk]]:
         for label, voter in enumerate(self.voters, -1):
-            voter.take_back(_for(label, chunk))
-
-    def withdraw(self, chunk: Chunk) -> None:
-        for label, voter in enumerate(self.voters, -1):
-            voter.withdraw(_for(label, chunk))
+            yield voter, replace(chunk, targets=(chunk.targets == label).astype(np.float64))
 
     def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
         voter = self.voters[label + 1]
@@ -77,17 +74,11 @@ class OneVsRest(Ensemble):
         return roll_call(f"A {self._spare.name} for each of {len(members)} labels.", members, names)
 
     def restore(self, state: State, labels: int) -> None:
-        if labels > (self.max_labels or 0):
-            raise BadState(f"it may have {self.max_labels} labels")
+        saved = self.saved_members(state, labels + 1, labels)
         self.grow(labels)
-        saved = self.saved_members(state, labels + 1)
         for label, voter in enumerate(self.voters, -1):
             voter.restore(saved[label + 1], 2, self._sides(label) if label >= 0 else ())
 
     def memory(self, labels: int, features: Any = None) -> int:
         to_come = max(labels + 1 - len(self.voters), 0)
         return super().memory(2, features) + to_come * self._spare.learner.memory(2, features)
-
-
-def _for(label: int, chunk: Chunk) -> Chunk:
-    return replace(chunk, targets=(chunk.targets == label).astype(np.float64))

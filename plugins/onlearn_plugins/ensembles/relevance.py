@@ -11,7 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from onlearn.sdk import BadState, Chunk, Floats, Integers, State, Table, Tokens, Vectors, kernel, read_array
+from onlearn.sdk import (
+    BadState,
+    Chunk,
+    Floats,
+    Integers,
+    Shapes,
+    State,
+    Tables,
+    Tokens,
+    Vectors,
+    kernel,
+    read_array,
+)
 
 Hashes = NDArray[np.uint64]
 
@@ -134,19 +146,15 @@ class Relevance:
         self._by_position = by_position
         self._row_of: dict[int, int] = {}
         self._owners: list[int] = []
-        self._tables = {"facts": Table(), "masses": Table(), "means": Table()}
+        self._tables = Tables(_shapes(0, 0))
         self._totals: Floats = np.zeros(0)
         self._count = self.lessons = 0
 
     def grow(self, labels: int) -> None:
         self._totals = np.pad(self._totals, (0, labels - len(self._totals)))
 
-    def _shapes(self, count: int, labels: int) -> list[tuple[int, int]]:
-        return [(count, _FACTS), (count, labels), (count, labels)]
-
     def _arrays(self) -> list[Floats]:
-        shapes = self._shapes(self._count, len(self._totals))
-        return [table.grow_to(*shape) for table, shape in zip(self._tables.values(), shapes, strict=True)]
+        return self._tables.grow_to(_shapes(self._count, len(self._totals)))
 
     def learn(self, chunk: Chunk) -> None:
         entries = entries_of(chunk.features)
@@ -184,12 +192,12 @@ class Relevance:
             self.restore(state | thinned, 0, len(self._totals))
 
     def state(self) -> State:
-        state: State = {name: table.state() for name, table in self._tables.items()}
-        state |= {
-            "keys": np.array(list(self._row_of), np.uint64),
-            "owners": np.array(self._owners, np.uint64),
-        }
-        return state | {"totals": self._totals, "lessons": np.array([self.lessons], np.int64)}
+        rows = {"keys": np.array(list(self._row_of), np.uint64), "owners": np.array(self._owners, np.uint64)}
+        return (
+            self._tables.state()
+            | rows
+            | {"totals": self._totals, "lessons": np.array([self.lessons], np.int64)}
+        )
 
     def restore(self, state: Any, width: int, labels: int) -> None:
         keys = read_array(state, "keys", (None,), np.uint64).tolist()
@@ -200,10 +208,8 @@ class Relevance:
         self._count = width if self._by_position else len(keys)
         self._totals = read_array(state, "totals", (labels,), low=0)
         self.lessons = int(read_array(state, "lessons", (1,), np.int64, low=0, high=2**52)[0])
-        self._tables = {name: Table() for name in self._tables}
-        shapes = self._shapes(self._count, labels) if labels else [(0, 0)] * 3
-        for (name, table), shape in zip(self._tables.items(), shapes, strict=True):
-            table.restore(state, name, *shape)
+        self._tables, shapes = Tables(_shapes(0, 0)), _shapes(self._count, labels)
+        self._tables.restore(state, shapes if labels else dict.fromkeys(shapes, (0, 0)))
         if labels:
             read_array(
                 {"a label": state["facts"][:, _PEAK_LABEL]}, "a label", (None,), low=0, high=labels - 1
@@ -219,5 +225,9 @@ class Relevance:
             new = sum(len(x) if type(x) is tuple else 1 for row in features.rows for x in row.values())
             count = min(count + new, MOST_HASHES)
         # A hash also has a place in a dict and in a list.
-        tables = sum(Table.memory(*shape) for shape in self._shapes(count, labels))
+        tables = Tables.memory(_shapes(count, labels))
         return tables + 160 * count * (not self._by_position) + 8 * labels + 8
+
+
+def _shapes(count: int, labels: int) -> Shapes:
+    return {"facts": (count, _FACTS), "masses": (count, labels), "means": (count, labels)}

@@ -12,7 +12,6 @@ from msgspec import Meta
 
 from onlearn import sdk
 from onlearn.sdk import (
-    BadState,
     Chunk,
     Context,
     Floats,
@@ -77,14 +76,12 @@ class Stacking(Ensemble):
         for member in self._members:
             member.learner.check(features)
 
-    def withdraw(self, chunk: Chunk) -> None:
-        for member in self._members:
-            member.withdraw(chunk)
+    def shared_out(self, chunk: Chunk) -> list[tuple[Voter, Chunk]]:
+        return [(member, chunk) for member in self._members]
 
     def grow(self, labels: int) -> None:
         self._label_age[0] = 0
-        for voter in self.voters:
-            voter.grow(labels, self.label_names)
+        super().grow(labels)
 
     def _stacked(self, answers: list[Floats]) -> Vectors:
         """Label by label, so that the columns of labels still to come are missing ones at the end."""
@@ -139,8 +136,6 @@ class Stacking(Ensemble):
         return {**super().state(), "label_age": self._label_age}
 
     def restore(self, state: State, labels: int) -> None:
-        if labels > (self.max_labels or 0):
-            raise BadState(f"it may have {self.max_labels} labels")
         self._label_age = read_array(state, "label_age", (1,), np.int64, low=0, high=_NEW_LABEL)
         super().restore(state, labels)
 

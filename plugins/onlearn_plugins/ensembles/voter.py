@@ -58,7 +58,7 @@ class Voter:
         if not self.taught:
             self.learner.grow(self._labels)
             self.taught = True
-        return self.learner.learn(_anonymous(chunk))
+        return self.learner.learn(anonymous(chunk))
 
     def learn_some(self, chunk: Chunk, wanted: NDArray[np.bool_]) -> Floats:
         """Learns the wanted lessons and only scores the others, each unbroken run of them in one call."""
@@ -74,14 +74,6 @@ class Voter:
         if not self.taught:
             return np.full((len(features), self._labels), 0.0 if self.learner.regresses else 1 / self._labels)
         return self.learner.score(features, np.zeros(len(features), np.int64))
-
-    def take_back(self, chunk: Chunk) -> None:
-        if self.taught:
-            self.learner.take_back(_anonymous(chunk))
-
-    def withdraw(self, chunk: Chunk) -> None:
-        if self.taught:
-            self.learner.withdraw(_anonymous(chunk))
 
     def can(self, ability: str) -> bool:
         return self.taught and ability in self.learner.abilities
@@ -102,7 +94,7 @@ class Voter:
             self.learner.restore(state, labels)
 
 
-def _anonymous(chunk: Chunk) -> Chunk:
+def anonymous(chunk: Chunk) -> Chunk:
     weights = np.minimum(np.maximum(chunk.weights, _LIGHTEST), _HEAVIEST)
     return Chunk(chunk.features, chunk.targets, weights, np.zeros(len(chunk), np.int64), chunk.seqs)
 

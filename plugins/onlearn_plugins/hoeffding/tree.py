@@ -20,10 +20,11 @@ from onlearn.sdk import (
     Learner,
     Names,
     Reasons,
+    Shapes,
     Sparse,
     Standardised,
     State,
-    Table,
+    Tables,
 )
 from onlearn_plugins.hoeffding import leaves
 from onlearn_plugins.hoeffding.leaves import (
@@ -38,7 +39,6 @@ from onlearn_plugins.hoeffding.leaves import (
     WILD,
 )
 
-_TABLES = {"nodes": 2, "counts": 2, "kinds": 1, "tallies": 2, "seen": 2, "stats": 4}
 _NO_LESSONS, _NO_USERS = np.zeros(0), np.zeros(0, np.int64)
 
 
@@ -87,20 +87,14 @@ class HoeffdingTree(Learner):
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
-        self._tables = {name: Table(dimensions) for name, dimensions in _TABLES.items()}
+        self._tables = Tables(_shapes(1, 0, 0))
         self._leaves = 1
         self.rehearses = settings.rehearse
         self.grow(0)
 
     def grow(self, labels: int) -> None:
         self._labels = labels
-        for table, shape in zip(
-            self._tables.values(), _shapes(self._leaves, self.width, labels), strict=True
-        ):
-            table.grow_to(*shape)
-
-    def _arrays(self) -> list[Floats]:
-        return [table.array for table in self._tables.values()]
+        self._tables.grow_to(_shapes(self._leaves, self.width, labels))
 
     def learn(self, chunk: Chunk) -> Floats:
         self.grow(self._labels)
@@ -114,14 +108,14 @@ class HoeffdingTree(Learner):
         rule = self.settings.grace, self.settings.leaves == "adaptive"
         while start < len(logs):
             start, due = leaves.run(
-                leaves.Arrays(*self._arrays()), x.raw_entries, targets, weights, *rule, start, logs
+                leaves.Arrays(*self._tables.arrays()), x.raw_entries, targets, weights, *rule, start, logs
             )
             if due >= 0:
                 self._try_split(due)
         return logs
 
     def _try_split(self, node: int) -> None:
-        nodes, _, kinds, tallies, all_seen, stats = self._arrays()
+        nodes, _, kinds, tallies, all_seen, stats = self._tables.arrays()
         leaf = int(nodes[node, LEAF])
         seen, tallies[leaf, TRIED] = all_seen[leaf, : self._labels], tallies[leaf, LESSONS]
         if (
@@ -148,7 +142,7 @@ class HoeffdingTree(Learner):
         child = 2 * self._leaves - 1
         self._leaves += 1
         self.grow(self._labels)
-        nodes, counts, _, tallies, seen, stats = self._arrays()
+        nodes, counts, _, tallies, seen, stats = self._tables.arrays()
         leaf = int(nodes[node, LEAF])
         nodes[child : child + 2, LEAF] = leaf, self._leaves - 1
         nodes[node, [CHILD, COLUMN, THRESHOLD]] = child, column, threshold
@@ -156,14 +150,14 @@ class HoeffdingTree(Learner):
         tallies[leaf] = seen[leaf] = stats[leaf] = 0
 
     def _test(self, node: int, child: int, names: Names) -> str:
-        nodes, _, kinds, *_ = self._arrays()
+        nodes, _, kinds, *_ = self._tables.arrays()
         column, right = int(nodes[node, COLUMN]), child > nodes[node, CHILD]
         if kinds[column] == CATEGORY:
             return names.column(column) if right else f"not {names.column(column)}"
         return f"{names.column(column)} {'>' if right else '≤'} {nodes[node, THRESHOLD]:.6g}"
 
     def explain(self, features: Standardised, user: int, label: int, names: Names) -> Reasons:
-        nodes, counts, kinds, *_ = self._arrays()
+        nodes, counts, kinds, *_ = self._tables.arrays()
         x = features.only(np.arange(features.offsets[0], features.offsets[1]))
         tame = (x.columns != x.fields) | (np.abs(x.raw - x.centres) * x.gains <= WILD)
         values = dict(zip(x.columns[tame].tolist(), x.raw[tame].tolist(), strict=True))
@@ -184,7 +178,7 @@ class HoeffdingTree(Learner):
         return sorted(reasons, key=lambda reason: -abs(reason[1]))
 
     def inspect(self, names: Names) -> tuple[str, Any]:
-        nodes, counts, *_ = self._arrays()
+        nodes, counts, *_ = self._tables.arrays()
         lines, shown, pending = [], [], [(0, 0, "all")]
         while pending:
             node, depth, test = pending.pop()
@@ -210,16 +204,15 @@ class HoeffdingTree(Learner):
         return "\n".join(lines), {"leaves": self._leaves, "nodes": shown}
 
     def state(self) -> State:
-        return {"leaves": self._leaves, **{name: table.state() for name, table in self._tables.items()}}
+        return {"leaves": self._leaves, **self._tables.state()}
 
     def restore(self, state: State, labels: int) -> None:
         if type(count := state.get("leaves")) is not int or not 1 <= count <= self.settings.max_leaves:
             raise BadState("leaves must be a count, within the settings")
         self._labels, self._leaves = labels, count
-        for (name, table), shape in zip(
-            self._tables.items(), _shapes(count, self.width, labels), strict=True
-        ):
-            table.restore(state, name, *shape, low=None if name in ("nodes", "stats") else 0)
+        self._tables.restore(
+            state, _shapes(count, self.width, labels), self._tables.keys() - {"nodes", "stats"}
+        )
         children, columns, places = state["nodes"][:, [CHILD, COLUMN, LEAF]].T
         own = np.flatnonzero(children)
         # Every node but the root is the child of one earlier node, so no path can loop or fan out for ever.
@@ -235,10 +228,9 @@ class HoeffdingTree(Learner):
         width, coming = (self.width, 0) if features is None else (features.width, len(features))
         # Each leaf may be about to split.
         count = self._leaves + min(coming, self._leaves + coming // self.settings.grace)
-        shapes = _shapes(min(count, self.settings.max_leaves), width, labels)
-        return sum([Table.memory(*shape) for shape in shapes])
+        return Tables.memory(_shapes(min(count, self.settings.max_leaves), width, labels))
 
 
-def _shapes(count: int, width: int, labels: int) -> list[tuple[int, ...]]:
-    nodes = 2 * count - 1
-    return [(nodes, 4), (nodes, labels), (width,), (count, 4), (count, labels), (count, width, labels, STATS)]
+def _shapes(count: int, width: int, labels: int) -> Shapes:
+    tree: Shapes = {"nodes": (2 * count - 1, 4), "counts": (2 * count - 1, labels), "kinds": (width,)}
+    return tree | {"tallies": (count, 4), "seen": (count, labels), "stats": (count, width, labels, STATS)}

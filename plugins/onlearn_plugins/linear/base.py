@@ -8,7 +8,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from onlearn.sdk import Chunk, Context, Floats, Integers, Learner, Names, Reasons, Sparse, State, Table
+from onlearn.sdk import (
+    Chunk,
+    Context,
+    Floats,
+    Integers,
+    Learner,
+    Names,
+    Reasons,
+    Shapes,
+    Sparse,
+    State,
+    Tables,
+)
 from onlearn_plugins.linear.showing import explain_weights, inspect_weights, rows_of
 
 _NO_LESSONS = np.zeros(0)
@@ -26,11 +38,11 @@ class LinearLearner(Learner):
         super().__init__(settings, context)
         self.scaled = settings.scale
         self.rehearses = settings.scale if settings.rehearse is None else settings.rehearse
-        self.tables = {name: Table(len(shape)) for name, shape in self.shapes(0, 0).items()}
+        self.tables = Tables(self.shapes(0, 0))
         self.labels, self._grown_width = 0, -1
         self.grow(0)
 
-    def shapes(self, labels: int, width: int) -> dict[str, tuple[int, ...]]:
+    def shapes(self, labels: int, width: int) -> Shapes:
         return {"weights": (width + 1, labels)}
 
     @abstractmethod
@@ -43,8 +55,7 @@ class LinearLearner(Learner):
     def grow(self, labels: int) -> None:
         if labels != self.labels or self.width != self._grown_width:
             self.labels, self._grown_width = labels, self.width
-            for name, shape in self.shapes(labels, self.width).items():
-                self.tables[name].grow_to(*shape)
+            self.tables.grow_to(self.shapes(labels, self.width))
 
     def learn(self, chunk: Chunk) -> Floats:
         self.grow(self.labels)
@@ -64,13 +75,11 @@ class LinearLearner(Learner):
         return inspect_weights(self, self.answering_weights(np.arange(self.width + 1)), names)
 
     def state(self) -> State:
-        return {name: table.state() for name, table in self.tables.items()}
+        return self.tables.state()
 
     def restore(self, state: State, labels: int) -> None:
         self.labels, self._grown_width = labels, self.width
-        for name, shape in self.shapes(labels, self.width).items():
-            self.tables[name].restore(state, name, *shape, low=0 if name in self.never_negative else None)
+        self.tables.restore(state, self.shapes(labels, self.width), self.never_negative)
 
     def memory(self, labels: int, features: Any = None) -> int:
-        width = self.width if features is None else features.width
-        return sum([Table.memory(*shape) for shape in self.shapes(labels, width).values()])
+        return Tables.memory(self.shapes(labels, self.width if features is None else features.width))

@@ -11,13 +11,7 @@ import numpy as np
 from msgspec import Meta
 
 from onlearn import sdk
-from onlearn.sdk import (
-    Context,
-    Entries,
-    Floats,
-    Sparse,
-    kernel,
-)
+from onlearn.sdk import Context, Entries, Floats, Sparse, kernel
 from onlearn_plugins.linear.base import LinearLearner
 
 _KEPT = 1 - 1e-4

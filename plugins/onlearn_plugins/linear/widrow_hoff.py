@@ -11,15 +11,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from onlearn import sdk
-from onlearn.sdk import (
-    Context,
-    Entries,
-    Floats,
-    Sparse,
-    State,
-    kernel,
-    read_array,
-)
+from onlearn.sdk import Context, Entries, Floats, Sparse, State, kernel, read_array
 from onlearn_plugins.linear.base import LinearLearner
 
 _LESSONS, _IN_USE, _AGREEMENT, _POWER = range(4)
@@ -66,8 +58,8 @@ def _pace(trend: Floats, last_errors: Floats, errors: Floats, true: int, in_use:
 
 
 class _Learned(NamedTuple):
-    w: Floats
     trend: Floats
+    w: Floats
     last_errors: Floats
     last_seen: Floats
 
@@ -84,7 +76,7 @@ def _run(
     responses: Floats,
 ) -> None:
     """Answers every sample, and learns from as many as there are `targets`."""
-    w, trend, last_errors, last_seen = learned
+    trend, w, last_errors, last_seen = learned
     offsets, columns, x = given.offsets, given.columns, given.values
     labels = responses.shape[1]
     errors = np.empty(labels)
@@ -170,12 +162,9 @@ class WidrowHoff(LinearLearner):
         return {"weights": (width + 1, labels), "last_errors": (labels,), "last_seen": (width,)}
 
     def run(self, x: Sparse, targets: Floats, weights: Floats, answers: Floats) -> None:
-        tables = self.tables
-        learned = _Learned(
-            tables["weights"].array, self._trend, tables["last_errors"].array, tables["last_seen"].array
-        )
+        w, last_errors, last_seen = self.tables.arrays()
         rule = self.settings.rate, self.settings.adapt, self.regresses
-        _run(learned, x.entries, targets, weights, *rule, answers)
+        _run(_Learned(self._trend, w, last_errors, last_seen), x.entries, targets, weights, *rule, answers)
 
     def state(self) -> State:
         return {**super().state(), "trend": self._trend}

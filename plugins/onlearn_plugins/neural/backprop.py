@@ -92,8 +92,7 @@ class Backprop(Learner):
             ),
         ] = 0.0
         adapt: Annotated[
-            bool,
-            Meta(description="Adapts each layer's rate to its input's size, the features and the task."),
+            bool, Meta(description="Adapts each layer's rate to its input's size, the features and the task.")
         ] = True
         scale: Annotated[
             bool,

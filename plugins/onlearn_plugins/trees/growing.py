@@ -38,8 +38,7 @@ class TreeSettings(BatchLearner.Settings, frozen=True):
         float, Meta(ge=1e-6, le=0.5, description="With `post`, a smaller one prunes harder.")
     ] = 0.25
     min_leaf: Annotated[
-        int,
-        Meta(ge=1, le=1_000_000, description="With pruning, two branches must have this many samples."),
+        int, Meta(ge=1, le=1_000_000, description="With pruning, two branches must have this many samples.")
     ] = 2
     max_depth: Annotated[int, Meta(ge=1, le=DEEPEST, description="The most tests on a path.")] = 50
 

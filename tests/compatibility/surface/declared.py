@@ -21,8 +21,8 @@ _LOGGING = re.compile(r"(log|.*get_logger\(\))\.(info|warning|error|exception)")
 def facts():
     for op, request in REQUESTS.items():
         yield from _fields(f"request {op}", types.type_info(request))
-    for name in set(errors.__all__) - {"OnlearnError"}:
-        yield f"error {getattr(errors, name).code}: is raised as {name}"
+    for kind in errors.OnlearnError.__subclasses__():
+        yield f"error {kind.code}: is raised as {kind.__name__}"
     yield from _command("command onlearn", main)
     yield from _settings()
     yield from _plugins()

@@ -40,8 +40,14 @@ def facts():
         yield offer("fixture onlearn_daemon", name)
 
 
+def exported(module):
+    """`onlearn.errors` offers its exceptions."""
+    errors = (name for name, value in vars(module).items() if inspect.isclass(value) and _is_ours(value))
+    return getattr(module, "__all__", None) or list(errors)
+
+
 def _module(path, module):
-    for name in module.__all__:
+    for name in exported(module):
         value = getattr(module, name)
         yield offer(f"python {path}", name)
         if inspect.ismodule(value):
@@ -128,4 +134,4 @@ def _ours(cls):
 @cache
 def _public_classes():
     modules = map(importlib.import_module, _MODULES)
-    return set(filter(_is_ours, (getattr(module, name) for module in modules for name in module.__all__)))
+    return set(filter(_is_ours, (getattr(module, name) for module in modules for name in exported(module))))

@@ -27,7 +27,7 @@ _MAX_ACTIONS, _MAX_LOSSES = 1000, 10_000
 
 
 class Classification(Task):
-    score_range, no_guess = (0.0, 1.001), -1.0
+    taught_as, score_range, no_guess = "classify", (0.0, 1.001), -1.0
     metrics: LabelMetrics
 
     def __init__(self) -> None:

@@ -23,7 +23,7 @@ from onlearn.store.targets import ABSENT, GIVEN, UNLABELLED, Array, Targets
 
 
 class Regression(Task):
-    abilities = frozenset({"regress"})
+    taught_as, abilities = "regress", frozenset({"regress"})
     score_range, no_guess = (-sys.float_info.max, sys.float_info.max), math.nan
 
     def __init__(self) -> None:

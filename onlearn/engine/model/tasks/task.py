@@ -1,7 +1,8 @@
 """The base class of tasks.
 
 A target has three forms. Clients and rows have the target itself. The learner, the metrics and the index of
-ids have its *number*. A *guess* is the number of a prediction, which a row keeps in a form of the task's own.
+ids have its *number*, which no other target may share, or a correction would pass for a repeat. A *guess* is
+the number of a prediction, which a row keeps in a form of the task's own.
 """
 
 from abc import ABC, abstractmethod
@@ -45,6 +46,8 @@ class Numbered(NamedTuple):
 class Task(ABC):
     """One model's targets, scores, metrics and reply fields."""
 
+    # Learners are told this task, and get its numbers as those of labels or as values.
+    taught_as: ClassVar[str]
     # What a learner needs for it, what its scores lie between, and the guess of a model with no lesson.
     abilities: ClassVar[frozenset[str]] = frozenset()
     score_range: ClassVar[tuple[float, float]]
