@@ -59,14 +59,18 @@ class Peers:
         self.events.close(0)
 
     def refresh(self) -> None:
+        left: dict[int, Peer] = {}
         while self.events.getsockopt(_EVENTS) & _READABLE:
             event = self.events.recv_multipart()[0]
             kind, descriptor = (int.from_bytes(part, sys.byteorder) for part in (event[:2], event[2:]))
             if gone := self._open.pop(descriptor, None):
-                gone.is_there = False
+                gone.is_there, left[descriptor] = False, gone
                 self._silent.pop(descriptor, None)
                 self._ending.discard(descriptor)
             if kind == _ACCEPTED:
+                # The newcomer's first requests may have been read already, and put down to the one that left.
+                if descriptor in left and not self._guarded:
+                    left[descriptor].is_there = True
                 self._open[descriptor] = Peer(self._handshakes, self.refresh if self._guarded else None)
                 self._silent[descriptor] = None
         # The silent ones give way, so that strangers who only connect cannot keep a client out.
