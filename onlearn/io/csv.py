@@ -46,7 +46,7 @@ class TableReader:
         padded = usual >= named and not any(any(row[len(self._names) :]) for row in rows if len(row) == usual)
         self._widths = {len(self._names), usual if padded else len(self._names)}
         numbers = self._judge([row for row in rows if len(row) in self._widths], note)
-        if fields.shape is list and fields.recent:
+        if fields.shape is list and fields.schema.recent:
             self._check_order([row for row in rows if len(row) in self._widths][:100], numbers, note)
         if fields.shape is list and rows and padded:
             self._blocks = Blocks(self._layout, fields, numbers, self._separator, usual)
@@ -113,7 +113,7 @@ class TableReader:
         for row in rows:
             with suppress(BadRow):
                 xs.append([numbers.read(row[place] or "nan") for place in features])
-        if xs and (found := misplaced(xs, self._fields.recent)):
+        if xs and (found := misplaced(xs, self._fields.schema.recent)):
             columns = " and ".join(self._layout.column(features[index]) for index in found[:2])
             note(
                 f"{columns} seem to be out of the order that the model learned; a vector goes by order alone"

@@ -66,16 +66,12 @@ class SharedFields:
         return self.schema.row_type
 
     @cached_property
-    def recent(self) -> list[Any]:
-        return list(self.schema.recent)
-
-    @cached_property
     def kinds(self) -> dict[str, Kind | None]:
         """The record fields that the model declares or has met lately, and those of the files so far."""
         if self.schema.row_type is not dict:
             return {}
         kinds: dict[str, Kind | None] = {}
-        for x in self.recent:
+        for x in self.schema.recent:
             for name, value in x.items():
                 kind = _kind(value)
                 kinds[name] = kind if kinds.get(name, kind) == kind else None

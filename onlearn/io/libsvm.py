@@ -42,7 +42,9 @@ class Libsvm:
         needed = max(highest + 1 - self._first, 1)
         if fields.shape is list:
             fields.width = fields.width or (
-                len(fields.recent[-1]) if fields.recent else min(needed, Limits().vector_numbers)
+                len(fields.schema.recent[-1])
+                if fields.schema.recent
+                else min(needed, Limits().vector_numbers)
             )
         else:
             known = [int(name) + 1 - self._first for name in fields.kinds if _INDEX.fullmatch(f"{name}:")]

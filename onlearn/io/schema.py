@@ -1,9 +1,10 @@
 """What the readers need to know about the model that the samples are for."""
 
 import struct
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from onlearn._text import option
@@ -29,8 +30,8 @@ class Schema:
     # The order of a vector's numbers, and the declared kinds of a record's fields.
     columns: list[str] | None = None
     fields: Mapping[str, str] = field(default_factory=dict)
-    # Samples that the model has learned. They are read once, and only if a file needs them.
-    recent: Iterable[Any] = ()
+    # Fetches samples that the model has learned.
+    fetch_recent: Callable[[], Iterable[Any]] = tuple
     # Why the model can take no table.
     no_tables: str | None = None
 
@@ -61,16 +62,20 @@ class Schema:
                 f"or name the file's format with {option('format')}"
             )
         fields = extractor.get("fields", {}) if sample_type == "record" else {}
-        columns, recent = description["columns"], _recent(description, client)
         return cls(
             sample_type,
             label_type,
             labels=labels,
-            columns=columns,
+            columns=description["columns"],
             fields=fields,
-            recent=recent,
+            fetch_recent=partial(_recent, description, client),
             no_tables=no_tables,
         )
+
+    @cached_property
+    def recent(self) -> list[Any]:
+        """Fetched once, and only if a file needs them."""
+        return list(self.fetch_recent())
 
     @property
     def row_type(self) -> type | None:

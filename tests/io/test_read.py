@@ -130,3 +130,10 @@ def test_a_mark_for_missing_cells_may_be_a_number(file, missing):
 def test_a_mistaken_argument_is_named_at_once(file, call, cause):
     with pytest.raises(Invalid, match=cause):
         call(file("a,label\n1,x\n"))
+
+
+def test_one_schema_reads_every_file_by_the_models_fields(file, onlearn_client):
+    onlearn_client.create("m", "record", "logistic")
+    onlearn_client.learn("m", {"zip": "SW1"}, "a")
+    schema, path = Schema.of(onlearn_client.describe("m"), onlearn_client), file("zip,label\n1234,a\n")
+    assert [next(read(path, schema)).x for _ in range(2)] == [{"zip": "1234"}] * 2
