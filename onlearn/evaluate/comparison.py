@@ -22,7 +22,7 @@ from onlearn.evaluate.trial import MODEL, Trial, create
 from onlearn.io.errors import Note, unheard
 from onlearn.io.files import FileReader, Item
 from onlearn.io.numbers import looks_numeric
-from onlearn.io.reading import Reading, check_names
+from onlearn.io.reading import Reading, check_choice
 from onlearn.io.schema import Schema
 from onlearn.io.spool import Spool
 from onlearn.protocol.errors import Invalid, OnlearnError, Unreachable
@@ -61,7 +61,9 @@ def compare(
     **options: Any,
 ) -> Results:
     """Scores learners in a private daemon. The `options` are those of `Experiment` and `Reading`."""
-    check_names(options, {*Reading.__dataclass_fields__, *Experiment.__dataclass_fields__} - {"reading"})
+    known = {*Reading.__dataclass_fields__, *Experiment.__dataclass_fields__} - {"reading"}
+    for name in options:
+        check_choice("option", name, known)
     options = {name: each.item() if isinstance(each, np.generic) else each for name, each in options.items()}
     reading = Reading(**{name: options.pop(name) for name in options.keys() & Reading.__dataclass_fields__})
     learners = [learners] if isinstance(learners, str | dict) else learners

@@ -6,9 +6,9 @@ from os import PathLike
 from typing import Any, get_args
 
 from onlearn._text import option
-from onlearn.io.reading import Reading
+from onlearn.io.reading import Reading, check_choice
 from onlearn.io.spool import Passes
-from onlearn.protocol.errors import Invalid, suggest
+from onlearn.protocol.errors import Invalid
 from onlearn.protocol.requests import PluginChoice, TaskName
 
 # A file, or a list of files, or else pairs `(x, y)` and `Sample`s.
@@ -37,8 +37,7 @@ class Experiment:
         methods = [name for name in ("delay", "holdout", "folds", "test") if getattr(self, name) is not None]
         if len(methods) > 1:
             raise Invalid(f"{' and '.join(map(option, methods))} are different ways to evaluate; choose one")
-        if self.task not in (None, *get_args(TaskName)):
-            raise Invalid(f"there is no task {self.task!r}; {suggest(str(self.task), get_args(TaskName))}")
+        check_choice("task", self.task, get_args(TaskName))
         if self.holdout is not None and not 0 < self.holdout < 1:
             raise Invalid(f"{option('holdout')} is a share, such as 0.3")
         for name, least in (("delay", 0), ("folds", 2), ("epochs", 1), ("seed", 0)):

@@ -8,7 +8,7 @@ from typing import Any
 from onlearn.client.batches import NamedRow, Sample
 from onlearn.io.errors import Note, unheard
 from onlearn.io.files import FileReader
-from onlearn.io.reading import Reading, check_names
+from onlearn.io.reading import Reading, check_choice
 from onlearn.io.schema import Schema
 from onlearn.protocol.errors import Invalid
 
@@ -31,7 +31,8 @@ def read(
     """
     if not isinstance(schema := schema or Schema(), Schema):
         raise Invalid("`schema` must be a `Schema`, such as Schema('vector')")
-    check_names(options, Reading.__dataclass_fields__)
+    for name in options:
+        check_choice("option", name, Reading.__dataclass_fields__)
     # The schema keeps the first table's order of columns, so that later ones follow it.
     on_columns = partial(setattr, schema, "columns")
     reader = FileReader(schema, Reading(**options), labelled, label_all, warn, on_columns)

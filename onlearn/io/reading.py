@@ -33,8 +33,7 @@ class Reading:
         if not all(isinstance(name, str | None) for name in (self.label, self.id, *self.text, *self.ignore)):
             # Python counts from 0 and tables from 1, so a bare number could mean either.
             raise Invalid("give a column by its name, or by its number as text: '1' is the first")
-        if self.format not in (None, *FORMATS):
-            raise Invalid(f"there is no format {self.format!r}; {suggest(str(self.format), FORMATS)}")
+        check_choice("format", self.format, FORMATS)
         if self.decimal not in (None, ".", ","):
             raise Invalid("the decimal mark is a point or a comma")
         try:
@@ -44,9 +43,10 @@ class Reading:
             raise Invalid(f"{self.encoding!r} is not an encoding; try cp1252 or utf-16") from None
 
 
-def check_names(options: Iterable[str], known: Collection[str]) -> None:
-    for name in set(options).difference(known):
-        raise Invalid(f"there is no option {name!r}; {suggest(name, known)}")
+def check_choice(noun: str, given: Any, known: Collection[str]) -> None:
+    """None leaves the choice open."""
+    if given not in (None, *known):
+        raise Invalid(f"there is no {noun} {given!r}; {suggest(str(given), known)}")
 
 
 def _several(given: Any) -> tuple[Any, ...]:

@@ -8,7 +8,8 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from onlearn._text import option
-from onlearn.protocol.errors import Forbidden, Invalid, suggest
+from onlearn.io.reading import check_choice
+from onlearn.protocol.errors import Forbidden, Invalid
 from onlearn.protocol.requests import SampleType
 
 if TYPE_CHECKING:
@@ -36,9 +37,7 @@ class Schema:
     no_tables: str | None = None
 
     def __post_init__(self) -> None:
-        if self.sample_type not in (None, *get_args(SampleType)):
-            cure = suggest(str(self.sample_type), get_args(SampleType))
-            raise Invalid(f"there is no `sample_type` {self.sample_type!r}; {cure}")
+        check_choice("`sample_type`", self.sample_type, get_args(SampleType))
         if self.label_type not in (str, int, bool, float):
             raise Invalid("`label_type` must be one of the types str, int, bool and float")
 

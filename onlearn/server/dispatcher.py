@@ -199,13 +199,8 @@ class Dispatcher:
             self.maintain(handle)
 
     def _reply(self, job: _Job) -> None:
-        engine, run, first, has_room_for = (
-            self._engine,
-            job.tickets,
-            job.tickets[0],
-            self.connections.has_room_for,
-        )
-        changes = first.request.changes
+        engine, run, first = self._engine, job.tickets, job.tickets[0]
+        changes, has_room_for = first.request.changes, self.connections.has_room_for
         if changes and first.context.durable is None:
             # No commit may have vouched for it, as with a `forget` that found nothing.
             engine.store.folder.disk.confirm_ownership()

@@ -145,7 +145,7 @@ def _add_models(client: Client, backup: ZipFile) -> tuple[dict[str, str], dict[s
 
 
 def _listing(client: Client) -> dict[str, dict[str, Any]]:
-    return {entry["model"]: entry for entry in all_models(client)}
+    return {entry["model"]: entry for entry in all_models(client, limit=100_000)}
 
 
 @click.command("restore")

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import get_args
 
 import click
 from msgspec.structs import asdict
@@ -31,9 +32,7 @@ def keys_command() -> None:
 
 @keys_command.command("make")
 @click.argument("name")
-@click.option(
-    "--role", required=True, type=click.Choice(["predict", "learn", "admin"]), help="What it may do."
-)
+@click.option("--role", required=True, type=click.Choice(get_args(Role)), help="What it may do.")
 @click.option("--prefix", default="", metavar="TEXT", help="Confine it to models whose names begin so.")
 @click.option(
     "--out",

@@ -11,9 +11,8 @@ from onlearn.cli.options import connected
 from onlearn.cli.output import Output, note, print_table
 from onlearn.cli.values import json_value, plugin_option, together
 from onlearn.client.sync import Client
-from onlearn.protocol.requests import TaskName
+from onlearn.protocol.requests import TaskName, WatchMode
 
-_PAGE = 100_000
 _HEADS = ["model", "status", "learned", "seq"]
 
 
@@ -24,7 +23,7 @@ model_options = together(
     click.option("--hold", metavar="JSON", help="How many held samples to keep, in the same form."),
     click.option(
         "--watch",
-        type=click.Choice(["errors", "corrections", "off"]),
+        type=click.Choice(get_args(WatchMode)),
         help="What raises the drift alarm: corrections, for a model that is taught only its mistakes.",
     ),
 )
@@ -70,16 +69,18 @@ def create_command(
 @connected
 def models_command(client: Client, output: Output, prefix: str | None) -> None:
     """List the models."""
-    models = all_models(client, prefix)
+    models = all_models(client, prefix=prefix)
     output.table(models, _HEADS, ([model[head] for head in _HEADS] for model in models))
 
 
-def all_models(client: Client, prefix: str | None = None) -> Iterator[dict[str, Any]]:
-    page = client.models(prefix=prefix, limit=_PAGE)
-    yield from page["models"]
-    while page["more"]:
-        page = client.models(prefix=prefix, after=page["models"][-1]["model"], limit=_PAGE)
+def all_models(client: Client, **asking: Any) -> Iterator[dict[str, Any]]:
+    after = None
+    while True:
+        page = client.models(after=after, **asking)
         yield from page["models"]
+        if not page["more"]:
+            return
+        after = page["models"][-1]["model"]
 
 
 @click.command("describe")

@@ -1,4 +1,4 @@
-"""Stands in for an `Session` when the endpoint is a cluster: it has one for each shard that it uses."""
+"""Stands in for a `Session` when the endpoint is a cluster: it has one for each shard that it uses."""
 
 import time
 from contextlib import suppress

@@ -11,8 +11,26 @@ from pathlib import Path
 
 from onlearn.protocol.operations.stats import LatencyReport, latency_report
 
-# In seconds, from 50 µs to a minute. A last bucket takes what is slower.
-_BOUNDS = (*[float(f"{step}e{power}") for power in range(-5, 1) for step in (1, 2.5, 5)][2:-1], 10.0, 60.0)
+# In seconds. A last bucket takes what is slower.
+_BOUNDS = (
+    5e-5,
+    1e-4,
+    2.5e-4,
+    5e-4,
+    1e-3,
+    2.5e-3,
+    5e-3,
+    0.01,
+    0.025,
+    0.05,
+    0.1,
+    0.25,
+    0.5,
+    1.0,
+    2.5,
+    1e1,
+    6e1,
+)
 
 
 class Latency:
