@@ -19,8 +19,9 @@ def set_scene(ask):
         )
         if number in (7, 9):
             ask("snapshot", "m")
-    # From here on no chore trims, so what a client sees stands still.
-    ask("configure", "m", history={"samples": 100})
+        if number == 9:
+            # Before the history passes its bound again, since a chore would trim it at a time of its own.
+            ask("configure", "m", history={"samples": 100})
     ask("predict", "m", x=[5], id="waiting")
     ask("predict", "m", x=[6], id="waiting", user="private-user")
     ask("fork", "m", to="follower", learner={"name": "ledger", "decay": 0.5}, follow=True)
