@@ -33,6 +33,12 @@ class OvertakingOptions(PredictionOptions, total=False):
     overtake: bool
 
 
+class HoldingOptions(OvertakingOptions, total=False):
+    """`default` is taught to a held sample that gets no other label within the `hold` option's days."""
+
+    default: Any
+
+
 class RetentionOptions(TypedDict, total=False):
     samples: int
     bytes: int
@@ -190,7 +196,7 @@ class Operations(ABC, Generic[R]):
         *,
         id: str | None = None,
         explain: bool = False,
-        **asking: Unpack[OvertakingOptions],
+        **asking: Unpack[HoldingOptions],
     ) -> R:
         """Gives `label` and `scores`, or `value`. With `id`, the sample is held for `feedback`."""
         return self.request("predict", model=model, x=x, id=id, explain=explain, **asking)
@@ -235,7 +241,7 @@ class Operations(ABC, Generic[R]):
         xs: Collection[Any],
         *,
         ids: Collection[str | None] | None = None,
-        **asking: Unpack[OvertakingOptions],
+        **asking: Unpack[HoldingOptions],
     ) -> R:
         """Gives `labels` or `values` for one batch, and with `top` also `scores`."""
         return self.request("predict_many", model=model, xs=xs, ids=ids, **asking)

@@ -22,6 +22,7 @@ class Clock:
         self._believed_offset = self._offset = min(now(), last_known) - elapsed()
         self._jumped_at = elapsed()
         self._lock = threading.Lock()
+        self._stopwatches: dict[int, float] = {}
 
     def stamp(self) -> float:
         """The time for a new row, which no other row has, even where the clock goes over a stretch again."""
@@ -39,6 +40,11 @@ class Clock:
     def latest(self) -> float:
         """What it is at most. Things that will expire are dated by it."""
         return max(self._readings())
+
+    def stopwatch(self, number: int, saved: float) -> float:
+        """Seconds that have really passed. It goes on from `saved` when it is first read."""
+        elapsed = self.elapsed()
+        return elapsed + self._stopwatches.setdefault(number, saved - elapsed)
 
     def _readings(self) -> tuple[float, float]:
         with self._lock:

@@ -15,6 +15,7 @@ Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Positive = Annotated[int, Meta(ge=1, le=2**63 - 1)]
 Finite = Annotated[float, Meta(ge=-1e300, le=1e300)]
 Label = str | int | bool
+Target = Label | float
 PluginChoice = str | dict[str, Any]
 TaskName = Literal["classify", "regress"]
 WatchMode = Literal["errors", "corrections", "off"]
@@ -76,6 +77,11 @@ class Request(Struct, kw_only=True, forbid_unknown_fields=True, tag_field="op", 
     def needs_once(cls, fields: Mapping[str, Any]) -> bool:
         """Whether a repeat could do harm. Others go without, since `once` makes them wait for the disk."""
         return cls.changes and not fields.get("dry_run")
+
+    @property
+    def least_role(self) -> Role:
+        """A field may ask for more than the operation's `role`."""
+        return self.role
 
     @property
     def models(self) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from typing import Any
 import structlog
 
 from onlearn.engine.history.maintenance import ModelMaintenance
+from onlearn.engine.operations.defaults import teach_defaults
 from onlearn.engine.runtime.context import NeedsWorker, RequestContext
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import ModelHandle
@@ -105,7 +106,8 @@ class Dispatcher:
 
     def maintain(self, handle: ModelHandle) -> None:
         if not self.stopping:
-            self.work_on(handle.name or "", Ordering.LONG, partial(self._maintenance.maintain, handle))
+            chore = partial(self._maintenance.maintain, handle, teach_defaults)
+            self.work_on(handle.name or "", Ordering.LONG, chore)
 
     def work_on(self, name: str, ordering: Ordering, chore: Callable[[], None]) -> None:
         """Runs the daemon's own work on a worker, in its turn among that model's requests."""

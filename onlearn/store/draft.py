@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from onlearn.protocol.requests import Count, Finite
 from onlearn.store.committer import Write
@@ -66,6 +67,9 @@ def contents_of(store: Store, model: int) -> Contents:
     def held() -> Iterator[tuple[HeldEntry, bytes]]:
         for entry in store.reader.held_entries(model):
             if (body := store.reader.held_body(record.held.pool, entry.number)) is not None:
+                if entry.waits_from is not None:
+                    # The copy's stopwatch starts at 0.
+                    entry = replace(entry, waits_from=entry.waits_from - record.held.stopwatch)
                 yield entry, body
 
     return Contents(Summary.of(record), snapshots(), store.reader.rows(record, record.base), held())

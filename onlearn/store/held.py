@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from onlearn.protocol.requests import Count, Finite, Name
+from onlearn.protocol.requests import Count, Finite, Name, Target
 from onlearn.store.errors import Damaged
 from onlearn.store.shelves import Location
 
@@ -30,6 +30,7 @@ class HeldSample(Struct, frozen=True, array_like=True):
     user: Name | None
     pieces: list[Any]
     served: Served
+    default: Target | None = None
 
 
 class HeldEntry(Struct, frozen=True, array_like=True, gc=False):
@@ -42,6 +43,8 @@ class HeldEntry(Struct, frozen=True, array_like=True, gc=False):
     time: Finite
     certainty: Finite
     size: Count
+    # With a default label, what its pool's stopwatch showed when it was held.
+    waits_from: Finite | None = None
 
 
 class HeldHead(Struct, frozen=True, array_like=True):

@@ -51,9 +51,13 @@ class HeldTotals(Struct, frozen=True, array_like=True):
     pool: int
     samples: int = 0
     bytes: int = 0
+    # Of the samples without a default label.
     oldest_time: float | None = None
     expired: int = 0
     last_number: int = 0
+    # What times the samples with a default label, as last saved, and the earliest of their `waits_from`.
+    stopwatch: float = 0.0
+    first_wait: float | None = None
 
 
 class Erasure(Struct, frozen=True, array_like=True):

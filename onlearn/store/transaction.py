@@ -128,9 +128,16 @@ class Transaction:
             model,
             samples=held.samples + 1,
             bytes=held.bytes + entry.size,
-            oldest_time=held.oldest_time or entry.time,
+            oldest_time=held.oldest_time or (entry.time if entry.waits_from is None else None),
+            first_wait=entry.waits_from if held.first_wait is None else held.first_wait,
             last_number=max(held.last_number, entry.number),
         )
+        if entry.waits_from is not None:
+            self.advance_stopwatch(model, entry.waits_from)
+
+    def advance_stopwatch(self, model: int, reading: float) -> None:
+        if reading > self.record(model).held.stopwatch:
+            self.update_held(model, stopwatch=reading)
 
     def release(self, model: int, numbers: Iterable[int]) -> None:
         """Deletes the held samples that are still there."""

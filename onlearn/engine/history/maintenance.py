@@ -1,6 +1,6 @@
 """A model's work that nobody asks for: saving held samples, snapshots, trimming and following."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import structlog
@@ -9,6 +9,7 @@ from onlearn.engine.history.flush import finish_cleaning, flush
 from onlearn.engine.history.follow import is_behind
 from onlearn.engine.history.snapshot import is_unsaved, snapshot_due, take_snapshot
 from onlearn.engine.history.trim import excess_bytes, held_overflows, is_overdue, trim_held, trim_history
+from onlearn.engine.history.waiting import defaults_due, save_stopwatch, stopwatch_is_stale
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import ModelHandle, Staleness, WriteAccess
 from onlearn.protocol.errors import OnlearnError
@@ -74,7 +75,10 @@ class ModelMaintenance:
         self._claimed.add(model)
         return handle
 
-    def maintain(self, handle: ModelHandle) -> None:
+    def maintain(
+        self, handle: ModelHandle, teach_defaults: Callable[[Engine, WriteAccess], None] | None = None
+    ) -> None:
+        """Teaching is an operation, which this layer cannot import."""
         engine, ceiling = self._engine, self._ceiling
         with self._chore(handle) as writer:
             if handle.name is None:
@@ -82,6 +86,11 @@ class ModelMaintenance:
             flush(engine, writer)
             if self._cleaning_due(handle.staleness(), writer.record):
                 finish_cleaning(engine, writer)
+            if not engine.store.committer.failing:
+                if teach_defaults and defaults_due(writer.record, engine.clock):
+                    teach_defaults(engine, writer)
+                if stopwatch_is_stale(writer.record, engine.clock):
+                    save_stopwatch(engine, writer.record)
             record = writer.record
             if self._held_overflows(record):
                 trim_held(engine, writer, ceiling)
@@ -105,6 +114,8 @@ class ModelMaintenance:
             if handle.name and not handle.problem:
                 writer.save_held()
                 writer.await_commits()
+                if writer.record.held.first_wait is not None:
+                    save_stopwatch(self._engine, writer.record)
                 if is_unsaved(writer.record):
                     take_snapshot(self._engine, writer)
 
@@ -135,7 +146,9 @@ class ModelMaintenance:
         handle = self._engine.cache.known(record.id)
         staleness = handle.staleness() if handle else Staleness()
         return (
-            self._history_overflows(record)
+            stopwatch_is_stale(record, self._engine.clock)
+            or defaults_due(record, self._engine.clock)
+            or self._history_overflows(record)
             or self._held_overflows(record)
             or self._cleaning_due(staleness, record)
             or is_behind(self._engine, record)

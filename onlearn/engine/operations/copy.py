@@ -43,7 +43,11 @@ def fork(engine: Engine, request: ForkRequest, context: RequestContext) -> ForkR
         writer.committed_model()
         source, spec = writer.record, _forked_spec(engine, writer.record.spec, request)
         contents = contents_of(engine.store, source.id)
-        options = replace(source.options, paused=False) if request.follow else source.options
+        options = source.options
+        if request.follow:
+            options = replace(options, paused=False)
+            # It gets the default labels from its leader, and would otherwise learn them twice.
+            contents.held = ((replace(entry, waits_from=None), body) for entry, body in contents.held)
         with Draft(engine.store, replace(contents.summary, spec=spec, options=options)) as draft:
             learned, skipped = source.learned, 0
             if spec == source.spec:

@@ -85,7 +85,16 @@ def held(engine: Engine, request: HeldRequest, context: RequestContext) -> HeldR
         for entry in heapq.nsmallest(request.limit, entries, key=lambda entry: entry.certainty):
             sample = access.held.read(entry)
             x, prediction = joined(sample.pieces), access.model.task.held_prediction(sample.served)
-            samples.append({"id": sample.id, "user": sample.user, "x": x, **prediction, "time": entry.time})
+            samples.append(
+                {
+                    "id": sample.id,
+                    "user": sample.user,
+                    "x": x,
+                    **prediction,
+                    "time": entry.time,
+                    "default": None if entry.waits_from is None else sample.default,
+                }
+            )
             if (room := room - entry.size) < 0:
                 break
         return {"samples": samples, "more": len(samples) < len(entries)}

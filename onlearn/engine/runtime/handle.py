@@ -181,7 +181,7 @@ class ModelHandle:
     def _load(self) -> None:
         self._await_commits()
         if self._lineage.failed or self._held is None:
-            held = HeldSamples(self._store, self.record)
+            held = HeldSamples(self._store, self.record, self._clock)
             if self._held is not None:
                 held.take_unsaved(self._held)
             self._model, self._held, self._lineage = None, held, Lineage()

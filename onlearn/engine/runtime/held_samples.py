@@ -5,11 +5,14 @@ appended sixty times a second is written only a few times.
 """
 
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
-from onlearn.engine.clock import DAY
+from msgspec.structs import replace
+
+from onlearn.engine.clock import DAY, Clock
 from onlearn.engine.model.digests import digest, id_digest
 from onlearn.store.errors import Damaged
 from onlearn.store.held import HeldEntry, HeldSample, decode_held
@@ -18,19 +21,25 @@ from onlearn.store.rows import OVERHEAD
 from onlearn.store.store import Store
 from onlearn.store.transaction import Transaction
 
-_ENTRY_MEMORY = 360
+_ENTRY_MEMORY = 400
 
 
 class HeldSamples:
-    def __init__(self, store: Store, record: ModelRecord) -> None:
+    def __init__(self, store: Store, record: ModelRecord, clock: Clock) -> None:
         self._store = store
         self._model = record.id
         self._pool = record.held.pool
+        self._stopwatch = partial(clock.stopwatch, record.held.pool, record.held.stopwatch)
         self._last_number = record.held.last_number
         self.expired = record.held.expired
         entries = store.reader.held_entries(record.id) if record.held.samples else []
         # By the digest of the id, oldest first.
-        self.entries = OrderedDict((entry.id_digest, entry) for entry in entries)
+        self.entries = {entry.id_digest: entry for entry in entries}
+        # The same in two queues, since those with a default label leave by another clock.
+        self._plain: OrderedDict[bytes, HeldEntry] = OrderedDict()
+        self._defaulted: OrderedDict[bytes, HeldEntry] = OrderedDict()
+        for entry in entries:
+            self._queue(entry)[entry.id_digest] = entry
         if len(self.entries) != len(entries):
             raise Damaged("two held samples have one id")
         self.bytes = sum(entry.size for entry in entries)
@@ -62,7 +71,25 @@ class HeldSamples:
 
     def hold(self, sample: HeldSample, body: bytes, key: str | None, now: float) -> None:
         certainty = sample.served.probabilities[0] if sample.served.probabilities else 0.0
-        self._put(id_digest(sample.user, sample.id), digest("user", sample.user), key, now, certainty, body)
+        hashed, user = id_digest(sample.user, sample.id), digest("user", sample.user)
+        waits_from = None if sample.default is None else self._stopwatch()
+        self._put(HeldEntry(0, hashed, user, key, now, certainty, OVERHEAD + len(body), waits_from), body)
+
+    def has(self, entry: HeldEntry) -> bool:
+        return self.entries.get(entry.id_digest) == entry
+
+    def due(self, days: float | None) -> Iterator[HeldEntry]:
+        """Those whose default label is to be taught, oldest first."""
+        for entry in self._defaulted.values():
+            if days is None or self._stopwatch() - (entry.waits_from or 0.0) < days * DAY:
+                return
+            yield entry
+
+    def give_up(self, entry: HeldEntry) -> None:
+        """It leaves without a label, if it is still there."""
+        if self.has(entry):
+            self.release(entry.id_digest)
+            self.expired += 1
 
     def release(self, hashed: bytes) -> None:
         if (number := self._remove(hashed)) is not None:
@@ -76,37 +103,38 @@ class HeldSamples:
     def expire(self, samples: int, size: int, before: float, at_most: int) -> bool:
         """Lets the oldest go until the rest are within the bounds. False if `at_most` was not enough."""
         for _ in range(at_most):
-            oldest = next(iter(self.entries.values()), None)
-            if oldest is None or (
-                len(self.entries) <= samples and self.bytes <= size and oldest.time >= before
-            ):
+            oldest = _first(self._plain)
+            if len(self.entries) > samples or self.bytes > size:
+                oldest = min(filter(None, (oldest, _first(self._defaulted))), key=lambda entry: entry.number)
+            elif oldest is None or oldest.time >= before:
                 return True
-            self.release(oldest.id_digest)
-            self.expired += 1
+            self.give_up(oldest)
         return False
 
     def redate(self, now: float, at_most: int) -> bool:
         """Holds the oldest anew while they are dated in the future. False if `at_most` was not enough."""
         for _ in range(at_most):
-            oldest = next(iter(self.entries.values()), None)
+            oldest = _first(self._plain)
             if oldest is None or oldest.time <= now + DAY:
                 return True
-            self._put(
-                oldest.id_digest, oldest.user_digest, oldest.key, now, oldest.certainty, self._body(oldest)
-            )
+            self._put(replace(oldest, time=now), self._body(oldest))
         return False
 
     def shed_unsaved(self, size: int) -> None:
         """Lets the oldest go of those that could not be sent to the disk, until they fit in `size`."""
         while self.unsaved_bytes > size and self._unsent:
-            self.release(next(iter(self._unsent.values())).id_digest)
-            self.expired += 1
+            self.give_up(next(iter(self._unsent.values())))
 
     def flush(self, done: Future[Any]) -> tuple[Callable[[Transaction], None], int]:
         """The write that brings the disk up to date, and its size. `done` is the future of its commit."""
         added = [(entry, self._unsaved[number]) for number, entry in self._unsent.items()]
-        released, expired, last_number = self._released, self.expired, self._last_number
-        oldest = next((entry.time for entry in self.entries.values()), None)
+        released, plain, defaulted = self._released, _first(self._plain), _first(self._defaulted)
+        totals = {
+            "oldest_time": plain and plain.time,
+            "first_wait": defaulted and defaulted.waits_from,
+            "expired": self.expired,
+            "last_number": self._last_number,
+        }
         self._sent.append((done, list(self._unsent)))
         self._unsent, self._released, self.changed = {}, [], False
 
@@ -114,7 +142,7 @@ class HeldSamples:
             transaction.release(self._model, released)
             for entry, body in added:
                 transaction.hold(self._model, entry, body)
-            transaction.update_held(self._model, oldest_time=oldest, expired=expired, last_number=last_number)
+            transaction.update_held(self._model, **totals)
 
         return write, sum(entry.size for entry, _ in added)
 
@@ -130,15 +158,17 @@ class HeldSamples:
         failed.forget_saved()
         for entry in failed.entries.values():
             if (body := failed._unsaved.get(entry.number)) is not None:
-                self._put(entry.id_digest, entry.user_digest, entry.key, entry.time, entry.certainty, body)
+                self._put(entry, body)
 
-    def _put(
-        self, hashed: bytes, user: int, key: str | None, time: float, certainty: float, body: bytes
-    ) -> None:
-        self.release(hashed)
+    def _queue(self, entry: HeldEntry) -> OrderedDict[bytes, HeldEntry]:
+        return self._plain if entry.waits_from is None else self._defaulted
+
+    def _put(self, entry: HeldEntry, body: bytes) -> None:
+        """Under the next number."""
+        self.release(hashed := entry.id_digest)
         self._last_number += 1
-        entry = HeldEntry(self._last_number, hashed, user, key, time, certainty, OVERHEAD + len(body))
-        self.entries[hashed] = self._unsent[entry.number] = entry
+        entry = replace(entry, number=self._last_number)
+        self.entries[hashed] = self._queue(entry)[hashed] = self._unsent[entry.number] = entry
         self._unsaved[entry.number] = body
         self.bytes += entry.size
         self.unsaved_bytes += len(body)
@@ -149,7 +179,12 @@ class HeldSamples:
         entry = self.entries.pop(hashed, None)
         if entry is None:
             return None
+        del self._queue(entry)[hashed]
         self.bytes -= entry.size
         self.unsaved_bytes -= len(self._unsaved.pop(entry.number, b""))
         self.changed, self.edits = True, self.edits + 1
         return None if self._unsent.pop(entry.number, None) else entry.number
+
+
+def _first(queue: OrderedDict[bytes, HeldEntry]) -> HeldEntry | None:
+    return next(iter(queue.values()), None)

@@ -14,6 +14,8 @@ from onlearn.protocol.requests import (
     Name,
     Ordering,
     Positive,
+    Role,
+    Target,
 )
 
 
@@ -55,7 +57,16 @@ class PassingRequest(AskingRequest, kw_only=True):
     role, ordering = "predict", Ordering.PASSING
 
 
-class PredictRequest(PassingRequest, kw_only=True):
+class HoldingRequest(PassingRequest, kw_only=True):
+    default: Target | None = None
+
+    @property
+    def least_role(self) -> Role:
+        """A default label is a lesson."""
+        return self.role if self.default is None else "learn"
+
+
+class PredictRequest(HoldingRequest, kw_only=True):
     x: Any
     id: Name | None = None
     explain: bool = False
@@ -67,7 +78,7 @@ class PredictRequest(PassingRequest, kw_only=True):
         return self.id is None
 
 
-class PredictManyRequest(PassingRequest, kw_only=True):
+class PredictManyRequest(HoldingRequest, kw_only=True):
     xs: Column
     ids: list[Name | None] | None = None
 
@@ -106,6 +117,7 @@ class HeldSampleEntry(Prediction):
     user: str | None
     x: Any
     time: float
+    default: Target | None
 
 
 class HeldReply(TypedDict):

@@ -21,9 +21,8 @@ def check_not_revoked(key: Key) -> None:
 
 def check_rights(key: Key, request: Request, models: tuple[str, ...]) -> None:
     """`models` are all the names in the request. Whether they exist plays no part, so nothing leaks."""
-    if _RANKS[key.role] < _RANKS[request.role]:
-        raise Forbidden(
-            f"the key {key.name!r} has the role {key.role}; `{request.op}` needs a key with {request.role}"
-        )
+    if _RANKS[key.role] < _RANKS[needed := request.least_role]:
+        what = f"`{request.op}`" if needed == request.role else f"`{request.op}` with these fields"
+        raise Forbidden(f"the key {key.name!r} has the role {key.role}; {what} needs a key with {needed}")
     if key.prefix and (request.sees_all_models or not all(name.startswith(key.prefix) for name in models)):
         raise Forbidden(f"the key {key.name!r} reaches only the models whose names begin with {key.prefix!r}")
