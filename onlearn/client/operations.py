@@ -31,6 +31,7 @@ class PredictionOptions(TypedDict, total=False):
 
 class OvertakingOptions(PredictionOptions, total=False):
     overtake: bool
+    interval: float | None
 
 
 class HoldingOptions(OvertakingOptions, total=False):

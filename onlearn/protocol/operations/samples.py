@@ -1,7 +1,9 @@
 """The operations that predict, hold and learn samples."""
 
 from collections.abc import Mapping
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict
+
+from msgspec import Meta
 
 from onlearn.protocol.operations.models import EmptyReply, SeqReply
 from onlearn.protocol.requests import (
@@ -26,6 +28,7 @@ class Prediction(TypedDict, total=False):
     scores: list[tuple[Label, float]]
     action: Label | None
     value: float | None
+    interval: tuple[float, float] | None
     unknown_fields: list[str]
     why: list[tuple[str | dict[str, Any], float]]
 
@@ -37,6 +40,7 @@ class Predictions(TypedDict, total=False):
     scores: list[list[tuple[Label, float]]]
     actions: list[Label | None]
     values: list[float | None]
+    intervals: list[tuple[float, float] | None]
     remarks: dict[str, list[Any]]
 
 
@@ -53,6 +57,8 @@ class AskingRequest(ModelRequest, kw_only=True):
 
 class PassingRequest(AskingRequest, kw_only=True):
     overtake: bool = False
+    # The share of true values that a regression's interval is to hold.
+    interval: Annotated[float, Meta(ge=0.01, le=0.99)] | None = None
 
     role, ordering = "predict", Ordering.PASSING
 
