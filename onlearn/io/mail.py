@@ -13,6 +13,8 @@ from onlearn.client.batches import Sample
 from onlearn.io.errors import BadRow, Unreadable
 from onlearn.io.source import ARCHIVE, name_of, opened
 from onlearn.mail.message import as_sample, identity
+from onlearn.mail.reports import NOTHING_ATTACHED, attached_messages
+from onlearn.mail.stores import NoMessage, unwrapped
 from onlearn.protocol.limits import MIB
 
 _LARGEST_MESSAGE = 256 * MIB
@@ -20,7 +22,7 @@ _LARGEST_MESSAGE = 256 * MIB
 _TABLE_NAME = re.compile(r"\.(?:csv|tsv|arff|jsonl?|ndjson)(?:\.gz)?\Z", re.IGNORECASE)
 _MESSAGE_NAME = re.compile(r"\.eml(?:\.gz)?\Z", re.IGNORECASE)
 # Hidden files, and the indexes that mail programs keep beside the messages.
-_BOOKKEEPING_NAME = re.compile(r"\A(?:\.|dovecot[-.]|cyrus\.)|\.(?:msf|lock)\Z")
+_BOOKKEEPING_NAME = re.compile(r"\A(?:\.|dovecot[-.]|cyrus\.)|\.(?:msf|lock|plist|emlxpart)\Z")
 _DELETED_NAME = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*\Z")
 
 _JSON_OR_COLUMN_NAMES = re.compile(rb'\s*\{\s*"|"?\w+"?(?:[,;\t]"?\w+"?)+\r?\n')
@@ -42,6 +44,15 @@ def read(path: Path, stream: BinaryIO | None) -> Iterator[tuple[str, Sample]]:
     messages = _in_folder(path) if stream is None else _in_file(name_of(path), stream, _may_be_mbox(path))
     for place, message in messages:
         yield place, Sample(as_sample(message), id=identity(message))
+
+
+def read_attached(path: Path, stream: BinaryIO | None) -> Iterator[tuple[str, Sample]]:
+    """As `read`, for the messages that these have attached."""
+    for place, report in read(path, stream):
+        if not (messages := attached_messages(report.x)):
+            raise BadRow(f"{place}: {NOTHING_ATTACHED}")
+        for message in messages:
+            yield place, Sample(as_sample(message), id=identity(message))
 
 
 def _may_be_mbox(path: Path) -> bool:
@@ -96,7 +107,11 @@ def _in_file(name: str, stream: BinaryIO, may_be_mbox: bool) -> Iterator[tuple[s
     for piece in iter(partial(stream.read, MIB), b""):
         start += piece
         _check_size(name, start)
-    yield name, bytes(start)
+    try:
+        message = unwrapped(bytes(start))
+    except NoMessage as error:
+        raise BadRow(f"{name}: {error}") from None
+    yield name, message
 
 
 def _in_mbox(name: str, envelope: bytes, lines: Iterator[bytes]) -> Iterator[tuple[str, bytes]]:
