@@ -97,6 +97,13 @@ groups:
           summary: '{{ $labels.model }} still predicts, but gets no labels.'
           runbook: labels-have-stopped
 
+      - alert: OnlearnUndertrained
+        expr: onlearn_model_alarm{alarm="undertrained"} == 1
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.model }} calls nothing spam, since it has been taught too little.'
+          runbook: a-filter-is-undertrained
+
       - alert: OnlearnPredictionsShifted
         expr: onlearn_model_alarm{alarm="predictions_shifted"} == 1
         labels: { severity: info }

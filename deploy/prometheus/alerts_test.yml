@@ -149,6 +149,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: onlearn_model_alarm{model="mail", alarm="undertrained"}
+        values: _x5 1x5
+    alert_rule_test:
+      - { alertname: OnlearnUndertrained, eval_time: 3m }
+      - alertname: OnlearnUndertrained
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, model: mail, alarm: undertrained }
+            exp_annotations:
+              summary: mail calls nothing spam, since it has been taught too little.
+              runbook: a-filter-is-undertrained
+
+  - interval: 1m
+    input_series:
       - series: onlearn_model_alarm{model="inbox", alarm="predictions_shifted"}
         values: _x5 1x5
       - series: onlearn_model_alarm{model="inbox", alarm="drift_detected"}

@@ -8,5 +8,5 @@ LESSON_ALARMS = (
     "inputs_changed",
     "predictions_shifted",
 )
-MODEL_ALARMS = (*LESSON_ALARMS, "labels_stopped")
+MODEL_ALARMS = (*LESSON_ALARMS, "labels_stopped", "undertrained")
 ALARMS = (*MODEL_ALARMS, "disk_nearly_full")

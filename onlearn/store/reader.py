@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from onlearn.store.checksums import read_checked
@@ -11,7 +11,7 @@ from onlearn.store.errors import Damaged, disk_errors
 from onlearn.store.folder import Folder
 from onlearn.store.format_1 import converted
 from onlearn.store.held import HeldEntry, HeldHead
-from onlearn.store.records import FORMAT, ModelRecord
+from onlearn.store.records import FORMAT, ModelRecord, Spec
 from onlearn.store.rows import Row, RowHead, rows_without, unpack_numbers
 from onlearn.store.shelves import read_body
 from onlearn.store.transaction import SLICE_BYTES, SLICE_ROWS
@@ -28,6 +28,8 @@ class Reader:
         self._folder = folder
         self._idle: list[sqlite3.Connection] = []
         self._lock = threading.Lock()
+        # The engine says which models' users are mailboxes. The first release stored them as spelled.
+        self.has_mailboxes: Callable[[Spec], bool] = lambda spec: False
 
     @contextmanager
     def view(self) -> Iterator[sqlite3.Connection]:
@@ -53,6 +55,8 @@ class Reader:
     def rows(self, record: ModelRecord, after: int, until: int | None = None) -> Iterator[Row]:
         """The rows that cover the changes after `after`, up to `until` or the end, less erased lessons."""
         rows = (row for _, row in self.stored_rows(record.id, after, record.seq if until is None else until))
+        if self.has_mailboxes(record.spec):
+            rows = (row.folded() for row in rows)
         return rows_without(rows, unpack_numbers(record.erasure.seqs)) if record.erasure else rows
 
     def heads(self, record: ModelRecord, after: int) -> Iterator[RowHead]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from onlearn.store.lessons import Lessons, decode_lessons, encode
 from onlearn.store.shelves import Location
@@ -15,6 +16,12 @@ OVERHEAD = 64
 # The body of the row of a `fit`.
 FIT = b"fit"
 LARGE_BYTES = 64 << 10
+
+
+def mailbox(user: str) -> str:
+    """The one spelling of a user's name in a model of mail."""
+    # A few letters get longer, and a name has at most 256.
+    return user.lower()[:256]
 
 
 class Row(Struct, frozen=True, array_like=True):
@@ -41,6 +48,13 @@ class Row(Struct, frozen=True, array_like=True):
 
     def lessons(self, samples: bool = True) -> Lessons:
         return decode_lessons(self.body, samples)
+
+    def folded(self) -> "Row":
+        """With its user named as a `mailbox`."""
+        user = self.lessons(samples=False).user if self.samples else None
+        if user is None or user == mailbox(user):
+            return self
+        return Row.of(self.after, self.seq, self.time, replace(self.lessons(), user=mailbox(user)))
 
     def split(self, count: int) -> list["Row"]:
         """Two rows for the same changes, the first with `count` lessons."""

@@ -22,6 +22,7 @@ class FeatureReader:
         self._extractor, self._class, self._check = extractor, type(extractor), check
         self._measures = self._class.size is not Extractor.size
         self.sample_type = extractor.sample_type
+        self.has_mailboxes = self._class.sample_type == "message"
         self.fields = LearnedFields() if extractor.kind is Records else None
 
     def check_sizes(self, xs: Samples, limits: Limits) -> None:

@@ -13,7 +13,7 @@ from onlearn.engine.model.drift.watch import Findings
 from onlearn.protocol.alarms import MODEL_ALARMS
 from onlearn.protocol.operations.stats import AlarmEntry
 from onlearn.store.committer import Change
-from onlearn.store.records import Alarm
+from onlearn.store.records import Alarm, ModelRecord
 from onlearn.store.store import Store
 from onlearn.store.transaction import Transaction
 
@@ -84,6 +84,17 @@ class Alarms:
             "labels_stopped", **self._raise(model, "labels_stopped", message, seq), predictions=predictions
         )
 
+    def undertrained(self, record: ModelRecord, seq: int, lacks: str | None) -> None:
+        """`lacks` is what the learner must still be taught, or None once it is of use."""
+        earlier = self._raised.get((record.id, "undertrained"))
+        if lacks is None or record.options.watch == "off":
+            if earlier:
+                self.clear(record.id, "undertrained")
+        elif earlier is None:
+            log.warning("undertrained", **self._raise(record.id, "undertrained", lacks, seq))
+        elif earlier.message != lacks:
+            self._raised[record.id, "undertrained"] = Alarm("undertrained", earlier.time, earlier.seq, lacks)
+
     def predictions_shifted(self, model: int, seq: int, share: float) -> None:
         message = f"{share:.0%} of the predictions have moved to other labels"
         fields = self._raise(model, "predictions_shifted", message, seq)
@@ -107,7 +118,7 @@ class Alarms:
         """Oldest first. A model's alarms lapse after a day, unless their cause is seen to go on."""
         alarms, now = list[AlarmEntry](), self._clock.earliest()
         for (model, name), alarm in list(self._raised.items()):
-            lapsed = name != "labels_stopped" and now - alarm.time > DAY
+            lapsed = name not in ("labels_stopped", "undertrained") and now - alarm.time > DAY
             if model is not None and (lapsed or self._name(model) is None):
                 self._raised.pop((model, name), None)
                 self._save(model)
