@@ -40,6 +40,7 @@ reading_options = together(
     ),
     click.option("--zero-based", is_flag=True, help="LIBSVM features are counted from 0."),
     click.option("--writers", is_flag=True, help="Make each drawing's writer its user."),
+    click.option("--attached", is_flag=True, help="Take the messages that each mail has attached instead."),
 )
 
 

@@ -156,7 +156,9 @@ class FileReader:
         stream = source and io.BufferedReader(source, 1 << 16)
         extra = [self._reading.writers] if medium == "ink" else []
         read_label = self._fields.label_reader(Numbers(), any_text=True)
-        items = _placed(_module(medium).read(Path(path), stream, *extra))
+        module = _module(medium)
+        read = module.read_attached if medium == "mail" and self._reading.attached else module.read
+        items = _placed(read(Path(path), stream, *extra))
         first = list(islice(items, 2 if medium == "mail" and not (several or self._needs_label) else 0))
         self.many_media = several or len(first) > 1
         for item in chain(first, items):

@@ -24,6 +24,7 @@ class Reading:
     width: int | None = None
     zero_based: bool = False
     writers: bool = False
+    attached: bool = False
 
     def __post_init__(self) -> None:
         self.text, self.ignore, marks = map(_several, (self.text, self.ignore, self.missing))
