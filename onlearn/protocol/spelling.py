@@ -3,6 +3,9 @@
 import math
 import re
 import unicodedata
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
 
 
 def _plain(mark: str) -> re.Pattern[str]:
@@ -20,6 +23,61 @@ GROUPED = {mark: _grouped(mark) for mark in ".,"}
 # What R, pandas, SQL, Weka and spreadsheets write for a number that is not there.
 ABSENT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "\\n"})
 BOOLEANS = {"true": True, "false": False}
+# What formulas, and databases' dates, give in place of a value. Unlike NA, none is ever a category.
+NO_VALUE = frozenset(
+    {
+        "#DIV/0!",
+        "#VALUE!",
+        "#REF!",
+        "#NAME?",
+        "#NUM!",
+        "#NULL!",
+        "#SPILL!",
+        "#CALC!",
+        "#ERROR!",
+        "#N/A",
+        "#NV",
+    }
+    | {"#WERT!", "#ZAHL!", "#BEZUG!", "NaT", "0000-00-00", "0000-00-00 00:00:00", "0001-01-01", "9999-12-31"}
+)
+_CURRENCY = (
+    r"(?:US|[ACRS]|NZ|HK|MX)?\$|[£¥円\u20a0-\u20bf]|zł|Kč|kr\.?|Fr\."
+    "|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|SGD|HKD"
+)
+_COMMA_CURRENCIES = frozenset({"€", "R$", "zł", "Kč", "kr", "kr.", "₽", "₺", "₫"})
+_AMOUNT = re.compile(
+    rf"(?P<sign>[-+(])? ?(?:(?P<before>{_CURRENCY}) ?)?(?P<inner_sign>[-(])? ?"
+    r"(?P<digits>[\d.,](?:[\d.,'’ ]{0,30}\d)?|-)"
+    rf"(?P<inner_close>\))? ?(?P<after>{_CURRENCY}|%)?(?P<close>[-)])?"
+)
+_WORD_OF_NAME = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
+_CODES = frozenset({"id", "uuid", "zip", "zipcode", "postcode", "postalcode", "plz", "sku", "phone", "mcc"})
+_NUMBERED = _CODES | {"account", "card", "customer", "invoice", "order", "row", "serial", "store", "ticket"}
+
+
+class Amount(NamedTuple):
+    """A number as a spreadsheet shows it, taken apart."""
+
+    digits: str
+    is_negative: bool
+    # A currency, "%" or nothing.
+    unit: str
+
+    @property
+    def usual_mark(self) -> str:
+        """The decimal mark that goes with its currency, where nothing else tells."""
+        return "," if self.unit in _COMMA_CURRENCIES else "."
+
+    def value(self, mark: str, sure: bool) -> float | None:
+        # With the other mark, $1,234 would be a price with three decimals.
+        sure = sure or self.unit not in ("", "%")
+        # Accounts show nothing as a dash.
+        if (number := 0.0 if self.digits == "-" else number_in(self.digits, mark, sure)) is None:
+            return None
+        if self.unit == "%":
+            # Dividing a float would make 0.07% differ from 0.0007 in the last bit.
+            number = float(Decimal(repr(number)) / 100)
+        return -number if self.is_negative and number else number
 
 
 def loosely(name: str) -> str:
@@ -49,3 +107,48 @@ def number_in(text: str, mark: str = ".", sure: bool = False) -> float | None:
     if text.lower() in ABSENT:
         return math.nan
     return float(BOOLEANS[text.lower()]) if text.lower() in BOOLEANS else None
+
+
+def amount_parts(text: str) -> Amount | None:
+    """Of $23.92, 714,66 €, 10%, (3) or 3-. None for a plain number, and for other text."""
+    if len(text) > 48 or not (match := _AMOUNT.fullmatch(" ".join(narrow(text).split()))):
+        return None
+    signs = "".join(match[name] or "" for name in ("sign", "inner_sign", "inner_close", "close"))
+    unit = match["before"] or match["after"] or ""
+    if signs not in ("", "+", "-", "()") or (match["before"] and match["after"]):
+        return None
+    if not unit and ((not match["close"] and not match["inner_close"]) or match["digits"] == "-"):
+        return None
+    return Amount(match["digits"], signs in ("-", "()"), unit)
+
+
+def amount_in(text: str) -> float | None:
+    """A price or a percentage that stands alone, with no file around it to show the decimal mark."""
+    if (amount := amount_parts(text)) is None or not amount.unit:
+        return None
+    point, comma = (amount.value(mark, sure=True) for mark in ".,")
+    if point is None or comma is None or point == comma:
+        return comma if point is None else point
+    if amount.unit == "%":
+        return point if "." in amount.digits else comma
+    # Both marks fit, as in $1,234. That is thousands, but for the price of fuel, as in $3.459.
+    return point if amount.usual_mark == "." or "," in amount.digits else comma
+
+
+def words_of_name(name: str) -> tuple[str, ...]:
+    """Of order_date, Order Date or orderDate, in small letters."""
+    return _words_of_short_name(name[-64:])
+
+
+@lru_cache(maxsize=4096)
+def _words_of_short_name(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _WORD_OF_NAME.findall(name))
+
+
+def is_code_name(name: str) -> bool:
+    """Whether a field's name says that its whole numbers are no quantities, as store_id and ZIP code do."""
+    words = words_of_name(name)
+    before, last = ("", "", *words)[-2:]
+    if last in ("number", "no", "nr"):
+        return before in _NUMBERED
+    return last in _CODES or (last == "code" and before not in ("", "of"))
