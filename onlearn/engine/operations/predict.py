@@ -11,6 +11,7 @@ from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.parse_batch import check_lengths, column
 from onlearn.engine.model.predictions import PredictionBuilder, Question
 from onlearn.engine.operations.access import reading
+from onlearn.engine.operations.defaults import checked_default
 from onlearn.engine.operations.handlers import handles
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
@@ -71,6 +72,7 @@ def _predict(
     model, held, user = access.model, access.held, question.request.user
     predictions = model.predictions(question)
     model.reader.check_sizes(xs, engine.limits)
+    default = checked_default(engine, access, question.request, xs)
     waits, learned = False, set[int]()
     if ids is not None:
         held.forget_saved()
@@ -87,7 +89,7 @@ def _predict(
         now = engine.clock.latest()
         for index, (id, x, served) in enumerate(zip(ids, xs, predictions.served, strict=True)):
             if id is not None and index not in learned:
-                sample = HeldSample(id, user, [x], served)
+                sample = HeldSample(id, user, [x], served, default)
                 held.hold(sample, encode(sample), context.key, now)
         keep_in_bounds(engine, access, len(ids))
     if waits:
