@@ -1,6 +1,7 @@
 """The base class of extractors."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 from numpy.typing import NDArray
@@ -32,6 +33,8 @@ class Extractor(Plugin, ABC):
     sample_type: SampleType | None = None
     # Learners by name, best first. `create` takes the first that is installed and can do the task.
     recommends: ClassVar[tuple[str, ...]] = ()
+    # By task, learners that come before those.
+    recommends_for: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     # A few different samples that the default settings take. The conformance checks run on them.
     examples: ClassVar[tuple[Any, ...]] = ()
 

@@ -95,7 +95,8 @@ class Learner(Plugin, ABC):
 
     # It takes the extractor's own features and targets, and lays them out and scales them by itself.
     _converts_itself: ClassVar[bool] = False
-
+    # The SDK sets it for a learner that defines `has_lost`.
+    relearns: bool = False
     # The columns in its `Vectors` or `Sparse`. The SDK sets it before `learn` and `restore`; 0 until then.
     width: int = 0
     # The labels by number, set before `grow` and `restore`. Empty outside a daemon, and in a member.
@@ -157,6 +158,18 @@ class Learner(Plugin, ABC):
 
     def visible_labels(self, user: int) -> NDArray[np.bool_] | None:
         """Per label, whether this user may learn of it, or None for all. Needs the ability `personalise`."""
+        return None
+
+    def rename_user(self, old: int, new: int) -> bool:
+        """Joins two users' layers, when their names turn out to be one person's. False if `old` had none."""
+        return False
+
+    def has_lost(self, features: Any, user: int, label: int) -> bool:
+        """Whether it now disagrees with one earlier lesson, so that a repeat of it is learned again."""
+        return False
+
+    def lacks(self) -> str | None:
+        """What it must still be taught before it is of use. It is the text of the alarm `undertrained`."""
         return None
 
     def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:

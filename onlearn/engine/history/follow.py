@@ -32,6 +32,7 @@ def adopt(model: Model, row: Row, base: int, limits: Limits, keep_served: bool) 
 
     The row keeps its time and each lesson its place, by which a `forget` finds them again.
     """
+    row = row.folded() if model.reader.has_mailboxes else row
     after, model.seq = model.seq, model.seq + row.seq - row.after
     if row.fits:
         model.fit()

@@ -55,7 +55,7 @@ def match_ids(model: Model, lessons: Lessons, sources: Sources) -> IdMatches:
         target, earlier, x = targets[index], in_batch.get(hashed), lessons.xs[index]
         if index in sources.firsts:
             earlier = known = None
-        old, old_weight = None, 1.0
+        old, old_weight, is_lost = None, 1.0, False
         if earlier:
             old, old_weight, _ = earlier
         elif known:
@@ -64,10 +64,13 @@ def match_ids(model: Model, lessons: Lessons, sources: Sources) -> IdMatches:
             original = lessons.xs[earlier[2]] if earlier else stored[int(known.seq if known else 0)]
             if x is not BY_ID and sources.learned:
                 check_same(model, x, original, index)
-            if target != old or x is BY_ID:
+            is_lost = target == old and not earlier and model.has_lost(original, lessons.user, target)
+            if target != old or x is BY_ID or is_lost:
                 _set_sample(lessons, index, original)
                 matches.fetched |= not earlier
-        elif not known and (held := sources.held(hashed)):
+        elif known:
+            is_lost = target == old and model.has_lost(x, lessons.user, target)
+        elif held := sources.held(hashed):
             original = joined(held.pieces)
             if x is BY_ID:
                 _set_sample(lessons, index, original)
@@ -78,7 +81,7 @@ def match_ids(model: Model, lessons: Lessons, sources: Sources) -> IdMatches:
                 certainty = next(iter(held.served.probabilities), 0.0) if is_held else np.nan
                 served[index] = *model.task.served_for(held.served, target), certainty
                 matches.labelled.append(hashed)
-        if target == old:
+        if target == old and not is_lost:
             targets[index] = None
             matches.duplicates.append(index)
             continue

@@ -185,6 +185,25 @@ class Model:
             self.seen.remove_sender(digest("user", user))
         self.task.labels.retire([] if own_labels is None else list(map(int, own_labels)))
 
+    def rename_user(self, old: str, new: str) -> bool:
+        with plugin_code(self._learner_class):
+            moved = self._learner.rename_user(digest("user", old), digest("user", new))
+        self.seen.remove_sender(digest("user", old))
+        self.seen.add_sender(digest("user", new))
+        return moved
+
+    def has_lost(self, x: Any, user: str | None, target: Any) -> bool:
+        """Whether the repeat of a stored lesson is to be learned again."""
+        if not self._learner.relearns or target is None or (number := self.task.number_of(target)) is None:
+            return False
+        features = self.reader.features([x], stored=True)
+        with plugin_code(self._learner_class):
+            return self._learner.has_lost(features, digest("user", user), int(number))
+
+    def lacks(self) -> str | None:
+        with plugin_code(self._learner_class):
+            return self._learner.lacks()
+
     def visible(self, user: str | None) -> Array | None:
         """The numbers of the labels that this user may see, or None for all."""
         if "personalise" not in self.abilities or not self.task.labels:
@@ -269,6 +288,7 @@ class Model:
         """For first lessons, once they are learned."""
         assert run.seqs is not None
         self.task.metrics.record(scores, run.targets, run.seqs, outcomes)
+        self.task.observe(scores, run.targets, outcomes, self._learner.remarks)
         self.task.watch.observe(run.features, run.targets, run.seqs, outcomes)
         self._note(lessons, first, run, outcomes)
 

@@ -74,6 +74,7 @@ def apply_lessons(
         # Such a model is taught only its mistakes, so every lesson is a correction.
         corrected_after = after if record.options.watch == "corrections" else None
         access.activity.note_lessons(count, corrected_after, engine.clock.elapsed())
+        engine.alarms.undertrained(record, model.seq, model.lacks())
     return matches
 
 

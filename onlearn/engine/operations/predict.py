@@ -98,6 +98,7 @@ def _predict(
     engine.counters.count_samples(0, len(xs))
     watch, now = access.record.options.watch, engine.clock.elapsed()
     access.activity.note_predictions(len(xs), predictions.labels, model.seq, watch, now)
+    engine.alarms.undertrained(access.record, model.seq, model.lacks())
     return predictions
 
 

@@ -51,6 +51,7 @@ class Pipeline(Learner):
         self.abilities, self.keeps_users_apart = learner.abilities, learner.keeps_users_apart
         self.max_labels, self.given_labels = learner.max_labels, learner.given_labels
         self._conversion = choose_conversion(context.kind, learner)
+        self.relearns = type(learner).has_lost is not Learner.has_lost
         self._learner_checks = type(learner).check is not Learner.check
         scales_targets = self.regresses and learner.scaled and not learner._converts_itself
         self._target_scale = TargetScale() if scales_targets else None
@@ -136,6 +137,15 @@ class Pipeline(Learner):
 
     def visible_labels(self, user: int) -> NDArray[np.bool_] | None:
         return self.learner.visible_labels(user)
+
+    def rename_user(self, old: int, new: int) -> bool:
+        return self.learner.rename_user(old, new)
+
+    def has_lost(self, features: Any, user: int, label: int) -> bool:
+        return self.learner.has_lost(self._conversion.convert(features, learn=False), user, label)
+
+    def lacks(self) -> str | None:
+        return self.learner.lacks()
 
     def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
         converted = self._conversion.convert(features, learn=False)

@@ -6,7 +6,7 @@ the number of a prediction, which a row keeps in a form of the task's own.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from onlearn.engine.model.drift.watch import Watch
@@ -123,6 +123,11 @@ class Task(ABC):
     def check_losses(cls, losses: list[Loss] | None) -> None:
         if losses:
             raise Unsupported("`losses` need labels, and this model's task has none; leave them out")
+
+    def observe(  # noqa: B027
+        self, scores: Floats, targets: Floats, outcomes: Floats, remarks: Mapping[str, Sequence[Any]]
+    ) -> None:
+        """Hears of first lessons once they are scored, with the learner's remarks on them."""
 
     def add_output(self, target: Any) -> None:
         self.outputs += 1
