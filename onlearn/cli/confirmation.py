@@ -3,6 +3,8 @@
 import os
 import select
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -12,6 +14,7 @@ from onlearn.cli.output import note
 from onlearn.cli.values import together
 from onlearn.client.cluster.shard_map import names_beside, shards_at
 from onlearn.client.sync import Client
+from onlearn.protocol.errors import Conflict
 
 # An answer that is piped in is there almost at once; a script's idle input never brings one.
 _PIPE_SECONDS = 2.0
@@ -40,6 +43,19 @@ def confirm_undo(client: Client, model: str, warning: str, yes: bool, fork: str 
         fork = _fork_under_free_name(client, model) if answer.startswith("f") else None
     if fork is not None:
         note(f"Kept a copy as {fork}. It holds these samples until you drop it.")
+
+
+@contextmanager
+def as_shown() -> Iterator[None]:
+    """Around a confirmed change, which the daemon refuses if it is no longer the one that was described."""
+    try:
+        yield
+    except Conflict as error:
+        if "changed" not in error.details:
+            raise
+        raise Failure(
+            f"nothing was changed: {error.message}; run it again for a new count, or with --yes to skip that"
+        ) from None
 
 
 def note_detached(reply: dict[str, Any]) -> None:

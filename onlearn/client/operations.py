@@ -20,7 +20,29 @@ Time = float | datetime
 Losses = Sequence[Sequence[Any]]
 
 
-class PredictionOptions(TypedDict, total=False):
+class Guard(TypedDict, total=False):
+    """With it, a request is refused if the name has gone to a model of another `serial`."""
+
+    if_serial: int | None
+
+
+class HeldGuard(Guard, total=False):
+    """Also if the id has not the held sample of this `version`; 0 stands for none."""
+
+    if_version: int | None
+
+
+class SeqGuard(Guard, total=False):
+    """Also if the request would undo what has happened since this `seq`."""
+
+    if_seq: int | None
+
+
+class RenameGuard(SeqGuard, total=False):
+    if_to_serial: int | None
+
+
+class PredictionOptions(Guard, total=False):
     """What any request for predictions may add."""
 
     user: str | None
@@ -40,13 +62,21 @@ class HoldingOptions(OvertakingOptions, total=False):
     default: Any
 
 
+class PredictOptions(HoldingOptions, HeldGuard, total=False):
+    pass
+
+
+class FeedbackOptions(PredictionOptions, HeldGuard, total=False):
+    pass
+
+
 class RetentionOptions(TypedDict, total=False):
     samples: int
     bytes: int
     days: float | None
 
 
-class ModelOptions(TypedDict, total=False):
+class ModelOptions(Guard, total=False):
     """A model's options. Those left out stay as they are; `losses=None` and `days=None` clear."""
 
     paused: bool
@@ -56,7 +86,7 @@ class ModelOptions(TypedDict, total=False):
     watch: WatchMode
 
 
-class SelectionOptions(TypedDict, total=False):
+class SelectionOptions(Guard, total=False):
     """Picks samples from a model's history. All that are given must match."""
 
     ids: Collection[str] | None
@@ -67,6 +97,10 @@ class SelectionOptions(TypedDict, total=False):
     until: int | None
     since: Time | None
     before: Time | None
+
+
+class ForgetOptions(SelectionOptions, SeqGuard, total=False):
+    if_held: int | None
 
 
 def _unix_times(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -145,17 +179,21 @@ class Operations(ABC, Generic[R]):
         """Changes a model's options."""
         return self.request("configure", model=model, **options)
 
-    def describe(self, model: str) -> R:
+    def describe(self, model: str, **guard: Unpack[Guard]) -> R:
         """A model's plugins, options, labels, counts and metrics."""
-        return self.request("describe", model=model)
+        return self.request("describe", model=model, **guard)
 
-    def inspect(self, model: str) -> R:
+    def status(self, model: str, **guard: Unpack[Guard]) -> R:
+        """A model's `serial`, `seq`, `last_undo` and `followers`, without loading it."""
+        return self.request("status", model=model, **guard)
+
+    def inspect(self, model: str, **guard: Unpack[Guard]) -> R:
         """What the learner has learned: `text` for a person, and the same as `data`."""
-        return self.request("inspect", model=model)
+        return self.request("inspect", model=model, **guard)
 
-    def fit(self, model: str) -> R:
+    def fit(self, model: str, **guard: Unpack[Guard]) -> R:
         """Makes a batch learner train now on all that it keeps."""
-        return self.request("fit", model=model)
+        return self.request("fit", model=model, **guard)
 
     def fork(
         self,
@@ -165,17 +203,20 @@ class Operations(ABC, Generic[R]):
         extractor: PluginChoice | None = None,
         learner: PluginChoice | None = None,
         follow: bool = False,
+        **guard: Unpack[Guard],
     ) -> R:
         """Copies a model, or trains other plugins on its history. With `follow`, the copy keeps up."""
-        return self.request("fork", model=model, to=to, extractor=extractor, learner=learner, follow=follow)
+        return self.request(
+            "fork", model=model, to=to, extractor=extractor, learner=learner, follow=follow, **guard
+        )
 
-    def rename(self, model: str, to: str, *, swap: bool = False) -> R:
+    def rename(self, model: str, to: str, *, swap: bool = False, **guard: Unpack[RenameGuard]) -> R:
         """Renames a model or, with `swap`, exchanges the names of two."""
-        return self.request("rename", model=model, to=to, swap=swap)
+        return self.request("rename", model=model, to=to, swap=swap, **guard)
 
-    def drop(self, model: str) -> R:
+    def drop(self, model: str, **guard: Unpack[Guard]) -> R:
         """Removes a model for good."""
-        return self.request("drop", model=model)
+        return self.request("drop", model=model, **guard)
 
     def learn(
         self,
@@ -197,7 +238,7 @@ class Operations(ABC, Generic[R]):
         *,
         id: str | None = None,
         explain: bool = False,
-        **asking: Unpack[HoldingOptions],
+        **asking: Unpack[PredictOptions],
     ) -> R:
         """Gives `label` and `scores`, or `value`. With `id`, the sample is held for `feedback`."""
         return self.request("predict", model=model, x=x, id=id, explain=explain, **asking)
@@ -215,7 +256,7 @@ class Operations(ABC, Generic[R]):
         return self.request("append", model=model, id=id, x=x, at=at, **asking)
 
     def feedback(
-        self, model: str, id: str, y: Any, *, weight: float | None = None, **asking: Unpack[PredictionOptions]
+        self, model: str, id: str, y: Any, *, weight: float | None = None, **asking: Unpack[FeedbackOptions]
     ) -> R:
         """Labels a held sample or corrects a learned one. `y=None` takes the lesson back."""
         return self.request("feedback", model=model, id=id, y=y, weight=weight, **asking)
@@ -255,17 +296,18 @@ class Operations(ABC, Generic[R]):
         *,
         weights: Collection[Any] | None = None,
         user: str | None = None,
+        **guard: Unpack[Guard],
     ) -> R:
         """Labels many samples by id. `missing` lists the ids that were not known."""
-        return self.request("feedback_many", model=model, ids=ids, ys=ys, weights=weights, user=user)
+        return self.request("feedback_many", model=model, ids=ids, ys=ys, weights=weights, user=user, **guard)
 
-    def discard(self, model: str, id: str, *, user: str | None = None) -> R:
+    def discard(self, model: str, id: str, *, user: str | None = None, **guard: Unpack[HeldGuard]) -> R:
         """Lets go of a held sample."""
-        return self.request("discard", model=model, id=id, user=user)
+        return self.request("discard", model=model, id=id, user=user, **guard)
 
-    def held(self, model: str, *, limit: int = 100, user: str | None = None) -> R:
+    def held(self, model: str, *, limit: int = 100, user: str | None = None, **guard: Unpack[Guard]) -> R:
         """The `samples` that wait for a label, least certain first."""
-        return self.request("held", model=model, limit=limit, user=user)
+        return self.request("held", model=model, limit=limit, user=user, **guard)
 
     def history(self, model: str, *, limit: int = 1000, **selection: Unpack[SelectionOptions]) -> R:
         """One page of learned `samples`. While `more`, ask again with `after` set to the last `seq`."""
@@ -277,7 +319,7 @@ class Operations(ABC, Generic[R]):
         *,
         dry_run: bool = False,
         rebuild: bool = False,
-        **selection: Unpack[SelectionOptions],
+        **selection: Unpack[ForgetOptions],
     ) -> R:
         """Erases the selected samples and all that they taught. `dry_run` only counts them.
 
@@ -286,20 +328,26 @@ class Operations(ABC, Generic[R]):
         return self.request("forget", model=model, dry_run=dry_run, rebuild=rebuild, **_unix_times(selection))
 
     def rollback(
-        self, model: str, *, to: int | None = None, before: Time | None = None, dry_run: bool = False
+        self,
+        model: str,
+        *,
+        to: int | None = None,
+        before: Time | None = None,
+        dry_run: bool = False,
+        **guard: Unpack[SeqGuard],
     ) -> R:
         """Undoes every lesson after the `seq` `to`, or from the time `before`. `dry_run` only counts."""
         return self.request(
-            "rollback", model=model, to=to, dry_run=dry_run, **_unix_times({"before": before})
+            "rollback", model=model, to=to, dry_run=dry_run, **_unix_times({"before": before}), **guard
         )
 
-    def snapshot(self, model: str) -> R:
+    def snapshot(self, model: str, **guard: Unpack[Guard]) -> R:
         """Writes a snapshot now."""
-        return self.request("snapshot", model=model)
+        return self.request("snapshot", model=model, **guard)
 
-    def rescue(self, model: str, *, dry_run: bool = False) -> R:
+    def rescue(self, model: str, *, dry_run: bool = False, **guard: Unpack[Guard]) -> R:
         """Puts a damaged model back in service, up to its last good row. `dry_run` only verifies it."""
-        return self.request("rescue", model=model, dry_run=dry_run)
+        return self.request("rescue", model=model, dry_run=dry_run, **guard)
 
     def export_model(self, model: str, file: File) -> R:
         """Writes a model to a binary file, or to a path (whole or not at all, and private). Gives `size`."""

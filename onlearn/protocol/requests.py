@@ -96,6 +96,7 @@ class Request(Struct, kw_only=True, forbid_unknown_fields=True, tag_field="op", 
 
 class ModelRequest(Request, kw_only=True):
     model: Name
+    if_serial: Count | None = None
 
     @property
     def models(self) -> tuple[str, ...]:

@@ -99,6 +99,10 @@ class ModelRecord(Struct, frozen=True, array_like=True):
     missed: int = 0
     erasure: Erasure | None = None
     alarms: tuple[Alarm, ...] = ()
+    # Its seq when it last traded roles with a follower or leader, lost lessons to an undo, and was trimmed.
+    swapped_at: int = 0
+    undone_at: int = 0
+    trimmed_at: int = 0
 
 
 class Totals(Struct, array_like=True):

@@ -70,3 +70,33 @@ def test_nothing_is_erased_if_the_copy_cannot_be_made(onlearn, client, taught):
     client.create("kept", "vector")
     onlearn("forget", "m", "--id", "a", "--fork", "kept", "--yes", status=1)
     assert ids(client) == "abcd"
+
+
+def answered_after(onlearn, arguments, meanwhile):
+    keyboard, terminal = os.openpty()
+    with (
+        os.fdopen(keyboard, "wb", 0) as keys,
+        os.fdopen(terminal, "rb"),
+        onlearn.start(*arguments, stdin=terminal) as process,
+    ):
+        assert b"cannot be undone" in process.stderr.readline()
+        meanwhile()
+        keys.write(b"y\n")
+        return process.communicate()[1].decode(), process.returncode
+
+
+@pytest.mark.parametrize(
+    ("arguments", "label", "status", "left"),
+    [(DESTRUCTIVE[1], 2, 1, "abcde"), (DESTRUCTIVE[1], 1, 0, "ace"), (DESTRUCTIVE[2], 1, 1, "abcde")],
+)
+def test_an_answer_covers_only_what_was_counted(onlearn, client, taught, arguments, label, status, left):
+    x = client.history("m")["samples"][0]["x"]
+    said, returned = answered_after(onlearn, arguments, lambda: client.learn("m", x, label, id="e"))
+    assert (returned, "nothing was changed" in said, ids(client)) == (status, bool(status), left)
+
+
+@pytest.mark.parametrize("arguments", DESTRUCTIVE)
+def test_an_answer_does_not_cover_a_model_that_took_the_name(onlearn, client, taught, arguments):
+    client.fork("m", "other")
+    said, returned = answered_after(onlearn, arguments, lambda: client.rename("m", "other", swap=True))
+    assert (returned, "another model" in said, ids(client)) == (1, True, "abcd")

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import click
 
 from onlearn._text import counted, plain, to_json
-from onlearn.cli.confirmation import confirm, yes_option
+from onlearn.cli.confirmation import as_shown, confirm, yes_option
 from onlearn.cli.options import connected
 from onlearn.cli.output import Output, note, print_table
 from onlearn.cli.values import json_value, plugin_option, together
@@ -164,11 +164,14 @@ def rename_command(client: Client, output: Output, model: str, to: str, swap: bo
 @connected
 def drop_command(client: Client, output: Output, model: str, yes: bool) -> None:
     """Remove a model for good."""
+    serial = None
     if not yes:
+        serial = client.status(model)["serial"]
         # Unlike `describe`, the list needs no loading, so it also counts a damaged model.
         listed = [
             entry for entry in client.models(prefix=model, limit=1)["models"] if entry["model"] == model
         ]
         learned = (listed[0] if listed else client.describe(model))["learned"]
         confirm(f"This removes {model}, which has learned {counted(learned, 'sample')}.")
-    output.result(client.drop(model), f"Dropped {model}.")
+    with as_shown():
+        output.result(client.drop(model, if_serial=serial), f"Dropped {model}.")

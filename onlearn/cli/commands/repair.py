@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from onlearn._text import counted
-from onlearn.cli.confirmation import confirm, yes_option
+from onlearn.cli.confirmation import as_shown, confirm, yes_option
 from onlearn.cli.failures import Failure
 from onlearn.cli.folders import data_option, describe_damage
 from onlearn.cli.options import connected, json_option
@@ -53,14 +53,16 @@ def check_command(data: Path, as_json: bool) -> None:
 @connected
 def rescue_command(client: Client, output: Output, model: str, dry_run: bool, yes: bool) -> None:
     """Put a damaged model back in service, up to its last good row."""
-    report = client.request("rescue", model=model, dry_run=True)
+    serial = client.status(model)["serial"]
+    report = client.rescue(model, dry_run=True, if_serial=serial)
     damage = describe_damage(model, report)
     if not dry_run:
         if report["last_good"] is None:
             raise Failure(f"{damage} Drop it, or restore a backup.")
         if report["problems"] and not yes:
             confirm(f"{damage} This keeps only the good part.")
-        report = client.request("rescue", model=model)
+        with as_shown():
+            report = client.rescue(model, if_serial=serial)
     output.result(report, f"Rescued {damage}" if report.get("rescued") else damage)
 
 

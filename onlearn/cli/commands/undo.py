@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from onlearn._text import counted
-from onlearn.cli.confirmation import confirm_undo, note_detached, undo_options
+from onlearn.cli.confirmation import as_shown, confirm_undo, note_detached, undo_options
 from onlearn.cli.options import connected
 from onlearn.cli.output import Output, note
 from onlearn.cli.samples import preview, unpacked
@@ -124,10 +124,12 @@ def forget_command(
     if not (selection := given_selection(client, model, options)):
         raise click.UsageError("say which samples to forget, for example with --id, --user or --label")
     forget = partial(client.forget, model, rebuild=rebuild, **selection)
-    warning = ""
+    warning, shown = "", dict[str, Any]()
     if dry_run or not yes:
-        reply = forget(dry_run=True)
-        warning = f"This erases {_forgotten(reply)} from {model}, and any that match by the time you answer."
+        serial = client.status(model)["serial"]
+        reply = forget(dry_run=True, if_serial=serial)
+        shown = {"if_serial": serial, "if_seq": reply["seq"], "if_held": reply.get("held_version", 0)}
+        warning = f"This erases {_forgotten(reply)} from {model}."
         warning += _rebuilding(reply, rebuild, "It gives")
         if dry_run:
             sentence = (
@@ -136,7 +138,8 @@ def forget_command(
             _report(output, reply, sentence, rebuild)
             return
     confirm_undo(client, model, warning, yes, fork)
-    reply = forget()
+    with as_shown():
+        reply = forget(**shown)
     if "complete" not in reply:
         # It was sent twice, and the first reply was lost.
         left = forget(dry_run=True, rebuild=False)
@@ -202,16 +205,20 @@ def rollback_command(
     """Make a model what it was at an earlier point."""
     if (to is None) == (before is None):
         raise click.UsageError("give either --to or --before")
-    warning = ""
+    warning, shown = "", dict[str, Any]()
     if dry_run or not yes:
-        reply = client.rollback(model, to=to, before=before, dry_run=True)
-        warning = f"This removes {_undone(reply)} from {model}, and any that arrive before you answer."
+        status = client.status(model)
+        reply = client.rollback(model, to=to, before=before, dry_run=True, if_serial=status["serial"])
+        shown = {"if_serial": status["serial"], "if_seq": reply["seq"]}
+        followers = [name for name in status["followers"] if name not in reply.get("detached", ())]
+        warning = f"This removes {_undone(reply)} from {' and from '.join([model, *followers])}."
         note_detached(reply)
         if dry_run:
             output.result(reply, f"Would undo {_undone(reply)} of {model}.")
             return
     confirm_undo(client, model, warning, yes, fork)
-    reply = client.rollback(model, to=to, before=before)
+    with as_shown():
+        reply = client.rollback(model, to=to, before=before, **shown)
     output.result(reply, f"Undid {_undone(reply)} of {model}.")
     if yes:
         note_detached(reply)

@@ -116,11 +116,11 @@ class Undo:
         """What starting over gives up, in the model that loses most."""
         return max(plan.trimmed for plan in (self.own, *self.followers))
 
-    def carry_out(self, context: RequestContext) -> None:
-        """All or nothing. Returns once no file holds the erased bytes."""
+    def carry_out(self, context: RequestContext, spare_later_held: bool = False) -> None:
+        """All or nothing. Returns once no file holds the erased bytes. Samples may be held meanwhile."""
         engine = self._engine
         rebuilt = self._rebuild_all()
-        self._commit(rebuilt, context)
+        self._commit(rebuilt, context, spare_later_held)
         for writer in self.detached:
             log.warning("follower_detached", model=writer.record.name, leader=self.own.writer.record.name)
         for writer, (model, _) in rebuilt.items():
@@ -186,7 +186,9 @@ class Undo:
                 self.detached += [] if plan.writer in self.detached else [plan.writer]
         return rebuilt
 
-    def _commit(self, rebuilt: dict[WriteAccess, Rebuilt], context: RequestContext) -> None:
+    def _commit(
+        self, rebuilt: dict[WriteAccess, Rebuilt], context: RequestContext, spare_later_held: bool
+    ) -> None:
         engine, plans = self._engine, [self.own, *self.followers]
         writes: list[Write] = [lambda transaction: transaction.note(context.once)]
         writes += [
@@ -203,7 +205,10 @@ class Undo:
                 writer = plan.writer
                 if writer in rebuilt:
                     model, snapshots = rebuilt[writer]
-                    numbers = sorted(edit.held.erase(plan.selector.held(edit.held))) if plan.selector else []
+                    matching = plan.selector.held(edit.held) if plan.selector else []
+                    if spare_later_held:
+                        matching = list(filter(edit.held.has, plan.held))
+                    numbers = sorted(edit.held.erase(matching))
                     erasure = Erasure(pack_numbers(plan.seqs), pack_numbers(np.array(numbers, np.int64)))
                     marker = Row(model.seq - 1, model.seq, engine.clock.stamp())
                     writes += [
@@ -211,7 +216,11 @@ class Undo:
                             Transaction.append, model=writer.record.id, row=marker, learned=model.learned
                         ),
                         partial(
-                            Transaction.update, model=writer.record.id, snapshots=snapshots, erasure=erasure
+                            Transaction.update,
+                            model=writer.record.id,
+                            snapshots=snapshots,
+                            erasure=erasure,
+                            undone_at=model.seq,
                         ),
                     ]
                 # Even with nothing to erase: a sample that is no longer held may still be on disk.

@@ -99,7 +99,14 @@ def _move_base(engine: Engine, writer: WriteAccess, ceiling: int | None) -> None
         store.snapshots.read(record.id, kept[0])
     oldest = next((head.time for head in store.reader.heads(record, cut.base)), None)
     store.commit(
-        partial(Transaction.update, model=record.id, snapshots=kept, oldest_time=oldest, **cut._asdict()),
+        partial(
+            Transaction.update,
+            model=record.id,
+            snapshots=kept,
+            oldest_time=oldest,
+            trimmed_at=record.seq,
+            **cut._asdict(),
+        ),
         frees=True,
     )
     remove_old_snapshots(engine, writer)

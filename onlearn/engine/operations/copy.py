@@ -11,6 +11,7 @@ from onlearn.engine.history.follow import adopt
 from onlearn.engine.model.choices import choose
 from onlearn.engine.model.specs import new_model
 from onlearn.engine.operations.access import flushed
+from onlearn.engine.operations.guards import check_not_swapped, check_serial
 from onlearn.engine.operations.handlers import handles
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
@@ -95,6 +96,12 @@ def rename(engine: Engine, request: RenameRequest, context: RequestContext) -> E
     handle = engine.handle(request.model)
     if request.to == request.model:
         raise Conflict("the model has that name already; choose another")
+    if request.if_seq is not None:
+        with handle.write() as writer:
+            writer.await_commits()
+            check_not_swapped(writer.record, request.if_seq)
+    if request.if_to_serial is not None:
+        check_serial(engine.handle(request.to), request.if_to_serial)
     if request.swap:
         _swap(engine, handle, engine.handle(request.to), context)
     elif request.to in engine.catalog.names:
@@ -142,6 +149,7 @@ def _trade_roles(engine: Engine, transaction: Transaction, old: ModelRecord, new
     transaction.update(old.id, leader=new.id, cursor=seq, held=new.held, options=new.options)
     for record in (old, new):
         transaction.append(record.id, Row(record.seq, seq, engine.clock.stamp()))
+        transaction.update(record.id, swapped_at=seq)
 
 
 def _prepare_promotion(

@@ -11,6 +11,7 @@ from onlearn.engine.model.parse_batch import as_list
 from onlearn.engine.model.predictions import Question, Scores
 from onlearn.engine.operations.access import reading
 from onlearn.engine.operations.apply import check_stored_size
+from onlearn.engine.operations.guards import version_of
 from onlearn.engine.operations.handlers import handles
 from onlearn.engine.operations.predict import keep_in_bounds, own_entry
 from onlearn.engine.runtime.context import RequestContext
@@ -87,6 +88,7 @@ def held(engine: Engine, request: HeldRequest, context: RequestContext) -> HeldR
             x, prediction = joined(sample.pieces), access.model.task.held_prediction(sample.served)
             samples.append(
                 {
+                    "version": version_of(sample),
                     "id": sample.id,
                     "user": sample.user,
                     "x": x,

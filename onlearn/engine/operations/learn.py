@@ -12,6 +12,7 @@ from onlearn.engine.model.parse_batch import check_lengths, column, read_weights
 from onlearn.engine.model.predictions import Question
 from onlearn.engine.operations.access import work_of, writing
 from onlearn.engine.operations.apply import apply_lessons, check_not_paused
+from onlearn.engine.operations.guards import check_version
 from onlearn.engine.operations.handlers import handles
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
@@ -56,6 +57,8 @@ def _one(
     ):
         model = access.model
         predictions = model.predictions(Question(request, access.record.options.losses))
+        if isinstance(request, FeedbackRequest):
+            check_version(access, request.user, request.id, request.if_version)
         if x is BY_ID and not _is_known(access, request.user, request.id or ""):
             raise UnknownId(
                 "no sample is held or in the history under this id and user; send it with `learn` instead"

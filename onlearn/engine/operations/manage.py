@@ -15,6 +15,7 @@ from onlearn.engine.model.choices import filled_in
 from onlearn.engine.model.specs import differences, new_spec
 from onlearn.engine.model.tasks import DEFAULT_TASK, TASKS
 from onlearn.engine.operations.access import flushed, reading
+from onlearn.engine.operations.guards import check_serial
 from onlearn.engine.operations.handlers import handles
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
@@ -36,6 +37,8 @@ from onlearn.protocol.operations.models import (
     Retention,
     SeqReply,
     SnapshotRequest,
+    StatusReply,
+    StatusRequest,
 )
 from onlearn.store.records import Bounds, ModelRecord, Options, Spec
 from onlearn.store.rows import Row
@@ -123,6 +126,7 @@ def describe(engine: Engine, request: DescribeRequest, context: RequestContext) 
             "sample_type": model.reader.sample_type,
             "columns": model.columns,
             "abilities": sorted(model.abilities),
+            "keeps_users_apart": model.keeps_users_apart,
             "labels": [(labels.names[number], int(labels.counts[number])) for number in shown],
             "learned": model.learned,
             "oldest": record.base,
@@ -135,6 +139,21 @@ def describe(engine: Engine, request: DescribeRequest, context: RequestContext) 
             "metrics": model.task.report(shown),
             "changed_fields": model.task.watch.changed_fields,
         }
+
+
+@handles(StatusRequest)
+def status(engine: Engine, request: StatusRequest, context: RequestContext) -> StatusReply:
+    """From the record alone, so it loads nothing, and answers for a damaged model too."""
+    handle, catalog = engine.handle(request.model), engine.catalog
+    check_serial(handle, request.if_serial)
+    record = handle.record
+    followers = filter(None, map(catalog.records.get, list(catalog.followers.get(record.id, ()))))
+    return {
+        "serial": record.id,
+        "seq": record.seq,
+        "last_undo": record.undone_at,
+        "followers": sorted(each.name for each in followers if each.name and context.reaches(each.name)),
+    }
 
 
 @handles(InspectRequest)

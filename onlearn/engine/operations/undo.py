@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import structlog
 
+from onlearn._text import counted
 from onlearn.engine.clock import DAY
 from onlearn.engine.history.erase import Undo
 from onlearn.engine.history.flush import finish_cleaning, flush
@@ -12,6 +13,7 @@ from onlearn.engine.history.select import CRITERIA, Selector, last_seq_before
 from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.tasks.task import Task
 from onlearn.engine.operations.access import flushed
+from onlearn.engine.operations.guards import check_not_swapped, version_of_all
 from onlearn.engine.operations.handlers import handles
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
@@ -75,7 +77,10 @@ def forget(engine: Engine, request: ForgetRequest, context: RequestContext) -> F
         )
     with engine.lock_with_followers(handle) as family:
         undo = Undo(engine, family, selector, only_lessons=False, start_over=request.rebuild)
-        found = undo.own.found
+        found, held_version = undo.own.found, version_of_all(undo.own.held)
+        _check_unchanged(undo, request.if_seq)
+        if request.if_held not in (None, held_version):
+            raise Conflict("the held samples that match have changed meanwhile", changed="held")
         if request.label is not None:
             family[0].committed_model().task.labels.check_kind([request.label], "label")
         held = {entry.id_digest for entry in undo.own.held}
@@ -85,7 +90,7 @@ def forget(engine: Engine, request: ForgetRequest, context: RequestContext) -> F
             if (request.user, id) not in found.ids and id_digest(request.user, id) not in held
         ]
         if not request.dry_run:
-            undo.carry_out(context)
+            undo.carry_out(context, spare_later_held=request.if_held is not None)
         complete = undo.remains is False
         if not request.dry_run:
             log.info("samples_forgotten", model=request.model, forgotten=found.samples, complete=complete)
@@ -101,6 +106,8 @@ def forget(engine: Engine, request: ForgetRequest, context: RequestContext) -> F
             reply["remains"] = "yes" if undo.remains else "maybe"
         if request.rebuild or not complete:
             reply["rebuild_loses"] = undo.trimmed
+        if request.dry_run and held:
+            reply["held_version"] = held_version
         if undo.followers:
             reply["in_followers"] = sum(plan.found.samples + len(plan.held) for plan in undo.followers)
         return reply
@@ -114,8 +121,10 @@ def rollback(engine: Engine, request: RollbackRequest, context: RequestContext) 
     _check_times(engine, before=request.before)
     with engine.lock_with_followers(handle) as family:
         flush(engine, family[0])
+        check_not_swapped(family[0].record, request.if_seq)
         later = Selection(model=request.model, after=_point(engine, family[0], request))
         undo = Undo(engine, family, Selector(later, with_fits=True), only_lessons=True)
+        _check_unchanged(undo, request.if_seq)
         undone = len(undo.own.found.seqs) - undo.own.found.fits
         if not request.dry_run:
             undo.carry_out(context)
@@ -125,6 +134,18 @@ def rollback(engine: Engine, request: RollbackRequest, context: RequestContext) 
         reply: RollbackReply = {"undone": undone, "seq": handle.record.seq}
         _note_detached(reply, undo, context)
         return reply
+
+
+def _check_unchanged(undo: Undo, seq: int | None) -> None:
+    """It may erase only lessons that were there at `seq`. Others have no bearing on it."""
+    if seq is None:
+        return
+    record = undo.own.writer.record
+    check_not_swapped(record, seq)
+    if newer := int((undo.own.found.seqs > seq).sum()):
+        raise Conflict(f"this would also erase {counted(newer, 'change')} made meanwhile", changed="lessons")
+    if undo.own.starts_over and record.trimmed_at > seq:
+        raise Conflict("more lessons have left the history meanwhile, and would be lost", changed="lessons")
 
 
 def _note_detached(reply: UndoReply, undo: Undo, context: RequestContext) -> None:

@@ -55,11 +55,14 @@ class ForgetReply(UndoReply):
     remains: NotRequired[Literal["yes", "maybe"]]
     rebuild_loses: NotRequired[int]
     in_followers: NotRequired[int]
+    held_version: NotRequired[int]
 
 
 class ForgetRequest(Selection, kw_only=True):
     dry_run: bool = False
     rebuild: bool = False
+    if_seq: Count | None = None
+    if_held: Count | None = None
 
     reply, changes = ForgetReply, True
 
@@ -72,5 +75,6 @@ class RollbackRequest(ModelRequest, kw_only=True):
     to: Count | None = None
     before: Finite | None = None
     dry_run: bool = False
+    if_seq: Count | None = None
 
     reply, changes, ordering, may_be_overtaken = RollbackReply, True, Ordering.LONG, True

@@ -77,6 +77,7 @@ class DescribeReply(ConfigureReply):
     sample_type: SampleType | None
     columns: list[str] | None
     abilities: list[str]
+    keeps_users_apart: bool
     labels: list[tuple[Label, int]]
     learned: int
     oldest: int
@@ -93,6 +94,16 @@ class DescribeReply(ConfigureReply):
 
 class DescribeRequest(ModelRequest, kw_only=True):
     reply, role, ordering = DescribeReply, "learn", Ordering.PASSING
+
+
+class StatusReply(SeqReply):
+    serial: int
+    last_undo: int
+    followers: list[str]
+
+
+class StatusRequest(ModelRequest, kw_only=True):
+    reply, ordering = StatusReply, Ordering.PASSING
 
 
 class InspectReply(TypedDict):
@@ -160,6 +171,8 @@ class ForkRequest(TwoModelRequest, kw_only=True):
 
 class RenameRequest(TwoModelRequest, kw_only=True):
     swap: bool = False
+    if_seq: Count | None = None
+    if_to_serial: Count | None = None
 
     reply = EmptyReply
 

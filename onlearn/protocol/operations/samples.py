@@ -76,6 +76,7 @@ class PredictRequest(HoldingRequest, kw_only=True):
     x: Any
     id: Name | None = None
     explain: bool = False
+    if_version: Count | None = None
 
     reply = Prediction
 
@@ -114,6 +115,7 @@ class AppendRequest(PassingRequest, kw_only=True):
 class DiscardRequest(ModelRequest, kw_only=True):
     id: Name
     user: Name | None = None
+    if_version: Count | None = None
 
     reply, role, changes, ordering = EmptyReply, "predict", True, Ordering.PASSING
 
@@ -123,6 +125,7 @@ class HeldSampleEntry(Prediction):
     user: str | None
     x: Any
     time: float
+    version: int
     default: Target | None
 
 
@@ -161,6 +164,7 @@ class FeedbackRequest(TeachingRequest, kw_only=True):
     id: Name
     y: Any
     weight: float | None = None
+    if_version: Count | None = None
 
     reply = LearnReply
 

@@ -67,4 +67,4 @@ class Coalescer(Generic[T]):
 
 
 def _is_plain(lesson: LearnRequest) -> bool:
-    return lesson.id is None and lesson.weight is None and lesson.among is None and lesson.losses is None
+    return (lesson.id, lesson.weight, lesson.among, lesson.losses, lesson.if_serial) == (None,) * 5

@@ -9,6 +9,7 @@ const TITLES = {
   label_rate_changed: "A rare label's rate has changed",
   inputs_changed: "The fields have changed",
   labels_stopped: "Labels have stopped",
+  undertrained: "Too little has been taught",
   predictions_shifted: "Predictions have shifted",
   disk_nearly_full: "The disk is nearly full",
 };
