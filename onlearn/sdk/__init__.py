@@ -1,6 +1,7 @@
 """All that a plugin imports."""
 
-from onlearn.protocol.spelling import loosely, number_in
+from onlearn.protocol.dates import DateOrder, moment_in, moment_of_number
+from onlearn.protocol.spelling import NO_VALUE, amount_in, is_code_name, loosely, number_in
 from onlearn.sdk._pipeline.rehearsal import Rehearse
 from onlearn.sdk._pipeline.scaling import RawEntries, Standardised
 from onlearn.sdk.batch_learner import Batch, BatchLearner, Capacity
@@ -27,12 +28,14 @@ from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Shapes, Table, Tables
 
 __all__ = [
+    "NO_VALUE",
     "BadState",
     "Batch",
     "BatchLearner",
     "Capacity",
     "Chunk",
     "Context",
+    "DateOrder",
     "Entries",
     "Extractor",
     "ExtractorChoice",
@@ -66,12 +69,16 @@ __all__ = [
     "Tokens",
     "Unsuitable",
     "Vectors",
+    "amount_in",
     "build_batch_learner",
     "build_extractor",
     "build_learner",
     "hookimpl",
+    "is_code_name",
     "kernel",
     "loosely",
+    "moment_in",
+    "moment_of_number",
     "number_in",
     "read_array",
     "read_numbers",
