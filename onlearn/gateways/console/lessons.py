@@ -10,7 +10,7 @@ from onlearn.gateways.console.replies import Reply
 from onlearn.protocol.requests import Count, Label, Name
 
 _SECONDS = 2.0
-_OUTCOME = ("seq", "y", "predicted", "corrected")
+_OUTCOME = ("seq", "time", "y", "predicted", "corrected")
 
 
 class Wanted(Struct, forbid_unknown_fields=True):
@@ -20,6 +20,7 @@ class Wanted(Struct, forbid_unknown_fields=True):
     count: Annotated[int, Meta(ge=1, le=5000)]
     user: Name | None = None
     label: Label | None = None
+    if_serial: Count | None = None
     # A chart needs no samples, and they are most of the bytes.
     outcomes_only: bool = False
 
@@ -36,7 +37,13 @@ async def newest_lessons(client: AsyncClient, wanted: Wanted) -> Reply:
     while len(found) < wanted.count and until > wanted.after and not (found and time.monotonic() > deadline):
         after = max(wanted.after, until - step)
         page = await client.history(
-            wanted.model, after=after, until=until, limit=wanted.count, user=wanted.user, label=wanted.label
+            wanted.model,
+            after=after,
+            until=until,
+            limit=wanted.count,
+            user=wanted.user,
+            label=wanted.label,
+            if_serial=wanted.if_serial,
         )
         if page["more"] and until - after > 1:
             step = max((until - after) // 4, 1)
