@@ -1,0 +1,154 @@
+"""A held sample's default label is taught when its days are over, and at no other time."""
+
+import pytest
+from structlog.testing import capture_logs
+
+from onlearn.engine.clock import DAY
+from onlearn.protocol.errors import Forbidden, Invalid
+from onlearn.server.auth.keyring import Key
+from tests.support.rig import export, import_
+
+
+@pytest.fixture(autouse=True)
+def error(rig):
+    """Of the wall clock, in its one item."""
+    error, true = [0.0], rig.now
+    rig.now = lambda: true() + error[0]
+    rig.restart()
+    rig("create", "m", extractor="vector", learner="ledger")
+    return error
+
+
+def hold(rig, id, **fields):
+    rig("predict", "m", x=[1], id=id, **{"default": "good", **fields})
+
+
+def lessons(rig, model="m"):
+    return [(sample["id"], sample["y"]) for sample in rig("history", model)["samples"]]
+
+
+def held(rig, model="m"):
+    return sorted(sample["id"] for sample in rig("held", model)["samples"])
+
+
+def test_what_is_not_disputed_in_its_days_is_taught_the_default(rig):
+    rig("predict_many", "m", xs=[[1]] * 4, ids=["a", "disputed", "discarded", None], default="good")
+    hold(rig, "b", user="ann")
+    hold(rig, "plain", default=None)
+    assert [each.get("default") for each in rig("held", "m")["samples"]] == ["good"] * 4 + [None]
+    rig("feedback", "m", id="disputed", y="fraud")
+    rig("discard", "m", id="discarded")
+    rig.chores(29.9 * DAY)
+    hold(rig, "young")
+    assert lessons(rig) == [("disputed", "fraud")]
+    rig.chores(DAY)
+    rig.restart()
+    assert lessons(rig) == [("disputed", "fraud"), ("a", "good"), ("b", "good")]
+    assert rig("history", "m")["samples"][-1]["user"] == "ann"
+    assert (held(rig), rig("describe", "m")["held_expired"]) == (["young"], 1)
+    assert rig("feedback", "m", id="a", y="fraud")["corrected"]
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_the_wait_goes_on_after_a_restart(rig, crash):
+    hold(rig, "a")
+    for days in (10, 10, 9.9):
+        rig.chores(days * DAY)
+        rig.restart(crash)
+        rig.chores(0)
+    assert lessons(rig) == []
+    rig.chores(0.2 * DAY)
+    assert lessons(rig) == [("a", "good")]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_step_of_the_clock_teaches_nothing_even_once_it_is_believed(rig, error, restart):
+    hold(rig, "a")
+    hold(rig, "plain", default=None)
+    rig.chores()
+    error[0] = 365 * DAY
+    if restart:
+        rig.restart()
+    for _ in range(3):
+        rig.chores(DAY)
+    assert (lessons(rig), held(rig)) == ([], ["a"])
+    rig.chores(28 * DAY)
+    assert lessons(rig) == [("a", "good")]
+
+
+def test_an_eviction_teaches_nothing(rig):
+    rig("configure", "m", hold={"samples": 2})
+    for id in "abc":
+        hold(rig, id)
+    rig("configure", "m", hold={"samples": 1})
+    rig.chores(31 * DAY)
+    assert lessons(rig) == [("c", "good")]
+
+
+def test_a_paused_model_keeps_them_until_it_is_resumed(rig):
+    hold(rig, "a")
+    rig("configure", "m", paused=True)
+    rig.chores(40 * DAY)
+    hold(rig, "b")
+    assert (lessons(rig), held(rig)) == ([], ["a", "b"])
+    rig("configure", "m", paused=False)
+    rig.chores()
+    assert lessons(rig) == [("a", "good")]
+
+
+def test_a_rollback_is_not_taught_over_again(rig):
+    hold(rig, "a")
+    rig.chores(31 * DAY)
+    assert rig("rollback", "m", to=0)["undone"] == 1
+    assert held(rig) == ["a"]
+    rig.chores(31 * DAY)
+    assert (lessons(rig), held(rig)) == ([], [])
+
+
+def test_a_copy_goes_on_waiting_and_a_follower_learns_only_from_its_leader(rig):
+    hold(rig, "a"), hold(rig, "discarded")
+    rig.chores(20 * DAY)
+    rig("fork", "m", to="follower", follow=True)
+    rig("discard", "m", id="discarded")
+    import_(rig, "copy", export(rig, "m"))
+    rig.chores(), rig.chores(9 * DAY)
+    assert lessons(rig, "copy") == []
+    rig.chores(2 * DAY)
+    assert [lessons(rig, model) for model in ("m", "follower", "copy")] == [[("a", "good")]] * 3
+
+
+def test_one_that_the_model_cannot_take_holds_up_no_other(rig):
+    hold(rig, "a")
+    rig("predict", "m", x=[1, 2], id="wide", default="good")
+    hold(rig, "number", default=0), hold(rig, "b")
+    with capture_logs() as logs:
+        rig.chores(31 * DAY), rig.chores()
+    assert (lessons(rig), held(rig)) == ([("a", "good"), ("b", "good")], [])
+    assert [entry["event"] for entry in logs].count("default_refused") == 2
+
+
+def test_only_a_key_that_may_teach_gives_one_and_the_lesson_is_that_keys(rig):
+    with pytest.raises(Forbidden, match="needs a key with learn"):
+        hold(rig, "a", sender=Key("web", "public", "predict"))
+    hold(rig, "a", sender=Key("shop", "public", "learn"))
+    rig.chores(31 * DAY)
+    assert [sample["key"] for sample in rig("history", "m")["samples"]] == ["shop"]
+
+
+def test_a_value_can_be_a_default(rig):
+    rig("create", "r", extractor="vector", task="regress")
+    rig("predict", "r", x=[1], id="a", default=0)
+    rig.chores(31 * DAY)
+    assert lessons(rig, "r") == [("a", 0.0)]
+
+
+def test_a_default_that_would_never_be_taught_is_refused_at_once(rig):
+    rig("learn", "m", x=[1], y="good")
+    with pytest.raises(Invalid, match=r"`default`.*labels are text"):
+        hold(rig, "a", default=0)
+    with pytest.raises(Invalid, match="an id"):
+        hold(rig, None)
+    rig("configure", "m", hold={"days": None})
+    with pytest.raises(Invalid, match="days"):
+        hold(rig, "a")
+    assert held(rig) == []
