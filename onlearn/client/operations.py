@@ -305,9 +305,17 @@ class Operations(ABC, Generic[R]):
         """Lets go of a held sample."""
         return self.request("discard", model=model, id=id, user=user, **guard)
 
-    def held(self, model: str, *, limit: int = 100, user: str | None = None, **guard: Unpack[Guard]) -> R:
+    def held(
+        self,
+        model: str,
+        *,
+        limit: int = 100,
+        id: str | None = None,
+        user: str | None = None,
+        **guard: Unpack[Guard],
+    ) -> R:
         """The `samples` that wait for a label, least certain first."""
-        return self.request("held", model=model, limit=limit, user=user, **guard)
+        return self.request("held", model=model, limit=limit, id=id, user=user, **guard)
 
     def history(self, model: str, *, limit: int = 1000, **selection: Unpack[SelectionOptions]) -> R:
         """One page of learned `samples`. While `more`, ask again with `after` set to the last `seq`."""

@@ -81,7 +81,10 @@ def discard(engine: Engine, request: DiscardRequest, context: RequestContext) ->
 def held(engine: Engine, request: HeldRequest, context: RequestContext) -> HeldReply:
     with reading(engine, request, context) as access:
         user, room = digest("user", request.user), engine.limits.request_bytes // 4
-        entries = [entry for entry in access.held.entries.values() if user in (0, entry.user_digest)]
+        if request.id is None:
+            entries = [entry for entry in access.held.entries.values() if user in (0, entry.user_digest)]
+        else:
+            entries = list(filter(None, [access.held.entries.get(id_digest(request.user, request.id))]))
         samples: list[HeldSampleEntry] = []
         for entry in heapq.nsmallest(request.limit, entries, key=lambda entry: entry.certainty):
             sample = access.held.read(entry)

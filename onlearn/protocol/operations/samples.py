@@ -136,6 +136,7 @@ class HeldReply(TypedDict):
 
 class HeldRequest(ModelRequest, kw_only=True):
     limit: Positive = 100
+    id: Name | None = None
     user: Name | None = None
 
     reply, ordering = HeldReply, Ordering.PASSING

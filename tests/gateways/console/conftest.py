@@ -1,5 +1,9 @@
-import pytest
+import shutil
 
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.gateways.console.browsing import PATIENCE_MS, visiting
 from tests.gateways.console.running import Console
 
 
@@ -19,3 +23,30 @@ def client(onlearn_client):
 def console(shared_console, client):
     """A console whose daemon has no models."""
     return shared_console
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("needs chromium on PATH")
+    expect.set_options(timeout=PATIENCE_MS)
+    offline = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=offline)
+
+
+@pytest.fixture
+def desk(browser, console):
+    yield from visiting(browser, console, viewport={"width": 1200, "height": 900})
+
+
+@pytest.fixture
+def phone(browser, console):
+    yield from visiting(
+        browser, console, viewport={"width": 360, "height": 740}, has_touch=True, is_mobile=True
+    )
+
+
+@pytest.fixture
+def colleague(browser, console):
+    yield from visiting(browser, console, viewport={"width": 1200, "height": 900})

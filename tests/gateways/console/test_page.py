@@ -1,103 +1,17 @@
 """The page, in real Chromium."""
 
 import io
-import math
 import re
-import shutil
-from urllib.parse import urlencode
 
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import Error, expect, sync_playwright
+from playwright.sync_api import Error, expect
 
+from tests.gateways.console.browsing import CIRCLE, ZIGZAG, scaled
 from tests.gateways.console.running import TOKEN
 
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
-
-CIRCLE = [(0.5 + 0.3 * math.cos(step / 2), 0.5 + 0.3 * math.sin(step / 2)) for step in range(14)]
-ZIGZAG = [(0.2, 0.7), (0.35, 0.3), (0.5, 0.7), (0.65, 0.3), (0.8, 0.7)]
 HOSTILE = "<img id=planted src=/planted onerror=\"document.title='ran'\">'\"&#token=x"
-# A kernel may be compiling behind any step.
-PATIENCE_MS = 120_000
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=PATIENCE_MS)
-    offline = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=offline)
-
-
-class Visit:
-    def __init__(self, page, console):
-        self.page, self.console = page, console
-        self.faults, self.requests = [], []
-        page.set_default_timeout(PATIENCE_MS)
-        page.on("pageerror", lambda error: self.faults.append(error.stack))
-        page.on("console", lambda line: "Failed to load" in line.text or self.faults.append(line.text))
-        page.on("request", lambda request: self.requests.append(request.url))
-
-    def open(self, model="", tab=""):
-        self.page.goto(f"{self.console.url}#{urlencode({'token': TOKEN, 'model': model, 'tab': tab})}")
-        if model:
-            expect(
-                self.page.locator(f'.tabs [aria-current][href$="tab={tab or "overview"}"]')
-            ).to_be_visible()
-
-    def press(self, name, within="body"):
-        self.page.locator(within).get_by_role("button", name=name, exact=True).first.click()
-
-    def sees(self, text, within="body"):
-        expect(self.page.locator(within).first).to_contain_text(text)
-
-    def on_pad(self, points):
-        box = self.page.locator(".pad").bounding_box()
-        return [{"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]} for x, y in points]
-
-    def draw(self, points, lift=True):
-        first, *rest = self.on_pad(points)
-        self.page.mouse.move(**first)
-        self.page.mouse.down()
-        for point in rest:
-            self.page.mouse.move(**point)
-        if lift:
-            self.page.mouse.up()
-
-    def teach(self, label, within="body"):
-        self.page.locator(f"{within} form.inline input").first.fill(label)
-        self.press("Teach", within)
-
-    def fits_its_window(self):
-        return self.page.evaluate("document.documentElement.scrollWidth") <= self.page.viewport_size["width"]
-
-
-def visiting(browser, console, **device):
-    with browser.new_context(**device) as context:
-        visit = Visit(context.new_page(), console)
-        yield visit
-    assert visit.faults == []
-    assert [
-        url for url in visit.requests if not url.startswith(console.url) or "planted" in url.split("#")[0]
-    ] == []
-
-
-@pytest.fixture
-def desk(browser, console):
-    yield from visiting(browser, console, viewport={"width": 1200, "height": 900})
-
-
-@pytest.fixture
-def phone(browser, console):
-    yield from visiting(
-        browser, console, viewport={"width": 360, "height": 740}, has_touch=True, is_mobile=True
-    )
-
-
-def scaled(points, by=100):
-    return [[[by * x, by * y] for x, y in points]]
 
 
 def test_a_new_symbol_is_taught_recognised_while_drawn_and_corrected(desk, client):

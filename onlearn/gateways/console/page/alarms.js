@@ -1,7 +1,7 @@
 // The daemon's alarms, as notices.
 
 import { h } from "./dom.js";
-import { moment, sentence } from "./format.js";
+import { inPlainWords, moment } from "./format.js";
 
 const TITLES = {
   drift_detected: "Drift detected",
@@ -21,7 +21,7 @@ export const alarmNotice = (alarm, ...actions) =>
     h("div",
       h("strong", alarmTitle(alarm), alarm.model != null && [" in ", h("bdi", alarm.model)]),
       h("small", moment(alarm.time)),
-      h("p", sentence(alarm.message)),
+      h("p", inPlainWords(alarm.message), alarm.detail),
     ),
     h("div.row", actions),
   );

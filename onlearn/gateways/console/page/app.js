@@ -4,6 +4,8 @@ import { events, token } from "./api.js";
 import { fill, h } from "./dom.js";
 import { showModel } from "./model.js";
 import { showModels } from "./models.js";
+import { place, remember } from "./place.js";
+import { ignoreSecondClicks } from "./pointer.js";
 import { field } from "./widgets.js";
 
 const CONNECTION = { live: "Live", daemon: "Waiting for the daemon", console: "Waiting for the console" };
@@ -13,31 +15,29 @@ const connection = document.getElementById("connection");
 let leaving = new AbortController();
 
 function route(complaint) {
-  const place = new URLSearchParams(location.hash.slice(1));
-  if (place.has("token")) {
+  const { model, tab, token: given } = place();
+  if (given != null) {
     // Out of the address bar, so that it is not bookmarked or passed on with a link.
-    token.set(place.get("token"));
-    place.delete("token");
-    history.replaceState(null, "", `#${place}`);
+    token.set(given);
+    remember({ token: null });
   }
   leaving.abort();
   leaving = new AbortController();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   const root = h("div.stack");
   fill(view, root);
-  const model = place.get("model");
   document.title = model ? `${model} · onlearn` : "onlearn";
   if (!token.get()) showLock(root, complaint);
-  else if (model) showModel(root, model, place.get("tab"), leaving.signal);
+  else if (model) showModel(root, model, tab, leaving.signal);
   else showModels(root, leaving.signal);
 }
 
 function showLock(root, complaint) {
   fill(connection);
-  const input = h("input", { type: "password", required: true, pattern: "\\s*[!-~]+\\s*", autocomplete: "current-password" });
+  const input = h("input", { type: "password", required: true, autocomplete: "current-password" });
   const onsubmit = (event) => {
     event.preventDefault();
-    token.set(input.value.trim());
+    token.set(input.value);
     route();
   };
   fill(root, h("form.panel.lock", { onsubmit },
@@ -62,4 +62,5 @@ events.addEventListener("locked", () => {
   route("The console does not know that token.");
 });
 addEventListener("hashchange", () => route());
+ignoreSecondClicks();
 route();

@@ -1,88 +1,108 @@
 // A champion beside each model that follows it, and the swap that promotes one.
 
-import { call, freeName } from "./api.js";
+import { call, describe, freeName, sender, toModel } from "./api.js";
 import { chart, chartTitle } from "./chart.js";
 import { Curve } from "./curve.js";
 import { fill, h, patch } from "./dom.js";
-import { address, count, figure, percent, size } from "./format.js";
-import { pluginList } from "./plugins.js";
-import { acting, ask, button, field, panel, table, toast } from "./widgets.js";
+import { count, counted, figure, percent, size } from "./format.js";
+import { address } from "./place.js";
+import { pluginChoice } from "./plugins.js";
+import { acting, ask, button, field, mistake, nameInput, panel, problem, table, toast } from "./widgets.js";
 
 // Name, field, format, and which way is better.
 const OF_LABELS = [["Recent accuracy", "recent_accuracy", percent, 1], ["Accuracy", "accuracy", percent, 1], ["Log loss", "log_loss", figure, -1]];
 const OF_VALUES = [["Recent mean error", "recent_mae", figure, -1], ["Mean error", "mae", figure, -1], ["RMS error", "rmse", figure, -1]];
-const MOST_CHALLENGERS = 5;
 
 export async function challengerTab(root, model) {
-  const champion = model.about.follows ?? model.name;
   const list = h("div.stack");
-  let contests = [];
-
-  async function load() {
-    const names = champion === model.name ? await followersOf(champion) : [model.name];
-    contests = names.slice(0, MOST_CHALLENGERS).map((name) => contest(champion, name, changed));
-    fill(list, contests.map(({ view }) => view));
-  }
-
-  async function changed() {
-    await load();
-    await model.refresh();
-  }
-
-  fill(root, list, await starter(champion, changed));
-  await load();
-  return () => Promise.all(contests.map(({ update }) => update()));
-}
-
-async function followersOf(champion) {
-  const names = [];
-  for (let page = { more: true, models: [] }; page.more; ) {
-    page = await call("models", { after: page.models.at(-1)?.model, limit: 10000 });
-    names.push(...page.models.filter(({ follows }) => follows === champion).map(({ model }) => model));
-  }
-  return names;
-}
-
-function contest(champion, challenger, changed) {
-  const [figures, caption, plot] = [h("div"), h("span"), h("div")];
-  const curves = [new Curve(), new Curve()];
-
-  async function promote() {
-    const swapped = await ask({
-      title: "Promote the challenger?",
-      body: h("p", "The two swap names, so ", h("bdi", champion), " is answered by the challenger at once. The old champion follows it, and promoting again swaps them back."),
-      action: "Promote",
-      work: () => call("rename", { model: challenger, to: champion, swap: true }),
-    });
-    if (!swapped) return;
-    toast("The models have swapped names.");
-    await changed();
-  }
-
-  async function drop() {
-    const dropped = await ask({
-      title: "Drop the challenger?",
-      body: h("p", "This removes ", h("bdi", challenger), " for good."),
-      action: "Drop",
-      danger: true,
-      work: () => call("drop", { model: challenger }),
-    });
-    if (!dropped) return;
-    if (location.hash === address(champion, "challenger")) await changed();
-    else location.hash = address(champion, "challenger");
-  }
+  const contests = new Map();
+  const championCurve = new Curve();
+  let champion;
 
   async function update() {
-    const pair = await Promise.all([champion, challenger].map((model) => call("describe", { model })));
-    patch(figures, comparison(pair));
-    await Promise.all(curves.map((curve, side) => curve.follow(pair[side])));
-    const lines = curves.map((curve, side) => ({ name: pair[side].model, kind: side ? "second" : "first", values: curve.model() }));
-    patch(caption, chartTitle(curves[0]));
-    patch(plot, chart(curves[0], lines, plot.clientWidth));
+    const { about } = model;
+    champion = about.follows == null ? about : await describe(about.follows);
+    const names = about.follows == null ? about.followers : [model.name];
+    for (const [name, { view }] of contests) {
+      if (names.includes(name)) continue;
+      view.remove();
+      contests.delete(name);
+    }
+    for (const name of names.filter((each) => !contests.has(each))) {
+      contests.set(name, contest(model, name));
+      list.append(contests.get(name).view);
+    }
+    if (names.length) await championCurve.follow(champion);
+    await Promise.all([...contests.values()].map((each) => each.update(champion, championCurve)));
   }
 
-  const actions = h("div.row", button("Drop", drop, "small"), button("Promote", promote, "small.primary"));
+  fill(root, list, await starter(model, () => champion ?? model.about));
+  return update;
+}
+
+function contest(model, name) {
+  const [actions, figures, caption, plot] = [h("div.row"), h("div.stack"), h("span"), h("div")];
+  const curve = new Curve();
+
+  async function update(champion, championCurve) {
+    try {
+      const challenger = await describe(name);
+      patch(actions,
+        button("Drop", () => drop(model, champion, challenger), "small"),
+        button("Promote", () => promote(model, champion, challenger), "small.primary"),
+      );
+      patch(figures, lag(challenger), comparison([champion, challenger]));
+      await curve.follow(challenger);
+      // A follower's lessons keep their times, so one that is behind ends earlier on the chart.
+      const ahead = championCurve.lessons.filter(({ time }) => time > curve.lessons.at(-1)?.time);
+      patch(caption, chartTitle(championCurve));
+      patch(plot, chart(championCurve, [
+        { name: champion.model, kind: "first", values: championCurve.model() },
+        { name, kind: "second", values: [...curve.model(), ...ahead.map(() => null)] },
+      ], plot.clientWidth));
+    } catch (error) {
+      patch(figures, problem(error));
+    }
+  }
+
   return { view: h("div.columns", panel("Side by side", actions, figures), panel(caption, null, plot)), update };
+}
+
+const lag = ({ paused, missed }) =>
+  h("div.row",
+    paused && h("span.badge.warning", "The challenger is paused, and falls behind"),
+    missed > 0 && h("span.badge.warning", `It has missed ${counted(missed, "lesson")}`),
+  );
+
+async function promote(model, champion, challenger) {
+  const send = sender();
+  const swapped = await ask({
+    title: ["Promote ", h("bdi", challenger.model), "?"],
+    body: h("p", "The two swap names, so ", h("bdi", champion.model), " is answered by the challenger at once. The old champion follows it, and promoting again swaps them back."),
+    action: "Promote",
+    async work() {
+      try {
+        await send("rename", { ...toModel(challenger), to: champion.model, swap: true, if_to_serial: champion.serial });
+      } catch (error) {
+        throw error.changed ? mistake("someone else has promoted or replaced one of the two meanwhile, so nothing was changed") : error;
+      }
+    },
+  });
+  await model.refresh();
+  if (swapped) toast("The models have swapped names.");
+}
+
+async function drop(model, champion, challenger) {
+  const send = sender();
+  const dropped = await ask({
+    title: "Drop the challenger?",
+    body: h("p", "This removes ", h("bdi", challenger.model), " for good."),
+    action: "Drop",
+    danger: true,
+    work: () => send("drop", toModel(challenger)),
+  });
+  if (dropped && challenger.model === model.name) location.hash = address(champion.model, "challenger");
+  else await model.refresh();
 }
 
 function comparison(pair) {
@@ -102,20 +122,26 @@ function comparison(pair) {
   ]);
 }
 
-async function starter(champion, changed) {
+// `champion()` gives its latest description.
+async function starter(model, champion) {
+  const free = () => freeName(model.about.follows ?? model.name, "challenger");
   const plugins = await call("plugins");
-  const name = h("input", { value: await freeName(champion, "challenger"), required: true });
-  const [extractor, learner] = [pluginList(plugins.extractors, "The same"), pluginList(plugins.learners, "The same")];
+  const name = nameInput({ value: await free(), required: true });
+  const [extractor, learner] = [pluginChoice("Extractor", plugins.extractors, "The same"), pluginChoice("Learner", plugins.learners, "The same")];
   const start = h("button.primary", "Start");
+  let send = sender();
   const submit = async () => {
-    const plugins = { extractor: extractor.value || null, learner: learner.value || null };
+    const request = { ...toModel(champion()), to: name.value.trim(), follow: true, extractor: extractor.value(), learner: learner.value() };
     start.disabled = true;
-    await call("fork", { model: champion, to: name.value.trim(), follow: true, ...plugins }).finally(() => (start.disabled = false));
-    name.value = await freeName(champion, "challenger");
-    await changed();
+    await send("fork", request).finally(() => (start.disabled = false));
+    send = sender();
+    if (request.model !== model.name) return void (location.hash = address(request.model, "challenger"));
+    name.value = await free();
+    await model.refresh();
   };
-  return panel("Start a challenger", null,
+  return panel("Start a challenger", null, h("div.stack",
     h("p.quiet", "It learns the champion's history and then each new lesson, and answers nobody until it is promoted."),
-    h("form.toolbar", { onsubmit: acting(submit) }, field("Name", name), field("Extractor", extractor), field("Learner", learner), start),
-  );
+    h("form.toolbar", { onsubmit: acting(submit) }, field("Name", name), extractor.field, learner.field, start),
+    extractor.hint, learner.hint,
+  ));
 }

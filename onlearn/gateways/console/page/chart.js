@@ -4,7 +4,8 @@ import { h, svg } from "./dom.js";
 import { figure, percent } from "./format.js";
 import { empty } from "./widgets.js";
 
-const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [230, 46, 8, 10, 26];
+const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [244, 46, 8, 10, 40];
+const HALF_YEAR_MILLISECONDS = 183 * 86_400_000;
 const GRID = [0, 0.25, 0.5, 0.75, 1];
 
 export const chartTitle = (curve) => `${curve.regresses ? "Error" : "Accuracy"}, averaged over ${curve.window} lessons`;
@@ -24,13 +25,14 @@ export function chart(curve, lines, width, mark) {
       return value == null || place < 0 ? [] : `${x(place).toFixed(1)},${y(value).toFixed(1)}`;
     }).join(" ");
   const marked = mark == null ? -1 : lessons.findIndex(({ seq }) => seq > mark);
+  const markTitle = mark < lessons[0].seq - 1 ? `← drift began earlier, after seq ${mark}` : "drift";
   const late = marked > 0.6 * lessons.length;
 
   return [
     svg("svg.chart", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": chartTitle(curve) },
       marked >= 0 && svg("g.drift",
         svg("rect", { x: x(marked), y: TOP, width: width - RIGHT - x(marked), height: y(0) - TOP }),
-        svg("text", { x: x(marked) + (late ? -6 : 6), y: y(0) - 8, "text-anchor": late ? "end" : "start" }, "drift"),
+        svg("text", { x: x(marked) + (late ? -6 : 6), y: y(0) - 8, "text-anchor": late ? "end" : "start" }, markTitle),
       ),
       GRID.map((share) => [
         svg("line", { x1: LEFT, x2: width - RIGHT, y1: y(share * top), y2: y(share * top) }),
@@ -38,14 +40,26 @@ export function chart(curve, lines, width, mark) {
       ]),
       ["start", "middle", "end"].map((anchor, half) => {
         const index = Math.round((half * (lessons.length - 1)) / 2);
-        return svg("text", { x: x(index), y: HEIGHT - 6, "text-anchor": anchor }, half ? "" : "seq ", String(lessons[index].seq));
+        const place = { x: x(index), "text-anchor": anchor };
+        return [
+          svg("text", { ...place, y: HEIGHT - 20 }, half ? "" : "seq ", String(lessons[index].seq)),
+          svg("text.time", { ...place, y: HEIGHT - 5 }, shortTime(lessons[index].time, lessons[0].time)),
+        ];
       }),
       lines.toReversed().map(({ kind, values }) => svg(`polyline.${kind}`, { points: points(values) })),
     ),
     h("div.legend", lines.map(({ name, kind, values }) =>
-      h(`span.${kind}`, h("bdi", name), h("b", (regresses ? figure : percent)(values.at(-1)))),
+      h(`span.${kind}`, h("bdi", name), h("b", (regresses ? figure : percent)(values.findLast((value) => value != null)))),
     )),
   ];
+}
+
+// As much as tells the times since `first` apart.
+function shortTime(seconds, first) {
+  const [date, start, now] = [new Date(1000 * seconds), new Date(1000 * first), new Date()];
+  if (start.toDateString() === now.toDateString()) return date.toLocaleTimeString();
+  if (now - start > HALF_YEAR_MILLISECONDS) return date.toLocaleDateString(undefined, { dateStyle: "medium" });
+  return date.toLocaleString(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 }
 
 const short = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 2 });

@@ -1,6 +1,6 @@
 // How well a model did on its latest lessons, each judged by the prediction made before it.
 
-import { post, stringify } from "./api.js";
+import { post, toModel } from "./api.js";
 
 const LESSONS = 1000;
 
@@ -10,8 +10,7 @@ export class Curve {
 
   // Fetches only what is new, unless lessons have left the model.
   async follow(about) {
-    // A swap puts another model under the same name.
-    const seen = this.#seen && makeUp(this.#seen) === makeUp(about) ? this.#seen : null;
+    const seen = this.#seen?.serial === about.serial && this.#seen.last_undo === about.last_undo ? this.#seen : null;
     if (seen?.seq === about.seq && seen.learned === about.learned) return;
     let lessons = null;
     if (seen && about.seq > seen.seq && about.seq - seen.seq < LESSONS) {
@@ -69,9 +68,7 @@ export class Curve {
   }
 }
 
-const makeUp = ({ extractor, learner, seed }) => stringify([extractor, learner, seed]);
-
 async function firstLessons(about, after) {
-  const wanted = { model: about.model, after, until: about.seq, count: LESSONS, outcomes_only: true };
+  const wanted = { ...toModel(about), after, until: about.seq, count: LESSONS, outcomes_only: true };
   return (await post("page/lessons", wanted)).samples.filter((lesson) => !lesson.corrected);
 }

@@ -1,5 +1,7 @@
 // Builds elements. Whatever is not an element becomes a text node, so no name or sample is ever parsed as markup.
 
+import { unlessPressed } from "./pointer.js";
+
 const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
 
 function build(create, selector, rest) {
@@ -24,7 +26,9 @@ export const svg = (selector, ...rest) =>
 export const fill = (parent, ...children) => parent.replaceChildren(...present(children));
 
 // As `fill`, but keeps the elements that are there, so that a live update breaks no click, focus or scrolling.
-export function patch(parent, ...children) {
+export const patch = (parent, ...children) => unlessPressed(parent, () => merge(parent, children));
+
+function merge(parent, children) {
   const wanted = present(children).map((child) => (child instanceof Node ? child : new Text(child)));
   wanted.forEach((fresh, index) => {
     const old = parent.childNodes[index];
@@ -43,5 +47,5 @@ function update(old, fresh) {
     else if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   old.onclick = fresh.onclick;
-  patch(old, [...fresh.childNodes]);
+  merge(old, [...fresh.childNodes]);
 }

@@ -1,10 +1,11 @@
 // Ways to enter a sample. Each has a `view`, `read()` and `write(x)`.
 
-import { parse, stringify } from "./api.js";
+import { stringify } from "./api.js";
 import { fill, h } from "./dom.js";
-import { NUMBER } from "./labelling.js";
-import { kindOf, sampleView, unpacked } from "./samples.js";
-import { acting, button, field, mistake } from "./widgets.js";
+import { recordEditor } from "./record_editor.js";
+import { bytesOf, kindOf, sampleView, unpacked } from "./samples.js";
+import { readJson } from "./typed.js";
+import { acting, field, mistake } from "./widgets.js";
 
 export const editorFor = (about) =>
   ({ text: textEditor, mail: mailEditor, record: recordEditor, image: imageEditor })[kindOf(about.extractor)]?.(about) ?? jsonEditor();
@@ -36,13 +37,26 @@ function mailEditor() {
   area.oninput = () => (untouched = null);
   const write = (x) => {
     untouched = x;
-    area.value = x.base64 == null ? x : new TextDecoder().decode(Uint8Array.from(atob(x.base64), (byte) => byte.charCodeAt(0)));
+    area.value = x.base64 == null ? x : decoded(bytesOf(x));
   };
   const typed = () => {
     const message = area.value.trimStart();
     return /^(From |[\w-]+:).*\n/.test(message) ? message : `\n${message}`;
   };
   return { view: [area, filePicker("Or open a message", ".eml,message/rfc822", write)], read: () => untouched ?? typed(), write };
+}
+
+// Mail often names no character set, or the wrong one. Other bytes are seldom valid UTF-8 by chance.
+function decoded(bytes) {
+  const western = new TextDecoder("windows-1252").decode(bytes);
+  for (const charset of ["utf-8", /charset="?([\w-]+)/i.exec(western)?.[1]]) {
+    try {
+      return new TextDecoder(charset, { fatal: true }).decode(bytes);
+    } catch {
+      continue;
+    }
+  }
+  return western;
 }
 
 function imageEditor(about) {
@@ -56,48 +70,7 @@ function imageEditor(about) {
   return { view: [preview, filePicker("Open a picture", "image/*", write)], read, write };
 }
 
-function recordEditor() {
-  const list = h("div.record");
-  let rows = [];
-  const add = (name = "", example = null) => {
-    const row = {
-      name: h("input", { value: name, placeholder: "Field", "aria-label": "Field", autocapitalize: "off" }),
-      value: h("input", { value: String(example ?? ""), placeholder: "Missing", "aria-label": name || "Value", autocapitalize: "off" }),
-      example,
-    };
-    rows.push(row);
-    list.append(row.name, row.value);
-  };
-  const write = (x) => {
-    rows = [];
-    fill(list);
-    for (const [name, value] of Object.entries(x)) add(name, value);
-  };
-  const read = () =>
-    Object.fromEntries(rows.filter(({ name }) => name.value).map(({ name, value, example }) => [name.value, fieldValue(name.value, value.value, example)]));
-  add();
-  return { view: [list, h("div", button("Add a field", () => add(), "small"))], read, write, startsFilled: true };
-}
-
-// A field keeps the type that it had, so that a postcode stays text and "1,5" does not become a category.
-function fieldValue(name, typed, example) {
-  const word = typed.trim();
-  if (typed === String(example)) return example;
-  if (!word) return null;
-  if (typeof example === "string") return word;
-  if (NUMBER.test(word)) return Number(word);
-  if (typeof example === "number") throw mistake(`the field ${name} is a number; write it like 1234.5`);
-  return /^(true|false)$/i.test(word) ? word.toLowerCase() === "true" : word;
-}
-
 function jsonEditor() {
   const view = box("The sample as JSON, such as [1.5, 2, 0]");
-  const read = () => {
-    try {
-      return parse(view.value);
-    } catch {
-      throw mistake("the sample is not JSON; write numbers like [1.5, 2, 0], and text in double quotes");
-    }
-  };
-  return { view, read, write: (x) => (view.value = stringify(unpacked(x))), startsFilled: true };
+  return { view, read: () => readJson(view.value, "the sample"), write: (x) => (view.value = stringify(unpacked(x))), startsFilled: true };
 }

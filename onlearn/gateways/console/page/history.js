@@ -1,98 +1,135 @@
 // A model's lessons, newest first, with rollback and forget.
 
-import { post } from "./api.js";
+import { post, toModel } from "./api.js";
 import { fill, h, patch } from "./dom.js";
 import { figure, moment, text } from "./format.js";
-import { readLabel } from "./labelling.js";
+import { place, remember } from "./place.js";
 import { sampleView } from "./samples.js";
-import { forget, rollBack } from "./undoing.js";
-import { acting, button, empty, field, mistake, panel } from "./widgets.js";
+import { readLabel } from "./typed.js";
+import { forgetLesson, forgetSelection, rollBack } from "./undoing.js";
+import { acting, button, empty, explained, field, mistake, nameInput, panel, toast } from "./widgets.js";
 
-const PAGE = 20;
+const [PAGE, MOST_ROWS] = [20, 5000];
 
 export async function historyTab(root, model) {
   const [list, news, footer] = [h("ol.lessons"), h("div.row"), h("div.row")];
-  const [user, label] = [h("input", { autocapitalize: "off" }), h("input", { autocapitalize: "off" })];
-  const seq = h("input", { type: "number", min: 0, required: true });
-  let selection = {};
+  const [user, label] = [nameInput({ value: place().user }), nameInput({ value: place().label, maxlength: null })];
+  const seq = h("input", { type: "number", min: 0, required: true, value: place().seq });
+  // What the rows are: those of `about` that match `selection`, up to `top`, and around `goal` if there is one.
   let shown;
+  let loads = 0;
 
-  async function load(until = null) {
+  async function load(view, { until = view.top, count = PAGE, append = false } = {}) {
+    const [turn, { oldest, last_undo }] = [++loads, model.about];
+    const page = await post("page/lessons", { ...toModel(view.about), after: oldest, until, count, ...view.selection });
+    if (turn !== loads || model.signal.aborted) return;
+    const rows = page.samples.reverse().map((lesson) => row(model, view, lesson, undoing));
+    if (append) list.append(...rows);
+    else {
+      shown = { ...view, last_undo };
+      fill(list, rows.length ? rows : empty("No lessons", isSelected(view.selection) && "None in the history match."));
+      remember({ user: view.selection.user, label: view.selection.label, seq: view.goal });
+    }
+    fill(footer, page.until > oldest && button("Older", () => load(shown, { until: page.until, append: true })));
+    offerNewer();
+  }
+
+  async function open(selection, goal = null) {
     const { about } = model;
-    const wanted = { model: model.name, after: about.oldest, until: until ?? about.seq, count: PAGE, ...selection };
-    const page = await post("page/lessons", wanted);
-    const rows = page.samples.reverse().map((lesson) => row(model, lesson, undoing));
-    if (until === null) {
-      shown = about;
-      fill(list, rows.length ? rows : empty("No lessons", Object.keys(selection).length > 0 && "None in the history match."));
-      fill(news);
-    } else list.append(...rows);
-    fill(footer, page.until > about.oldest && button("Older", () => load(page.until)));
+    if (goal != null && !(goal >= about.oldest && goal <= about.seq)) throw mistake(`the history goes from seq ${about.oldest} to ${about.seq}`);
+    await load({ about, selection, goal, top: Math.min((goal ?? about.seq) + PAGE / 2, about.seq) });
+    list.querySelector("[aria-current]")?.scrollIntoView({ block: "center" });
   }
 
+  function offerNewer() {
+    const { goal, top, selection } = shown;
+    patch(news, model.about.seq > top && [
+      goal != null && goal + PAGE < model.about.seq && button("Later", () => open(selection, goal + PAGE), "small"),
+      button(goal == null ? "Show newer" : "Newest", () => open(selection), "small"),
+    ]);
+  }
+
+  // If the row has changed, the person should see how.
   async function undoing(action) {
-    await action;
-    await load();
+    try {
+      await action;
+    } catch (error) {
+      if (!error.changed) throw error;
+      await model.refresh();
+      if (error.changed !== "model") await open(shown.selection, shown.goal);
+      toast("The history has changed since it was shown, so nothing was erased. This is how it stands now.", null, true);
+    }
   }
 
-  function select() {
-    selection = {};
-    if (user.value.trim()) selection.user = user.value.trim();
-    if (label.value.trim()) selection.label = readLabel(model.about, label.value);
+  const typedSelection = () => ({
+    user: user.value.trim() || null,
+    label: label.value.trim() ? readLabel(model.about, label.value) : null,
+  });
+
+  // "These" are the rows on the screen, whatever has been typed since. With no filter on, the typed one is shown first.
+  async function forgetShown() {
+    if (!isSelected(shown.selection)) {
+      if (!isSelected(typedSelection())) throw mistake("name a user or a label to forget");
+      await open(typedSelection());
+    }
+    user.value = shown.selection.user ?? "";
+    label.value = shown.selection.label ?? "";
+    await undoing(forgetSelection(model, shown.about, shown.selection));
   }
 
-  async function showSelected() {
-    select();
-    await load();
-  }
-
-  async function forgetSelected() {
-    select();
-    if (!Object.keys(selection).length) throw mistake("name a user or a label to forget");
-    await undoing(forget(model, selection));
+  async function rollBackToTyped() {
+    if (seq.reportValidity()) await undoing(rollBack(model, shown.about, seq.valueAsNumber));
   }
 
   fill(root,
     h("div.columns.wide-first",
-      h("form.panel.toolbar", { onsubmit: acting(showSelected) },
+      h("form.panel.toolbar", { onsubmit: acting(() => open(typedSelection())) },
         field("User", user), model.about.task === "classify" && field("Label", label),
-        h("button", "Show"), button("Forget all these", forgetSelected),
+        h("button", "Show"), button("Forget all these", forgetShown),
       ),
-      h("form.panel.toolbar", { onsubmit: acting(() => undoing(rollBack(model, seq.valueAsNumber))) },
-        field("Seq", seq), h("button", "Roll back"),
+      h("form.panel.toolbar", { onsubmit: acting(() => open(shown.selection, seq.valueAsNumber)) },
+        field("Seq", seq), h("button", "Go to"), button("Roll back", rollBackToTyped),
       ),
     ),
     panel("Lessons", news, list, footer),
   );
-  await load();
+  try {
+    await open(typedSelection(), seq.value ? seq.valueAsNumber : null);
+  } catch (error) {
+    // The address may be an old one, or another model's.
+    if (error.code !== "mistake" && error.code !== "invalid") throw error;
+    toast(explained(error));
+    await open({});
+  }
   // New lessons wait for a tap, so that no row moves under one. Erased ones leave at once.
   return async () => {
     const { about } = model;
     seq.placeholder = `${about.oldest} to ${about.seq}`;
-    if (about.learned < shown.learned) await load();
-    else patch(news, about.seq > shown.seq && button("Show newer", () => load(), "small"));
+    if (about.last_undo > shown.last_undo) await load(shown, { count: Math.min(Math.max(list.children.length, PAGE), MOST_ROWS) });
+    else offerNewer();
   };
 }
 
-function row(model, lesson, undoing) {
-  const { seq, id, user, key, y, predicted, corrected } = lesson;
-  const regresses = model.about.task === "regress";
-  const selection = id == null ? { after: seq - 1, until: seq } : { ids: [id], user };
-  return h("li",
+const isSelected = ({ user, label }) => user != null || label != null;
+
+function row(model, { about, goal }, lesson, undoing) {
+  const { seq, user, key, y, predicted, corrected } = lesson;
+  const regresses = about.task === "regress";
+  return h("li", { "aria-current": seq === goal && "true" },
     h("div.when",
       h("strong", String(seq)), h("small", moment(lesson.time)),
       user != null && h("span.badge", h("bdi", user)), key != null && h("small", "key ", h("bdi", key)),
     ),
-    h("div.what", sampleView(model.about, lesson.x)),
+    h("div.what", sampleView(about, lesson.x)),
     h("div.outcome",
-      h("strong", h("bdi", y == null ? "taken back" : regresses ? figure(y) : text(y))),
+      h("strong", h("bdi", y == null ? "taken back" : regresses ? figure(y, 7) : text(y))),
       corrected && h("span.badge", "correction"),
       !corrected && predicted != null && predicted !== y &&
         h(regresses ? "small" : "small.failure", "predicted ", h("bdi", regresses ? figure(predicted) : text(predicted))),
     ),
     h("div.row",
-      button("Roll back to here", () => undoing(rollBack(model, seq)), "plain"),
-      button("Forget", () => undoing(forget(model, selection)), "plain"),
+      button("Roll back to here", () => undoing(rollBack(model, about, seq)), "plain"),
+      button("Forget", () => undoing(forgetLesson(model, about, lesson)), "plain"),
     ),
   );
 }

@@ -1,43 +1,66 @@
-// Lets a person pick one of the model's guesses, or type another label.
+// Shows a prediction, and lets a person pick one of its guesses or type another label.
 
-import { parse } from "./api.js";
 import { h } from "./dom.js";
 import { figure, percent, text } from "./format.js";
-import { acting, button, meter, mistake } from "./widgets.js";
+import { kindOf } from "./samples.js";
+import { folded, readLabel } from "./typed.js";
+import { acting, ask, button, meter } from "./widgets.js";
 
-export const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+const NOT_REMARKS = new Set(["ok", "ref", "label", "scores", "value", "why", "seq", "segments"]);
+const REMARK_TITLES = { unknown_fields: "new fields" };
 
-// What was typed, as the type that this model's labels have.
-export function readLabel(about, typed) {
-  const word = typed.trim();
-  if (!word) throw mistake("type a label first");
-  if (about.task === "regress") {
-    if (!NUMBER.test(word) || !Number.isFinite(Number(word))) throw mistake("type a number, such as 12.5");
-    return Number(word);
-  }
-  const known = about.labels[0]?.[0] ?? "";
-  if (typeof known === "string") return word;
-  if (typeof known === "boolean") {
-    if (!/^(true|false)$/i.test(word)) throw mistake("this model's labels are true and false");
-    return word.toLowerCase() === "true";
-  }
-  if (!/^-?\d+$/.test(word)) throw mistake("this model's labels are whole numbers");
-  return parse(String(BigInt(word)));
-}
+export const answerOf = (prediction) => ("value" in prediction ? prediction.value : prediction.label);
+
+// `scores` are [label, probability], where the probability may be null.
+export const labelButtons = (scores, teach) =>
+  h("div.guesses", scores.map(([label, probability]) =>
+    button([h("bdi", text(label)), probability != null && [h("small", percent(probability, 0)), meter(probability)]], () => teach(label), probability == null ? "guess.unscored" : "guess"),
+  ));
 
 export function guesses(prediction, teach) {
+  if (answerOf(prediction) == null) return h("p.quiet", "The model knows nothing yet. Type the right answer below to teach it.");
   if ("value" in prediction) return h("p.value", h("small", "Predicted"), h("strong", figure(prediction.value)));
-  return h("div.guesses", prediction.scores.map(([label, probability]) =>
-    button([h("bdi", text(label)), h("small", percent(probability, 0)), meter(probability)], () => teach(label), "guess"),
-  ));
+  return labelButtons(prediction.scores, teach);
 }
+
+// Whatever else the learner said, such as `unfamiliar` or a `verdict`.
+export const remarks = (prediction) =>
+  h("div.row", Object.entries(prediction)
+    .filter(([name, value]) => !NOT_REMARKS.has(name) && value != null && value !== false)
+    .map(([name, value]) => {
+      const title = REMARK_TITLES[name] ?? name.replaceAll("_", " ");
+      const items = [value].flat().map((item) => (typeof item === "number" ? figure(item, 3) : text(item)));
+      return value === true ? h("span.badge.warning", title) : h("span.badge", `${title}: `, h("bdi", items.join(", ")));
+    }));
 
 export function labelForm(model, placeholder, teach) {
   const prompt = model.about.task === "regress" ? "The true value" : placeholder;
-  const input = h("input", { placeholder: prompt, "aria-label": prompt, required: true, autocapitalize: "off", autocomplete: "off" });
+  const input = h("input", { placeholder: prompt, "aria-label": prompt, required: true, autocapitalize: "off", autocomplete: "off", dir: "auto" });
   const submit = async () => {
-    await teach(readLabel(model.about, input.value));
-    input.value = "";
+    const typed = input.value;
+    const label = await intended(model.about, readLabel(model.about, typed));
+    if (label == null) return;
+    await teach(label);
+    // The next one may have been begun meanwhile.
+    if (input.value === typed) input.value = "";
   };
   return h("form.inline", { onsubmit: acting(submit) }, input, h("button", "Teach"));
+}
+
+// Asks before a slip of the shift key makes a new label. Null if the person thinks better of both.
+async function intended(about, label) {
+  const names = about.labels.map(([name]) => name);
+  // A written "a" is no slip for "A".
+  if (typeof label !== "string" || names.includes(label) || (kindOf(about.extractor) === "ink" && [...label].length === 1)) return label;
+  const near = names.find((name) => folded(name) === folded(label));
+  if (near == null) return label;
+  const isNew = h("input", { type: "checkbox" });
+  const answered = await ask({
+    title: ["Teach it as “", h("bdi", near), "”?"],
+    body: [h("p", "The model has that label already."), h("label.check", isNew, h("span", "No, “", h("bdi", label), "” is a new label"))],
+    action: "Teach",
+    work() {},
+  });
+  if (!answered) return null;
+  return isNew.checked ? label : near;
 }

@@ -3,37 +3,55 @@
 import { alarmNotice, alarmTitle } from "./alarms.js";
 import { call } from "./api.js";
 import { fill, h, patch } from "./dom.js";
-import { address, count, counted, figure, percent, size } from "./format.js";
-import { pluginList } from "./plugins.js";
-import { ask, button, empty, field, meter, poll, problem, tile } from "./widgets.js";
+import { count, counted, figure, inPlainWords, percent, size } from "./format.js";
+import { newModel } from "./new_model.js";
+import { address, place, remember } from "./place.js";
+import { button, empty, meter, poll, problem, tile } from "./widgets.js";
 
 const PAGE = 60;
 const MOST_ALARMS = 5;
 
 export function showModels(root, signal) {
   const [notices, tiles, cards, footer] = [h("div.stack"), h("div.tiles"), h("div.cards"), h("div.row")];
-  const search = h("input", { type: "search", placeholder: "Name begins with…", "aria-label": "Find a model" });
+  const search = h("input", { type: "search", value: place().prefix, placeholder: "Name begins with…", "aria-label": "Find a model" });
   fill(root, notices, tiles,
-    h("div.heading", h("h1", "Models"), h("div.row", search, button("New model", create, "primary"))),
+    h("div.heading", h("h1", "Models"), h("div.row", search, button("New model", newModel, "primary"))),
     cards, footer,
   );
   let limit = PAGE;
   let earlier = null;
+  let allAlarms = false;
+  const idle = new IdleFigures();
 
-  // Only `stats` and `models` are asked, since `describe` would bring every model into memory.
   const refresh = poll(signal, async () => {
     try {
       const [page, stats] = await Promise.all([call("models", { prefix: search.value, limit }), call("stats")]);
-      patch(notices, stats.alarms.slice(-MOST_ALARMS).reverse().map(notice));
+      const alarms = stats.alarms.toReversed();
+      patch(notices, alarms.slice(0, allAlarms ? undefined : MOST_ALARMS).map(notice), alarms.length > MOST_ALARMS && alarmCount(alarms.length));
       patch(tiles, daemonTiles(stats, earlier));
-      patch(cards, page.models.length ? page.models.map((entry) => card(entry, stats)) : nothing(search.value));
+      patch(cards, page.models.length ? page.models.map((entry) => card(entry, stats, idle)) : nothing(search.value));
       patch(footer, page.more && button("Show more", showMore));
       earlier = stats;
+      idle.fetch(page.models, stats, signal).then((found) => found && refresh());
     } catch (error) {
       patch(notices, problem(error));
     }
   });
-  search.oninput = refresh;
+  search.oninput = () => {
+    remember({ prefix: search.value });
+    refresh();
+  };
+
+  function alarmCount(total) {
+    const toggle = () => {
+      allAlarms = !allAlarms;
+      return refresh();
+    };
+    return h("div.row.quiet",
+      allAlarms ? `All ${count(total)} alarms.` : `The newest ${MOST_ALARMS} of ${count(total)} alarms.`,
+      button(allAlarms ? "Show fewer" : "Show all", toggle, "small"),
+    );
+  }
 
   function showMore() {
     limit += PAGE;
@@ -57,8 +75,40 @@ function daemonTiles(stats, earlier) {
   ];
 }
 
-function card(entry, stats) {
-  const live = stats.active.find(({ model }) => model === entry.model);
+const activeOf = (stats, entry) => stats.active.find(({ model }) => model === entry.model);
+
+// `stats` has figures only for the models used last, and for none after a restart. The others are described one at a
+// time. That brings them into memory, so it stops before they could push busy ones out.
+class IdleFigures {
+  #known = new Map();
+  #busy = false;
+
+  of(entry) {
+    return this.#known.get(entry.serial)?.figures;
+  }
+
+  // Resolves to whether there is something new to show.
+  async fetch(entries, stats, signal) {
+    if (this.#busy) return false;
+    this.#busy = true;
+    let room = stats.memory.budget / 2 - stats.memory.models;
+    const wanted = entries.filter((entry) => entry.status === "ready" && !activeOf(stats, entry) && this.#known.get(entry.serial)?.seq !== entry.seq);
+    let found = false;
+    for (const { model, serial, seq } of wanted) {
+      if (room <= 0 || signal.aborted) break;
+      const about = await call("describe", { model, if_serial: serial }).catch(() => null);
+      if (!about) continue;
+      this.#known.set(serial, { seq, figures: { ...about.metrics, held: about.held } });
+      room -= about.memory;
+      found = true;
+    }
+    this.#busy = false;
+    return found;
+  }
+}
+
+function card(entry, stats, idle) {
+  const live = activeOf(stats, entry) ?? idle.of(entry);
   return h("a.card", { href: address(entry.model) },
     h("h2", h("bdi", entry.model)),
     h("div.row",
@@ -66,7 +116,7 @@ function card(entry, stats) {
       stats.alarms.filter(({ model }) => model === entry.model).map((alarm) => h("span.badge.warning", alarmTitle(alarm))),
       entry.follows != null && h("span.badge", "Follows ", h("bdi", entry.follows)),
     ),
-    entry.problem ? h("p.quiet", entry.problem) : score(live),
+    entry.problem ? h("p.quiet", inPlainWords(entry.problem)) : score(live),
     h("footer", `${count(entry.learned)} learned`, live?.held > 0 && ` · ${count(live.held)} to label`),
   );
 }
@@ -80,19 +130,4 @@ function score(live) {
     h("small", `right lately; the baseline is ${percent(baseline, 0)}`),
     meter(live.recent_accuracy, live.recent_accuracy < baseline ? "against" : ""),
   );
-}
-
-async function create() {
-  const plugins = await call("plugins");
-  const name = h("input", { required: true, maxlength: 256 });
-  const [extractor, learner] = [pluginList(plugins.extractors), pluginList(plugins.learners, "The recommended one")];
-  const task = h("select", h("option", { value: "classify" }, "A label"), h("option", { value: "regress" }, "A number"));
-  const made = await ask({
-    title: "New model",
-    body: [field("Name", name), field("Extractor", extractor), field("Learner", learner), field("It predicts", task)],
-    action: "Create",
-    work: () =>
-      call("create", { model: name.value.trim(), extractor: extractor.value, learner: learner.value || null, task: task.value }),
-  });
-  if (made) location.hash = address(name.value.trim());
 }

@@ -1,6 +1,6 @@
 // How a model is doing, and what it has learned.
 
-import { call } from "./api.js";
+import { call, toModel } from "./api.js";
 import { chart, chartTitle } from "./chart.js";
 import { confusion } from "./confusion.js";
 import { Curve } from "./curve.js";
@@ -82,7 +82,7 @@ function knowledge(model) {
   const read = async () => {
     fill(body, h("p.quiet", "Reading…"));
     try {
-      fill(body, h("pre.scrolls", (await call("inspect", { model: model.name })).text));
+      fill(body, h("pre.scrolls", (await call("inspect", toModel(model.about))).text));
     } catch (error) {
       fill(body, h("p.quiet", explained(error)));
     }

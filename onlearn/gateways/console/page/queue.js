@@ -1,50 +1,140 @@
 // The held samples, least certain first, each waiting for its label.
 
-import { call } from "./api.js";
-import { fill, h } from "./dom.js";
+import { call, sender, toModel } from "./api.js";
+import { fill, h, patch } from "./dom.js";
 import { text } from "./format.js";
-import { guesses, labelForm } from "./labelling.js";
+import { guesses, labelButtons, labelForm } from "./labelling.js";
 import { kindOf, sampleView } from "./samples.js";
-import { button, empty, toast } from "./widgets.js";
+import { Lesson, holdAgain } from "./teaching.js";
+import { button, empty, explained, toast } from "./widgets.js";
 
 const PAGE = 12;
-const GUESSES = 3;
+const [GUESSES, MOST_BUTTONS] = [3, 6];
 
 export async function queueTab(root, model) {
-  const cards = h(`div.cards.queue.of-${kindOf(model.about.extractor)}`);
+  const list = h(`div.cards.queue.of-${kindOf(model.about.extractor)}`);
+  let cards = [];
+  // Whether the last label was typed, so that the next can be too.
+  let typing = false;
+  const listener = { onsettle, onreturn };
 
   async function load() {
-    const { samples } = await call("held", { model: model.name, limit: PAGE });
-    fill(cards, samples.length ? samples.map(card) : empty("Nothing waits for a label", "A prediction with an id holds its sample here."));
+    const { samples } = await call("held", { ...toModel(model.about), limit: PAGE });
+    cards = samples.map((sample) => new Card(model, sample, listener));
+    fill(list, cards.length ? cards.map(({ view }) => view) : empty("Nothing waits for a label", "A prediction with an id holds its sample here."));
+    if (typing) cards[0]?.focus();
+    typing = false;
   }
 
-  function card({ id, user, x, ...prediction }) {
-    const sample = { model: model.name, id, user };
-    const settle = async (op, fields, message) => {
-      view.inert = true;
-      await call(op, { ...sample, ...fields }).finally(() => (view.inert = false));
-      view.remove();
-      toast(message);
-      await model.refresh();
-    };
-    const label = (y) => settle("feedback", { y }, ["Taught as ", h("bdi", text(y)), "."]);
-    if (prediction.scores) prediction.scores = prediction.scores.slice(0, GUESSES);
-    const view = h("article.card",
-      sampleView(model.about, x),
-      guesses(prediction, label),
-      labelForm(model, "Another label", label),
-      h("footer",
-        h("span", { title: id }, h("bdi", id), user != null && [" · ", h("bdi", user)]),
-        button("Discard", () => settle("discard", {}, "Discarded."), "plain"),
-      ),
-    );
-    return view;
+  function onsettle(card, wasTyped) {
+    const waiting = [...cards.slice(cards.indexOf(card)), ...cards].find(({ isSettled }) => !isSettled);
+    if (wasTyped) waiting?.focus();
+    typing = wasTyped && !waiting;
   }
 
-  fill(root, h("div.heading", h("p.quiet", "Least certain first. Tap the right label."), button("Refresh", load, "small")), cards);
+  // A sample that is held again goes back to its place or, if its page has given way to the next, to the front.
+  async function onreturn({ id, user }) {
+    const [sample] = (await call("held", { ...toModel(model.about), id, user })).samples;
+    if (!sample) return;
+    const card = new Card(model, sample, listener);
+    const place = cards.findIndex((each) => each.sample.id === id && each.sample.user === user);
+    if (!cards.length) fill(list);
+    if (place < 0) list.prepend(card.view);
+    else cards[place].view.replaceWith(card.view);
+    cards = place < 0 ? [card, ...cards] : cards.with(place, card);
+  }
+
+  fill(root, h("div.heading", h("p.quiet", "Least certain first. Tap the right label."), button("Refresh", load, "small")), list);
   await load();
   // Cards never move under someone who is labelling: more come only when these are done.
   return async () => {
-    if (!cards.querySelector("article") && (model.about.held || !cards.children.length)) await load();
+    if (cards.every(({ isSettled }) => isSettled) && (cards.length || model.about.held)) await load();
+    for (const card of cards) card.update();
   };
+}
+
+// Once it is dealt with, a note of the same size takes its place.
+class Card {
+  isSettled = false;
+  #send = sender();
+  #choices = h("div");
+  #model;
+  #listener;
+  #lesson;
+
+  constructor(model, sample, listener) {
+    [this.#model, this.sample, this.#listener] = [model, sample, listener];
+    this.#lesson = new Lesson(model, sample, (how) => how === "undone" && listener.onreturn(sample));
+    const { id, user, x } = sample;
+    this.view = h("article.card",
+      sampleView(model.about, x),
+      this.#choices,
+      labelForm(model, "Another label", (label) => this.#label(label, true)),
+      sample.default != null && h("small", "If nobody labels it, it will be taught as ", h("bdi", text(sample.default)), "."),
+      h("footer",
+        h("span", { title: id }, h("bdi", id), user != null && [" · ", h("bdi", user)]),
+        button("Discard", () => this.#discard(), "plain"),
+      ),
+    );
+    this.update();
+  }
+
+  focus() {
+    this.view.querySelector("input").focus();
+  }
+
+  // Its guesses are those of the time, so the labels that the model has met since are offered after them.
+  update() {
+    const [sample, label] = [this.sample, (y) => this.#label(y, false)];
+    if (!sample.scores) return patch(this.#choices, sample.value != null && guesses(sample));
+    const guessed = sample.scores.slice(0, GUESSES);
+    const { labels } = this.#model.about;
+    const others = labels.length <= MOST_BUTTONS || !guessed.length ? labels.filter(([name]) => !guessed.some(([each]) => each === name)) : [];
+    patch(this.#choices, labelButtons([...guessed, ...others.map(([name]) => [name, null])].slice(0, MOST_BUTTONS), label));
+  }
+
+  #label(y, wasTyped) {
+    return this.#settle(wasTyped, async () => {
+      await this.#lesson.teach(y);
+      return [h("p", "Taught as ", h("bdi", text(y))), button("Undo", () => this.#lesson.undo(), "small")];
+    });
+  }
+
+  #discard() {
+    const { id, user, version } = this.sample;
+    const undo = async () => {
+      await holdAgain(this.#model.about, this.sample);
+      await this.#listener.onreturn(this.sample);
+      toast("It is back in the queue.");
+      await this.#model.refresh();
+    };
+    return this.#settle(false, async () => {
+      await this.#send("discard", { ...toModel(this.#model.about), id, user, if_version: version });
+      toast("Discarded.", button("Undo", undo, "small"));
+      return [h("p", "Discarded"), button("Undo", undo, "small")];
+    });
+  }
+
+  // `work` gives the contents of the note.
+  async #settle(wasTyped, work) {
+    if (this.view.ariaBusy === "true") return;
+    this.view.ariaBusy = "true";
+    let note;
+    try {
+      note = await work();
+    } catch (error) {
+      if (error.changed !== "held") throw error;
+      const message = `${explained(error)} Nothing was changed.`;
+      toast(message, null, true);
+      note = h("p.failure", message);
+    } finally {
+      this.view.ariaBusy = "false";
+    }
+    this.isSettled = true;
+    const settled = h("div.card.settled", { style: `min-height: ${this.view.getBoundingClientRect().height}px` }, note);
+    this.view.replaceWith(settled);
+    this.view = settled;
+    this.#listener.onsettle(this, wasTyped);
+    await this.#model.refresh();
+  }
 }

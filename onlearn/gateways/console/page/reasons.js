@@ -5,12 +5,14 @@ import { figure, text } from "./format.js";
 import { sampleView } from "./samples.js";
 import { meter } from "./widgets.js";
 
+const ROUNDING_ERROR = 1e-9;
+
 const isExample = ([reason]) => reason?.constructor === Object;
 
 export function reasons(about, why) {
-  if (!why.length) return h("p.quiet", "The model has no reasons to give for this one.");
-  const features = why.filter((reason) => !isExample(reason));
-  const largest = Math.max(...features.map(([, contribution]) => Math.abs(contribution))) || 1;
+  const features = why.filter((reason) => !isExample(reason) && Math.abs(reason[1]) > ROUNDING_ERROR);
+  if (!features.length && !why.some(isExample)) return h("p.quiet", "The model has no reasons to give for this one.");
+  const largest = Math.max(...features.map(([, contribution]) => Math.abs(contribution)));
   return [
     h("div.reasons", features.map(([feature, contribution]) => [
       h("bdi", { title: text(feature) }, text(feature)),

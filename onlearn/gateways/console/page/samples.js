@@ -3,6 +3,7 @@
 import { post } from "./api.js";
 import { fill, h, svg } from "./dom.js";
 import { figure, text } from "./format.js";
+import { explained } from "./widgets.js";
 
 const KINDS = {
   ink: "ink", ink_grid: "ink", ink_angles: "ink",
@@ -29,14 +30,15 @@ export function sampleView(about, sample) {
   return h("p.sample.words", { dir: "auto" }, text(x).slice(0, MOST_CHARACTERS));
 }
 
+export const bytesOf = ({ base64 }) => Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+
 // Lists in place of packed arrays, at any depth.
 export function unpacked(x) {
   if (Array.isArray(x)) return x.map(unpacked);
   if (!x?.data?.base64 || !Object.hasOwn(ARRAYS, x.dtype)) return x;
-  const bytes = Uint8Array.from(atob(x.data.base64), (character) => character.charCodeAt(0));
   return x.shape.slice(1).reduceRight(
     (items, side) => Array.from({ length: items.length / side }, (_, row) => items.slice(row * side, (row + 1) * side)),
-    Array.from(new ARRAYS[x.dtype](bytes.buffer), Number),
+    Array.from(new ARRAYS[x.dtype](bytesOf(x.data).buffer), Number),
   );
 }
 
@@ -69,14 +71,14 @@ function mail(x) {
       h("p.words", { dir: "auto" }, message.text),
       message.files.map((name) => h("span.badge", h("bdi", name))),
     ),
-    (error) => fill(view, h("p.quiet", error.message)),
+    (error) => fill(view, h("p.quiet", explained(error))),
   );
   return view;
 }
 
 const fields = (record) =>
   h("dl.sample.fields", Object.entries(record).slice(0, MOST_FIELDS).map(([name, value]) =>
-    h("div", h("dt", name), h("dd", typeof value === "number" && !Number.isInteger(value) ? figure(value) : text(value).slice(0, 300))),
+    h("div", h("dt", name), h("dd", typeof value === "number" && !Number.isInteger(value) ? figure(value, 7) : text(value).slice(0, 300))),
   ));
 
 function pixels(rows) {

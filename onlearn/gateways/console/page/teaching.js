@@ -1,33 +1,97 @@
-// What the pad and the trial box share: the user's name, a lesson that can be undone, and a prediction's remarks.
+// One sample that is being taught: what the model answers afterwards, teaching it again, and undoing it all.
 
-import { call, randomId } from "./api.js";
+import { call, randomId, sender, toModel } from "./api.js";
 import { h } from "./dom.js";
-import { text } from "./format.js";
+import { figure, text } from "./format.js";
+import { answerOf } from "./labelling.js";
 import { button, toast } from "./widgets.js";
 
-const NOT_REMARKS = new Set(["ok", "ref", "label", "scores", "value", "why", "seq"]);
+const MOST_REPEATS = 20;
 
-export const userInput = () => h("input", { placeholder: "Everyone", autocapitalize: "off", autocomplete: "off" });
-export const userOf = (input) => input.value.trim() || null;
+// Its id makes a second tap harmless: the same label is no second lesson, and another is a correction.
+export class Lesson {
+  #send = sender();
+  #repeats = [];
+  #model;
+  #sample;
+  #onchange;
+  // The model and seq at which it was last taught.
+  #taught;
 
-export async function teach(model, x, y, user) {
-  const id = randomId();
-  await call("learn", { model: model.name, x, y, id, user });
-  const undo = async () => {
-    await call("forget", { model: model.name, ids: [id], user });
-    toast("The lesson is forgotten.");
-    await model.refresh();
-  };
-  toast(["Taught as ", h("bdi", text(y)), "."], button("Undo", undo, "small"));
-  model.refresh();
+  // `sample` is {x, user}, or an entry of `held`. `onchange` hears of each "taught" and "undone".
+  constructor(model, sample, onchange = () => {}) {
+    this.#model = model;
+    this.#sample = { id: randomId(), ...sample };
+    this.#onchange = onchange;
+  }
+
+  async teach(y) {
+    const { id, x, version } = this.#sample;
+    const ids = [id, ...this.#repeats];
+    if (version) await this.#change("feedback", { id, y, if_version: version });
+    else await this.#change("learn_many", { ids, xs: ids.map(() => x), ys: ids.map(() => y) });
+    await this.#report(y);
+  }
+
+  async undo() {
+    const { id, user, version } = this.#sample;
+    const { forgotten } = await this.#send("forget", { ...this.#taught, ids: [id, ...this.#repeats], user, if_held: 0 });
+    [this.#repeats, this.#send] = [[], sender()];
+    if (version) await holdAgain(this.#model.about, this.#sample);
+    toast(forgotten === 0 ? "The lesson is no longer in the history." : "The lesson is forgotten.");
+    await this.#changed("undone");
+  }
+
+  async #change(op, fields) {
+    const target = toModel(this.#model.about);
+    const reply = await this.#send(op, { ...target, user: this.#sample.user, ...fields });
+    this.#send = sender();
+    // A change that was sent again is answered without its seq.
+    this.#taught = { ...target, if_seq: reply.seq ?? (await call("status", target)).seq };
+  }
+
+  async #changed(how) {
+    await this.#onchange(how);
+    this.#model.refresh();
+  }
+
+  async #answer() {
+    const { x, user } = this.#sample;
+    return answerOf(await call("predict", { ...toModel(this.#model.about), x, user }));
+  }
+
+  async #insist(y) {
+    toast("Teaching it again…", null, true);
+    try {
+      for (let turn = 0; turn < MOST_REPEATS && (await this.#answer()) !== y; turn++) {
+        const id = randomId();
+        await this.#change("learn", { id, x: this.#sample.x, y });
+        this.#repeats.push(id);
+      }
+    } finally {
+      await this.#report(y);
+    }
+  }
+
+  async #report(y) {
+    const { user } = this.#sample;
+    // The lesson stands, whether or not this is answered.
+    const answer = await this.#answer().catch(() => null);
+    const regresses = this.#model.about.task === "regress";
+    const isWrong = !regresses && answer != null && answer !== y;
+    toast(
+      [
+        "Taught as ", h("bdi", text(y)), user != null && [" for ", h("bdi", user)],
+        this.#repeats.length > 0 && `, ${this.#repeats.length + 1} times`, ".",
+        answer != null && [isWrong ? " It still answers " : " It now answers ", h("bdi", regresses ? figure(answer) : text(answer)), "."],
+      ],
+      [isWrong && button("Teach until it holds", () => this.#insist(y), "small"), button("Undo", () => this.undo(), "small")],
+      isWrong,
+    );
+    await this.#changed("taught");
+  }
 }
 
-// Whatever else the learner said, such as `unfamiliar` or a `verdict`.
-export const remarks = (prediction) =>
-  h("div.row", Object.entries(prediction)
-    .filter(([name, value]) => !NOT_REMARKS.has(name) && value != null && value !== false)
-    .map(([name, value]) =>
-      value === true
-        ? h("span.badge.warning", name)
-        : h("span.badge", `${name}: `, h("bdi", typeof value === "number" ? String(Number(value.toPrecision(3))) : text(value))),
-    ));
+// Puts an entry of `held` back in the queue, unless its id has been used again.
+export const holdAgain = (about, { id, user, x, default: label }) =>
+  call("predict", { ...toModel(about), id, user, x, default: label, if_version: 0 });

@@ -2,24 +2,26 @@
 
 import { Refusal } from "./api.js";
 import { fill, h } from "./dom.js";
-import { sentence } from "./format.js";
+import { inPlainWords, sentence } from "./format.js";
 
 const TOAST_MILLISECONDS = 6000;
 let toastTimer;
 
-export function toast(message, action) {
+// One that is `lasting` stays until it is closed or replaced.
+export function toast(message, actions = null, lasting = false) {
   const element = document.getElementById("toast");
-  fill(element, h("span", message), action);
+  fill(element, h("span", message), actions, lasting && button("Close", () => fill(element), "small"));
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(element), TOAST_MILLISECONDS);
+  if (!lasting) toastTimer = setTimeout(() => fill(element), TOAST_MILLISECONDS);
 }
 
-// A mistake in what was typed. It is shown like the daemon's own refusals.
-export const mistake = (message) => new Refusal({ code: "invalid", message });
+// A refusal in the page's own words, as for a mistake in what was typed.
+export const mistake = (message) => new Refusal({ code: "mistake", message });
 
 export function explained(error) {
   if (!(error instanceof Refusal)) reportError(error);
-  return sentence(error.message);
+  if (error.code === "paused") return "Learning is paused. Press Resume first.";
+  return (error.code === "mistake" ? sentence : inPlainWords)(error.message);
 }
 
 // An event handler that ignores a second tap while it works, and shows why it failed.
@@ -41,6 +43,7 @@ export function acting(work, show = toast) {
 
 export const button = (label, work, kind = "") => h(`button.${kind}`, { type: "button", onclick: acting(work) }, label);
 export const field = (label, input) => h("label.field", h("span", label), input);
+export const nameInput = (properties) => h("input", { maxlength: 256, autocapitalize: "off", autocomplete: "off", ...properties });
 export const empty = (title, ...advice) => h("div.empty", h("strong", title), h("p", advice));
 export const problem = (error) => h("div.notice.bad", { role: "alert" }, explained(error));
 export const panel = (title, aside, ...body) => h("section.panel", h("header", h("h2", title), aside), body);

@@ -1,0 +1,33 @@
+// The dialog that makes a model.
+
+import { call, sender } from "./api.js";
+import { h } from "./dom.js";
+import { address } from "./place.js";
+import { pluginChoice } from "./plugins.js";
+import { ask, field, mistake, nameInput } from "./widgets.js";
+
+const TASKS = { "": "A label, such as spam or a letter", regress: "A number, such as a price" };
+
+export async function newModel() {
+  const plugins = await call("plugins");
+  const name = nameInput({ required: true });
+  const extractor = pluginChoice("Extractor", plugins.extractors, "Choose what the samples are…", "It turns a sample into numbers that can be learned from.");
+  const learner = pluginChoice("Learner", plugins.learners, "The recommended one", "It suits those samples. A challenger can try another later.");
+  const task = h("select", Object.entries(TASKS).map(([value, words]) => h("option", { value }, words)));
+  let send = sender();
+  extractor.select.required = true;
+
+  async function work() {
+    const taken = mistake("there is a model of that name already; choose another");
+    const request = { model: name.value.trim(), extractor: extractor.value(), learner: learner.value(), task: task.value || null };
+    if (!request.model) throw mistake("give it a name");
+    const { created } = await send("create", request).catch((error) => Promise.reject(error.code === "conflict" ? taken : error));
+    if (created !== false) return;
+    // Under the same `once`, a second try would pass for a success.
+    send = sender();
+    throw taken;
+  }
+
+  const body = [field("Name", name), extractor.field, extractor.hint, learner.field, learner.hint, field("It predicts", task)];
+  if (await ask({ title: "New model", body, action: "Create", work })) location.hash = address(name.value.trim());
+}
