@@ -49,6 +49,8 @@ class PredictionOptions(Guard, total=False):
     top: int | None
     losses: Losses | None
     among: Collection[Any] | None
+    pattern: str | None
+    before: str | None
 
 
 class OvertakingOptions(PredictionOptions, total=False):
@@ -192,7 +194,7 @@ class Operations(ABC, Generic[R]):
         return self.request("inspect", model=model, **guard)
 
     def fit(self, model: str, **guard: Unpack[Guard]) -> R:
-        """Makes a batch learner train now on all that it keeps."""
+        """Makes a batch learner, or one of lines, train now on all that it keeps."""
         return self.request("fit", model=model, **guard)
 
     def fork(

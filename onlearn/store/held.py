@@ -23,6 +23,8 @@ class Served(Struct, frozen=True, array_like=True):
     # The probability of each label that did not fit in, if there were any.
     rest: Probability | None = None
     value: float | None = None
+    # The reading of a model that transcribes.
+    text: str | None = None
 
 
 class HeldSample(Struct, frozen=True, array_like=True):

@@ -28,7 +28,7 @@ from onlearn.engine.runtime.cache import ModelCache
 from onlearn.engine.runtime.context import NeedsWorker, RequestContext
 from onlearn.engine.runtime.held_samples import HeldSamples
 from onlearn.engine.runtime.replay import rebuild
-from onlearn.protocol.errors import Invalid, OnlearnError, PluginFailed, Unavailable
+from onlearn.protocol.errors import Busy, Invalid, OnlearnError, PluginFailed, Unavailable
 from onlearn.sdk.registry import Registry
 from onlearn.store.committer import Change, Lineage, Write
 from onlearn.store.errors import Damaged
@@ -39,6 +39,9 @@ from onlearn.store.store import Store
 from onlearn.store.transaction import Transaction
 
 log = structlog.get_logger()
+
+# Slow teaching that has taken longer is given up when the daemon stops.
+_SECONDS_TO_FINISH = 5.0
 
 
 class Work(NamedTuple):
@@ -330,6 +333,20 @@ class EditAccess(ReadAccess):
         """For a change to several models. Gives the write that it must make for the held samples."""
         change.lineages, self._handle._last_commit = [*change.lineages, self.lineage], change.done
         return self.held.flush(change.done)[0]
+
+    @contextmanager
+    def letting_reads_in(self) -> Iterator[None]:
+        """For slow work that changes nothing that they use. They see the lessons that are done so far."""
+        handle = self._handle
+        if handle._cache.is_stopping and handle._clock.elapsed() - self._started > _SECONDS_TO_FINISH:
+            raise Busy("the daemon is stopping; send the request again when it is back")
+        handle._instance_lock.release()
+        try:
+            yield
+        finally:
+            handle._instance_lock.acquire()
+        if handle._model is not self.model:
+            raise Busy("the model was loaded again while it learned; send the request again")
 
     def invalidate(self) -> None:
         """For an instance that is ahead of the journal, when no row will catch up with it."""

@@ -116,7 +116,7 @@ class InspectRequest(ModelRequest, kw_only=True):
 
 
 class FitRequest(ModelRequest, kw_only=True):
-    reply, changes = SeqReply, True
+    reply, changes, may_be_overtaken = SeqReply, True, True
 
 
 class DropRequest(ModelRequest, kw_only=True):

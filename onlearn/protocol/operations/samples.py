@@ -21,6 +21,15 @@ from onlearn.protocol.requests import (
 )
 
 
+class Segment(TypedDict):
+    """A word of a transcription."""
+
+    text: str
+    strokes: list[int]
+    line: int
+    confidence: float
+
+
 class Prediction(TypedDict, total=False):
     """The model's task says which of these it has. A learner may add fields of its own."""
 
@@ -29,6 +38,7 @@ class Prediction(TypedDict, total=False):
     action: Label | None
     value: float | None
     interval: tuple[float, float] | None
+    segments: list[Segment]
     unknown_fields: list[str]
     why: list[tuple[str | dict[str, Any], float]]
 
@@ -51,6 +61,8 @@ class AskingRequest(ModelRequest, kw_only=True):
     top: Count | None = None
     losses: list[Loss] | None = None
     among: Column | None = None
+    pattern: str | None = None
+    before: str | None = None
 
     slow = False
 

@@ -67,4 +67,5 @@ class Coalescer(Generic[T]):
 
 
 def _is_plain(lesson: LearnRequest) -> bool:
-    return (lesson.id, lesson.weight, lesson.among, lesson.losses, lesson.if_serial) == (None,) * 5
+    asked = lesson.among, lesson.losses, lesson.pattern, lesson.before
+    return (lesson.id, lesson.weight, lesson.if_serial, *asked) == (None,) * 7
