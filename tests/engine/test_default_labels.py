@@ -6,6 +6,7 @@ from structlog.testing import capture_logs
 from onlearn.engine.clock import DAY
 from onlearn.protocol.errors import Forbidden, Invalid
 from onlearn.server.auth.keyring import Key
+from tests.support.daemons import eventually
 from tests.support.rig import export, import_
 
 
@@ -133,6 +134,16 @@ def test_only_a_key_that_may_teach_gives_one_and_the_lesson_is_that_keys(rig):
     hold(rig, "a", sender=Key("shop", "public", "learn"))
     rig.chores(31 * DAY)
     assert [sample["key"] for sample in rig("history", "m")["samples"]] == ["shop"]
+
+
+def test_a_real_daemon_teaches_it_after_a_kill(onlearn_daemon, onlearn_client):
+    onlearn_client.create("m", "text", "naive_bayes")
+    onlearn_client.predict_many("m", ["one", "two"], ids=["a", "b"], default="good")
+    onlearn_client.feedback("m", "b", "fraud")
+    onlearn_daemon.kill()
+    onlearn_daemon.start()
+    onlearn_client.configure("m", hold={"days": 0.1 / DAY})
+    eventually(lambda: onlearn_client.describe("m")["labels"] == [["fraud", 1], ["good", 1]])
 
 
 def test_a_value_can_be_a_default(rig):

@@ -13,6 +13,7 @@ const CONNECTION = { live: "Live", daemon: "Waiting for the daemon", console: "W
 const view = document.getElementById("view");
 const connection = document.getElementById("connection");
 let leaving = new AbortController();
+let shownModel;
 
 function route(complaint) {
   const { model, tab, token: given } = place();
@@ -23,6 +24,9 @@ function route(complaint) {
   }
   leaving.abort();
   leaving = new AbortController();
+  // Its Undo would be taken for this model's.
+  if (model !== shownModel) fill(document.getElementById("toast"));
+  shownModel = model;
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   const root = h("div.stack");
   fill(view, root);

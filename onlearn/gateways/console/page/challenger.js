@@ -4,14 +4,11 @@ import { call, describe, freeName, sender, toModel } from "./api.js";
 import { chart, chartTitle } from "./chart.js";
 import { Curve } from "./curve.js";
 import { fill, h, patch } from "./dom.js";
-import { count, counted, figure, percent, size } from "./format.js";
+import { count, counted, size } from "./format.js";
 import { address } from "./place.js";
 import { pluginChoice } from "./plugins.js";
+import { TASKS } from "./tasks.js";
 import { acting, ask, button, field, mistake, nameInput, panel, problem, table, toast } from "./widgets.js";
-
-// Name, field, format, and which way is better.
-const OF_LABELS = [["Recent accuracy", "recent_accuracy", percent, 1], ["Accuracy", "accuracy", percent, 1], ["Log loss", "log_loss", figure, -1]];
-const OF_VALUES = [["Recent mean error", "recent_mae", figure, -1], ["Mean error", "mae", figure, -1], ["RMS error", "rmse", figure, -1]];
 
 export async function challengerTab(root, model) {
   const list = h("div.stack");
@@ -57,8 +54,8 @@ function contest(model, name) {
       const ahead = championCurve.lessons.filter(({ time }) => time > curve.lessons.at(-1)?.time);
       patch(caption, chartTitle(championCurve));
       patch(plot, chart(championCurve, [
-        { name: champion.model, kind: "first", values: championCurve.model() },
-        { name, kind: "second", values: [...curve.model(), ...ahead.map(() => null)] },
+        { name: champion.model, kind: "first", values: championCurve.lines()[0].values },
+        { name, kind: "second", values: [...curve.lines()[0].values, ...ahead.map(() => null)] },
       ], plot.clientWidth));
     } catch (error) {
       patch(figures, problem(error));
@@ -107,7 +104,8 @@ async function drop(model, champion, challenger) {
 
 function comparison(pair) {
   const both = (cell) => pair.map(cell);
-  const measures = (pair[0].task === "regress" ? OF_VALUES : OF_LABELS).map(([name, key, format, better]) => {
+  const task = TASKS[pair[0].task];
+  const measures = task.measures.map(([name, key, better, format = task.format]) => {
     const values = both(({ metrics }) => metrics[key]);
     const wins = (side) => !values.includes(null) && better * (values[side] - values[1 - side]) > 0;
     return [name, ...values.map((value, side) => h(wins(side) ? "b.better" : "span", format(value)))];

@@ -1,22 +1,22 @@
 // A line chart over a curve's lessons.
 
 import { h, svg } from "./dom.js";
-import { figure, percent } from "./format.js";
+import { percent } from "./format.js";
 import { empty } from "./widgets.js";
 
 const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [244, 46, 8, 10, 40];
 const HALF_YEAR_MILLISECONDS = 183 * 86_400_000;
 const GRID = [0, 0.25, 0.5, 0.75, 1];
 
-export const chartTitle = (curve) => `${curve.regresses ? "Error" : "Accuracy"}, averaged over ${curve.window} lessons`;
+export const chartTitle = (curve) => `${curve.task.chartTitle}, averaged over ${curve.window} lessons`;
 
 // `lines` are {name, kind, values}, and all end at the newest lesson. `mark` is the seq of a drift.
 export function chart(curve, lines, width, mark) {
-  const { lessons, regresses } = curve;
+  const { lessons, task } = curve;
   if (lessons.length < 5) return empty("Too few lessons for a chart", "It appears as the model learns.");
   // The visitor has left while the lessons were on their way.
   if (!width) return null;
-  const top = regresses ? Math.max(...lines.flatMap(({ values }) => values)) || 1 : 1;
+  const top = task.top ?? (Math.max(...lines.flatMap(({ values }) => values)) || 1);
   const x = (index) => LEFT + ((width - LEFT - RIGHT) * index) / (lessons.length - 1);
   const y = (value) => TOP + (HEIGHT - TOP - BOTTOM) * (1 - value / top);
   const points = (values) =>
@@ -36,7 +36,7 @@ export function chart(curve, lines, width, mark) {
       ),
       GRID.map((share) => [
         svg("line", { x1: LEFT, x2: width - RIGHT, y1: y(share * top), y2: y(share * top) }),
-        svg("text", { x: LEFT - 8, y: y(share * top) + 4, "text-anchor": "end" }, regresses ? short(share * top) : percent(share, 0)),
+        svg("text", { x: LEFT - 8, y: y(share * top) + 4, "text-anchor": "end" }, task.format === percent ? percent(share * top, 0) : short(share * top)),
       ]),
       ["start", "middle", "end"].map((anchor, half) => {
         const index = Math.round((half * (lessons.length - 1)) / 2);
@@ -49,7 +49,7 @@ export function chart(curve, lines, width, mark) {
       lines.toReversed().map(({ kind, values }) => svg(`polyline.${kind}`, { points: points(values) })),
     ),
     h("div.legend", lines.map(({ name, kind, values }) =>
-      h(`span.${kind}`, h("bdi", name), h("b", (regresses ? figure : percent)(values.findLast((value) => value != null)))),
+      h(`span.${kind}`, h("bdi", name), h("b", task.format(values.findLast((value) => value != null)))),
     )),
   ];
 }

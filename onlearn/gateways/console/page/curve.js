@@ -1,6 +1,7 @@
 // How well a model did on its latest lessons, each judged by the prediction made before it.
 
 import { post, toModel } from "./api.js";
+import { TASKS } from "./tasks.js";
 
 const LESSONS = 1000;
 
@@ -18,7 +19,7 @@ export class Curve {
       if (seen.learned + added.length === about.learned) lessons = [...this.lessons, ...added];
     }
     this.lessons = (lessons ?? (await firstLessons(about, about.oldest))).slice(-LESSONS);
-    this.regresses = about.task === "regress";
+    this.task = TASKS[about.task];
     this.#seen = about;
   }
 
@@ -26,44 +27,18 @@ export class Curve {
     return Math.min(Math.max(Math.round(this.lessons.length / 100) * 10, 10), 100);
   }
 
-  // Each of these is the running accuracy, or in regression the running error, of one way to predict.
-  model() {
-    return this.#running(({ predicted }) => predicted);
+  // {name, kind, values} for the model, and then for what it is compared with.
+  lines() {
+    return this.task.lines(this).map(([name, kind, values]) => ({ name, kind, values }));
   }
 
-  noChange() {
-    return this.#running((_, index) => this.lessons[index - 1]?.y);
-  }
-
-  majority() {
-    const counts = new Map();
-    let commonest;
-    return this.#running(({ y }) => {
-      const guess = commonest;
-      counts.set(y, (counts.get(y) ?? 0) + 1);
-      if (counts.get(y) > (counts.get(commonest) ?? 0)) commonest = y;
-      return guess;
-    });
-  }
-
-  mean() {
-    let sum = 0;
-    return this.#running(({ y }, index) => {
-      const guess = index ? sum / index : null;
-      sum += y;
-      return guess;
-    });
-  }
-
-  #running(predict) {
-    const scores = this.lessons.map((lesson, index) => {
-      const guess = predict(lesson, index);
-      if (!this.regresses) return Number(guess === lesson.y);
-      return guess == null ? null : Math.abs(Number(guess) - lesson.y);
-    });
+  // The moving ratio of the [amount, out of] that `score` gives for each lesson, or null for one that has no score.
+  running(score) {
+    const scores = this.lessons.map(score);
     return scores.map((_, index) => {
-      const recent = scores.slice(Math.max(index + 1 - this.window, 0), index + 1).filter((score) => score != null);
-      return recent.length < this.window / 4 ? null : recent.reduce((sum, score) => sum + score) / recent.length;
+      const recent = scores.slice(Math.max(index + 1 - this.window, 0), index + 1).filter(Boolean);
+      const total = (side) => recent.reduce((sum, each) => sum + each[side], 0);
+      return recent.length < this.window / 4 ? null : total(0) / total(1);
     });
   }
 }

@@ -2,17 +2,17 @@
 
 import { post, toModel } from "./api.js";
 import { fill, h, patch } from "./dom.js";
-import { figure, moment, text } from "./format.js";
+import { counted, figure, moment, text } from "./format.js";
 import { place, remember } from "./place.js";
-import { sampleView } from "./samples.js";
+import { kindOf, sampleView } from "./samples.js";
 import { readLabel } from "./typed.js";
 import { forgetLesson, forgetSelection, rollBack } from "./undoing.js";
 import { acting, button, empty, explained, field, mistake, nameInput, panel, toast } from "./widgets.js";
 
-const [PAGE, MOST_ROWS] = [20, 5000];
+const [PAGE, MOST_ROWS, MOST_CHARACTERS] = [20, 5000, 1024];
 
 export async function historyTab(root, model) {
-  const [list, news, footer] = [h("ol.lessons"), h("div.row"), h("div.row")];
+  const [list, news, footer] = [h(`ol.lessons.of-${kindOf(model.about.extractor)}`), h("div.row"), h("div.row")];
   const [user, label] = [nameInput({ value: place().user }), nameInput({ value: place().label, maxlength: null })];
   const seq = h("input", { type: "number", min: 0, required: true, value: place().seq });
   // What the rows are: those of `about` that match `selection`, up to `top`, and around `goal` if there is one.
@@ -113,7 +113,7 @@ export async function historyTab(root, model) {
 const isSelected = ({ user, label }) => user != null || label != null;
 
 function row(model, { about, goal }, lesson, undoing) {
-  const { seq, user, key, y, predicted, corrected } = lesson;
+  const { seq, user, key, y, predicted, errors, corrected } = lesson;
   const regresses = about.task === "regress";
   return h("li", { "aria-current": seq === goal && "true" },
     h("div.when",
@@ -122,8 +122,9 @@ function row(model, { about, goal }, lesson, undoing) {
     ),
     h("div.what", sampleView(about, lesson.x)),
     h("div.outcome",
-      h("strong", h("bdi", y == null ? "taken back" : regresses ? figure(y, 7) : text(y))),
+      h("strong", h("bdi", y == null ? "taken back" : regresses ? figure(y, 7) : text(y).slice(0, MOST_CHARACTERS))),
       corrected && h("span.badge", "correction"),
+      errors?.wrong_characters > 0 && h("small.failure", `${counted(errors.wrong_characters, "character")} misread`),
       !corrected && predicted != null && predicted !== y &&
         h(regresses ? "small" : "small.failure", "predicted ", h("bdi", regresses ? figure(predicted) : text(predicted))),
     ),

@@ -35,6 +35,10 @@ export class InkPad {
     this.replace(this.strokes.slice(0, -1));
   }
 
+  pickOut(places) {
+    [...this.view.children].forEach((stroke, place) => stroke.classList.toggle("picked", places.includes(place)));
+  }
+
   #begin(event) {
     // A second finger, or the palm beside a pen, draws nothing.
     if (this.isDrawing || event.button !== 0) return;

@@ -18,7 +18,7 @@ export const labelButtons = (scores, teach) =>
   ));
 
 export function guesses(prediction, teach) {
-  if (answerOf(prediction) == null) return h("p.quiet", "The model knows nothing yet. Type the right answer below to teach it.");
+  if (answerOf(prediction) == null) return h("p.quiet", "The model knows nothing yet. Type the right answer to teach it.");
   if ("value" in prediction) return h("p.value", h("small", "Predicted"), h("strong", figure(prediction.value)));
   return labelButtons(prediction.scores, teach);
 }

@@ -24,7 +24,7 @@ const HANDS_ON = new Set(["try", "queue"]);
 function tabsOf(about) {
   return {
     overview: [["Overview", about.alarms.length > 0 && h("span.badge.warning", { title: "Alarms" }, count(about.alarms.length))], overviewTab],
-    try: kindOf(about.extractor) === "ink" ? ["Write", padTab] : ["Try", trialTab],
+    try: ["ink", "line"].includes(kindOf(about.extractor)) ? ["Write", padTab] : ["Try", trialTab],
     queue: [["Queue", about.held > 0 && h("span.badge", count(about.held))], queueTab],
     history: ["History", historyTab],
     challenger: ["Challenger", challengerTab],
@@ -37,7 +37,7 @@ const basisOf = (about, tab) => (tab === "try" ? `${about.task} ${kindOf(about.e
 export function showModel(root, name, wantedTab, signal) {
   const [heading, failure, notices, links, body] = [h("div.heading"), h("div.stack"), h("div.stack"), h("nav.tabs"), h("div")];
   for (const element of [failure, notices]) element.classList.toggle("below", HANDS_ON.has(wantedTab));
-  fill(root, heading, failure, notices, links, body);
+  fill(root, heading, links, failure, notices, body);
   patch(heading, title({ name }));
   let open;
 

@@ -123,6 +123,7 @@ function card(entry, stats, idle) {
 
 function score(live) {
   if (live?.recent_mae != null) return h("div.score", h("strong", figure(live.recent_mae)), h("small", "recent mean error"));
+  if (live?.recent_cer != null) return h("div.score", h("strong", percent(live.recent_cer)), h("small", "of characters wrong lately"));
   if (live?.recent_accuracy == null) return h("p.quiet", live ? "Nothing scored yet" : "Idle: open it for its figures");
   const baseline = Math.max(live.majority_accuracy, live.no_change_accuracy);
   return h("div.score",

@@ -4,9 +4,10 @@ import { call, sender } from "./api.js";
 import { h } from "./dom.js";
 import { address } from "./place.js";
 import { pluginChoice } from "./plugins.js";
+import { kindOf } from "./samples.js";
 import { ask, field, mistake, nameInput } from "./widgets.js";
 
-const TASKS = { "": "A label, such as spam or a letter", regress: "A number, such as a price" };
+const TASKS = { "": "A label, such as spam", regress: "A number, such as a price" };
 
 export async function newModel() {
   const plugins = await call("plugins");
@@ -15,11 +16,14 @@ export async function newModel() {
   const learner = pluginChoice("Learner", plugins.learners, "The recommended one", "It suits those samples. A challenger can try another later.");
   const task = h("select", Object.entries(TASKS).map(([value, words]) => h("option", { value }, words)));
   let send = sender();
+  const taskField = field("It predicts", task);
   extractor.select.required = true;
+  // Lines can only be transcribed.
+  extractor.select.addEventListener("change", () => (taskField.hidden = kindOf(extractor.value() ?? "") === "line"));
 
   async function work() {
     const taken = mistake("there is a model of that name already; choose another");
-    const request = { model: name.value.trim(), extractor: extractor.value(), learner: learner.value(), task: task.value || null };
+    const request = { model: name.value.trim(), extractor: extractor.value(), learner: learner.value(), task: (!taskField.hidden && task.value) || null };
     if (!request.model) throw mistake("give it a name");
     const { created } = await send("create", request).catch((error) => Promise.reject(error.code === "conflict" ? taken : error));
     if (created !== false) return;
@@ -28,6 +32,6 @@ export async function newModel() {
     throw taken;
   }
 
-  const body = [field("Name", name), extractor.field, extractor.hint, learner.field, learner.hint, field("It predicts", task)];
+  const body = [field("Name", name), extractor.field, extractor.hint, learner.field, learner.hint, taskField];
   if (await ask({ title: "New model", body, action: "Create", work })) location.hash = address(name.value.trim());
 }

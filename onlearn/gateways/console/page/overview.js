@@ -5,63 +5,44 @@ import { chart, chartTitle } from "./chart.js";
 import { confusion } from "./confusion.js";
 import { Curve } from "./curve.js";
 import { fill, h, patch } from "./dom.js";
-import { count, counted, figure, percent, size, text } from "./format.js";
+import { count, counted, percent, size, text } from "./format.js";
+import { TASKS } from "./tasks.js";
 import { button, empty, explained, panel, table, tile } from "./widgets.js";
 
 const MOST_LABELS = 100;
 
 export function overviewTab(root, model) {
   const [tiles, caption, plot, mistakes, labels] = [h("div.tiles"), h("span"), h("div"), h("div"), h("div")];
-  const regresses = model.about.task === "regress";
+  const [task, hasLabels] = [TASKS[model.about.task], model.about.task === "classify"];
   const recent = h("small", "recent lessons");
   const learned = knowledge(model);
   fill(root, tiles,
-    h(regresses ? "div.stack" : "div.columns.wide-first",
+    h(hasLabels ? "div.columns.wide-first" : "div.stack",
       panel(caption, null, plot),
-      !regresses && panel("Confusion", recent, mistakes),
+      hasLabels && panel("Confusion", recent, mistakes),
     ),
-    h(regresses ? "div.stack" : "div.columns", !regresses && panel("Labels", null, labels), learned.view),
+    h(hasLabels ? "div.columns" : "div.stack", hasLabels && panel("Labels", null, labels), learned.view),
   );
   const curve = new Curve();
   let reading;
 
   return async () => {
     const { about } = model;
-    patch(tiles, (regresses ? errorTiles : accuracyTiles)(about.metrics),
+    patch(tiles, task.tiles(about.metrics).map(([name, value, note]) => tile(name, task.format(value), note)),
       tile("Learned", count(about.learned), `${size(about.memory)} in memory`),
     );
-    if (!regresses) {
+    if (hasLabels) {
       patch(mistakes, confusion(about.metrics.recent_confusion));
       patch(labels, labelTable(about));
     }
     await curve.follow(about);
     const drift = about.alarms.find(({ alarm }) => alarm === "drift_detected");
     patch(caption, chartTitle(curve));
-    patch(plot, chart(curve, lines(curve), plot.clientWidth, drift?.seq));
+    patch(plot, chart(curve, curve.lines(), plot.clientWidth, drift?.seq));
     // After the chart, whose lessons would have to wait for it.
     reading ??= learned.read();
   };
 }
-
-const accuracyTiles = (metrics) => [
-  tile("Recent accuracy", percent(metrics.recent_accuracy), `${percent(metrics.accuracy)} overall`),
-  tile("Commonest label", percent(metrics.majority_accuracy), "baseline: always say it"),
-  tile("Previous label", percent(metrics.no_change_accuracy), "baseline: say it again"),
-];
-
-const errorTiles = (metrics) => [
-  tile("Recent mean error", figure(metrics.recent_mae), "absolute"),
-  tile("Mean error", figure(metrics.mae), "absolute, overall"),
-  tile("RMS error", figure(metrics.rmse), "overall"),
-];
-
-const lines = (curve) => [
-  { name: "Model", kind: "first", values: curve.model() },
-  curve.regresses
-    ? { name: "Mean value", kind: "majority", values: curve.mean() }
-    : { name: "Commonest label", kind: "majority", values: curve.majority() },
-  { name: curve.regresses ? "Previous value" : "Previous label", kind: "previous", values: curve.noChange() },
-];
 
 function labelTable({ labels, metrics }) {
   if (!labels.length) return empty("No labels yet", "The first lesson brings one.");

@@ -4,16 +4,22 @@ import { Channel, stringify } from "./api.js";
 import { fill, h, patch } from "./dom.js";
 import { InkPad } from "./ink_pad.js";
 import { guesses, labelForm, remarks } from "./labelling.js";
+import { readingView } from "./reading.js";
 import { reasons } from "./reasons.js";
 import { Lesson } from "./teaching.js";
 import { userField } from "./user.js";
 import { button, explained, mistake, panel, toast } from "./widgets.js";
 
 const SIDE = 400;
+// Room for two lines, which are shorter on a phone.
+const lineSize = () => (matchMedia("(max-width: 820px)").matches ? [420, 280] : [1200, 280]);
 
 export function padTab(root, model) {
-  const [pad, user] = [new InkPad(SIDE, SIDE, guess), userField(model, "Writing as user", guess)];
+  const readsLines = model.about.task === "transcribe";
+  const [pad, user] = [new InkPad(...(readsLines ? lineSize() : [SIDE, SIDE]), guess), userField(model, "Writing as user", guess)];
   const [answer, why] = [h("div.stack.answer", { "aria-live": "polite" }), h("div.stack")];
+  const reading = readsLines ? readingView(learn, (strokes) => pad.pickOut(strokes)) : null;
+  const noun = readsLines ? "line" : "symbol";
   const channel = new Channel();
   model.signal.addEventListener("abort", () => channel.close());
   let [asking, stale] = [false, false];
@@ -45,14 +51,16 @@ export function padTab(root, model) {
   }
 
   function show(prediction) {
-    patch(answer, prediction ? [guesses(prediction, learn), remarks(prediction)] : h("p.quiet", "Draw one symbol, with a mouse, a finger or a pen."));
+    reading?.show(prediction);
+    if (!prediction) patch(answer, h("p.quiet", `Write a ${noun}, with a mouse, a finger or a pen.`));
+    else patch(answer, (!reading || prediction.label == null) && guesses(prediction, learn), remarks(prediction));
     if (!prediction) fill(why);
     else if (prediction.why) fill(why, prediction.why.length > 0 && [h("h3", "Why"), reasons(model.about, prediction.why)]);
   }
 
   // The ink leaves the pad at once, so that the next symbol can be begun while this one is on its way.
   async function learn(label) {
-    if (!pad.strokes.length) throw mistake("draw the symbol first");
+    if (!pad.strokes.length) throw mistake(`write the ${noun} first`);
     const [strokes, sample] = [pad.strokes, shown()];
     const key = stringify(sample);
     const lesson = failed?.key === key ? failed.lesson : new Lesson(model, sample, guess);
@@ -68,10 +76,17 @@ export function padTab(root, model) {
     }
   }
 
-  const tools = h("div.row", button("Undo stroke", () => pad.undoStroke(), "small.repeats"), button("Clear", () => pad.replace([]), "small"));
-  fill(root, h("div.columns.writing",
+  function clear() {
+    pad.replace([]);
+    reading?.reset();
+  }
+
+  const tools = h("div.row", button("Undo stroke", () => pad.undoStroke(), "small.repeats"), button("Clear", clear, "small"));
+  fill(root, h(readsLines ? "div.stack.lines" : "div.columns.writing",
     panel("Writing pad", tools, pad.view),
-    panel("Guesses", h("small", "tap the right one to teach it"), h("div.stack", answer, labelForm(model, "A new symbol", learn), why, user.view)),
+    readsLines
+      ? panel("Reading", h("small", "correct it, then teach it"), h("div.stack", reading.view, answer, why, user.view))
+      : panel("Guesses", h("small", "tap the right one to teach it"), h("div.stack", answer, labelForm(model, "A new symbol", learn), why, user.view)),
   ));
   show(null);
   return () => {

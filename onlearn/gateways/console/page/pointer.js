@@ -3,6 +3,7 @@
 const [DOUBLE_TAP_MILLISECONDS, DOUBLE_TAP_PIXELS] = [400, 24];
 
 let pressed = null;
+let releasing;
 const postponed = new Map();
 
 // Redraws `parent` now or, while something in it is being pressed, after that click.
@@ -17,8 +18,18 @@ function release() {
   for (const [parent, redraw] of [...postponed]) unlessPressed(parent, redraw);
 }
 
-addEventListener("pointerdown", ({ target }) => (pressed = target.closest("button, a")), true);
-for (const type of ["pointerup", "pointercancel", "blur"]) addEventListener(type, () => pressed && setTimeout(release));
+function releaseIn(milliseconds) {
+  clearTimeout(releasing);
+  releasing = setTimeout(release, milliseconds);
+}
+
+addEventListener("pointerdown", ({ target }) => {
+  clearTimeout(releasing);
+  pressed = target.closest("button, a");
+}, true);
+addEventListener("click", () => releaseIn(0), true);
+// A finger's click comes a little after it is lifted, if it comes at all.
+for (const type of ["pointerup", "pointercancel", "blur"]) addEventListener(type, () => releaseIn(DOUBLE_TAP_MILLISECONDS));
 
 // The second half of a double click would land on whatever the first half put there. Buttons that are meant to be
 // pressed in quick succession have the class "repeats".

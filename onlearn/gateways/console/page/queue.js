@@ -4,6 +4,7 @@ import { call, sender, toModel } from "./api.js";
 import { fill, h, patch } from "./dom.js";
 import { text } from "./format.js";
 import { guesses, labelButtons, labelForm } from "./labelling.js";
+import { TextForm } from "./reading.js";
 import { kindOf, sampleView } from "./samples.js";
 import { Lesson, holdAgain } from "./teaching.js";
 import { button, empty, explained, toast } from "./widgets.js";
@@ -44,7 +45,7 @@ export async function queueTab(root, model) {
     cards = place < 0 ? [card, ...cards] : cards.with(place, card);
   }
 
-  fill(root, h("div.heading", h("p.quiet", "Least certain first. Tap the right label."), button("Refresh", load, "small")), list);
+  fill(root, h("div.heading", h("p.quiet", "Least certain first. ", model.about.task === "classify" ? "Tap the right label." : "Type the right answer."), button("Refresh", load, "small")), list);
   await load();
   // Cards never move under someone who is labelling: more come only when these are done.
   return async () => {
@@ -66,10 +67,12 @@ class Card {
     [this.#model, this.sample, this.#listener] = [model, sample, listener];
     this.#lesson = new Lesson(model, sample, (how) => how === "undone" && listener.onreturn(sample));
     const { id, user, x } = sample;
+    const typed = (label) => this.#label(label, true);
+    const correction = model.about.task === "transcribe" ? new TextForm(typed) : null;
+    correction?.propose(sample.label);
     this.view = h("article.card",
       sampleView(model.about, x),
-      this.#choices,
-      labelForm(model, "Another label", (label) => this.#label(label, true)),
+      correction?.view ?? [this.#choices, labelForm(model, "Another label", typed)],
       sample.default != null && h("small", "If nobody labels it, it will be taught as ", h("bdi", text(sample.default)), "."),
       h("footer",
         h("span", { title: id }, h("bdi", id), user != null && [" · ", h("bdi", user)]),
@@ -80,7 +83,7 @@ class Card {
   }
 
   focus() {
-    this.view.querySelector("input").focus();
+    this.view.querySelector("input, textarea").focus();
   }
 
   // Its guesses are those of the time, so the labels that the model has met since are offered after them.

@@ -6,7 +6,7 @@ import { figure, text } from "./format.js";
 import { explained } from "./widgets.js";
 
 const KINDS = {
-  ink: "ink", ink_grid: "ink", ink_angles: "ink",
+  ink: "ink", ink_grid: "ink", ink_angles: "ink", ink_line: "line",
   pixels: "image", histogram: "image", hog: "image",
   mail: "mail", text: "text", record: "record",
 };
@@ -22,7 +22,8 @@ export function kindOf(extractor) {
 export function sampleView(about, sample) {
   const x = unpacked(sample);
   const kind = kindOf(about.extractor);
-  if (kind === "ink" && Array.isArray(x)) return ink(x);
+  if (kind === "ink" && Array.isArray(x)) return symbol(x);
+  if (kind === "line" && Array.isArray(x)) return line(x);
   if (kind === "mail") return mail(x);
   if (kind === "image" && x.base64) return h("img.sample.picture", { src: `data:image/png;base64,${x.base64}`, alt: "The sample" });
   if (kind === "image" && Array.isArray(x[0])) return pixels(x);
@@ -45,7 +46,8 @@ export function unpacked(x) {
 // A stroke of one point needs a second to be drawn as a dot.
 export const strokeView = (points) => svg("polyline", { points: [points[0], ...points].map(([x, y]) => `${x},${y}`).join(" ") });
 
-function ink(drawing) {
+// The strokes as lists of [x, y], and the box around them.
+function measured(drawing) {
   const strokes = (typeof drawing[0]?.[0] === "number" ? [drawing] : drawing)
     .filter((stroke) => stroke.length)
     .map((stroke) => stroke.map((point) => [Number(point.x ?? point[0]), Number(point.y ?? point[1])]));
@@ -54,6 +56,20 @@ function ink(drawing) {
     return [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), -Infinity)];
   };
   const [[left, right], [top, bottom]] = [extent(0), extent(1)];
+  return { strokes, left, right, top, bottom };
+}
+
+function line(drawing) {
+  const { strokes, left, right, top, bottom } = measured(drawing);
+  const scale = 100 / (Math.max(bottom - top, (right - left) / 40) || 1);
+  const viewBox = strokes.length ? `-5 -5 ${scale * (right - left) + 10} 110` : null;
+  return svg("svg.sample.ink.line", { viewBox, preserveAspectRatio: "xMinYMid", role: "img", "aria-label": "A handwritten line" },
+    strokes.map((stroke) => strokeView(stroke.map(([x, y]) => [scale * (x - left), scale * (y - top)]))),
+  );
+}
+
+function symbol(drawing) {
+  const { strokes, left, right, top, bottom } = measured(drawing);
   const scale = 80 / (Math.max(right - left, bottom - top) || 1);
   const fitted = ([x, y]) => [50 + scale * (x - (left + right) / 2), 50 + scale * (y - (top + bottom) / 2)];
   return svg("svg.sample.ink", { viewBox: "0 0 100 100", role: "img", "aria-label": "A drawing" },

@@ -58,6 +58,12 @@ export function trialTab(root, model) {
     ]);
   }
 
+  // On a phone the answer is below the sample.
+  async function predictAndShow() {
+    await predict();
+    result.scrollIntoView({ block: "nearest" });
+  }
+
   function learn(label) {
     const sample = shown();
     if (typeof sample.x === "string" && !sample.x.trim()) throw mistake("enter a sample first");
@@ -68,10 +74,10 @@ export function trialTab(root, model) {
 
   fill(root, h("div.columns",
     panel("Sample", button("Use a recent one", borrowSample, "small.repeats"),
-      h("form.stack", { onsubmit: acting(predict), oninput: edited }, editor.view, user.view, h("button.primary", "Predict")),
+      h("form.stack", { onsubmit: acting(predictAndShow), oninput: edited }, editor.view, user.view, h("button.primary", "Predict")),
     ),
     panel("Answer", model.about.task !== "regress" && h("small", "tap a label to teach it"), answer),
   ));
-  // The editor works empty too, as it must for a key that may not read the history.
+  // The editor works empty too, as it must for a model with no lessons.
   return editor.startsFilled ? borrowSample().catch(() => {}).then(() => user.update) : user.update;
 }

@@ -47,5 +47,12 @@ export function readLabel(about, typed) {
   return readNumber(word, "the label");
 }
 
+// In the form in which the daemon keeps a transcription.
+export function readText(typed) {
+  const lines = typed.normalize("NFC").split("\n").map((line) => line.trim().replace(/\s+/g, " ")).filter(Boolean);
+  if (!lines.length) throw mistake("type what is written first");
+  return lines.join("\n");
+}
+
 // For names that people would take for the same.
 export const folded = (name) => name.normalize("NFKC").toLowerCase().replace(/[\s_-]+/g, "");
