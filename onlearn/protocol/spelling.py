@@ -69,8 +69,6 @@ class Amount(NamedTuple):
         return "," if self.unit in _COMMA_CURRENCIES else "."
 
     def value(self, mark: str, sure: bool) -> float | None:
-        # With the other mark, $1,234 would be a price with three decimals.
-        sure = sure or self.unit not in ("", "%")
         # Accounts show nothing as a dash.
         if (number := 0.0 if self.digits == "-" else number_in(self.digits, mark, sure)) is None:
             return None

@@ -1,6 +1,7 @@
 """The fields of a model's records, by which later ones are read: under which name, and as what."""
 
 import math
+import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from itertools import chain
@@ -19,9 +20,14 @@ Unknown = list[list[str] | None] | None
 # A field's first value that is not a mark for a missing one decides between a number and text. Either may
 # have learned the other since, though a number learns text only from samples that were stored before.
 # Text that began as a decimal fraction in quotes is no code, and turns into a number with the first real one.
-_UNDECIDED, _NUMBER, _NUMBER_AND_TEXT, _TEXT, _TEXT_AND_NUMBER, _QUOTED = range(6)
+# Text that has held a sentence is free text, in which a word or two are words as well.
+_UNDECIDED, _NUMBER, _NUMBER_AND_TEXT, _TEXT, _TEXT_AND_NUMBER, _QUOTED, _WORDS = range(7)
 # The types of value that need no second look, by kind.
-_PLAIN_TYPES = ((), (float,), (float,), (str, tuple), (str, tuple, float), (str, tuple))
+_PLAIN_TYPES = ((), (float,), (float,), (str,), (str, tuple, float), (str, tuple), (tuple,))
+_SENTENCE_WORDS = 7
+_WORD = re.compile(r"[^\W_]{1,64}")
+# An extractor names the parts of a date `field@part`, and every date has this one.
+_HOUR = "@hour"
 _MOST_FIELDS, _LONGEST_NAME, _MOST_REPORTED = 1 << 16, 256, 100
 _FIELD_MEMORY = 400
 
@@ -100,7 +106,17 @@ class LearnedFields:
 
 
 def reported(unknown: list[list[str] | None]) -> list[list[str] | None]:
-    return [names and [name[:_LONGEST_NAME] for name in names[:_MOST_REPORTED]] for names in unknown]
+    return [
+        names and [name[:_LONGEST_NAME] for name in _as_given(names)[:_MOST_REPORTED]] for names in unknown
+    ]
+
+
+def _as_given(names: list[str]) -> list[str]:
+    """With a date's own name in place of those of its parts."""
+    dates = {name.removesuffix(_HOUR) for name in names if name.endswith(_HOUR)}
+    return list(
+        dict.fromkeys(field if (field := name.rpartition("@")[0]) in dates else name for name in names)
+    )
 
 
 def without_known_fields(records: Records, unknown: Unknown) -> list[int]:
@@ -130,8 +146,13 @@ def _read(
         if name != given and (name in row or name in read):
             name = given
         kind = kinds.get(name)
-        if type(value) is str and kind in (_NUMBER, _NUMBER_AND_TEXT):
-            number = number_in(value)
+        if not kind and loosely(name + _HOUR) in spellings and _is_missing_date(given, value, index):
+            continue
+        if kind == _WORDS and type(value) is not tuple:
+            text = value if type(value) is str else _spelled(value)
+            value = tuple(dict.fromkeys([*_WORD.findall(text.casefold()), text]))
+        elif type(value) is not float and kind in (_NUMBER, _NUMBER_AND_TEXT):
+            number = number_in(value) if type(value) is str else None
             if number is not None and not math.isinf(number):
                 value = number
             elif kind == _NUMBER and index is not None:
@@ -142,10 +163,27 @@ def _read(
                     index=index,
                 )
         elif type(value) is float and kind in (_TEXT, _QUOTED) and not teaching:
-            value = str(int(value)) if value.is_integer() else repr(value)
+            value = _spelled(value)
         if value == value:
             read[name] = value
     return read
+
+
+def _spelled(number: float) -> str:
+    return str(int(number)) if number.is_integer() else repr(number)
+
+
+def _is_missing_date(name: str, value: Any, index: int | None) -> bool:
+    """For another value in a field of dates. With an `index` to blame, all else is refused."""
+    if type(value) is str and value.strip().lower() in ABSENT:
+        return True
+    if index is None:
+        return False
+    raise Invalid(
+        f"the field {name[:64]!r} was learned as a date, but holds something else; send one such as "
+        "2030-01-31, or nil, or `fork` the model with an extractor whose `fields` make it a category",
+        index=index,
+    )
 
 
 def _note(
@@ -160,7 +198,9 @@ def _note(
                 continue
             room -= 1
             spellings.setdefault(loosely(name), name)
-        if type(value) is float:
+        if type(value) is tuple and len(value) >= _SENTENCE_WORDS and was in (None, _UNDECIDED, _TEXT):
+            kind = _WORDS
+        elif type(value) is float:
             kind = {_TEXT: _TEXT_AND_NUMBER, _QUOTED: _NUMBER_AND_TEXT}.get(was or 0, was or _NUMBER)
         elif was:
             kind = _NUMBER_AND_TEXT if was == _NUMBER else was

@@ -2,50 +2,66 @@
 
 import math
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from msgspec import Meta
 
 from onlearn import sdk
-from onlearn.sdk import Extractor, Features, Plugins, Records, Rejected, Samples, loosely, number_in
-from onlearn_plugins.text.words import split_words
-
-Value = float | str | tuple[str, ...]
-FieldType = Literal["number", "category", "text", "ignore"]
+from onlearn.sdk import DateOrder, Extractor, Features, Plugins, Records, Rejected, Samples, loosely
+from onlearn_plugins.tabular.nesting import flattened, without
+from onlearn_plugins.tabular.values import SMALLEST_DATE, FieldType, Row, ValueReader, is_code
 
 # Names repeat in every record. The cache takes only short ones, to stay small.
 _SHORT_NAME = 64
 _loose = lru_cache(maxsize=4096)(loosely)
+_NESTED = frozenset({dict, list})
 
 
 class Record(Extractor):
-    """A map of names to numbers, text or booleans; fields may appear and vanish.
+    """A map of names to numbers, text, dates or booleans; fields may appear and vanish.
 
-    Names and numbers are read as in files: see [Records](../protocol.md#records).
+    It recognises dates, prices, codes and free text, and takes lists and further maps. See
+    [Records](../records.md). For regression it recommends `forecast`.
     """
 
     name = "record"
+    version = 2
     sample_type = "record"
     kind = Records
     recommends = ("auto", "backprop", "widrow_hoff")
+    recommends_for: ClassVar = {"regress": ("forecast",)}
     examples = (
         {"outlook": "sunny", "temperature": 29.5, "windy": False},
         {"outlook": "rainy", "temperature": None, "visitors": 12},
         {},
+        {"at": "2030-01-31T14:30", "note": "closed for the day", "till": {"sum": "$4.50", "tags": ["card"]}},
     )
 
     class Settings(sdk.Settings, frozen=True):
         fields: Annotated[
             dict[str, FieldType],
-            Meta(description="How to read a field, by name. Otherwise text and booleans are categories."),
+            Meta(description="How to read a field, by name. Otherwise its value decides."),
         ] = msgspec.field(default_factory=dict)
+        recognise: Annotated[
+            bool,
+            Meta(description="Finds dates, prices, codes and free text. Without it, all text is a category."),
+        ] = True
+        dates: Annotated[
+            DateOrder | None, Meta(description="How to read 03/04/2030, which is otherwise refused.")
+        ] = None
 
     settings: Settings
 
     def __init__(self, settings: Settings, model_version: int | None = None, plugins: Plugins | None = None):
         super().__init__(settings, model_version, plugins)
         self._loose_names = {loosely(name): name for name in settings.fields}
+        self._values = ValueReader(settings.recognise, settings.dates)
+
+    @classmethod
+    def upgrade_settings(cls, version: int, settings: dict[str, Any]) -> dict[str, Any]:
+        """Weights that were learned on dates and sentences as categories mean nothing on their parts."""
+        return {**settings, "recognise": False}
 
     def extract(self, x: Any) -> Records:
         return Records([self._read(x, 0)])
@@ -54,10 +70,12 @@ class Record(Extractor):
         return Records([self._read(x, index) for index, x in enumerate(xs)])
 
     def reduce(self, x: Any) -> Any:
-        fields = self.settings.fields
-        if type(x) is not dict or "ignore" not in fields.values():
+        if type(x) is not dict or "ignore" not in self.settings.fields.values():
             return x
-        return {name: value for name, value in x.items() if self._type_of(name, x) != "ignore"}
+        return without(x, self._is_ignored)
+
+    def _is_ignored(self, name: Any, beside: dict[Any, Any]) -> bool:
+        return self._type_of(name, beside) == "ignore"
 
     def _type_of(self, name: Any, x: dict[Any, Any]) -> FieldType | None:
         """Also under another spelling of its name, unless that stands beside the declared one."""
@@ -69,47 +87,25 @@ class Record(Extractor):
             return None
         return fields[declared]
 
-    def _read(self, x: Any, index: int) -> dict[str, Value]:
+    def _read(self, x: Any, index: int) -> Row:
         if type(x) is not dict:
             raise Rejected("x must be a map of field names to values", index)
+        if not _NESTED.isdisjoint(map(type, x.values())):
+            x = flattened(self.reduce(x), index)
         fields = self.settings.fields
-        row: dict[str, Value] = {}
+        row: Row = {}
         for name, value in x.items():
             if type(name) is not str:
                 raise Rejected("the names of a record's fields must be text", index)
             field_type = self._type_of(name, x) if fields else None
-            if field_type is None and type(value) is float and math.isfinite(value):
-                row[name] = value
-                continue
-            if field_type == "ignore" or value is None:
-                continue
-            try:
-                if (read := _read_value(value, field_type)) is not None:
-                    row[name] = read
-            except ValueError as problem:
-                raise Rejected(f"field {name[:64]!r} {problem}", index) from None
+            is_plain = (
+                field_type is None and type(value) in (float, int) and -math.inf < value < SMALLEST_DATE
+            )
+            if is_plain and not is_code(name):
+                row[name] = float(value)
+            elif field_type != "ignore" and value is not None:
+                try:
+                    self._values.add(row, name, value, field_type)
+                except ValueError as problem:
+                    raise Rejected(f"field {name[:64]!r} {problem}", index) from None
         return row
-
-
-def _read_value(value: Any, field_type: FieldType | None) -> Value | None:
-    """None for a missing value. The message of a `ValueError` goes on from the field's name."""
-    if isinstance(value, str):
-        if field_type != "number":
-            return tuple(split_words(value)) if field_type == "text" else value
-        try:
-            value = float(value) if (number := number_in(value)) is None else number
-        except ValueError:
-            raise ValueError("is set to be a number, but holds other text; send a number or nil") from None
-    elif isinstance(value, bool):
-        return float(value) if field_type == "number" else _read_value(str(value).lower(), field_type)
-    elif not isinstance(value, float | int):
-        raise ValueError("must be a number, text, a boolean or nil")
-
-    if math.isinf(value):
-        raise ValueError("holds infinity; send a finite number")
-    if math.isnan(value):
-        return None
-    if field_type is None or field_type == "number":
-        return float(value)
-    # 7, 7.0 and "7" are one category, however a client's language writes them.
-    return _read_value(str(int(value)) if value == int(value) else repr(float(value)), field_type)
