@@ -2,15 +2,16 @@
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from onlearn.engine.model.drift.watch import ValueWatch
-from onlearn.engine.model.metrics import ValueMetrics
+from onlearn.engine.model.metrics import GUESS, ValueMetrics
 from onlearn.engine.model.parse_batch import read_floats
-from onlearn.engine.model.predictions import PredictionBuilder, Question
+from onlearn.engine.model.predictions import PredictionBuilder, Question, Scores
+from onlearn.engine.model.tasks.intervals import RecentErrors, spreads_in
 from onlearn.engine.model.tasks.task import Numbered, Task
 from onlearn.protocol.errors import Invalid, Unsupported
 from onlearn.protocol.operations.samples import Prediction, Predictions
@@ -29,6 +30,7 @@ class Regression(Task):
     def __init__(self) -> None:
         super().__init__()
         self.metrics, self.watch, self._mean = ValueMetrics(), ValueWatch(), TargetScale()
+        self._errors = RecentErrors()
 
     def read_targets(self, ys: Samples, nil: bool) -> Targets:
         values = read_floats(ys, "y")
@@ -56,6 +58,13 @@ class Regression(Task):
     def count(self, numbers: Floats) -> None:
         self._mean.apply(numbers, learn=True)
 
+    def observe(
+        self, scores: Floats, targets: Floats, outcomes: Floats, remarks: Mapping[str, Sequence[Any]]
+    ) -> None:
+        spreads = spreads_in(remarks, len(targets)) if scores.size else None
+        # A late label is held against what was served, unless the learner allows for the distance itself.
+        self._errors.add(targets, outcomes[:, GUESS] if spreads is None else scores[:, 0], spreads)
+
     def prior(self) -> Floats | None:
         return self._mean.mean()
 
@@ -72,7 +81,7 @@ class Regression(Task):
         if question.request.among is not None:
             raise Unsupported("`among` needs labels, and this model regresses; leave it out")
         self.check_losses(question.request.losses)
-        return _ValuePredictions(question.holds)
+        return _ValuePredictions(question.holds, self._errors, getattr(question.request, "interval", None))
 
     def served_for(self, served: Served, target: Any) -> tuple[Any, float]:
         return math.nan if served.value is None else served.value, 0.0
@@ -84,11 +93,16 @@ class Regression(Task):
     def held_prediction(self, served: Served) -> Prediction:
         return {"value": served.value}
 
+    @property
+    def memory(self) -> int:
+        return super().memory + self._errors.memory
+
     def state(self) -> State:
-        return {**super().state(), "mean_target": self._mean.state()}
+        return {**super().state(), "mean_target": self._mean.state(), "errors": self._errors.state()}
 
     def restore(self, state: State, known: Floats) -> None:
         super().restore(state, known)
+        self._errors.restore(state.get("errors"))
         try:
             self._mean.restore(state, "mean_target")
         except BadState:
@@ -102,9 +116,19 @@ def _values(targets: Targets) -> Floats:
 
 
 class _ValuePredictions(PredictionBuilder):
-    def __init__(self, holds: bool) -> None:
+    def __init__(self, holds: bool, errors: RecentErrors, coverage: float | None) -> None:
         super().__init__()
-        self._holds = holds
+        self._holds, self._errors, self._coverage = holds, errors, coverage
+        self._intervals: list[tuple[float, float] | None] = []
+
+    def add(self, scores: Scores) -> None:
+        super().add(scores)
+        count = len(scores.values)
+        if self._coverage and scores.values.size:
+            spreads = spreads_in(scores.extras, count)
+            self._intervals += self._errors.around(scores.values[:, 0], spreads, self._coverage)
+        elif self._coverage:
+            self._intervals += [None] * count
 
     def _add(self, scores: Floats) -> None:
         values = scores[:, 0].tolist() if scores.size else [None] * len(scores)
@@ -113,7 +137,13 @@ class _ValuePredictions(PredictionBuilder):
             self.served += [Served(value=value) for value in values]
 
     def _singles(self) -> list[Prediction]:
-        return [{"value": value} for value in self.best]
+        if not self._coverage:
+            return [{"value": value} for value in self.best]
+        return [
+            {"value": value, "interval": each} for value, each in zip(self.best, self._intervals, strict=True)
+        ]
 
     def _batch(self) -> Predictions:
-        return {"values": self.best}
+        return (
+            {"values": self.best, "intervals": self._intervals} if self._coverage else {"values": self.best}
+        )
