@@ -6,12 +6,23 @@ from typing import Any, Self, Unpack
 
 from onlearn.client.batches import BATCH_SAMPLES
 from onlearn.client.connection import TICK, Connection
-from onlearn.client.operations import Operations, PredictionOptions
+from onlearn.client.frames import (
+    SampleTable,
+    Shape,
+    has_row,
+    has_table,
+    is_table,
+    shape_plan,
+    table_plan,
+    with_plain_row,
+)
+from onlearn.client.operations import HoldingOptions, Operations
 from onlearn.client.overtake import Overtaking
 from onlearn.client.plans import Plan, carry_out_async
 from onlearn.client.session import PendingRequest, Reply
 from onlearn.client.session_factory import open_session
 from onlearn.client.streams import LearnStream, PredictStream, Stream
+from onlearn.client.values import plain_fields
 
 Items = Iterable[Any] | AsyncIterable[Any]
 
@@ -32,7 +43,9 @@ class AsyncClient(Operations[Coroutine[Any, Any, Reply]]):
     async def request(self, op: str, **fields: Any) -> Reply:
         if self._closed:
             raise RuntimeError("this client is closed")
-        with self._overtaking.marked({"op": op, **fields}) as request:
+        if has_table(fields):
+            return await self._carry_out(table_plan(op, fields))
+        with self._overtaking.marked({"op": op, **plain_fields(fields)}) as request:
             return await self._answer(request)
 
     async def _answer(self, request: dict[str, Any]) -> Reply:
@@ -49,21 +62,34 @@ class AsyncClient(Operations[Coroutine[Any, Any, Reply]]):
         return call.result()
 
     async def learn_stream(
-        self, model: str, samples: Items, *, user: str | None = None, batch_size: int = BATCH_SAMPLES
+        self,
+        model: str,
+        samples: Items,
+        *,
+        user: str | None = None,
+        batch_size: int = BATCH_SAMPLES,
+        label: Any = None,
+        id: Any = None,
     ) -> Reply:
         """As `Client.learn_stream`, and takes an asynchronous iterable too."""
         stream = LearnStream(model, user, self.limits, batch_size)
-        async for _ in self._pour(samples, stream):
+        async for _ in self._pour(samples, stream, label, id):
             pass
         return stream.totals
 
     async def predict_stream(
-        self, model: str, xs: Items, *, batch_size: int = BATCH_SAMPLES, **asking: Unpack[PredictionOptions]
+        self,
+        model: str,
+        xs: Items,
+        *,
+        batch_size: int = BATCH_SAMPLES,
+        id: Any = None,
+        **asking: Unpack[HoldingOptions],
     ) -> AsyncIterator[Reply]:
         """As `Client.predict_stream`, and takes an asynchronous iterable too."""
         stream = PredictStream(model, asking, self.limits, batch_size)
         try:
-            async for _ in self._pour(xs, stream):
+            async for _ in self._pour(xs, stream, None, id):
                 for prediction in stream.take():
                     yield prediction
         except Exception:
@@ -104,16 +130,30 @@ class AsyncClient(Operations[Coroutine[Any, Any, Reply]]):
     async def _carry_out(self, plan: Plan) -> Reply:
         return await carry_out_async(plan, self.request)
 
-    async def _pour(self, items: Items, stream: Stream) -> AsyncIterator[Reply]:
+    async def _pour(self, items: Items, stream: Stream, label: Any, id: Any) -> AsyncIterator[Reply]:
         """Yields after each batch. If `items` fails, what it gave until then is still sent."""
+        stream.check_columns(items, label, id)
+        shape = None
+        if is_table(items):
+            table = SampleTable(items, await self._shape(stream), label, id)
+            with table.naming_rows():
+                for rows in stream.batches(table):
+                    stream.add_rows(rows)
+                    yield await self._carry_out(stream.send())
+            return
         try:
             async for item in items if isinstance(items, AsyncIterable) else _asynchronously(items):
+                if has_row(item):
+                    item = with_plain_row(item, shape := shape or await self._shape(stream))
                 if stream.add(item):
                     yield await self._carry_out(stream.send())
         except Exception:
             await self._carry_out(stream.flush())
             raise
         yield await self._carry_out(stream.flush())
+
+    async def _shape(self, stream: Stream) -> Shape:
+        return Shape(**await self._carry_out(shape_plan(stream.model)))
 
 
 async def _asynchronously(items: Iterable[Any]) -> AsyncIterator[Any]:

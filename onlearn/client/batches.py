@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 from msgspec import Raw
 
 from onlearn.client.encoding import count_values, decode, encode, to_plain
+from onlearn.client.values import plain_id, plain_record
 from onlearn.protocol.errors import Invalid
 from onlearn.protocol.limits import MIB, Limits
 
 # Well under the limits: a larger batch is no faster, and keeps the model from other clients for longer.
 BATCH_SAMPLES = 4096
 _BATCH_BYTES = 4 * MIB
+# To a record, a field that is left out is missing and not 0. So zeros are spelled out, up to this many.
+WIDEST_FILLED_RECORD = 2000
 
 _NIL = encode(None)
 _ONE = encode(1.0)
@@ -21,7 +24,7 @@ _FORMATS = {float: ("float64", "d"), int: ("int64", "q")}
 
 
 class Sample(NamedTuple):
-    """One item of a stream."""
+    """One item of a stream. As a lesson, one with an `id` and None for `x` labels a held sample."""
 
     x: Any
     y: Any = None
@@ -67,6 +70,21 @@ class Rows:
         return map(Sample, xs, self.ys or nothing, self.ids or nothing)
 
 
+@dataclass(frozen=True, slots=True)
+class TableRows:
+    """Some rows of a DataFrame. `xs` is a list or a matrix."""
+
+    xs: Any
+    ys: list[Any] | None
+    ids: list[Any] | None
+
+    def __len__(self) -> int:
+        return len(self.xs)
+
+    def __getitem__(self, run: slice) -> "TableRows":
+        return TableRows(self.xs[run], self.ys and self.ys[run], self.ids and self.ids[run])
+
+
 class Entry(NamedTuple):
     """A sample, encoded as it arrived, since its source may reuse the list or array for the next one."""
 
@@ -80,15 +98,22 @@ class Entry(NamedTuple):
     layout: tuple[str, int] | None
     packed: bytes
 
+    @property
+    def is_by_id(self) -> bool:
+        return self.x == _NIL != self.id
+
+
+Samples = list[Entry] | Rows | TableRows
+
 
 def to_entry(sample: Sample, user: str | None) -> Entry:
-    x = to_plain(sample.x) if hasattr(sample.x, "__array__") else sample.x
+    x = to_plain(sample.x) if (was_array := hasattr(sample.x, "__array__")) else plain_record(sample.x)
     encoded = encode(x)
-    layout, packed = _as_row(x, was_array=x is not sample.x)
+    layout, packed = _as_row(x, was_array)
     return Entry(
         encoded,
         encode(sample.y),
-        _NIL if sample.id is None else encode(sample.id),
+        _NIL if sample.id is None else encode(plain_id(sample.id)),
         _ONE if sample.weight is None else encode(sample.weight),
         user if sample.user is None else sample.user,
         1 + len(x) if layout and type(x) is not dict else count_values(decode(encoded)),
@@ -135,7 +160,7 @@ class RequestBatch:
         size = max(len(entry.x), len(entry.packed)) + len(entry.y) + len(entry.id) + len(entry.weight)
         values = 3 * (len(self.entries) + 1) + (0 if packs else self._x_values + entry.values)
         fits = size <= self._bytes_left and values <= self._values_left and entry.user == first.user
-        if self.entries and not fits:
+        if self.entries and not (fits and entry.is_by_id == first.is_by_id):
             return False
         self.entries.append(entry)
         self._bytes_left -= size
@@ -144,8 +169,10 @@ class RequestBatch:
         return True
 
 
-def columns(entries: list[Entry] | Rows, labelled: bool) -> dict[str, Any]:
+def columns(entries: Samples, labelled: bool) -> dict[str, Any]:
     """The request fields that carry `entries`."""
+    if isinstance(entries, TableRows):
+        return {"xs": entries.xs, "ids": entries.ids} | ({"ys": entries.ys} if labelled else {})
     if isinstance(entries, Rows):
         packed = {"dtype": "float64", "shape": [len(entries), entries.width], "data": entries.data}
         return {"xs": packed, "ids": entries.ids} | ({"ys": entries.ys} if labelled else {})

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from onlearn.client.values import is_absent
 from onlearn.protocol.errors import Invalid
 
 # msgspec takes no subclass of these.
@@ -38,6 +39,8 @@ def to_plain(value: Any) -> Any:
     for kind, exact in _EXACT.items():
         if isinstance(value, kind):
             return exact(value)
+    if is_absent(value):
+        return None
     if hasattr(value, "__array__") and "numpy" in sys.modules:
         return _from_array(value)
     if isinstance(value, Mapping):

@@ -17,12 +17,15 @@ from onlearn.client.batches import (
     RequestBatch,
     Rows,
     Sample,
+    Samples,
+    TableRows,
     as_lesson,
     columns,
     single,
     to_entry,
 )
 from onlearn.client.encoding import encode
+from onlearn.client.frames import SampleTable, is_table
 from onlearn.client.plans import Plan
 from onlearn.client.session import Reply
 from onlearn.protocol.errors import Invalid, OnlearnError, TooLarge
@@ -30,7 +33,14 @@ from onlearn.protocol.limits import Limits
 
 # A slow source does not have to fill a batch.
 _MAX_AGE_SECONDS = 0.5
-_SINGULAR = {"labels": "label", "values": "value", "scores": "scores", "actions": "action"}
+_FEEDBACK = ("model", "ids", "ys", "weights", "user")
+_SINGULAR = {
+    "labels": "label",
+    "values": "value",
+    "scores": "scores",
+    "actions": "action",
+    "intervals": "interval",
+}
 
 
 class Stream(ABC):
@@ -39,12 +49,13 @@ class Stream(ABC):
 
     def __init__(self, model: str, options: Mapping[str, Any], limits: Limits, batch_size: int) -> None:
         self._request = {"op": self.op, "model": model, **options}
+        self.model, self._limits, self._batch_size = model, limits, batch_size
         self._user = options.get("user")
         other = encode(self._request)
         self._new_batch = partial(RequestBatch, limits, batch_size, other)
         self._batch = self._new_batch()
         self._opened = 0.0
-        self._ready: deque[list[Entry] | Rows] = deque()
+        self._ready: deque[Samples] = deque()
         self._added = 0
         self.done = 0
         # The samples in the latest request, which follow those that were done before it.
@@ -73,11 +84,25 @@ class Stream(ABC):
             self._cut()
         return bool(self._ready)
 
-    def add_rows(self, rows: Rows) -> None:
+    def add_rows(self, rows: Rows | TableRows) -> None:
         """Takes the next samples as a batch of their own, which is then waiting for `send`."""
         self._cut()
         self._ready.append(rows)
         self._added += len(rows)
+
+    def batches(self, table: SampleTable) -> Iterator[TableRows]:
+        """For `add_rows`."""
+        if self.labelled and table.columns:
+            self._request["columns"] = table.columns
+        return table.batches(self._batch_size, self._limits)
+
+    def check_columns(self, items: Any, label: Any, id: Any) -> None:
+        if not is_table(items) and not (label is None and id is None):
+            raise Invalid(
+                "`label` and `id` are for a DataFrame or a sparse matrix; put them in each `Sample`"
+            )
+        if is_table(items) and self.labelled and label is None:
+            raise Invalid("give the table's labels as `label`: a column's name, or one for each row")
 
     def send(self) -> Plan:
         """Sends the batches that wait when it begins. More may be added while it is carried out."""
@@ -102,13 +127,13 @@ class Stream(ABC):
             self._ready.append(self._batch.entries)
             self._batch = self._new_batch()
 
-    def _fields(self, entries: list[Entry] | Rows) -> dict[str, Any]:
-        return columns(entries, self.labelled)
+    def _fields(self, entries: Samples) -> dict[str, Any]:
+        return self._request | columns(entries, self.labelled)
 
-    def _send(self, entries: list[Entry] | Rows) -> Plan:
+    def _send(self, entries: Samples) -> Plan:
         self.sending = len(entries)
         try:
-            reply = yield {**self._request, **self._fields(entries)}
+            reply = yield self._fields(entries)
         except OnlearnError as error:
             if index := error.details.get("index"):
                 yield from self._send(entries[:index])
@@ -149,8 +174,16 @@ class LearnStream(Stream):
             raise Invalid("its columns are not those that came first; read all the files with one `Schema`")
         return sample
 
+    def _fields(self, entries: Samples) -> dict[str, Any]:
+        fields = super()._fields(entries)
+        if not (isinstance(entries, list) and entries[0].is_by_id):
+            return fields
+        return {name: fields[name] for name in _FEEDBACK if name in fields} | {"op": "feedback_many"}
+
     def _record(self, count: int, reply: Reply) -> None:
-        self.totals["samples"] += count
+        if "missing" in reply:
+            self.totals.setdefault("missing", []).extend(reply["missing"])
+        self.totals["samples"] += count - len(reply.get("missing", ()))
         self.totals["duplicates"] += reply.get("duplicates", 0)
         self.totals["corrections"] += reply.get("corrections", 0)
         self.totals["seq"] = reply.get("seq")
@@ -186,13 +219,14 @@ class ExplainStream(PredictStream):
     def __init__(self, model: str, options: Mapping[str, Any], limits: Limits) -> None:
         super().__init__(model, {**options, "explain": True}, limits, 1)
 
-    def add_rows(self, rows: Rows) -> None:
+    def add_rows(self, rows: Rows | TableRows) -> None:
+        assert isinstance(rows, Rows)
         for sample in rows:
             self.add(sample)
 
-    def _fields(self, entries: list[Entry] | Rows) -> dict[str, Any]:
+    def _fields(self, entries: Samples) -> dict[str, Any]:
         assert isinstance(entries, list)
-        return single(entries[0], labelled=False)
+        return self._request | single(entries[0], labelled=False)
 
     def _record(self, count: int, reply: Reply) -> None:
         self._predictions.append(reply)

@@ -1,17 +1,28 @@
 """The blocking client."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Self, Unpack
 
-from onlearn.client.batches import BATCH_SAMPLES
-from onlearn.client.operations import Operations, PredictionOptions
+from onlearn.client.batches import BATCH_SAMPLES, TableRows
+from onlearn.client.frames import (
+    SampleTable,
+    Shape,
+    has_row,
+    has_table,
+    is_table,
+    shape_plan,
+    table_plan,
+    with_plain_row,
+)
+from onlearn.client.operations import HoldingOptions, Operations
 from onlearn.client.plans import Plan, carry_out
 from onlearn.client.session import Reply
 from onlearn.client.session_factory import AnySession, open_session
 from onlearn.client.streams import LearnStream, PredictStream, Stream
-from onlearn.protocol.errors import OnlearnError
+from onlearn.client.values import plain_fields
+from onlearn.protocol.errors import Invalid, OnlearnError
 
 
 class Client(Operations[Reply]):
@@ -22,9 +33,17 @@ class Client(Operations[Reply]):
         self._idle = [open_session(self._settings)]
 
     def request(self, op: str, **fields: Any) -> Reply:
+        if has_table(fields):
+            return self._carry_out(table_plan(op, fields))
+        return self._exchange({"op": op, **plain_fields(fields)})
+
+    def _exchange(self, request: dict[str, Any], meanwhile: Callable[[], object] | None = None) -> Reply:
         session = self._borrow()
         try:
-            call = session.submit({"op": op, **fields})
+            call = session.submit(request)
+            if meanwhile:
+                session.advance(block=False)
+                meanwhile()
             while call.outcome is None:
                 session.advance(block=True)
         except OnlearnError:
@@ -38,15 +57,23 @@ class Client(Operations[Reply]):
         return call.result()
 
     def learn_stream(
-        self, model: str, samples: Iterable[Any], *, user: str | None = None, batch_size: int = BATCH_SAMPLES
+        self,
+        model: str,
+        samples: Iterable[Any],
+        *,
+        user: str | None = None,
+        batch_size: int = BATCH_SAMPLES,
+        label: Any = None,
+        id: Any = None,
     ) -> Reply:
         """Learns pairs `(x, y)` or `Sample`s in order, in batches that fit the limits.
 
+        A DataFrame or a sparse matrix needs `label`, and may have `id`: a column's name, or a value per row.
         Gives the counts of `samples`, `duplicates` and `corrections`, and the last `seq`.
         An error's `index` counts the samples learned.
         """
         stream = LearnStream(model, user, self.limits, batch_size)
-        for _ in self._pour(samples, stream):
+        for _ in self._pour(samples, stream, label, id):
             pass
         return stream.totals
 
@@ -56,12 +83,13 @@ class Client(Operations[Reply]):
         xs: Iterable[Any],
         *,
         batch_size: int = BATCH_SAMPLES,
-        **asking: Unpack[PredictionOptions],
+        id: Any = None,
+        **asking: Unpack[HoldingOptions],
     ) -> Iterator[Reply]:
-        """Yields a prediction for each `x` or `Sample`, in order."""
+        """Yields a prediction for each `x`, `Sample` or row of a table, in order. `id` is as for lessons."""
         stream = PredictStream(model, asking, self.limits, batch_size)
         try:
-            for _ in self._pour(xs, stream):
+            for _ in self._pour(xs, stream, None, id):
                 yield from stream.take()
         except Exception:
             yield from stream.take()
@@ -99,13 +127,42 @@ class Client(Operations[Reply]):
     def _carry_out(self, plan: Plan) -> Reply:
         return carry_out(plan, self.request)
 
-    def _pour(self, items: Iterable[Any], stream: Stream) -> Iterator[Reply]:
+    def _pour(self, items: Iterable[Any], stream: Stream, label: Any, id: Any) -> Iterator[Reply]:
         """Yields after each batch. If `items` fails, what it gave until then is still sent."""
+        stream.check_columns(items, label, id)
+        shape = None
+        if is_table(items):
+            yield from self._pour_table(SampleTable(items, self._shape(stream), label, id), stream)
+            return
         try:
             for item in items:
+                if has_row(item):
+                    item = with_plain_row(item, shape := shape or self._shape(stream))
                 if stream.add(item):
                     yield self._carry_out(stream.send())
         except Exception:
             self._carry_out(stream.flush())
             raise
         yield self._carry_out(stream.flush())
+
+    def _shape(self, stream: Stream) -> Shape:
+        return Shape(**self._carry_out(shape_plan(stream.model)))
+
+    def _pour_table(self, table: SampleTable, stream: Stream) -> Iterator[Reply]:
+        """Makes each batch while the daemon has the one before."""
+        batches = stream.batches(table)
+        ahead: list[TableRows | Invalid | None] = []
+
+        def look_ahead() -> None:
+            try:
+                ahead.extend([] if ahead else [next(batches, None)])
+            except Invalid as error:
+                ahead.append(error)
+
+        with table.naming_rows():
+            look_ahead()
+            while (rows := ahead.pop()) is not None:
+                if isinstance(rows, Invalid):
+                    raise rows
+                stream.add_rows(rows)
+                yield carry_out(stream.send(), lambda **request: self._exchange(request, look_ahead))
