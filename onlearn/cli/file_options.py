@@ -1,12 +1,14 @@
 """The options of the commands that read files of samples."""
 
 import re
+from typing import get_args
 
 import click
 
 from onlearn.cli.values import together
 from onlearn.io.feeder import Skip
 from onlearn.io.reading import FORMATS, Reading
+from onlearn.protocol.dates import DateOrder
 from onlearn.protocol.errors import Invalid
 
 _SKIP = re.compile(r"(\d{1,18})(?:-(\d{1,18})@([0-9a-f]{1,64})\.([1-9]\d{0,17}))?", re.ASCII)
@@ -34,6 +36,10 @@ reading_options = together(
     click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave this column out."),
     click.option("--missing", metavar="TEXT", multiple=True, help="Read cells such as -999 as empty."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is in doubt."),
+    click.option(
+        "--dates", type=click.Choice(get_args(DateOrder)), help="How to read 03/04/2030, if in doubt."
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook.  [default: the first]"),
     click.option("--no-header", is_flag=True, help="The columns have no names: call them 1, 2, 3."),
     click.option(
         "--width", type=click.IntRange(1, 1_000_000), metavar="N", help="How many features LIBSVM rows have."

@@ -5,7 +5,19 @@ from typing import Any
 from onlearn._text import plain
 
 _PREVIEW = 60
-_NO_REMARKS = {"label", "value", "action", "scores", "why", "source", "pieces", "seq", "duplicate"}
+_NO_REMARKS = {
+    "label",
+    "value",
+    "action",
+    "scores",
+    "why",
+    "source",
+    "interval",
+    "spread",
+    "pieces",
+    "seq",
+    "duplicate",
+}
 
 
 def unpacked(sample: dict[str, Any]) -> dict[str, Any]:
@@ -27,6 +39,8 @@ def prediction_line(prediction: dict[str, Any]) -> str:
     """The label or value, then any action, scores, remarks, reasons and source, between tabs."""
     answer = prediction.get("value", prediction.get("label"))
     cells = ["" if answer is None else plain(answer)]
+    if "interval" in prediction:
+        cells += map(plain, prediction["interval"] or ("", ""))
     if prediction.get("action") is not None:
         cells.append(plain(prediction["action"]))
     cells += [f"{plain(label)}={probability:.4f}" for label, probability in prediction.get("scores") or []]

@@ -56,5 +56,5 @@ label_type_option = click.option(
     "--label-type",
     type=click.Choice(list(_LABEL_TYPES)),
     callback=lambda context, parameter, name: _LABEL_TYPES.get(name),
-    help="How to read labels while the model has none yet.  [default: text]",
+    help="How to read labels while the model has none yet.  [default: by the labels]",
 )

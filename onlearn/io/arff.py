@@ -61,7 +61,8 @@ class Arff:
         kinds: dict[int, Kind | None] = {
             place: layout.settled_kind(place) or self._attributes[place].kind for place in layout.features
         }
-        layout.prepare(kinds, Numbers(), declared_labels=True)
+        dates = {place: fields.date_reader([], tuple) for place, kind in kinds.items() if kind == "date"}
+        layout.prepare(kinds, Numbers(), dates, declared_labels=True)
 
     def read(self) -> Sample | None:
         """None at the end."""

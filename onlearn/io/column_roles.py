@@ -1,28 +1,43 @@
 """Which part each column of a table plays, and how its cells become a sample."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from onlearn._text import option
 from onlearn.client.batches import Sample
-from onlearn.io.cells import CellReader, Kind, field_reader
+from onlearn.io.cells import (
+    CellReader,
+    Kind,
+    field_reader,
+    may_number_rows,
+    number_reader,
+    numbers_rows,
+    restored,
+)
 from onlearn.io.errors import BadRow, Note
 from onlearn.io.fields import SharedFields, find, require, usual_labels
 from onlearn.io.numbers import Numbers
+from onlearn.protocol.spelling import loosely
 
 
 class ColumnRoles:
-    """`last_is_label` is for tables whose names do not say where the label is."""
+    """`last_is_label` is for tables whose names do not say where the label is. `rows` are the first ones."""
 
     def __init__(
-        self, names: list[str], fields: SharedFields, note: Note, last_is_label: bool = False
+        self,
+        names: list[str],
+        fields: SharedFields,
+        note: Note,
+        last_is_label: bool = False,
+        rows: Sequence[Sequence[str]] = (),
     ) -> None:
         self.names, self._fields = names, fields
         reading, shape = fields.reading, fields.shape
         _check_names(names)
         self.id = None if reading.id is None else require(names, reading.id)
+        if self.id is not None:
+            fields.id_name = names[self.id] or "id"
         self.label = self._find_label(last_is_label)
         if self.label is not None and not (fields.needs_label or reading.label):
             note(f"leaving out column {names[self.label]!r} as the label; {option('label')} names another")
@@ -31,16 +46,27 @@ class ColumnRoles:
         if not names[0] and 0 not in taken:
             note("leaving out the first column, which has no name, as the rows' numbers")
             taken.add(0)
+        for place, name in enumerate(names):
+            if place not in taken | self.as_text and self._numbers_rows(name, [row[place] for row in rows]):
+                note(f"leaving out {self.column(place)} as the rows' ids; {option('id')} keeps those")
+                taken.add(place)
         self.unnamed = [place for place, name in enumerate(names) if not name and place not in taken]
         self.features = [place for place, name in enumerate(names) if name and place not in taken]
-        if not self.features:
-            raise BadRow("there is no column besides the label and the id")
+        # Labels for samples that the model holds.
+        self.is_feedback = not self.features
+        if self.is_feedback and (self.id is None or not fields.teaches):
+            cure = (
+                f"; to label held samples, name their ids' column with {option('id')}"
+                if fields.teaches
+                else ""
+            )
+            raise BadRow(f"there is no column besides the label and the id{cure}")
         if shape is str and len(self.features) > 1:
             raise BadRow(
                 f"this model takes one column of text besides the label, not {len(self.features)}; "
                 f"leave the others out with {option('ignore')}"
             )
-        if shape is list:
+        if shape is list and self.features:
             order = fields.in_order([names[place] for place in self.features])
             self.features = [self.features[index] for index in order]
         beside = set(names)
@@ -48,14 +74,31 @@ class ColumnRoles:
         if fields.kinds and not fields.needs_label and fields.kinds.keys().isdisjoint(self._keys.values()):
             note(f"none of its columns is among the model's fields ({', '.join(fields.kinds)[:200]})")
 
+    def _numbers_rows(self, name: str, cells: list[str]) -> bool:
+        """Never a column that the model has learned from."""
+        fields, schema = self._fields, self._fields.schema
+        if not may_number_rows(name) or fields.spelled(name, ()) in fields.kinds:
+            return False
+        if fields.shape is list and schema.columns:
+            is_extra = set(schema.columns) <= set(map(loosely, self.names))
+            return loosely(name) not in schema.columns and (is_extra or numbers_rows(name, cells))
+        is_settled = not schema.recognises or (fields.shape is list and bool(schema.labels or schema.recent))
+        return not is_settled and bool(cells) and numbers_rows(name, cells)
+
     def settled_kind(self, place: int) -> Kind | None:
         """What a feature is, if the model, an option or an earlier file says so."""
         if self._fields.shape is not dict:
             return "number" if self._fields.shape is list else "text"
         return "text" if place in self.as_text else self._fields.kinds.get(self._keys[place])
 
-    def prepare(self, kinds: dict[int, Kind | None], numbers: Numbers, declared_labels: bool = False) -> None:
-        """Takes each feature's kind. It comes before the first `sample`."""
+    def prepare(
+        self,
+        kinds: dict[int, Kind | None],
+        numbers: Numbers,
+        dates: Mapping[int, CellReader],
+        declared_labels: bool = False,
+    ) -> None:
+        """Takes each feature's kind, and the dates' readers. It comes before the first `sample`."""
         self._readers: dict[int, CellReader] = {}
         for place, key in self._keys.items():
             if self._fields.shape is list:
@@ -63,10 +106,12 @@ class ColumnRoles:
                     "; for columns of text, use the extractor record, "
                     f"or leave them out with {option('ignore')}"
                 )
-                self._readers[place] = partial(numbers.read, otherwise=cure)
+                self._readers[place] = number_reader(numbers, cure)
             else:
                 self._fields.remember(key, kinds[place])
-                self._readers[place] = field_reader(self.names[place], kinds[place], numbers)
+                self._readers[place] = dates.get(place) or field_reader(
+                    self.names[place], kinds[place], numbers, self._fields.schema.recognises
+                )
         self.read_label = self._fields.label_reader(numbers, declared_labels or self.label in self.as_text)
 
     def sample(self, cells: Sequence[str], missing: set[str], weight: float | None = None) -> Sample:
@@ -81,12 +126,17 @@ class ColumnRoles:
                 y = self.read_label("" if cells[place] in missing else cells[place])
         except BadRow as error:
             raise BadRow(str(error), self.column(place)) from None
+        id = None if self.id is None or cells[self.id] in missing else restored(cells[self.id])
         x: Any = values
-        if shape is dict:
+        if self.is_feedback:
+            if id is None:
+                raise BadRow("the id is missing; fill it in or remove the row", self.column(self.id or 0))
+            x = None
+        elif shape is dict:
             x = {key: v for key, v in zip(self._keys.values(), values, strict=True) if v is not None}
         elif shape is str:
             x = values[0] or ""
-        return Sample(x, y, None if self.id is None or cells[self.id] in missing else cells[self.id], weight)
+        return Sample(x, y, id, weight)
 
     def column(self, place: int) -> str:
         name = self.names[place] if place < len(self.names) else ""

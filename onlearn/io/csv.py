@@ -1,16 +1,17 @@
 """CSV and TSV: a header, perhaps below a title, then rows with as many cells."""
 
-import re
 from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 
 from onlearn._text import counted, option
 from onlearn.client.batches import Rows, Sample
 from onlearn.io.blocks import Blocks
-from onlearn.io.cells import TOTAL, Kind, kind_of
+from onlearn.io.cells import TOTAL, CellReader, Kind, holds_codes, kind_of
 from onlearn.io.column_roles import ColumnRoles
-from onlearn.io.errors import BadRow, Note
+from onlearn.io.dates import holds_dates
+from onlearn.io.errors import EMPTY, BadRow, Note
 from onlearn.io.fields import SharedFields
 from onlearn.io.header import check_header, find_header
 from onlearn.io.lines import BOM, Lines
@@ -20,24 +21,37 @@ from onlearn.io.splitting import split, split_row
 
 # The kinds of the columns and the decimal mark are judged by the first rows.
 _JUDGED_ROWS, _JUDGED_CELLS = 1000, 20_000
-_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d{1,4}\b")
+_SCANNED_LINES = 1000
 
 
 class TableReader:
-    def __init__(self, lines: Lines, fields: SharedFields, note: Note, separator: str | None = None) -> None:
-        self._lines, self._fields = lines, fields
-        self._header = find_header(lines, fields, separator)
+    """`preview` gives all of a file's lines, or the first of a pipe. `mark` is a known decimal mark."""
+
+    def __init__(
+        self,
+        lines: Lines,
+        fields: SharedFields,
+        note: Note,
+        preview: Callable[[], Iterator[str]],
+        separator: str | None = None,
+        mark: str | None = None,
+    ) -> None:
+        self._lines, self._fields, self._note, self._preview = lines, fields, note, preview
+        if (header := find_header(lines, fields, separator)) is None:
+            raise BadRow(EMPTY)
         self._blocks: Blocks | None = None
-        if self._header is None:
-            return
-        self._separator = self._header.separator
-        lines.take(self._header.above)
+        self._separator, self._mark = header.separator, mark
+        # Whether a row with more below it has begun with Total, which is then a name like any other.
+        self._has_totals_within = False
+        lines.take(header.above)
         self._names = self._read_names()
-        headless = fields.reading.no_header
-        self._layout = ColumnRoles(self._names, fields, note, last_is_label=headless and fields.needs_label)
-        if self._header.titles:
-            note(f"passing over {counted(self._header.titles, 'line')} above the header")
         rows = self._first_rows()
+        whole = [row for row in rows if len(row) >= len(self._names) and not _begins_with_total(row)]
+        self._layout = ColumnRoles(
+            self._names, fields, note, fields.reading.no_header and fields.needs_label, whole
+        )
+        if header.titles:
+            note(f"passing over {counted(header.titles, 'line')} above the header")
         if not rows:
             note(f"there is only a header; if that line is a sample, pass {option('no_header', True)}")
         # A separator may end only the header, or only the rows.
@@ -45,25 +59,58 @@ class TableReader:
         usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
         padded = usual >= named and not any(any(row[len(self._names) :]) for row in rows if len(row) == usual)
         self._widths = {len(self._names), usual if padded else len(self._names)}
-        numbers = self._judge([row for row in rows if len(row) in self._widths], note)
-        if fields.shape is list and fields.schema.recent:
+        numbers = self._judge(
+            [row for row in rows if len(row) in self._widths and not _begins_with_total(row)], note
+        )
+        if fields.shape is list and self._layout.features and fields.schema.recent:
             self._check_order([row for row in rows if len(row) in self._widths][:100], numbers, note)
-        if fields.shape is list and rows and padded:
+        if fields.shape is list and self._layout.features and rows and padded:
             self._blocks = Blocks(self._layout, fields, numbers, self._separator, usual)
 
     def read(self) -> Sample | Rows | None:
         """None at the end."""
-        if self._header is None:
-            return None
         if self._blocks and (block := self._blocks.take(self._lines)):
             return block
         while (line := self._lines.begin_row()) is not None:
             cells = split_row(line, self._lines, self._separator, len(self._names))
             # Files that were joined end to end repeat their header.
             if any(cells) and (cells != self._names or self._fields.reading.no_header):
+                if _begins_with_total(cells) and self._holds_totals(cells):
+                    self._note(f"leaving out line {self._lines.start} as the totals")
+                    continue
                 self._check(cells)
                 return self._layout.sample(cells, self._fields.missing)
         return None
+
+    def label_cells(self) -> Iterator[str]:
+        """In place of `read`, and many times faster: each label's text, at least once."""
+        place, separator, lines = self._layout.label or 0, self._separator, self._lines
+        # A label that is named as text is text.
+        if place in self._layout.as_text:
+            yield self._names[place]
+        while block := lines.ahead(_SCANNED_LINES):
+            if any('"' in line for line in block):
+                rows = [self._next_cells() for _ in block]
+            else:
+                lines.take(len(block))
+                if place == len(self._names) - 1 == max(self._widths) - 1 and len(lines.ahead(10, 10)) == 10:
+                    # A row of totals is among the last, which get the closer look below.
+                    cells = {line.rpartition(separator)[2] for line in block if separator in line}
+                    yield from {cell.strip() for cell in cells} - {self._names[place]}
+                    continue
+                rows = [line.split(separator, place + 1) for line in block]
+            found = {row[place].strip(): row for row in rows if len(row) > max(place, 1)}
+            yield from (
+                cell
+                for cell, row in found.items()
+                if cell != self._names[place] and not _begins_with_total(row)
+            )
+
+    def _next_cells(self) -> list[str]:
+        try:
+            return split_row(self._lines.begin_row() or "", self._lines, self._separator, len(self._names))
+        except BadRow:
+            return []
 
     def _read_names(self) -> list[str]:
         lines = self._lines
@@ -89,24 +136,46 @@ class TableReader:
         numeric = []
         for place in layout.features:
             cells = [row[place] for row in rows if row[place] not in fields.missing]
-            kinds[place] = layout.settled_kind(place) or kind_of(cells)
+            kinds[place] = layout.settled_kind(place) or self._kind(place, cells)
             if kinds[place] == "number":
                 numeric += cells
-            elif layout.settled_kind(place) or not kinds[place]:
-                continue
-            elif all(map(_DATE.match, cells)):
-                note(
-                    f"each date in {layout.column(place)} is a category of its own; "
-                    f"{option('ignore')} leaves it out"
-                )
-            elif any(map(looks_numeric, cells)):
-                note(f"reading {layout.column(place)} as text, although some of its cells are numbers")
         if layout.label is not None and fields.schema.label_type is float:
             numeric += [row[layout.label] for row in rows]
         mark = fields.reading.decimal
         numbers = Numbers(mark, sure=True) if mark else Numbers.judging_by(set(numeric), self._separator)
-        layout.prepare(kinds, numbers)
+        numbers = Numbers(self._mark, sure=bool(mark)) if self._mark else numbers
+        dated = [place for place, kind in kinds.items() if kind == "date"]
+        layout.prepare(kinds, numbers, {place: self._date_reader(place, rows, dated) for place in dated})
         return numbers
+
+    def _kind(self, place: int, cells: list[str]) -> Kind | None:
+        column, name, recognises = (
+            self._layout.column(place),
+            self._names[place],
+            self._fields.schema.recognises,
+        )
+        if holds_dates(name, cells):
+            if recognises:
+                return "date"
+            self._note(
+                f"this model does not recognise the dates in {column}; `fork` it with the extractor record"
+            )
+        if (kind := kind_of(cells)) and recognises and holds_codes(name, cells):
+            return "category"
+        if kind == "category" and any(map(looks_numeric, cells)):
+            self._note(f"reading {column} as text, although some of its cells are numbers")
+        return kind
+
+    def _date_reader(self, place: int, rows: list[list[str]], dated: list[int]) -> CellReader:
+        def whole() -> Iterator[str]:
+            lines = self._preview()
+            for row in (split(line, self._separator, lines) for line in lines):
+                yield from (row[each] for each in dated if len(row) in self._widths)
+
+        try:
+            return self._fields.date_reader([row[place] for row in rows], whole)
+        except BadRow as error:
+            raise BadRow(str(error), self._layout.column(place)) from None
 
     def _check_order(self, rows: list[list[str]], numbers: Numbers, note: Note) -> None:
         features, xs = self._layout.features, []
@@ -133,13 +202,20 @@ class TableReader:
             if place < len(cells) and cells[place]:
                 cure = f"name it, or leave it out with {option('ignore', str(place + 1))}"
                 raise BadRow(f"the column has a value but no name; {cure}", layout.column(place))
-        if TOTAL.fullmatch(cells[0]) and self._may_be_total():
-            raise BadRow(
-                f"the last row seems to hold totals; remove it, or pass {option('text', '1')}",
-                layout.column(0),
-            )
 
-    def _may_be_total(self) -> bool:
-        if self._layout.label == 0 or 0 in self._layout.as_text or self._fields.shape is str:
+    def _holds_totals(self, cells: list[str]) -> bool:
+        """Only notes, or more sums, may follow."""
+        label = self._layout.label
+        is_labelled = label is not None and label < len(cells) and bool(cells[label])
+        may_be_text = self._has_totals_within or 0 in self._layout.as_text or self._fields.shape is str
+        if may_be_text and (is_labelled or not self._fields.needs_label):
             return False
-        return not any(line.strip(f" {self._separator}") for line in self._lines.ahead(10))
+        below = (split(line, self._separator) for line in self._lines.ahead(10))
+        self._has_totals_within = any(
+            sum(map(bool, row)) > 1 and not _begins_with_total(row) for row in below
+        )
+        return not self._has_totals_within
+
+
+def _begins_with_total(cells: list[str]) -> bool:
+    return bool(TOTAL.fullmatch(cells[0] or next(filter(None, cells), "")))

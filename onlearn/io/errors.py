@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 Note = Callable[[str], None]
 
+EMPTY = "it is empty; check what was to write it"
+
 
 def unheard(_: object) -> None:
     pass

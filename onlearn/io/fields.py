@@ -1,18 +1,20 @@
 """What files that belong together must agree on, with each other and with what the model has learned."""
 
-from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property, partial
 from typing import Any
 
-from onlearn.io.cells import Kind
+from onlearn.io.cells import CellReader, Kind
+from onlearn.io.dates import judge_order, read_date
 from onlearn.io.errors import BadRow, Note
 from onlearn.io.label_cells import LabelReader, Spellings
 from onlearn.io.numbers import Numbers
 from onlearn.io.reading import Reading
 from onlearn.io.schema import Schema
+from onlearn.protocol.dates import looks_like_date, moment_of_number
 from onlearn.protocol.errors import suggest
 from onlearn.protocol.limits import MOST_COLUMNS
-from onlearn.protocol.spelling import loosely
+from onlearn.protocol.spelling import NO_VALUE, amount_in, loosely
 
 _USUAL_LABELS = ("label", "class", "target")
 # A stream may bring new names for ever.
@@ -50,7 +52,10 @@ class SharedFields:
         needs_label: bool,
         warn: Note,
         on_columns: Callable[[list[str]], None],
+        teaches: bool,
     ) -> None:
+        """What `teaches` needs no label in its rows if all get the same one."""
+        self.teaches, self.id_name = teaches, reading.id
         self.schema, self.reading, self.needs_label = schema, reading, needs_label
         self._warn, self._on_columns = warn, on_columns
         self.missing = {"", *reading.missing}
@@ -73,11 +78,27 @@ class SharedFields:
         kinds: dict[str, Kind | None] = {}
         for x in self.schema.recent:
             for name, value in x.items():
-                kind = _kind(value)
+                kind = self._kind(name, value)
                 kinds[name] = kind if kinds.get(name, kind) == kind else None
         for name, declared in self.schema.fields.items():
-            kinds[name] = "number" if declared == "number" else "text"
+            kinds[name] = "number" if declared == "number" else "date" if declared == "date" else "text"
         return kinds
+
+    def _kind(self, name: str, value: Any) -> Kind | None:
+        if value is None or (isinstance(value, str) and value in NO_VALUE and self.schema.recognises):
+            return None
+        if type(value) in (int, float):
+            return "date" if self.schema.recognises and moment_of_number(value, name) else "number"
+        if self.schema.recognises and isinstance(value, str):
+            if looks_like_date(value):
+                return "date"
+            if amount_in(value) is not None:
+                return "number"
+        return "category"
+
+    def date_reader(self, first: Sequence[str], whole: Callable[[], Iterable[str]]) -> CellReader:
+        """For a column with these `first` cells, in a table with the `whole` of dates."""
+        return partial(read_date, order=self.reading.dates or self.schema.dates or judge_order(first, whole))
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
@@ -126,7 +147,3 @@ class SharedFields:
 
 def _is_name(text: str) -> bool:
     return 0 < len(text) <= 256 and text.isprintable()
-
-
-def _kind(value: Any) -> Kind | None:
-    return None if value is None else "number" if type(value) in (int, float) else "category"

@@ -1,47 +1,27 @@
 """Tells the formats apart, and gives the samples of any of them with their places."""
 
 import io
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from onlearn._text import option
 from onlearn.client.batches import Entry, Rows, Sample
-from onlearn.io.arff import Arff
-from onlearn.io.csv import TableReader
 from onlearn.io.errors import BadRow, Note, Unreadable, unheard
 from onlearn.io.fields import SharedFields
-from onlearn.io.jsonl import JsonLines
-from onlearn.io.libsvm import Libsvm
-from onlearn.io.lines import BOM, Lines
+from onlearn.io.label_type import label_type_of
 from onlearn.io.numbers import Numbers
 from onlearn.io.reading import Reading
 from onlearn.io.schema import Schema
-from onlearn.io.source import ARCHIVE, Source, name_of, opened
+from onlearn.io.source import Source, name_of, opened
+from onlearn.io.text_files import text_of
 from onlearn.protocol.errors import Invalid
 
 # Each has a module with `recognises` and `read`, which is imported only if a file might be of its kind.
 _MEDIA = ("mail", "ink", "images")
-_SUFFIXES = {
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".arff": "arff",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".libsvm": "libsvm",
-    ".svm": "libsvm",
-    ".svmlight": "libsvm",
-}
-_OPENINGS = {
-    "jsonl": re.compile(r'\{\s*("|$)|\[\s*([{\[]|$)'),
-    "arff": re.compile(r"@(relation|attribute)\s", re.IGNORECASE),
-    "libsvm": re.compile(r"([^\s:;]++\s++)?(qid:\d++\s++)?(\d++:[-+.\deE]++\s*+)++(#|$)"),
-}
 
 
 class Item(NamedTuple):
@@ -71,10 +51,6 @@ def is_passed_over(item: Item, skip_bad: bool, warn: Note) -> bool:
     return passed
 
 
-class _RowReader(Protocol):
-    def read(self) -> Sample | Rows | None: ...
-
-
 class FileReader:
     """Reads files that belong together. With `as_label`, all their samples get that label."""
 
@@ -90,16 +66,23 @@ class FileReader:
         """`on_columns` hears the names of a table's columns, if the schema has none."""
         self._schema, self._reading = schema, reading
         self._needs_label, self._as_label, self._warn = needs_label, as_label, warn
-        self._fields = SharedFields(schema, reading, needs_label and as_label is None, warn, on_columns)
+        self._fields = SharedFields(
+            schema, reading, needs_label and as_label is None, warn, on_columns, needs_label
+        )
         self.bytes_read = 0
         self.on_idle: Callable[[], None] = lambda: None
         # Whether there are several messages, images or files of drawings, which only their places tell apart.
         self.many_media = False
 
+    @property
+    def id_name(self) -> str | None:
+        """What the files so far call their ids."""
+        return self._fields.id_name
+
     def read(self, paths: Sequence[str]) -> Iterator[Item]:
         """An `Unreadable` ends its file."""
-        for path in paths:
-            for item in self._read_path(path, len(paths) > 1):
+        for done, path in enumerate(paths, 1):
+            for item in self._read_path(path, len(paths) > 1, paths[done:]):
                 content = item.content
                 if self._as_label is not None and isinstance(content, Sample):
                     yield item._replace(content=content._replace(y=self._as_label))
@@ -119,7 +102,7 @@ class FileReader:
             elif not is_passed_over(item, skip_bad, self._warn):
                 raise Invalid(f"{item.place()}: {item.content}")
 
-    def _read_path(self, path: str, several: bool) -> Iterator[Item]:
+    def _read_path(self, path: str, several: bool, later: Sequence[str]) -> Iterator[Item]:
         name = name_of(path)
         try:
             if path != "-" and Path(path).is_dir():
@@ -133,7 +116,7 @@ class FileReader:
                 if medium := self._medium(Path(path), source.start, folder=False):
                     yield from self._read_medium(medium, path, source, several)
                 else:
-                    yield from self._read_text(path, name, source)
+                    yield from self._read_text(path, source, later)
         except BadRow as error:
             yield Item(Unreadable(str(error)), name)
 
@@ -175,56 +158,31 @@ class FileReader:
                     content = error
             yield item._replace(content=content)
 
-    def _read_text(self, path: str, name: str, source: Source) -> Iterator[Item]:
-        if ARCHIVE.match(source.start):
-            raise BadRow("this is a workbook or an archive; save it as CSV, or unpack it (only gzip is read)")
-        lines = Lines(source, self._reading.encoding)
-        try:
-            reader = self._row_reader(path, name, lines)
-        except BadRow as error:
-            yield Item(Unreadable(str(error), error.column), name, lines.start)
-            return
-        while reader:
-            content: Sample | Rows | BadRow | None
-            try:
-                content = reader.read()
-            except BadRow as error:
-                content = error
-            if content is None:
-                return
-            yield Item(content, name, lines.start)
-            if isinstance(content, Unreadable):
-                return
+    def _read_text(self, path: str, source: Source, later: Sequence[str]) -> Iterator[Item]:
+        name = name_of(path)
 
-    def _row_reader(self, path: str, name: str, lines: Lines) -> _RowReader | None:
         def remark(message: str) -> None:
             self._warn(f"{name}: {message}")
 
-        if not lines.ahead(1):
-            lines.begin_row()
-            return None
-        if "\0" in lines.ahead(1)[0]:
-            raise BadRow(lines.not_text)
-        suffix = Path(path.lower().removesuffix(".gz")).suffix
-        match self._reading.format or _SUFFIXES.get(suffix) or _format_of(lines):
-            case "jsonl":
-                return JsonLines(lines, self._fields, remark)
-            case "arff":
-                return Arff(lines, self._fields, remark)
-            case "libsvm":
-                return Libsvm(lines, self._fields, remark, lambda: self._preview(path, lines))
-            case kind:
-                return TableReader(lines, self._fields, remark, "\t" if kind == "tsv" else None)
-
-    def _preview(self, path: str, lines: Lines) -> Iterator[str]:
-        if path == "-" or not Path(path).is_file():
-            yield from lines.ahead(100_000)
-            return
-        with opened(path) as source:
-            again = Lines(source, self._reading.encoding)
-            while block := again.ahead(100_000):
-                again.take(len(block))
-                yield from block
+        with text_of(path, source, self._reading, remark) as text:
+            try:
+                if self._fields.needs_label and self._schema.label_type is None:
+                    self._schema.label_type = label_type_of(text, later, self._schema, self._reading)
+                reader = text.row_reader(text.lines, self._fields, remark)
+            except BadRow as error:
+                yield Item(Unreadable(str(error), error.column), name, text.lines.taken and text.lines.start)
+                return
+            while True:
+                content: Sample | Rows | BadRow | None
+                try:
+                    content = reader.read()
+                except BadRow as error:
+                    content = error
+                if content is None:
+                    return
+                yield Item(content, name, text.lines.start)
+                if isinstance(content, Unreadable):
+                    return
 
 
 def _module(medium: str) -> Any:
@@ -240,17 +198,3 @@ def _placed(samples: Iterator[tuple[str, Sample]]) -> Iterator[Item]:
     except BadRow as error:
         where, _, message = str(error).partition(": ")
         yield Item(Unreadable(message), where)
-
-
-def _format_of(lines: Lines) -> str:
-    """By the first lines that are no comments."""
-    least = 1
-    while True:
-        ahead = lines.ahead(2000, least)
-        text = [line for each in ahead if (line := each.lstrip(BOM).strip()) and line[0] not in "#%"]
-        if text or len(ahead) < least or len(ahead) == 2000:
-            break
-        least = len(ahead) + 1
-    # A LIBSVM row whose features are all 0 is only a label.
-    telling = next((line for line in text if not re.fullmatch(r"[-+.\d]+", line)), "")
-    return next((name for name, opening in _OPENINGS.items() if opening.match(telling)), "csv")

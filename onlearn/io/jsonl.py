@@ -5,12 +5,14 @@ import json
 import math
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from onlearn._text import option
 from onlearn.client.batches import Sample
-from onlearn.io.cells import Kind, kind_of
+from onlearn.io.cells import CellReader, Kind, kind_of
+from onlearn.io.dates import holds_dates
 from onlearn.io.errors import BadRow, Note, Unreadable
 from onlearn.io.fields import SharedFields, find, usual_labels
 from onlearn.io.lines import BOM, Lines
@@ -22,14 +24,17 @@ _JUDGED_ROWS = 200
 
 
 class JsonLines:
-    def __init__(self, lines: Lines, fields: SharedFields, note: Note) -> None:
+    def __init__(
+        self, lines: Lines, fields: SharedFields, note: Note, preview: Callable[[], Iterator[str]]
+    ) -> None:
         self._lines, self._fields, self._reading = lines, fields, fields.reading
         self._shape = fields.schema.row_type
         self._numbers = Numbers(fields.reading.decimal or ".", sure=bool(fields.reading.decimal))
         self._read_label = fields.label_reader(self._numbers, any_text=True)
         self._as_text = list(fields.reading.text)
+        self._dates: dict[str, CellReader] = {}
         if self._shape is dict:
-            self._judge(note)
+            self._judge(note, preview)
 
     def read(self) -> Sample | None:
         """None at the end."""
@@ -52,16 +57,20 @@ class JsonLines:
             return self._flat(row)
         label = self._label_key(row, [key for key in ("y", "Y") if key in row])
         id_key = "id" if self._reading.id is None else self._key(row, self._reading.id)
+        if id_key in row:
+            self._fields.id_name = id_key
         return Sample(_with_bytes(x), row.get(label), _name(row, id_key), _weight(row), _name(row, "user"))
 
     def _flat(self, row: dict[str, Any]) -> Sample:
-        if self._shape is None:
-            raise BadRow(f'there is no "x"; {_FORM}')
         label = self._label_key(row, [])
         id_key = "" if self._reading.id is None else self._key(row, self._reading.id)
         taken = {label, id_key, *(self._key(row, name) for name in self._reading.ignore)}
         x: Any = {key: value for key, value in row.items() if key not in taken}
-        if not x or any(isinstance(value, list | dict) for value in x.values()):
+        if not x and self._fields.teaches and (id := _name(row, id_key)) is not None:
+            return Sample(None, row.get(label), id)
+        if self._shape is None:
+            raise BadRow(f'there is no "x"; {_FORM}')
+        if not x or (self._shape is not dict and any(isinstance(value, list | dict) for value in x.values())):
             raise BadRow(f'there is no "x", and this is no flat row of numbers and text; {_FORM}')
         if self._shape is list:
             values = list(x.values())
@@ -115,6 +124,8 @@ class JsonLines:
             name = fields.spelled(written, x)
             if self._as_text and find(self._as_text, written) is not None:
                 value = value if value is None or isinstance(value, str) else json.dumps(value)
+            elif name in self._dates and type(value) in (str, int, float):
+                value = self._date(name, str(value).strip())
             elif isinstance(value, str) and fields.kinds.get(name) == "number":
                 cure = f"; if the field holds text, pass {option('text', repr(written[:40]))}"
                 value = self._number(value, f"field {written[:40]!r}", cure)
@@ -122,6 +133,12 @@ class JsonLines:
                 value = None if value.strip() in fields.missing else value.strip()
             record[name] = value
         return record
+
+    def _date(self, name: str, text: str) -> Any:
+        try:
+            return None if text in self._fields.missing else self._dates[name](text)
+        except BadRow as error:
+            raise BadRow(str(error), f"field {name[:40]!r}") from None
 
     def _number(self, value: Any, where: str, otherwise: str) -> Any:
         if not isinstance(value, str):
@@ -133,23 +150,41 @@ class JsonLines:
             raise BadRow(str(error), where) from None
         return None if math.isnan(number) else number
 
-    def _judge(self, note: Note) -> None:
-        """Finds the fields of numbers, in which text is then a quoted number or a mistake."""
+    def _judge(self, note: Note, preview: Callable[[], Iterator[str]]) -> None:
+        """Finds the fields of dates, and of numbers, in which text is then a quoted number or a mistake."""
         fields = self._fields
         seen: defaultdict[str, list[Any]] = defaultdict(list)
-        for line in self._lines.ahead(_JUDGED_ROWS):
-            with suppress(BadRow):
-                x = self._unwrapped(_parse(line.lstrip(BOM))).x
-                for name, value in x.items() if type(x) is dict else ():
-                    seen[fields.spelled(name, x)].append(value)
+        for name, value in self._values(self._lines.ahead(_JUDGED_ROWS)):
+            seen[name].append(value)
         for name, values in seen.items():
+            cells = [
+                text
+                for each in values
+                if each is not None and (text := str(each).strip()) not in fields.missing
+            ]
             if fields.kinds.get(name) is None and find(self._as_text, name) is None:
-                fields.remember(name, kind := _kind(values, fields.missing))
+                is_date = fields.schema.recognises and holds_dates(name, cells)
+                fields.remember(name, kind := "date" if is_date else _kind(values, fields.missing))
                 if kind == "number" and not any(type(value) in (int, float) for value in values):
                     note(
                         f"reading the quoted numbers of field {name[:40]!r} as numbers; "
                         f"{option('text')} prevents it"
                     )
+            if fields.kinds.get(name) == "date":
+                try:
+                    self._dates[name] = fields.date_reader(cells, lambda: self._all_dates(preview()))
+                except BadRow as error:
+                    raise BadRow(str(error), f"field {name[:40]!r}") from None
+
+    def _all_dates(self, lines: Iterable[str]) -> Iterator[str]:
+        return (str(value) for name, value in self._values(lines) if self._fields.kinds.get(name) == "date")
+
+    def _values(self, lines: Iterable[str]) -> Iterator[tuple[str, Any]]:
+        for line in lines:
+            with suppress(BadRow):
+                x = self._unwrapped(_parse(line.lstrip(BOM))).x
+                for name, value in x.items() if type(x) is dict else ():
+                    yield self._fields.spelled(name, x), value
 
 
 def _kind(values: list[Any], missing: set[str]) -> Kind | None:

@@ -6,17 +6,18 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-from onlearn._text import option
+from onlearn._text import OPTIONS_ARE_FLAGS, option
+from onlearn.io.cells import tidied
 from onlearn.io.errors import BadRow, Note
 from onlearn.io.labels import parse_label
 from onlearn.io.numbers import Numbers
 from onlearn.io.schema import Schema
 from onlearn.protocol.errors import Invalid
 from onlearn.protocol.limits import Limits
-from onlearn.protocol.spelling import BOOLEANS
+from onlearn.protocol.spelling import BOOLEANS, NO_VALUE
 
 _MISSING = "the label is missing; fill it in or remove the row"
-_MAY_BE_MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N"})
+MAY_BE_MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N", *NO_VALUE})
 _WHOLE = re.compile(r"\+?(-?\d+)(?:[.,]0{1,2})?", re.ASCII)
 
 
@@ -24,7 +25,7 @@ def _essence(text: str) -> str:
     """The same for the spellings of one label that a spreadsheet mixes: 1 and 1.0, true and TRUE."""
     if match := _WHOLE.fullmatch(text):
         return match[1]
-    return text.lower() if text.lower() in BOOLEANS else unicodedata.normalize("NFC", text)
+    return text.lower() if text.lower() in BOOLEANS else unicodedata.normalize("NFC", tidied(text))
 
 
 class Spellings:
@@ -55,7 +56,7 @@ class LabelReader:
     def __init__(
         self, schema: Schema, spellings: Spellings, numbers: Numbers, any_text: bool = False
     ) -> None:
-        self._type, self._numbers, self._any_text = schema.label_type, numbers, any_text
+        self._type, self._numbers, self._any_text = schema.label_type or str, numbers, any_text
         self._known, self._spellings = set(schema.labels), spellings
 
     def __call__(self, text: str) -> Any:
@@ -67,7 +68,7 @@ class LabelReader:
             return value
         if text in self._known:
             return text
-        if text in _MAY_BE_MISSING and not self._any_text:
+        if text in MAY_BE_MISSING and not self._any_text:
             raise BadRow(
                 f"{text!r} looks like a missing label; if it is a label, "
                 f"name its column with {option('text')}"
@@ -77,4 +78,9 @@ class LabelReader:
         try:
             return parse_label(_essence(text), self._type)
         except Invalid as error:
-            raise BadRow(error.message) from None
+            cure = "" if self._known else f"; for labels of any kind, teach a new model with {_as_text()}"
+            raise BadRow(error.message + cure) from None
+
+
+def _as_text() -> str:
+    return option("label_type", "text") if OPTIONS_ARE_FLAGS.get() else "the `label_type` str"

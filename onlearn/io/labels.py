@@ -1,12 +1,15 @@
 """Turns typed text into a label of the type that a model uses."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from onlearn.io.numbers import NUMBER
 from onlearn.protocol.errors import Invalid
+from onlearn.protocol.spelling import BOOLEANS
 
-_INTEGER = re.compile(r"([-+]?\d{1,20})(\.0*)?", re.ASCII)
+_INTEGER = re.compile(r"([-+]?\d{1,20})(\.0*|,00?)?", re.ASCII)
+_WHOLE = re.compile(r"[-+]?(0|[1-9]\d{0,17})([.,]0{1,2})?", re.ASCII)
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
 _EXPECTED = {
     int: "this model's labels are integers",
@@ -15,8 +18,19 @@ _EXPECTED = {
 }
 
 
-def parse_label(text: str, kind: type) -> Any:
-    if kind is str:
+def type_of_labels(texts: Iterable[str]) -> type:
+    """What a program would send for these, so that it and a file teach the same labels. 007 is a code."""
+    found = None
+    for text in texts:
+        kind = int if _WHOLE.fullmatch(text) else bool if text.lower() in BOOLEANS else str
+        if kind is str or kind is not (found := found or kind):
+            return str
+    return found or str
+
+
+def parse_label(text: str, kind: type | None) -> Any:
+    """Without a `kind`, it is the one that this label shows."""
+    if (kind := kind or type_of_labels([text])) is str:
         return text
     text = text.strip()
     if kind is int and (match := _INTEGER.fullmatch(text)):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from onlearn._text import option
-from onlearn.client.batches import Sample
+from onlearn.client.batches import WIDEST_FILLED_RECORD, Sample
 from onlearn.io.errors import BadRow, Note
 from onlearn.io.fields import SharedFields
 from onlearn.io.lines import Lines
@@ -14,8 +14,6 @@ from onlearn.io.numbers import Numbers
 from onlearn.protocol.limits import Limits
 
 _INDEX = re.compile(r"(?<!\S)(\d{1,9}):", re.ASCII)
-# To a record, a field that is left out is missing and not 0. So zeros are spelled out, up to this many.
-_WIDEST_FILLED_RECORD = 2000
 
 
 class Libsvm:
@@ -51,7 +49,7 @@ class Libsvm:
             fields.width = fields.reading.width or max(fields.width or 0, needed, *known)
         self._width = fields.width
         self._zeros: dict[str, float] = {}
-        if fields.shape is dict and self._width <= _WIDEST_FILLED_RECORD:
+        if fields.shape is dict and self._width <= WIDEST_FILLED_RECORD:
             self._zeros = {str(index + self._first): 0.0 for index in range(self._width)}
         elif fields.shape is dict:
             note("a record this wide takes the features that a row leaves out as missing, and not as 0")

@@ -14,6 +14,8 @@ from onlearn.protocol.limits import MIB
 BOM = "\ufeff"
 UNDECODED = re.compile("[\ud800-\udfff]")
 
+# Programs from the days of DOS still end a file with it.
+_END_OF_FILE = "\x1a"
 _LONGEST_LINE = 128 * MIB
 _FILL_BYTES = MIB
 _FILL_SECONDS = 0.25
@@ -101,6 +103,6 @@ class Lines:
         if self._fault:
             # The whole lines before a fault are good, and half a line might pass for a whole one.
             self._ended = True
-        elif self._ended and self._unfinished:
-            whole.append(self._unfinished)
+        elif self._ended and (last := self._unfinished.removesuffix(_END_OF_FILE)):
+            whole.append(last)
         self._lines, self._next = self._lines[self._next :] + whole, 0

@@ -3,14 +3,14 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from onlearn._text import option
 from onlearn.io.errors import BadRow
-from onlearn.protocol.spelling import GROUPED, PLAIN, narrow, number_in
+from onlearn.protocol.spelling import GROUPED, NO_VALUE, PLAIN, amount_in, amount_parts, narrow, number_in
 
 NUMBER = PLAIN["."]
-# Numbers dressed for people: (3) and $4 and 12% and 5 kg.
+# Numbers dressed for people, also in ways that cannot be read: 5 kg, <3 and 20 °C.
 _DRESSED = re.compile(
     r"['(<>~≈]?[-+]?[$€£¥]?\s?-?(\d{1,3}([.,'’\s]\d{3})++|\d++)([.,]\d++)?"
     r"(\s?[%$€£¥)*-]|\s[^\W\d_]{1,4}|\s?°[CF]?)?"
@@ -22,8 +22,17 @@ def _fits(text: str, mark: str) -> bool:
 
 
 def looks_numeric(text: str) -> bool:
-    text = narrow(text)
-    return _fits(text, ".") or _fits(text, ",") or bool(_DRESSED.fullmatch(text))
+    text = narrow(text).strip("\u200b")
+    return _fits(text, ".") or _fits(text, ",") or bool(_DRESSED.fullmatch(text) or amount_parts(text))
+
+
+def _votes(cells: Iterable[str]) -> Counter[str]:
+    return Counter(
+        mark
+        for text in map(narrow, cells)
+        for mark, other in (".,", ",.")
+        if mark in text and _fits(text, mark) and not _fits(text, other)
+    )
 
 
 class Numbers:
@@ -33,26 +42,37 @@ class Numbers:
         self.mark, self._sure = mark, sure
 
     @classmethod
-    def judging_by(cls, cells: Iterable[str], separator: str) -> "Numbers":
-        votes = Counter(
-            mark
-            for text in map(narrow, cells)
-            for mark, other in (".,", ",.")
-            if mark in text and _fits(text, mark) and not _fits(text, other)
-        )
+    def judging_by(cls, cells: Collection[str], separator: str) -> "Numbers":
+        votes = _votes(cells) or _votes(amount.digits for amount in map(amount_parts, cells) if amount)
         if not votes:
             return cls("," if separator == ";" else ".")
         mark = votes.most_common(1)[0][0]
         # Between commas, a quoted "1,5" may as well be a list.
         return cls(mark, sure=len(votes) == 1 and mark != separator)
 
+    def plain(self, text: str) -> float | None:
+        """None for all that needs `read`."""
+        value = number_in(text, self.mark, self._sure)
+        return None if value is None or math.isinf(value) else value
+
     def read(self, text: str, otherwise: str = "") -> float:
         """NaN for a missing value. `otherwise` is a further cure for a cell that is no number."""
-        if (value := number_in(text, self.mark, self._sure)) is None:
+        if (value := number_in(text, self.mark, self._sure)) is None and (
+            value := self._dressed(text)
+        ) is None:
             raise BadRow(self._refusal(narrow(text)) + otherwise)
         if math.isinf(value):
             raise BadRow(f"{text[:40]!r} is so large that it counts as infinity; write a smaller number")
         return value
+
+    def _dressed(self, text: str) -> float | None:
+        if text in NO_VALUE:
+            return math.nan
+        if (amount := amount_parts(text)) is None:
+            # An apostrophe keeps a spreadsheet's number as text. A zero-width space comes with pasting.
+            return number_in(text.removeprefix("'").strip("\u200b"), self.mark, self._sure)
+        value = amount.value(self.mark, self._sure) if self._sure or not amount.unit else None
+        return amount_in(text) if value is None else value
 
     def _refusal(self, text: str) -> str:
         shown, other = repr(text[:40]), ".,".replace(self.mark, "")

@@ -3,8 +3,9 @@
 import codecs
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
+from onlearn.protocol.dates import DateOrder
 from onlearn.protocol.errors import Invalid, suggest
 
 FORMATS = ("csv", "tsv", "arff", "jsonl", "libsvm", "mail", "ink", "images")
@@ -25,6 +26,8 @@ class Reading:
     zero_based: bool = False
     writers: bool = False
     attached: bool = False
+    dates: DateOrder | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         self.text, self.ignore, marks = map(_several, (self.text, self.ignore, self.missing))
@@ -35,6 +38,7 @@ class Reading:
             # Python counts from 0 and tables from 1, so a bare number could mean either.
             raise Invalid("give a column by its name, or by its number as text: '1' is the first")
         check_choice("format", self.format, FORMATS)
+        check_choice("order of dates", self.dates, get_args(DateOrder))
         if self.decimal not in (None, ".", ","):
             raise Invalid("the decimal mark is a point or a comma")
         try:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 
 from onlearn._text import option
 from onlearn.io.reading import check_choice
+from onlearn.protocol.dates import DateOrder
 from onlearn.protocol.errors import Forbidden, Invalid
 from onlearn.protocol.requests import SampleType
 
@@ -22,15 +23,19 @@ _CODES = {"float32": "f", "float64": "d", "uint8": "B", "int32": "i", "int64": "
 
 @dataclass
 class Schema:
-    """By default a table's rows are records with text labels, and mail, ink and images are recognised."""
+    """By default rows are records, labels show their own type, and mail, ink and images are recognised."""
 
     sample_type: SampleType | None = None
-    label_type: type = str
+    # The first file that is read with it settles None.
+    label_type: type | None = None
     _: KW_ONLY
     labels: Sequence[Any] = ()
     # The order of a vector's numbers, and the declared kinds of a record's fields.
     columns: list[str] | None = None
     fields: Mapping[str, str] = field(default_factory=dict)
+    # Whether its records' dates and codes are recognised, and how it reads a date that could be two.
+    recognises: bool = True
+    dates: DateOrder | None = None
     # Fetches samples that the model has learned.
     fetch_recent: Callable[[], Iterable[Any]] = tuple
     # Why the model can take no table.
@@ -38,7 +43,7 @@ class Schema:
 
     def __post_init__(self) -> None:
         check_choice("`sample_type`", self.sample_type, get_args(SampleType))
-        if self.label_type not in (str, int, bool, float):
+        if self.label_type not in (None, str, int, bool, float):
             raise Invalid("`label_type` must be one of the types str, int, bool and float")
 
     @classmethod
@@ -50,11 +55,14 @@ class Schema:
         losses, extractor = description["losses"], description["extractor"]
         if description["task"] == "regress":
             label_type = float
+        elif description["task"] != "classify":
+            label_type = str
         elif labels or not label_type:
-            # Never a guess from a file's first label: a 1 may be followed by an A, and text can hold both.
-            label_type = type(labels[0]) if labels else type(losses[0][1]) if losses else str
+            label_type = type(labels[0]) if labels else type(losses[0][1]) if losses else None
         sample_type, no_tables = description["sample_type"], None
         if sample_type not in _ROW_TYPES:
+            # Among drawings or images, a 1 may be followed by an A, and text can hold both.
+            label_type = label_type or str
             no_tables = (
                 f"this is not a file that the extractor {extractor['name']!r} can use; "
                 'use JSON Lines with "x", '
@@ -67,6 +75,8 @@ class Schema:
             labels=labels,
             columns=description["columns"],
             fields=fields,
+            recognises=extractor.get("recognise", sample_type != "record"),
+            dates=extractor.get("dates") if sample_type == "record" else None,
             fetch_recent=partial(_recent, description, client),
             no_tables=no_tables,
         )

@@ -18,7 +18,7 @@ _IDLE_SECONDS = 0.1
 # Long enough for a busy writer to refill a pipe.
 _REFILL_SECONDS = 0.01
 _GZIP = b"\x1f\x8b"
-# zip, xz, bzip2, zstd, 7z, Parquet, Outlook's .pst, Office's older files, and tar.
+# zip, xz, bzip2, zstd, 7z, Parquet, Outlook's .pst, Office's older files, and tar. Tables are told first.
 ARCHIVE = re.compile(
     rb"PK\x03\x04|\xfd7zXZ|BZh\d1AY|\x28\xb5\x2f\xfd|7z\xbc\xaf|PAR1\x15|!BDN|\xd0\xcf\x11\xe0"
     rb"|.{256}\0ustar",

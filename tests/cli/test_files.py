@@ -57,7 +57,7 @@ def test_an_untidy_table_reads_like_a_clean_one(learn, lessons, content):
         ("class,size,label\n1,2,a\n", "1", "--label", 0),
         ("size,size,label\n1,2,a\n", "1, column 2", "two columns", 0),
         ("size,,label\n0,1,a\n", "2, column 2", "--ignore 2", 0),
-        ("size,label\n1,a\n".encode("utf-16"), "1", "--encoding", 0),
+        ("size,label\n1,a\n".encode("utf-16-le"), "1", "--encoding", 0),
         ("town,label\nLima,a\nMalmö,b\n".encode("latin-1"), "3", "--encoding", 1),
         ("size,label\n1,a\n\n2\n3,a\n", "4, column 2 ('label')", "1 cell but the header has 2", 1),
         ("size,label\n1,a\n2,5,a\n", "3, column 3", "3 cells", 1),
@@ -67,14 +67,13 @@ def test_an_untidy_table_reads_like_a_clean_one(learn, lessons, content):
         ("size,label\n1,a\n2,NA\n", "3, column 2 ('label')", "missing label", 1),
         ("size,label\n1,a\n-,b\n", "3, column 1 ('size')", "--missing '-'", 1),
         ("size,label\nkg,name\n1,a\n2,b\n", "2, column 1 ('size')", "--text 'size'", 0),
-        ("size,label\n12%,a\n", "2, column 1 ('size')", "not a plain number", 0),
+        ("size,label\n$12,a\n12 €,a\n", "3, column 1 ('size')", "one unit", 1),
         ("size,label\n12 kg,a\n", "2, column 1 ('size')", "not a plain number", 0),
         ("size,label\n1,a\n10²,a\n", "3, column 1 ('size')", "not a plain number", 1),
         ('size,label\n"1,234",a\n', "2, column 1 ('size')", "--decimal", 0),
         ("size;label\n1.234;a\n", "2, column 1 ('size')", "--decimal", 0),
         ("size;label\n1,5;a\n2,5;a\n3.5;b\n", "4, column 1 ('size')", "decimal mark", 2),
         ("size,label\n1,a\n2,b\n1e999,a\n3,b\n", "4, column 1 ('size')", "infinity", 2),
-        ("town,size,label\nLima,1,a\nTotal,1,1\n", "3, column 1 ('town')", "totals", 1),
     ],
 )
 def test_a_row_that_is_bad_or_ambiguous_is_refused_with_its_place_and_cure(
@@ -115,7 +114,7 @@ def test_a_column_of_text_keeps_cells_that_look_like_numbers_or_gaps(learn, less
     ("content", "doubt"),
     [
         ("size,label\n1,large\n2,Large.\n", "'Large.' and 'large' are learned as two labels"),
-        ("day,label\n31.01.2030,a\n", "each date in column 1 ('day') is a category"),
+        ("town,size,label\nLima,1,a\nTotal,1,1\n", "leaving out line 3 as the totals"),
         ("size,label\n", "only a header"),
         ("Shops\nsize,label\n1,a\n", "passing over 1 line above the header"),
         ("size,label\n1,a\n2,A\n", None),
@@ -130,7 +129,7 @@ def test_later_files_follow_the_models_spelling_of_fields_and_their_kinds(learn,
     learn("Zip Code,size,label\n007,1,1\n", "--text", "zip code")
     learn(" SIZE ,zip_code,LABEL\n2,12,1.0\n")
     learn('{"x": {"ZIP CODE": "13", "Size": "3"}, "y": "1"}', name="f.jsonl")
-    assert lessons()[1:] == [({"size": 2, "Zip Code": "12"}, "1"), ({"Zip Code": "13", "size": 3}, "1")]
+    assert lessons()[1:] == [({"size": 2, "Zip Code": "12"}, 1), ({"Zip Code": "13", "size": 3}, 1)]
 
 
 def test_the_case_of_the_header_does_not_change_the_model(onlearn, client):
@@ -221,7 +220,7 @@ def test_a_text_model_takes_one_column_and_as_labels_every_row(learn, lessons):
     assert lessons() == [("two\nlines", "note"), ("42", "note")]
 
 
-@pytest.mark.parametrize(("first", "expected"), [(None, "1"), ("a", "1"), (7, 1), (False, True)])
+@pytest.mark.parametrize(("first", "expected"), [(None, 1), ("a", "1"), (7, 1), (False, True)])
 def test_a_label_takes_the_type_of_the_models_labels(learn, client, lessons, first, expected):
     client.create("m", "vector", "widrow_hoff")
     if first is not None:

@@ -52,7 +52,7 @@ def test_a_bad_arff_row_is_named(learn, row, fault):
 
 def test_libsvm_is_as_wide_as_its_highest_index(learn, lessons, onlearn):
     learn("# made up\n-1\n+1 1:0.5 # one\n-1 qid:3 2:1 3:-2e0\n", extractor="vector", name="train")
-    assert lessons() == [([0, 0, 0], "-1"), ([0.5, 0, 0], "1"), ([0, 1, -2], "-1")]
+    assert lessons() == [([0, 0, 0], -1), ([0.5, 0, 0], 1), ([0, 1, -2], -1)]
     Path("new").write_text("1:0.5\n")
     assert onlearn("predict", "m", "new").stdout in ("1\n", "-1\n")
     assert "line 1, column 3: feature 4 is beyond" in learn("1 1:1 4:1\n", name="g.svm", status=1).stderr
@@ -108,8 +108,8 @@ def test_a_gzip_file_that_is_cut_short_gives_only_whole_rows(learn, lessons):
     assert f"--skip {count}" in error
 
 
-def test_a_workbook_and_a_folder_are_refused(learn, onlearn):
-    assert "save it as CSV" in learn(b"PK\x03\x04\x14\x00", name="f.xlsx", status=1).stderr
+def test_a_damaged_workbook_and_a_folder_are_refused(learn, onlearn):
+    assert "damaged" in learn(b"PK\x03\x04\x14\x00", name="f.xlsx", status=1).stderr
     assert "this is a folder" in onlearn("learn", "m", ".", status=1).stderr
 
 

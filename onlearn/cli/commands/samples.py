@@ -3,6 +3,8 @@
 import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import click
@@ -14,8 +16,9 @@ from onlearn.cli.options import connected
 from onlearn.cli.output import Output, note
 from onlearn.cli.progress import progress_bar
 from onlearn.cli.samples import prediction_line, preview, unpacked
+from onlearn.cli.scores import MOST_LABELS, ScoreSheet
 from onlearn.cli.values import json_value, label_type_option, user_option
-from onlearn.client.batches import BATCH_SAMPLES
+from onlearn.client.batches import BATCH_SAMPLES, Rows, Sample
 from onlearn.client.streams import ExplainStream, LearnStream, PredictStream
 from onlearn.client.sync import Client
 from onlearn.io.feeder import Feeder, Skip
@@ -55,8 +58,9 @@ def learn_command(
 ) -> None:
     """Stream files of samples into a model.
 
-    A FILE is CSV, TSV, ARFF, JSON Lines or LIBSVM, or holds mail, drawings or images, and may be gzipped.
-    Mail and images may be folders. - is standard input.
+    A FILE is CSV, TSV, a workbook, Parquet, ARFF, JSON Lines or LIBSVM, or holds mail, drawings or images,
+    and may be gzipped. Mail and images may be folders. - is standard input. With --id, a file of only ids
+    and labels is feedback on held samples.
     """
     # A missing daemon or model should show now, not once a slow pipe has spoken.
     schema = Schema.of(about := client.describe(model), client, label_type)
@@ -85,6 +89,12 @@ def learn_command(
                 feeder.feed(spool.passes(Passes(epochs, shuffle, seed)), start)
 
     output.result(stream.totals, _summary(stream.totals, epochs, left_out))
+    if missing := stream.totals.get("missing"):
+        listed = ", ".join(missing[:5]) + (", ..." if len(missing) > 5 else "")
+        unknown = f"no sample is held or learned under {counted(len(missing), 'id')} ({listed})"
+        if not stream.totals["samples"]:
+            raise Failure(f"{unknown}; `onlearn predict --id` holds them")
+        note(f"Left out: {unknown}.")
     if stream.done and "fit" in about["abilities"]:
         note("This learner trains in batches, now and then; `onlearn fit` makes it train on all of them now.")
 
@@ -92,6 +102,10 @@ def learn_command(
 def _fill(spool: Spool, reader: FileReader, files: Sequence[str], user: str | None, skip_bad: bool) -> None:
     with progress_bar(files) as update:
         for item, sample in reader.samples(files, skip_bad):
+            if sample.x is None:
+                raise Invalid(
+                    f"{item.place()}: feedback is given once, in order; leave out --epochs and --shuffle"
+                )
             spool.add(item, sample._replace(user=user) if user and sample.user is None else sample)
             if len(spool) % 1000 == 0:
                 update(reader.bytes_read, len(spool))
@@ -118,6 +132,20 @@ def _summary(totals: dict[str, Any], epochs: int, left_out: int) -> str:
 @click.option("--among", metavar="LABEL", multiple=True, help="Consider only these labels; may be repeated.")
 @click.option("--losses", type=json_value, metavar="JSON", help="Add the best action, given these costs.")
 @click.option("--explain", is_flag=True, help="Add the features or examples that spoke for each answer.")
+@click.option(
+    "--interval",
+    type=click.FloatRange(0.01, 0.99),
+    metavar="SHARE",
+    help="Add a range that holds this share of true values, such as 0.9.",
+)
+@click.option("--default", metavar="LABEL", help="Teach this to a held row that gets no other label in time.")
+@click.option(
+    "--output",
+    "target",
+    type=click.Path(dir_okay=False, writable=True, allow_dash=True),
+    metavar="FILE",
+    help="Write CSV, with the ids and each label's probability; - is standard output.",
+)
 @click.option("--skip", type=click.IntRange(min=0), default=0, metavar="N", help="Pass over N samples first.")
 @connected
 def predict_command(
@@ -130,6 +158,9 @@ def predict_command(
     among: tuple[str, ...],
     losses: Any,
     explain: bool,
+    interval: float | None,
+    default: str | None,
+    target: str | None,
     skip: int,
     **reading: Any,
 ) -> None:
@@ -137,16 +168,33 @@ def predict_command(
 
     A FILE is as for learn. Labels in it are left out, and a row with an id is held for feedback.
     """
+    if target and target != "-" and not Path(target).parent.is_dir():
+        raise click.BadParameter(f"there is no folder {str(Path(target).parent)!r}", param_hint="--output")
+    if target and output.as_json:
+        raise click.UsageError("--output writes CSV and --json writes JSON; choose one")
+    if (
+        target
+        and target != "-"
+        and Path(target).exists()
+        and any(Path(target).samefile(each) for each in files if each != "-")
+    ):
+        raise click.BadParameter("the predictions would overwrite the samples", param_hint="--output")
     try:
         schema = Schema.of(about := client.describe(model), client)
         if explain and "explain" not in about["abilities"]:
             raise Failure("this model's learner cannot explain its answers; leave out --explain")
     except Forbidden:
+        if target:
+            raise Failure("--output needs a key that may describe the model; use --json") from None
         # A key that may only predict can still send samples that need no knowledge of the model.
         schema = Schema(no_tables='a table needs a key that may describe the model; use JSON Lines with "x"')
+    if top is None:
+        top = MOST_LABELS if target else _JSON_TOP if output.as_json else 0 if explain else None
     asking = {
         "user": user,
-        "top": (_JSON_TOP if output.as_json else 0 if explain else None) if top is None else top,
+        "top": top,
+        "interval": interval,
+        "default": None if default is None else parse_label(default, schema.label_type),
         "among": [parse_label(text, schema.label_type) for text in among] or None,
         "losses": losses,
     }
@@ -155,28 +203,57 @@ def predict_command(
         stream = ExplainStream(model, asking, client.limits)
     reader = FileReader(schema, Reading(**reading), needs_label=False, warn=note)
     show = to_json if output.as_json else prediction_line
-    sources: deque[str | None] = deque()
+    # Of each sample that waits for its prediction: its id, and its file where only that tells it from others.
+    waiting: deque[tuple[str | None, str | None]] = deque()
+    sheet: ScoreSheet | None = None
 
     def items() -> Iterator[Item]:
         position = 0
         for item in reader.read(files):
             position += item.size
             source = item.name if reader.many_media and not item.line else None
-            sources.extend([source] * min(item.size, position - skip))
+            if (count := min(item.size, position - skip)) > 0:
+                waiting.extend((id, source) for id in _ids(item)[-count:])
             yield item
 
+    def open_sheet(path: str, source: str | None) -> ScoreSheet:
+        """Only once there is something to write, so that a refused command leaves an earlier file alone."""
+        # After a stop, the rest goes below what was written.
+        goes_on = bool(skip) and (path == "-" or Path(path).exists())
+        file = opened.enter_context(click.open_file(path, "a" if goes_on else "w", encoding="utf-8"))
+        new = ScoreSheet(file, about, asking | {"explain": explain}, reader.id_name or (source and "source"))
+        if not goes_on:
+            new.write(new.header)
+        return new
+
     def print_predictions() -> None:
+        nonlocal sheet
         for prediction in stream.take():
-            source = sources.popleft()
-            sys.stdout.write(f"{show(prediction | {'source': source} if source else prediction)}\n")
+            id, source = waiting.popleft()
+            if target:
+                sheet = sheet or open_sheet(target, source)
+                sheet.add(id or source, prediction)
+            else:
+                sys.stdout.write(f"{show(prediction | {'source': source} if source else prediction)}\n")
         sys.stdout.flush()
         update(reader.bytes_read, stream.done)
 
     # On a terminal the predictions are their own sign of progress, and a bar would be drawn over them.
-    with progress_bar(files, wanted=not sys.stdout.isatty()) as update:
+    wanted = target not in (None, "-") or not sys.stdout.isatty()
+    with progress_bar(files, wanted=wanted) as update, ExitStack() as opened:
         feeder = Feeder(client, stream, "predicted", print_predictions)
         reader.on_idle = feeder.flush
         feeder.feed(items(), skip)
+        if target and not sheet:
+            open_sheet(target, None)
+    if target not in (None, "-"):
+        note(f"Wrote {counted(stream.done, 'prediction')} to {target}.")
+
+
+def _ids(item: Item) -> list[str | None]:
+    if isinstance(item.content, Rows):
+        return item.content.ids or [None] * item.size
+    return [item.content.id if isinstance(item.content, Sample) else None]
 
 
 @click.command("append")
