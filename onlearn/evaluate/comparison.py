@@ -18,6 +18,7 @@ from onlearn.evaluate.methods import Method, NewTrial, PredictThenLearn, SetAsid
 from onlearn.evaluate.report.page import page
 from onlearn.evaluate.results import Result, name_of
 from onlearn.evaluate.studies import bias_and_variance, plane_of, regions, running_curve, tested_curve
+from onlearn.evaluate.threshold import find_threshold
 from onlearn.evaluate.trial import MODEL, Trial, create
 from onlearn.io.errors import Note, unheard
 from onlearn.io.files import FileReader, Item
@@ -44,6 +45,8 @@ class Results:
     rows: list[Result]
     # An HTML page, if one was asked for.
     report: str | None = field(repr=False)
+    # Of two labels, the one that precision and recall are about.
+    positive: Any = None
 
     def __iter__(self) -> Iterator[Result]:
         return iter(self.rows)
@@ -100,6 +103,7 @@ def run(experiment: Experiment, warn: Note, progress: Progress) -> Results:
         method.summary,
         results,
         page(experiment, dataset, method, split, results) if experiment.report else None,
+        None if dataset.positive is None else dataset.labels[dataset.positive],
     )
 
 
@@ -124,6 +128,11 @@ def _read(
     client.drop(MODEL)
     if len(dataset) < 2:
         raise Invalid("an evaluation needs at least two samples")
+    if (experiment.recall or experiment.precision) and dataset.positive is None:
+        wanted = option("recall" if experiment.recall else "precision")
+        raise Invalid(
+            f"{wanted} needs exactly two labels, and these samples have {len(dataset.labels) or 'values'}"
+        )
     names = list(map(str, dataset.labels))
     if experiment.task is None and len(names) > _MANY_LABELS and all(map(looks_numeric, names)):
         if 2 * len(names) > len(dataset) or not all(name.lstrip("-").isdigit() for name in names):
@@ -176,6 +185,10 @@ def _run(
     try:
         outcomes = method.run(new_trial, look)
         result.outcome, result.figures = outcomes[-1], outcomes[-1].figures() | costs
+        if experiment.recall or experiment.precision:
+            result.threshold = find_threshold(
+                outcomes[-1], dataset.labels, experiment.recall, experiment.precision
+            )
         if experiment.report:
             result.parts = bias_and_variance(new_trial, dataset, split, experiment.passes)
             if isinstance(method, PredictThenLearn):

@@ -54,6 +54,10 @@ class Dataset:
 
     def extend(self, samples: Iterable[tuple[Item, Sample]]) -> None:
         for item, sample in samples:
+            if sample.x is None:
+                raise Invalid(
+                    f"{item.place()}: there is only an id and a label, and no sample to evaluate on"
+                )
             self._ys.append(self._value(item, sample.y) if self.regresses else self._number(item, sample.y))
             # With its id, a sample would be held when it is predicted, and passed over in a second epoch.
             self.spool.add(item, sample._replace(id=None))

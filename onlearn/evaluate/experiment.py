@@ -31,6 +31,8 @@ class Experiment:
     seed: int = 0
     skip_bad: bool = False
     report: bool = False
+    recall: float | None = None
+    precision: float | None = None
     reading: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
@@ -40,6 +42,11 @@ class Experiment:
         check_choice("task", self.task, get_args(TaskName))
         if self.holdout is not None and not 0 < self.holdout < 1:
             raise Invalid(f"{option('holdout')} is a share, such as 0.3")
+        wanted = [name for name in ("recall", "precision") if getattr(self, name) is not None]
+        if len(wanted) > 1:
+            raise Invalid(f"{option('recall')} and {option('precision')} each settle the other; choose one")
+        if wanted and not 0 < getattr(self, wanted[0]) <= 1:
+            raise Invalid(f"{option(wanted[0])} is a share, such as 0.8")
         for name, least in (("delay", 0), ("folds", 2), ("epochs", 1), ("seed", 0)):
             if (value := getattr(self, name)) is not None and not (isinstance(value, int) and value >= least):
                 raise Invalid(f"{option(name)} must be a whole number of at least {least}")

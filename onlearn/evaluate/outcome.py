@@ -113,7 +113,13 @@ class Outcome:
             "log_loss": mean(-np.log(self._of_truth.clip(_SMALLEST))),
             "auc": ranking.auc if ranking else None,
             "average_precision": ranking.average_precision if ranking else None,
-        }
+        } | self._finding()
+
+    def _finding(self) -> dict[str, float | None]:
+        if self.positive is None:
+            return {}
+        flagged, positives = self.predicted == self.positive, self.truth == self.positive
+        return {"precision": mean(positives[flagged] * 1.0), "recall": mean(flagged[positives] * 1.0)}
 
 
 def mean(values: Floats) -> float | None:

@@ -7,10 +7,13 @@ from onlearn._text import to_json
 from onlearn.evaluate.dataset import Floats
 from onlearn.evaluate.outcome import Outcome
 from onlearn.evaluate.studies import Curve, ErrorParts
+from onlearn.evaluate.threshold import Threshold
 
 _HEADS = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced",
+    "precision": "precision",
+    "recall": "recall",
     "log_loss": "log loss",
     "auc": "AUC",
     "mae": "MAE",
@@ -33,6 +36,8 @@ class Result:
     curve: Curve | None = field(default=None, repr=False)
     parts: ErrorParts | None = None
     regions: Floats | None = field(default=None, repr=False)
+    # For the wanted recall or precision, if it is within reach.
+    threshold: Threshold | None = None
 
     def as_json(self) -> dict[str, Any]:
         kind = {"baseline": True} if self.learner is None else {"learner": self.learner}
@@ -43,6 +48,7 @@ class Result:
             **found,
             **self.figures,
             **(self.parts._asdict() if self.parts else {}),
+            **({"threshold": self.threshold._asdict()} if self.threshold else {}),
         }
 
 
@@ -72,7 +78,7 @@ def shown(key: str, value: float | None) -> str:
         return "-"
     if key == "memory":
         return f"{value / 1024:,.0f} KiB" if value < 1 << 20 else f"{value / (1 << 20):,.1f} MiB"
-    if key.endswith("accuracy"):
+    if key.endswith(("accuracy", "precision", "recall")):
         return f"{value:.2%}"
     return format(
         value, {"seconds": ".1f", "mae": ".5g", "rmse": ".5g"}.get(key, ".4f" if abs(value) < 1e4 else ".3g")

@@ -1,13 +1,15 @@
 """`onlearn evaluate`. What needs numpy is imported only once it runs, so that `--help` stays quick."""
 
+import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from onlearn._text import plain, to_json
 from onlearn.cli.failures import Failure, unwinding_on_sigterm
 from onlearn.cli.file_options import PATH, passes_options, reading_options
 from onlearn.cli.options import json_option
@@ -17,6 +19,11 @@ from onlearn.cli.values import label_type_option, plugin_choice, plugin_option
 from onlearn.io.reading import Reading
 from onlearn.protocol.errors import Invalid
 from onlearn.protocol.requests import TaskName
+
+if TYPE_CHECKING:
+    from onlearn.evaluate.comparison import Results
+
+_SHARE = click.FloatRange(0, 1, min_open=True)
 
 
 @click.command("evaluate")
@@ -39,6 +46,12 @@ from onlearn.protocol.requests import TaskName
 )
 @click.option("--folds", type=click.IntRange(min=2), metavar="K", help="Stratified K-fold cross-validation.")
 @click.option("--test", type=PATH, metavar="FILE", multiple=True, help="Train on all, and test on this file.")
+@click.option(
+    "--recall", type=_SHARE, metavar="SHARE", help="Find the threshold that finds this share of positives."
+)
+@click.option(
+    "--precision", type=_SHARE, metavar="SHARE", help="Find the one at which this share of flags is right."
+)
 @click.option(
     "--report",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
@@ -83,12 +96,32 @@ def evaluate_command(
         for each in results
     )
     Output(as_json).table((each.as_json() for each in results), ["learner", *columns.values()], rows)
+    if results.positive is not None and not as_json:
+        _print_thresholds(results, bool(experiment.recall or experiment.precision))
     sys.stdout.flush()
     if report and results.report:
         report.write_text(results.report, encoding="utf-8")
         note(f"Wrote {report}.")
     if failed := [f"{each.name}: {each.error}" for each in results if each.error]:
         raise Failure("; ".join(failed))
+
+
+def _print_thresholds(results: "Results", wanted: bool) -> None:
+    label = plain(results.positive)
+    print(f"\nPrecision and recall are of the label {label}, where it is the likelier.")
+    scored = [each for each in results if each.learner and each.outcome]
+    if not wanted and any((each.figures["recall"] or 0) < 0.5 for each in scored):
+        print("To find more of it, pass --recall 0.8 or --precision 0.5, and get the threshold for that.")
+    for each in scored if wanted else ():
+        if (found := each.threshold) is None:
+            print(f"{plain(each.name)}: no threshold reaches that.")
+            continue
+        print(
+            f"{plain(each.name)}: from a probability of {found.probability:g}, "
+            f"it flags {found.flagged:.2%} of the samples, "
+            f"with a recall of {found.recall:.1%} and a precision of {found.precision:.1%}.\n"
+            f"  To act on that: onlearn configure MODEL --losses {shlex.quote(to_json(found.losses))}"
+        )
 
 
 @contextmanager
