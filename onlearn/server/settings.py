@@ -35,6 +35,9 @@ class DaemonSettings(Struct, frozen=True, forbid_unknown_fields=True):
     )
     keys: _Text | None = None
     insecure: bool = False
+    http: _Text | None = None
+    allow_host: list[_Text] = []
+    allow_origin: list[_Text] = []
     memory_budget: _Bytes = 2 * GIB
     disk_budget: _Bytes | None = None
     log_level: Literal["info", "warning", "error"] = "info"
@@ -50,7 +53,8 @@ class DaemonSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 # The sockets and the folder are taken once.
-FIXED = ("data", "listen", "keys", "insecure")
+FIXED = ("data", "listen", "keys", "insecure", "http", "allow_host", "allow_origin")
+_LISTS = ("listen", "allow_host", "allow_origin")
 
 
 def read_settings(
@@ -99,7 +103,7 @@ def _from_variable(name: str, text: str) -> dict[str, Any]:
     if setting not in plain:
         known = [_PREFIX + each for each in (*plain, *limits, *_OTHERS)]
         raise BadSettings(f"{name} is not a setting; {suggest(name, known)}")
-    return {setting.lower(): text.replace(",", " ").split() if setting == "LISTEN" else text}
+    return {setting.lower(): text.replace(",", " ").split() if setting.lower() in _LISTS else text}
 
 
 def _typed(
@@ -112,7 +116,7 @@ def _typed(
         try:
             if name == "limits" and isinstance(value, dict):
                 typed[name] = _typed(value, is_text, source, Limits)
-            elif name == "listen" and isinstance(value, str):
+            elif name in _LISTS and isinstance(value, str):
                 typed[name] = [value]
             elif isinstance(value, str) and name.endswith(("_bytes", "_budget")):
                 typed[name] = parse_size(value)

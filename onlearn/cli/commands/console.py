@@ -1,8 +1,5 @@
 """`onlearn console`."""
 
-import os
-import re
-import secrets
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -18,10 +15,6 @@ from onlearn.protocol.errors import Invalid
 if TYPE_CHECKING:
     from onlearn.client.aio import AsyncClient
     from onlearn.gateways.console.access import Access
-
-_TOKEN_VARIABLE, _METRICS_VARIABLE = "ONLEARN_CONSOLE_TOKEN", "ONLEARN_METRICS_TOKEN"
-# What a WebSocket's subprotocol may hold.
-_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]*", re.ASCII)
 
 
 @click.command("console")
@@ -68,15 +61,11 @@ def console_command(
 
     import structlog
 
+    from onlearn.cli.http import access_from_environment
     from onlearn.client.aio import AsyncClient
-    from onlearn.gateways.console.access import Access
     from onlearn.server.logging.setup import configure_logs
 
-    token, metrics_token = _token_in(_TOKEN_VARIABLE), _token_in(_METRICS_VARIABLE)
-    if token and token == metrics_token:
-        raise click.UsageError(
-            f"{_METRICS_VARIABLE} would open the whole console; give it a token of its own"
-        )
+    access = access_from_environment(allow_host, allow_origin)
     new_client = partial(AsyncClient, connect, key=key_file, wait=wait)
     try:
         new_client().close()
@@ -84,41 +73,23 @@ def console_command(
         raise click.UsageError(error.message) from error
 
     configure_logs(keep_output=True)
-    access = Access(
-        token or secrets.token_urlsafe(24),
-        frozenset(allow_host),
-        frozenset(allow_origin),
-        metrics_token or None,
-    )
     try:
-        asyncio.run(_serve(new_client, listen, access, shows_token=not token))
+        asyncio.run(_serve(new_client, listen, access))
     except Refused as refusal:
         structlog.get_logger().error("start_refused", cause=str(refusal))
         sys.exit(1)
 
 
-def _token_in(variable: str) -> str:
-    token = os.environ.get(variable, "").strip()
-    if not _TOKEN.fullmatch(token):
-        raise click.UsageError(
-            f"{variable} has a character that a browser cannot send on a WebSocket; "
-            "use letters, digits, - and _, as `openssl rand -hex 32` does"
-        )
-    return token
-
-
-async def _serve(
-    new_client: Callable[[], "AsyncClient"], listen: tuple[str, int], access: "Access", shows_token: bool
-) -> None:
+async def _serve(new_client: Callable[[], "AsyncClient"], listen: tuple[str, int], access: "Access") -> None:
     import structlog
 
+    from onlearn.cli.http import address_to_print
     from onlearn.gateways.console.serving import listening
     from onlearn.gateways.lifetime import reassure_systemd, stop_signal
 
     log, stop = structlog.get_logger(), stop_signal()
     async with listening(new_client, *listen, access) as url:
-        # Not in the log, which more people may read.
-        print(f"{url}#token={access.token}" if shows_token else url, flush=True)
+        print(address_to_print(url, access), flush=True)
         log.info("ready", url=url)
         await reassure_systemd(stop)
         log.info("stopping")

@@ -15,6 +15,7 @@ from onlearn.gateways.console.json_form import from_json, largest_body
 from onlearn.gateways.console.lessons import Wanted, newest_lessons
 from onlearn.gateways.console.mail import readable
 from onlearn.gateways.console.metrics import exposition
+from onlearn.gateways.console.openapi import description
 from onlearn.gateways.console.relay import Relay
 from onlearn.gateways.console.replies import refusal, response
 from onlearn.protocol.errors import Forbidden, Invalid, OnlearnError, TooLarge, Unreachable
@@ -42,6 +43,7 @@ def application(connections: ClientPool, access: Access) -> web.Application:
             web.static("/static", _PAGE),
             web.get("/healthz", _health),
             web.get("/metrics", _metrics),
+            web.get("/openapi.json", _openapi),
             web.get("/v1/ws", relay.websocket),
             web.post("/v1/{op}", relay.post),
             # These serve the page alone, and are not public.
@@ -68,6 +70,10 @@ async def _refusals_as_replies(request: web.Request, handler: Handler) -> web.St
 
 async def _index(request: web.Request) -> web.FileResponse:
     return web.FileResponse(_PAGE / "index.html")
+
+
+async def _openapi(request: web.Request) -> web.Response:
+    return web.json_response(description())
 
 
 async def _health(request: web.Request) -> web.Response:

@@ -10,7 +10,7 @@ from onlearn.gateways.console.replies import Reply
 from onlearn.protocol.requests import Count, Label, Name
 
 _SECONDS = 2.0
-_OUTCOME = ("seq", "time", "y", "predicted", "corrected")
+_OUTCOME = ("seq", "time", "y", "predicted", "corrected", "errors")
 
 
 class Wanted(Struct, forbid_unknown_fields=True):

@@ -18,7 +18,7 @@ _STOP_SECONDS = 10
 
 @asynccontextmanager
 async def listening(
-    connect: Callable[[], AsyncClient], host: str, port: int, access: Access
+    connect: Callable[[], AsyncClient], host: str, port: int, access: Access, flag: str = "--listen"
 ) -> AsyncIterator[str]:
     """Serves while the block runs, and gives it the page's address. The daemon need not be there."""
     name = f"[{host}]" if ":" in host else host
@@ -33,7 +33,7 @@ async def listening(
             await web.TCPSite(runner, host, port).start()
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            raise Refused(f"cannot listen on {name}:{port}: {cause}; choose another with --listen") from None
+            raise Refused(f"cannot listen on {name}:{port}: {cause}; choose another with {flag}") from None
         yield f"http://{'localhost' if everywhere else name}:{runner.addresses[0][1]}/"
     finally:
         await runner.cleanup()
