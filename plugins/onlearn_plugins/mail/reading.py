@@ -1,93 +1,104 @@
-"""The two texts of a message: its header, and what a person would read."""
+"""The two texts of a message: what its author put in the header, and what a person would read."""
 
-import re
+import binascii
+import hashlib
+from collections.abc import Container, Iterator
 from contextlib import suppress
-from email import policy
-from email.utils import collapse_rfc2231_value
+from itertools import groupby
 
-from selectolax.lexbor import LexborHTMLParser
+from onlearn_plugins.mail.charsets import decoded, from_base64
+from onlearn_plugins.mail.header import (
+    AUTHORS_FIELDS,
+    evidence_in,
+    fields_of,
+    sender_in,
+    stray_text,
+    subject_in,
+)
+from onlearn_plugins.mail.letters import folded
+from onlearn_plugins.mail.page import shown_text
+from onlearn_plugins.mail.parts import header_at, normalised
+from onlearn_plugins.mail.structure import Leaf, encoding_of, file_digest, leaves
 
-from onlearn_plugins.mail.parts import Part, header_at, leaves, without_unread
-
-# A filter's verdict, or a spammer's forgery of one, says nothing about the message itself.
-_VERDICT = re.compile(rb"\nx-(?:spam(?:[-_][^:\s]*)?|bogosity)[ \t]*:.*(?:\n[ \t].*)*+", re.IGNORECASE)
-_MBOX_LINE = re.compile(rb"\A\nFrom .*")
-_SUBJECT = re.compile(rb"\nsubject[ \t]*:(.*(?:\n[ \t].*){0,50})", re.IGNORECASE)
-_FROM = re.compile(rb"\n[Ff](?i:rom)[ \t]*:(.{0,500}(?:\n[ \t].{0,500}){0,4})")
-_AUTHORS_FIELD = re.compile(rb"\n(?:from|subject|date|message-id)[ \t]*+:.*+(?:\n[ \t].*+)*+", re.IGNORECASE)
-_ADDRESS = re.compile(rb"""[^\s<>"'(),;:]+""")
-_MAX_SUBJECT = 2_000
-_TAG = re.compile(rb"</?(?!(?:script|style)[ \t\n\f\r/>])[a-z][^ \t\n\f\r/>]*", re.IGNORECASE)
-# What `email` raises for some malformed fields. The rest of the message is still worth reading.
-_MALFORMED = (ValueError, TypeError)
-
-
-def read_message(message: bytes, enough: int) -> tuple[bytes, bytes]:
-    """The header and the readable text of a `normalised` message. Stops at `enough` bytes of text."""
-    header = _MBOX_LINE.sub(b"", _VERDICT.sub(b"", header_at(message, 1)[0]))
-    pieces = []
-    with suppress(*_MALFORMED):
-        pieces.append(_collapsed(_subject(header)))
-    for part in leaves(message):
-        with suppress(*_MALFORMED):
-            pieces.append(_collapsed(_text(message, part) if part.is_text else _attachment(part)))
-            enough -= len(pieces[-1])
-        if enough <= 0:
-            break
-    return header.strip(), b" ".join(filter(None, pieces))
+_FIELDS = frozenset(name.encode() for name in AUTHORS_FIELDS)
+_DEEPEST = 3
+_PREFERENCE = {"html": 2, "plain": 1}
+# With less text than this, a message is what it has attached.
+_FEW_BYTES = 200
+_STAND_IN_WORDS, _MOST_FILES = 60, 4
 
 
-def essence(message: bytes) -> tuple[bytes, ...]:
-    """What all copies of a `normalised` message share: its author's fields and its body, less any spacing."""
-    message = without_unread(message)
+def read_message(message: bytes, enough: int, fields: Container[bytes] = _FIELDS) -> tuple[bytes, bytes]:
+    """The header and the readable text of a `normalised` message. Stops at `enough` characters of text."""
     header, start = header_at(message, 1)
-    fields = b"".join(_AUTHORS_FIELD.findall(header))
-    # A bare line such as "Urgent: call me" looks like a field, and delivery adds its own above it.
-    body = message[start:].strip() or (
-        b"" if fields else _VERDICT.sub(b"", header).rstrip().rpartition(b"\n")[2]
-    )
-    return tuple(part.translate(None, b" \t\n>") for part in (fields, body))
+    own = fields_of(header, fields)
+    subject, parts = subject_in(own), leaves(message)
+    body = _text(message, parts, enough, _DEEPEST)
+    # Or a harmless alternative would hide what kind of text is shown.
+    own += [
+        (b"Content-Type", leaf.fields["content-type"].encode(errors="replace"))
+        for leaf in parts[:2]
+        if leaf.choices and leaf.form == "html" and "content-type" in leaf.fields
+    ]
+    stray = stray_text(header)
+    if start == len(message) and not own and not stray.strip():
+        # A bare line such as "Urgent: call me" looks like a field.
+        stray = header
+    pieces = subject, folded(decoded(stray, None), enough) if stray else "", body
+    text = " ".join(filter(None, pieces)).encode(errors="replace")
+    return evidence_in(own, subject), text
 
 
-def sender_in(header: bytes) -> bytes:
-    """The address in `From`, in lower case, or nothing."""
-    found = _FROM.search(b"\n" + header)
-    # What stands in angle brackets is the address, even if the name before it looks like one.
-    pieces = _ADDRESS.findall(found[1].rpartition(b"<")[2]) if found else []
-    return next((piece.lower() for piece in pieces if b"@" in piece), b"")
+def stand_ins(message: bytes, text: bytes) -> bytes:
+    """Words for the files and the sender of a message that says little.
+
+    Without them, it would be just like every other with that subject and file name.
+    """
+    if len(text) >= _FEW_BYTES or not (files := [leaf for leaf in leaves(message) if leaf.form == "file"]):
+        return b""
+    seeds = [
+        sender_in(header_at(message, 1)[0]),
+        *(file_digest(message, leaf) for leaf in files[:_MOST_FILES]),
+    ]
+    digests = (hashlib.shake_128(seed).digest(4 * _STAND_IN_WORDS) for seed in seeds if seed)
+    return b"".join(b" " + binascii.hexlify(digest, b" ", 4) for digest in digests)
 
 
-def _subject(header: bytes) -> str:
-    found = _SUBJECT.search(header)
-    subject = found[1][:_MAX_SUBJECT].replace(b"\n", b"").decode(errors="replace") if found else ""
-    # Parsing a field costs more than the rest of a short message, and only encoded words need it.
-    return str(policy.default.header_factory("subject", subject)) if "=?" in subject else subject
+def _text(message: bytes, parts: list[Leaf], enough: int, depth: int, level: int = 0) -> str:
+    """`parts` are all in one alternative of the `level` outermost choices."""
+    pieces = []
+    for choice, run in groupby(parts, lambda leaf: leaf.choices[level][0] if leaf.choices[level:] else None):
+        if choice is None:
+            texts: Iterator[str] = (_leaf_text(message, leaf, enough, depth) for leaf in run)
+        else:
+            texts = iter([_shown_alternative(message, list(run), enough, depth, level)])
+        for text in texts:
+            pieces.append(text)
+            if (enough := enough - len(text)) <= 0:
+                return " ".join(filter(None, pieces))
+    return " ".join(filter(None, pieces))
 
 
-def _text(message: bytes, part: Part) -> str:
-    raw = message[part.start : part.read]
-    # The same as below, which takes longer than all the rest of a short message.
-    if not len(part.fields):
-        return raw.decode(errors="replace")
-    part.fields.set_payload(raw)
-    body = part.fields.get_payload(decode=True)
-    assert isinstance(body, bytes)
-    # The one public decoder in `email` that takes any charset name. It wants bytes as Latin-1 text.
-    text = collapse_rfc2231_value((part.fields.get_content_charset("utf-8"), None, body.decode("latin-1")))
-    return _visible(text) if part.fields.get_content_subtype() == "html" else text
+def _shown_alternative(message: bytes, parts: list[Leaf], enough: int, depth: int, level: int) -> str:
+    """Mail readers show the last one that is HTML, or else the last that is text."""
+    alternatives = [list(run) for _, run in groupby(parts, lambda leaf: leaf.choices[level][1])]
+    alternatives.sort(key=lambda own: max(_PREFERENCE.get(leaf.form, 0) for leaf in own))
+    texts = (_text(message, own, enough, depth, level + 1) for own in reversed(alternatives))
+    return next(filter(None, texts), "")
 
 
-def _visible(html: str) -> str:
-    # Tags become line breaks, which cannot nest: repairing bad nesting takes quadratic time and memory.
-    page = LexborHTMLParser(_TAG.sub(b"<br", html.encode(errors="replace")))
-    links = [node.attrs.get(name) or "" for node in page.css("[href], [src]") for name in ("href", "src")]
-    page.strip_tags(["script", "style"])
-    return " ".join([page.root.text(separator=" ") if page.root else "", *links])
-
-
-def _attachment(part: Part) -> str:
-    return f"{part.fields.get_content_type()} {part.fields.get_filename('')}"
-
-
-def _collapsed(text: str) -> bytes:
-    return " ".join(text.split()).encode(errors="replace")
+def _leaf_text(message: bytes, leaf: Leaf, enough: int, depth: int) -> str:
+    if leaf.form == "file":
+        return folded(f"{leaf.fields.get_content_type()} {leaf.name}", enough)
+    body, charset = message[leaf.start : leaf.read], None
+    if len(leaf.fields):
+        if encoding := encoding_of(leaf.fields):
+            body = from_base64(body) if encoding == "base64" else binascii.a2b_qp(body)
+        # What `email` raises for some malformed parameters.
+        with suppress(ValueError, TypeError):
+            charset = leaf.fields.get_content_charset()
+    if leaf.form == "message":
+        inner = normalised(body)
+        return _text(inner, leaves(inner), enough, depth - 1) if depth else ""
+    text = decoded(body, charset, leaf.form == "html")
+    return folded(f"{leaf.name} {shown_text(text) if leaf.form == 'html' else text}", enough)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from onlearn.sdk import Floats, Tokens, kernel
 
 # The groups. A word is a run of bytes above 32, a pair is two neighbouring words, a gram is four bytes.
+# With the kind `marks`, a run of punctuation in the text is a word of its own.
 HEADER_WORDS, HEADER_PAIRS, HEADER_GRAMS, TEXT_WORDS, TEXT_PAIRS, TEXT_GRAMS, SENDER = range(7)
 # By group number. The tokens of other extractors are in group 0, and so are words.
 IS_WORD = np.isin(np.arange(256), (HEADER_WORDS, TEXT_WORDS))
@@ -24,6 +25,7 @@ TEXT_BYTES = 20_000
 _GRAM_BYTES = 3_000
 _WORD_BYTES = 40
 _WORD = re.compile(rb"[^\0- ]+")
+_WORD_OR_MARKS = re.compile(rb"[0-9A-Za-z\x80-\xff]+|[^\0- 0-9A-Za-z\x80-\xff]+")
 
 Bytes = NDArray[np.uint8]
 Hashes = NDArray[np.uint64]
@@ -41,7 +43,8 @@ def name_tokens(header: bytes, text: bytes, sender: bytes, kinds: Collection[str
     hashes, groups = _every_token(header, text, sender, kinds)
     names = dict.fromkeys(hashes[groups == SENDER].tolist(), f"sender: {sender.decode(errors='replace')}")
     for source, first_group, prefix in ((header[:HEADER_BYTES], 0, "header: "), (text[:TEXT_BYTES], 3, "")):
-        words = [word[:_WORD_BYTES].decode(errors="replace") for word in _WORD.findall(source)]
+        pattern = _WORD_OR_MARKS if "marks" in kinds and first_group == TEXT_WORDS else _WORD
+        words = [word[:_WORD_BYTES].decode(errors="replace") for word in pattern.findall(source)]
         pairs = map(" ".join, pairwise(words))
         grams = (repr(source[at : at + 4])[1:] for at in range(_GRAM_BYTES))
         for group, texts in enumerate((words, pairs, grams), first_group):
@@ -57,21 +60,22 @@ def _every_token(header: bytes, text: bytes, sender: bytes, kinds: Collection[st
         "words" in kinds,
         "pairs" in kinds,
         "grams" in kinds,
+        "marks" in kinds,
     )
 
 
 @kernel
 def _hash_tokens(
-    header: Bytes, text: Bytes, sender: Bytes, words: bool, pairs: bool, grams: bool
+    header: Bytes, text: Bytes, sender: Bytes, words: bool, pairs: bool, grams: bool, marks: bool
 ) -> tuple[Hashes, Bytes]:
     """In order, with repeats."""
-    # A word takes two bytes with its space, and makes two tokens.
-    most = len(header) + len(text) + 3 + 2 * _GRAM_BYTES
+    # A word takes two bytes with its space, or one between marks, and makes two tokens.
+    most = len(header) + 2 * len(text) + 3 + 2 * _GRAM_BYTES
     hashes = np.empty(most, np.uint64)
     groups = np.empty(most, np.uint8)
     found = 0
     for source, first_group in ((header, HEADER_WORDS), (text, TEXT_WORDS)):
-        word_hashes = _hash_words(source)
+        word_hashes = _hash_words(source, marks and first_group == TEXT_WORDS)
         for group, wanted in enumerate((words, pairs, grams), first_group):
             if wanted:
                 start = found
@@ -95,14 +99,18 @@ def _hash_tokens(
 
 
 @kernel
-def _hash_words(source: Bytes) -> Hashes:
+def _hash_words(source: Bytes, marks: bool) -> Hashes:
     """FNV-1a of each word."""
-    hashes = np.empty(len(source) // 2 + 1, np.uint64)
+    hashes = np.empty(len(source) + 1, np.uint64)
     words = length = 0
+    was_letter = False
     for byte in source:
         if byte <= 32:
             length = 0
             continue
+        is_letter = byte > 127 or 48 <= byte <= 57 or 97 <= (byte | 32) <= 122
+        if marks and is_letter != was_letter:
+            length, was_letter = 0, is_letter
         if length == 0:
             hashes[words] = np.uint64(0xCBF29CE484222325)
             words += 1

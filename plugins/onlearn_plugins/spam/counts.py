@@ -81,6 +81,10 @@ class Counts:
         left = self.lessons[label] + weight
         self.lessons[label] = left if left > -weight * 1e-9 else 0.0
 
+    def fade(self, label: int, factor: float) -> None:
+        self._rows[:, label] *= factor
+        self.lessons[label] *= factor
+
     def state(self) -> State:
         taken = np.flatnonzero(self._rows[:, _TAG] != 0)
         return {"taken": taken.astype(np.int32), "rows": self._rows.take(taken, 0), "lessons": self.lessons}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onlearn.sdk import Floats, Tokens, kernel
-from onlearn_plugins.mail.tokens import IS_GRAM
+from onlearn_plugins.mail.tokens import HEADER_GRAMS, IS_GRAM
 from onlearn_plugins.spam.counts import Counts, Hashes, Singles
 
 Slots = NDArray[np.uint32]
@@ -27,17 +27,22 @@ class Evidence(NamedTuple):
     counts: Floats
     # Per word, and then for the bias. Of unit length.
     values: Singles
-    # The mean of `leanings_of`.
+    # Per word, its `leanings_of`, and then their mean.
+    leanings: Floats
     leaning: float
     # The same for the same tokens.
     fingerprint: int
+    # Those of the header come first.
+    header_grams: int
 
 
 def gather(message: Tokens, counts: Counts, slots: int) -> Evidence:
-    grams, words, groups, fingerprint = _sort_out(message.hashes, message.groups, IS_GRAM, slots - 1)
+    grams, words, groups, fingerprint, header_grams = _sort_out(
+        message.hashes, message.groups, IS_GRAM, slots - 1
+    )
     seen = counts.of(words)
-    values, leaning = values_of(seen, counts.lessons), _mean_leaning(seen, counts.lessons)
-    return Evidence(grams, words, groups, seen, values, leaning, fingerprint)
+    values, leanings = values_of(seen, counts.lessons), leanings_of(seen, counts.lessons)
+    return Evidence(grams, words, groups, seen, values, leanings, _mean(leanings), fingerprint, header_grams)
 
 
 @kernel
@@ -79,20 +84,20 @@ def _logit(zeros: float, ones: float, lessons: Floats, strength: float) -> float
 
 
 @kernel
-def _mean_leaning(counts: Floats, lessons: Floats) -> float:
+def _mean(leanings: Floats) -> float:
     total = 0.0
-    for leaning in leanings_of(counts, lessons):
+    for leaning in leanings:
         total += leaning
-    return total / max(counts.shape[1], 1)
+    return total / max(len(leanings), 1)
 
 
 @kernel
 def _sort_out(
     hashes: Hashes, groups: NDArray[np.uint8], is_gram: NDArray[np.bool_], mask: int
-) -> tuple[Slots, Hashes, NDArray[np.uint8], int]:
+) -> tuple[Slots, Hashes, NDArray[np.uint8], int, int]:
     most = min(len(hashes), MOST_TOKENS)
     grams, words, word_groups = np.empty(most, np.uint32), np.empty(most, np.uint64), np.empty(most, np.uint8)
-    gram = word = 0
+    gram = word = header_grams = 0
     fingerprint = np.uint64(0)
     for at in range(len(hashes)):
         fingerprint += hashes[at]
@@ -100,7 +105,9 @@ def _sort_out(
             if gram < most:
                 grams[gram] = hashes[at] & np.uint64(mask)
                 gram += 1
+                header_grams += groups[at] == HEADER_GRAMS
         elif word < most:
             words[word], word_groups[word] = hashes[at], groups[at]
             word += 1
-    return grams[:gram].copy(), words[:word].copy(), word_groups[:word], int(fingerprint >> np.uint64(1))
+    fingerprint >>= np.uint64(1)
+    return grams[:gram].copy(), words[:word].copy(), word_groups[:word], int(fingerprint), header_grams

@@ -1,30 +1,27 @@
 """The `spam` learner."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta
 
-from onlearn.sdk import Context, Floats, Names, Reasons, State, Tokens
-from onlearn_plugins.spam.counts import Counts
-from onlearn_plugins.spam.evidence import Evidence, gather, leanings_of
+from onlearn.sdk import Context, Floats, Names, Reasons, State, Tokens, read_array
+from onlearn_plugins.spam.evidence import Evidence
+from onlearn_plugins.spam.fused import Fused
 from onlearn_plugins.spam.layer import Layers
-from onlearn_plugins.spam.machines import Machines
+from onlearn_plugins.spam.lone_reports import LoneReports
+from onlearn_plugins.spam.teachers import Lesson, Teachers
 from onlearn_plugins.spam.verdicts import REASONS, THRESHOLD, Filter, FilterSettings
 
-# The say of the machine on grams, the machine on words and the counts, and of the latter two without grams.
-_SHARES = 0.4, 0.4, 0.32
-_SHARES_WITHOUT_GRAMS = 0.0, 0.8, 0.32
-# A margin of 1 is a typical message of label 1, and -1 one of label 0. From this on it is spam.
+# From this margin on a message is spam.
 _SPAM_MARGIN = 0.5
 _POINTS = THRESHOLD / _SPAM_MARGIN
-# A message has the first margin just after its lesson. It is not in doubt if it has the second without
-# its own counts.
-_TAUGHT, _SAFE = 0.6, 0.9
-# Few lessons show less of what a label's messages are like, so the rarer label is given this over their root.
-_ALLOWANCE, _FEWEST = 1.5, 10.0
-# Ham is given so many times that, since losing it is the worse mistake.
-_FOR_HAM = 2.0
+# A report of a message with this score adds nothing that would have to be held back.
+_TYPICAL = 10.0
+# Up to so many users have too few others to agree with. So the first of them gets a whole filter.
+_HOUSEHOLD = 4
+# It answers from so many lessons on. Until then the layer does, which leaves unlike mail alone.
+_OWNERS_LESSONS = 5
 
 
 class Spam(Filter):
@@ -38,9 +35,11 @@ class Spam(Filter):
     it calls nothing spam, and says so in `caution`. While it has had less ham than spam, it needs more
     evidence to call a message spam.
 
-    After a lesson of full weight, that message gets that verdict. A lesson with a `user` also decides, for
-    that user alone and whatever others teach, about messages much like it, or a little like it and from the
-    same sender.
+    After a lesson of full weight with no `user`, that message gets that verdict. A lesson with a `user`
+    decides, for that user alone and whatever others teach, about messages much like it, or a little like it
+    and from the same sender. It moves the others' verdicts as far as [users
+    agree](../mail.md#whose-lesson-counts). The repeat of a lesson that it has come to disagree with is
+    learned again.
 
     The order of lessons matters little. A lesson that is taken back leaves the counts and the user's layer,
     and the machines too if it is among the lessons that they still keep. `forget` is exact.
@@ -52,6 +51,7 @@ class Spam(Filter):
     """
 
     name = "spam"
+    version = 2
     abilities = frozenset({"take_back", "personalise", "explain", "inspect"})
     slope = 0.7
     even = 0.3
@@ -74,126 +74,222 @@ class Spam(Filter):
         table_bits: Annotated[
             int, Meta(ge=8, le=24, description="Each table has 2 to this power places, at 32 bytes for all.")
         ] = 21
+        trust: Annotated[
+            Literal["earned", "full"],
+            Meta(description="With `full`, a user's lesson counts for everybody as one with no user does."),
+        ] = "earned"
+        half_life: Annotated[
+            Annotated[int, Meta(ge=100, le=1_000_000_000)] | None,
+            Meta(description="A lesson counts half after so many more of its label. With `null` none fades."),
+        ] = 5000
+        passages: Annotated[
+            bool,
+            Meta(description="The start and the end of a long mail are also weighed alone, against padding."),
+        ] = True
 
     settings: Settings
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
-        self._slots = 1 << settings.table_bits
-        self._counts = Counts(self._slots)
-        self._machines = Machines(self._slots, settings.rehearsed, self._counts)
+        self._shared = self._new_filter()
         self._layers = Layers(settings.personal)
+        self._teachers = Teachers(settings.enough)
+        self._lone = LoneReports()
+        # In a household: the user with a filter of their own, in which their lessons count in full.
+        self._owner = 0
+        self._own: Fused | None = None
+
+    @classmethod
+    def upgrade_settings(cls, version: int, settings: dict[str, Any]) -> dict[str, Any]:
+        return {**settings, "trust": "full", "half_life": None, "passages": False}
+
+    @classmethod
+    def upgrade_state(cls, version: int, state: State) -> State:
+        teachers = Teachers(0)
+        for label, weight in enumerate(read_array(state.get("counts"), "lessons", (2,)).tolist()):
+            teachers.note_full(label, weight)
+        new = {"fresh": np.zeros(2), "owner": np.zeros(1, np.int64), "lone": LoneReports().state()}
+        return {**state, **new, "teachers": teachers.state()}
 
     def grow(self, labels: int) -> None:
         self._set_labels(labels)
-        self._counts.allocate()
-        self._machines.allocate()
+        self._shared.allocate()
 
     def lessons(self, user: int) -> Floats:
-        layer = None if self.settings.share else self._layers.of(user)
-        return self._counts.lessons + layer.lessons() if layer else self._counts.lessons
+        layer, lessons = None if self.settings.share else self._layers.of(user), self._teachers.taught
+        return lessons + layer.lessons() if layer else lessons
+
+    def lacks(self) -> str | None:
+        # Without `share`, users may each teach enough for themselves.
+        return self.caution(0) if self.settings.share else None
 
     def judge(self, message: Tokens, user: int) -> float:
-        x = gather(message, self._counts, self._slots)
-        return _points(self._personal(x, self._margin(x), user), self.spam)
+        fused = self._filter_of(user)
+        x = fused.evidence(message)
+        return _points(self._personal(x, self._agreed(x, fused.margin(x, self.spam), user), user), self.spam)
 
     def judge_then_learn(self, message: Tokens, user: int, label: int, weight: float) -> float:
-        x = gather(message, self._counts, self._slots)
-        margin = self._margin(x)
-        score = _points(self._personal(x, margin, user), self.spam)
+        x = self._shared.evidence(message)
+        before = self._shared.margin(x, self.spam)
+        margin = self._agreed(x, before, 0)
+        if self._filter_of(user) is not self._shared:
+            score = self.judge(message, user)
+        else:
+            score = _points(
+                self._personal(x, margin if margin == before else self._agreed(x, before, user), user),
+                self.spam,
+            )
+        share = 0.0
+        if self._is_trusted(user):
+            self._teachers.note_full(label, share := weight)
+        elif self.settings.share:
+            share = self._teachers.admit(user, self._lesson(x, margin, user, label, weight))
+            self._settle_owner(user, is_discounted=share < weight)
         if user:
             self._layers.add(user, x, label, weight, _points(margin, label) >= THRESHOLD)
-        if self.settings.share or not user:
-            self._counts.add(x.words, np.ones(len(x.words)), label, weight)
-            self._machines.learn(x, label, weight)
-            if weight >= 1:
-                self._insist(message, x, label)
+        is_report = share > 0 and label == self.spam
+        is_lone = is_report and not self._lone.bear_out(user, x, self._experience())
+        for fused, own in self._shares(user, weight, share):
+            taught, in_full = x if fused is self._shared else fused.evidence(message), own >= weight
+            fused.learn(taught, label, own, overrules=in_full)
+            if in_full and weight >= 1:
+                fused.insist(message, taught, label, self.spam)
+        if is_lone and share < weight and _points(margin, label) < _TYPICAL:
+            after = self._shared.margin(self._shared.evidence(message), self.spam)
+            self._lone.add(user, x, abs(after - before))
+        if user and not self._is_trusted(user) and self.settings.share:
+            self._disown(user)
         return score
 
     def unlearn(self, message: Tokens, user: int, label: int, weight: float) -> None:
-        x = gather(message, self._counts, self._slots)
+        x, share = self._shared.evidence(message), 0.0
         self._layers.remove(user, x.fingerprint, label)
-        if self.settings.share or not user:
-            self._counts.add(x.words, np.ones(len(x.words)), label, -weight)
-            self._machines.take_back(x.fingerprint, label)
+        self._lone.remove(user, x.fingerprint)
+        if self._is_trusted(user):
+            self._teachers.note_full(label, -(share := weight))
+        elif self.settings.share:
+            share = self._teachers.withdraw(user, Lesson(label, weight, x.fingerprint))
+        for fused, own in self._shares(user, weight, share):
+            fused.unlearn(x, label, own, among_copies=own < weight)
 
     def forget_user(self, user: int) -> None:
         self._layers.forget(user)
+        self._teachers.forget(user)
+        self._lone.forget(user)
+        if user == self._owner:
+            self._owner, self._own = 0, None
+
+    def rename_user(self, old: int, new: int) -> bool:
+        """Only the first release kept two spellings apart, and all that it had of a user was a layer."""
+        had_layer = self._layers.of(old) is not None
+        self._layers.join(old, new)
+        return had_layer
 
     def explain(self, features: Tokens, user: int, label: int, names: Names) -> Reasons:
-        x = gather(features, self._counts, self._slots)
-        _, of_words, of_counts = _shares(x)
-        leanings = leanings_of(x.counts, self._counts.lessons) / max(len(x.words), 1)
-        points = (of_words * self._machines.word_responses(x) + of_counts * leanings) * _points(1, label)
+        fused = self._filter_of(user)
+        x = fused.evidence(features)
+        points = fused.word_margins(x) * _points(1, label)
         strongest = [at for at in np.argsort(-points, kind="stable")[:REASONS] if points[at]]
         reasons: Reasons = [(names.token(x.words[at]), float(points[at])) for at in strongest]
-        margin = self._margin(x)
+        margin = self._agreed(x, fused.margin(x, self.spam), user)
         if moved := self._personal(x, margin, user) - margin:
             reasons.append(("(like a message that this user taught)", _points(moved, label)))
         return sorted(reasons, key=lambda reason: -reason[1])
 
     def inspect(self, names: Names) -> tuple[str, Any]:
         hashes = np.fromiter(names.words, np.uint64, len(names.words))
-        counts, lessons = self._counts.of(hashes), self._counts.lessons
+        counts, lessons = self._shared.counts.of(hashes), self._shared.counts.lessons
         # The log odds of the counts, drawn towards even so that a rare word cannot lead.
         shares = (counts + 1) / (lessons[:, None] + 1) + 0.01
         leanings = np.log(shares[self.spam] / shares[1 - self.spam])
         known = np.flatnonzero(counts.sum(axis=0) > 0)
         ranked = known[np.argsort(leanings[known], kind="stable")]
-        ends = [*ranked[:REASONS], *ranked[-REASONS:]]
-        lines, data = self.summary({names.token(hashes[at]): float(leanings[at]) for at in ends})
+        ends = {
+            names.token(hashes[at]): float(leanings[at]) for at in (*ranked[:REASONS], *ranked[-REASONS:])
+        }
+        lines, data = self.summary(ends, self._teachers.taught.tolist())
         lines.insert(1, f"Users with lessons of their own: {len(self._layers)}.")
         return "\n".join(lines), {**data, "users": len(self._layers)}
 
     def state(self) -> State:
-        return {name: part.state() for name, part in self._parts().items()}
+        return {
+            **self._shared.state(),
+            "layers": self._layers.state(),
+            "teachers": self._teachers.state(),
+            "lone": self._lone.state(),
+            "owner": np.array([self._owner], np.int64),
+            "own": self._own and self._own.state(),
+        }
 
     def restore(self, state: State, labels: int) -> None:
         self._set_labels(labels)
-        for name, part in self._parts().items():
-            part.restore(state.get(name))
+        self._shared.restore(state)
+        self._layers.restore(state.get("layers"))
+        self._teachers.restore(state.get("teachers"))
+        self._lone.restore(state.get("lone"))
+        (self._owner,) = read_array(state, "owner", (1,), np.int64).tolist()
+        if self._owner:
+            self._own = self._new_filter()
+            self._own.restore(state.get("own"))
 
     def memory(self, labels: int, features: Tokens | None = None) -> int:
         lessons, tokens = (0, 0) if features is None else (len(features), len(features.hashes))
-        return self._counts.memory() + self._machines.memory(lessons, tokens) + self._layers.memory(lessons)
+        size = self._shared.memory(lessons, tokens)
+        if self._own:
+            size += self._own.memory(lessons, tokens)
+        return size + sum(part.memory(lessons) for part in (self._layers, self._teachers, self._lone))
 
-    def _parts(self) -> dict[str, Counts | Machines | Layers]:
-        return {"counts": self._counts, "machines": self._machines, "layers": self._layers}
+    def _new_filter(self) -> Fused:
+        settings = self.settings
+        return Fused(1 << settings.table_bits, settings.rehearsed, settings.half_life, settings.passages)
 
-    def _margin(self, x: Evidence) -> float:
-        """The shared model's."""
-        (of_grams, of_words, of_counts), (grams, words) = _shares(x), self._machines.responses(x)
-        return of_grams * grams + of_words * words + of_counts * x.leaning + self._allowance()
+    def _filter_of(self, user: int) -> Fused:
+        if self._own and user == self._owner and self._teachers.taught_by(user) >= _OWNERS_LESSONS:
+            return self._own
+        return self._shared
 
-    def _allowance(self) -> float:
-        zeros, ones = self._counts.lessons.tolist()
-        allowance = _ALLOWANCE * (max(ones, _FEWEST) ** -0.5 - max(zeros, _FEWEST) ** -0.5)
-        # Which label is spam is settled only once both have been taught.
-        ham_is_rarer = zeros and ones and _points(allowance, self.spam) < 0
-        return float(_FOR_HAM * allowance if ham_is_rarer else allowance)
+    def _is_trusted(self, user: int) -> bool:
+        return not user or (self.settings.share and self.settings.trust == "full")
 
-    def _insist(self, message: Tokens, taught: Evidence, label: int) -> None:
-        """The counts, or lessons that contradict this one, may outvote it. Then the machines go further."""
-        sign = 2 * label - 1
-        if sign * self._margin(taught) >= _SAFE:
-            return
-        x = gather(message, self._counts, self._slots)
-        if (short := _TAUGHT - sign * self._margin(x)) > 0:
-            of_grams, of_words, _ = _shares(x)
-            # The machine has the lesson with the values that it had before it was counted.
-            overlap = float((x.values * taught.values).sum())
-            self._machines.insist(label, short / (of_grams + of_words * overlap))
+    def _shares(self, user: int, weight: float, share: float) -> list[tuple[Fused, float]]:
+        """Each filter that has this user's lesson, with its weight there."""
+        shares = (self._shared, share), (self._own, weight if user == self._owner else share)
+        return [(fused, own) for fused, own in shares if fused and own]
+
+    def _disown(self, user: int) -> None:
+        if shares := self._teachers.disown(user):
+            self._lone.forget(user)
+            self._shared.disown(shares)
+            if self._own and user != self._owner:
+                self._own.disown(shares)
+
+    def _settle_owner(self, user: int, is_discounted: bool) -> None:
+        if len(self._teachers) > _HOUSEHOLD:
+            self._owner, self._own = 0, None
+        elif is_discounted and not self._own:
+            self._owner, self._own = user, self._shared.copy()
+
+    def _lesson(self, x: Evidence, margin: float, user: int, label: int, weight: float) -> Lesson:
+        score = 0.0 if self.caution(0) else _points(margin, self.spam)
+        layer = self._layers.of(user)
+        pull, pulled_to = layer.pull(x, self._experience()) if layer else (0.0, label)
+        return Lesson(
+            label, weight, x.fingerprint, label == self.spam, score, pull if pulled_to == label else 0.0
+        )
+
+    def _experience(self) -> float:
+        return float(self._shared.counts.lessons.sum())
+
+    def _agreed(self, x: Evidence, margin: float, user: int) -> float:
+        sign = 2 * self.spam - 1
+        return sign * self._lone.margin_for(user, x, sign * margin, self._experience())
 
     def _personal(self, x: Evidence, margin: float, user: int) -> float:
         if not (layer := self._layers.of(user)):
             return margin
-        pull, label = layer.pull(x, float(self._counts.lessons.sum()))
+        pull, label = layer.pull(x, float(self._filter_of(user).counts.lessons.sum()))
         sign = 2 * label - 1
         return margin + sign * pull * max(1 - sign * margin, 0.0)
-
-
-def _shares(x: Evidence) -> tuple[float, float, float]:
-    return _SHARES if len(x.grams) else _SHARES_WITHOUT_GRAMS
 
 
 def _points(margin: float, label: int) -> float:

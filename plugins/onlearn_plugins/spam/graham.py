@@ -74,7 +74,8 @@ class Graham(Filter):
         counts = self._counts.of(words)
         logits, seen = self._logits(counts), counts.sum(axis=0)
         known = np.argsort(-seen, kind="stable")[: np.count_nonzero(seen >= _FEWEST)]
-        lines, data = self.summary({names.token(words[at]): float(logits[at]) / self.slope for at in known})
+        leanings = {names.token(words[at]): float(logits[at]) / self.slope for at in known}
+        lines, data = self.summary(leanings, self._counts.lessons.tolist())
         return "\n".join(lines), data
 
     def state(self) -> State:

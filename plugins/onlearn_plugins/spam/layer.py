@@ -20,7 +20,7 @@ Keys = NDArray[np.uint32]
 _SAMPLED = 64
 # A lesson's row: how many tokens its header and its text had, a few facts, and a sample of each part's keys.
 _SIZES, _LABEL, _AGREED, _SENDER, _PRINT, _STRENGTH, _KEYS = 0, 2, 3, 4, 5, 6, 7
-_ROW = _KEYS + 2 * _SAMPLED
+ROW = _KEYS + 2 * _SAMPLED
 _FULL = 1000
 _LAYER_BYTES = 400
 # A lesson starts to pull at the first likeness, and decides from the second.
@@ -74,7 +74,7 @@ class Layer:
 
     def __init__(self, rows: Keys | None = None) -> None:
         # Oldest first.
-        self.rows = np.zeros((0, _ROW), np.uint32) if rows is None else rows
+        self.rows = np.zeros((0, ROW), np.uint32) if rows is None else rows
 
     def lessons(self) -> Floats:
         return np.bincount(self.rows[:, _LABEL], self.rows[:, _STRENGTH] / _FULL, 2).astype(np.float64)
@@ -84,12 +84,7 @@ class Layer:
 
         `lessons` is the weight of all that went into the shared counts.
         """
-        rows, alike = self.rows, _alike(self.rows, x, 0.0, lessons)
-        if (sender := _sender(x)) is not None and (same := rows[:, _SENDER] == _keys(x.words)[sender]).any():
-            # What a sender always writes must not stop being rare because others have taught it often.
-            own = float(x.counts[:, sender].sum())
-            alike[same] = _SENDER_FACTOR * _alike(rows[same], x, own, lessons) + _SENDER_BONUS
-        alike[rows[:, _PRINT] == _key(x.fingerprint)] = np.inf
+        rows, alike = self.rows, likeness(self.rows, x, lessons)
         # Of equals, the newest.
         best = len(rows) - 1 - int(alike[::-1].argmax())
         pull = min(max((alike[best] - _UNLIKE) / (_ALIKE - _UNLIKE), 0.0), 1.0)
@@ -100,15 +95,8 @@ class Layer:
 
         Such lessons make way first, and among equals the oldest of the commoner label.
         """
-        row = np.zeros(_ROW, np.uint32)
+        row = row_of(x)
         row[_LABEL], row[_AGREED], row[_STRENGTH] = label, agreed, round(min(weight, 1) * _FULL)
-        keys, parts, sender = _keys(x.words), IS_TEXT.take(x.groups), _sender(x)
-        row[_SENDER], row[_PRINT] = 0 if sender is None else keys[sender], _key(x.fingerprint)
-        for part in range(2):
-            # The lowest keys are a fair sample.
-            own = np.sort(keys[parts == part])
-            row[_SIZES + part] = len(own)
-            row[_KEYS + part * _SAMPLED :][: min(len(own), _SAMPLED)] = own[:_SAMPLED]
         rows = self.rows[self.rows[:, _PRINT] != row[_PRINT]]
         if len(rows) >= capacity:
             is_commoner = rows[:, _LABEL] == (rows[:, _LABEL].mean() > 0.5)
@@ -147,6 +135,14 @@ class Layers:
             if not len(layer.rows):
                 self.forget(user)
 
+    def join(self, old: int, new: int) -> None:
+        if layer := self.of(old):
+            rows = np.vstack([layer.rows, (self.of(new) or Layer()).rows])[-self._capacity :]
+            self.forget(old)
+            self.forget(new)
+            self._layers[new] = Layer(rows)
+            self._rows += len(rows)
+
     def forget(self, user: int) -> None:
         if layer := self._layers.pop(user, None):
             self._rows -= len(layer.rows)
@@ -162,7 +158,7 @@ class Layers:
     def restore(self, state: Any) -> None:
         users = read_array(state, "users", (None,), np.int64)
         lessons = read_array(state, "lessons", users.shape, np.int64, low=1, high=self._capacity)
-        rows = read_array(state, "rows", (int(lessons.sum()), _ROW), np.uint32)
+        rows = read_array(state, "rows", (int(lessons.sum()), ROW), np.uint32)
         if len(np.unique(users)) < len(users) or not users.all():
             raise BadState("users must all differ, and none may be 0")
         if (rows[:, _LABEL] > 1).any() or (rows[:, _STRENGTH] > _FULL).any():
@@ -174,16 +170,51 @@ class Layers:
     def memory(self, lessons: int) -> int:
         """After one user has taught so many more."""
         rows = self._rows + min(lessons, self._capacity)
-        return 4 * _ROW * rows + _LAYER_BYTES * (len(self._layers) + bool(lessons))
+        return 4 * ROW * rows + _LAYER_BYTES * (len(self._layers) + bool(lessons))
+
+
+def row_of(x: Evidence) -> Keys:
+    row = np.zeros(ROW, np.uint32)
+    keys, parts, sender = _keys(x.words), IS_TEXT.take(x.groups), _sender(x)
+    row[_SENDER], row[_PRINT] = 0 if sender is None else keys[sender], _key(x.fingerprint)
+    for part in range(2):
+        # The lowest keys are a fair sample.
+        own = np.sort(keys[parts == part])
+        row[_SIZES + part] = len(own)
+        row[_KEYS + part * _SAMPLED :][: min(len(own), _SAMPLED)] = own[:_SAMPLED]
+    return row
+
+
+def likeness(rows: Keys, x: Evidence, lessons: float) -> Floats:
+    alike = _alike(rows, x, 0.0, lessons)
+    if (sender := _sender(x)) is not None and (same := rows[:, _SENDER] == _keys(x.words)[sender]).any():
+        # What a sender always writes must not stop being rare because others have taught it often.
+        own = float(x.counts[:, sender].sum())
+        alike[same] = _SENDER_FACTOR * _alike(rows[same], x, own, lessons) + _SENDER_BONUS
+    alike[has_print(rows, x.fingerprint)] = np.inf
+    return alike
+
+
+def has_sender(rows: Keys, x: Evidence) -> NDArray[np.bool_]:
+    sender = _sender(x)
+    same: NDArray[np.bool_] = rows[:, _SENDER] == (
+        -1 if sender is None else int(_keys(x.words[sender:][:1])[0])
+    )
+    return same
+
+
+def has_print(rows: Keys, fingerprint: int) -> NDArray[np.bool_]:
+    same: NDArray[np.bool_] = rows[:, _PRINT] == _key(fingerprint)
+    return same
 
 
 def _alike(rows: Keys, x: Evidence, discounted: float, lessons: float) -> Floats:
     """A token's rarity goes from 1 if it is new to 0 if every lesson but the `discounted` had it."""
     seen = np.maximum(x.counts[0] + x.counts[1] - discounted, 0.0)
     rarities = np.maximum(1 - np.log1p(seen) / math.log(max(lessons - discounted, 0.0) + 2), 0.0)
-    likeness = np.zeros(len(rows))
-    _likeness(rows, _keys(x.words), IS_TEXT.take(x.groups).view(np.uint8), rarities, likeness)
-    return likeness
+    alike = np.zeros(len(rows))
+    _likeness(rows, _keys(x.words), IS_TEXT.take(x.groups).view(np.uint8), rarities, alike)
+    return alike
 
 
 def _sender(x: Evidence) -> int | None:

@@ -109,13 +109,25 @@ class Machines:
         responses: Floats = self._words[x.words % np.uint64(self._slots)] * x.values[:-1].astype(np.float64)
         return responses
 
-    def learn(self, x: Evidence, label: int, weight: float) -> None:
-        """The counts must already have the lesson."""
+    def weights(self) -> tuple[Singles, Singles]:
+        """Of grams and of words."""
+        return self._grams, self._words
+
+    def fade(self, factor: float) -> None:
+        """Rehearsal brings back what the kept lessons still need."""
+        self._grams *= factor
+        self._words *= factor
+        for lesson in (*self._kept[0], *self._kept[1]):
+            lesson.gram_alpha *= factor
+            lesson.word_alpha *= factor
+
+    def learn(self, x: Evidence, label: int, weight: float, overrules: bool) -> None:
+        """The counts must already have the lesson. One that `overrules` ends those that say the opposite."""
         lesson = _Lesson(x.grams, x.words, x.values, x.fingerprint, weight, self._experience())
         grams, words = (response * (2 * label - 1) for response in self.responses(x))
         if words < _SATISFIED or (grams < _SATISFIED and len(x.grams)):
             # The same message under both labels would only pull against itself.
-            for copy in self._copies(x.fingerprint, 1 - label):
+            for copy in self._copies(x.fingerprint, 1 - label) if overrules else ():
                 self._remove(copy, 1 - label)
             self._step(lesson, label)
             self._rehearse(_REHEARSED)
@@ -130,16 +142,29 @@ class Machines:
         lesson.goal += amount
         self._set(lesson, label, lesson.gram_alpha + amount, lesson.word_alpha + amount)
 
-    def take_back(self, fingerprint: int, label: int) -> None:
-        """A lesson that is no longer kept stays in the weights."""
-        if copies := self._copies(fingerprint, label):
+    def take_back(self, fingerprint: int, label: int, weight: float | None) -> None:
+        """A lesson that is no longer kept stays in the weights. `weight` tells it from others' copies."""
+        copies = self._copies(fingerprint, label)
+        if copies := [copy for copy in copies if weight in (None, copy.weight)]:
             # Of equal messages, the one that changed most.
             lesson = max(copies, key=lambda copy: copy.word_alpha)
-            # Others leaned against it.
-            rounds = _ROUNDS if lesson.supports else 0
+            supported = lesson.supports
             self._remove(lesson, label)
-            for _ in range(rounds):
-                self._rehearse(_AFTER_TAKING_BACK)
+            if supported:
+                self.settle()
+
+    def drop(self, key: int, label: int, weight: float) -> Hashes | None:
+        """Removes the kept lesson whose fingerprint ends in `key`, and gives its words."""
+        for lesson in self._kept[label]:
+            if lesson.fingerprint & 0xFFFFFFFF == key and lesson.weight == weight:
+                self._remove(lesson, label)
+                return lesson.words
+        return None
+
+    def settle(self) -> None:
+        """After lessons were removed that others leaned against."""
+        for _ in range(_ROUNDS):
+            self._rehearse(_AFTER_TAKING_BACK)
 
     def _step(self, lesson: _Lesson, label: int) -> None:
         sign = 2 * label - 1

@@ -111,6 +111,13 @@ class Filter(Learner):
         # While spam is the only label, it would be every message's.
         return np.array([False]) if self._labels == 1 and self.spam == 0 and self.caution(user) else None
 
+    def has_lost(self, features: Tokens, user: int, label: int) -> bool:
+        score = self.judge(features, user)
+        return not self.caution(user) and (score < THRESHOLD if label == self.spam else score >= 0)
+
+    def lacks(self) -> str | None:
+        return self.caution(0)
+
     def caution(self, user: int) -> str | None:
         lessons, enough = self.lessons(user).tolist(), self.settings.enough
         if min(lessons) >= enough:
@@ -120,9 +127,8 @@ class Filter(Learner):
             f"so far it has learned {lessons[self.spam]:g} spam and {lessons[1 - self.spam]:g} ham."
         )
 
-    def summary(self, leanings: dict[str, float]) -> tuple[list[str], dict[str, Any]]:
+    def summary(self, leanings: dict[str, float], lessons: list[float]) -> tuple[list[str], dict[str, Any]]:
         """For `inspect`. `leanings` says how far each word speaks for spam."""
-        lessons = self.lessons(0).tolist()
         ranked = sorted(leanings.items(), key=lambda pair: -abs(pair[1]))
         lines = [f"It has learned {lessons[self.spam]:g} spam and {lessons[1 - self.spam]:g} ham."]
         lines += filter(None, [self.caution(0)])

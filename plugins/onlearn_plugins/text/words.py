@@ -6,7 +6,7 @@ from functools import cache
 from itertools import chain
 
 # Scripts that put no spaces between words.
-_UNSPACED = (
+UNSPACED = (
     "\u0e00-\u0eff"  # Thai, Lao
     "\u1000-\u109f"  # Myanmar
     "\u1780-\u17ff"  # Khmer
@@ -52,8 +52,8 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
     codes = chain(range(0x300, 0x10000), range(0x11000, 0x12000))
     marks = "".join(mark for mark in map(chr, codes) if unicodedata.category(mark)[0] == "M")
     piled = rf"[{marks}\uff9e\uff9f\U0001d165-\U0001d1ad\U0001e000-\U0001e94a]"
-    letter = rf"(?=\w)[{_UNSPACED}][{marks}]*"
-    spaced = rf"[^\W_{_UNSPACED}]"
+    letter = rf"(?=\w)[{UNSPACED}][{marks}]*"
+    spaced = rf"[^\W_{UNSPACED}]"
     return (
         re.compile(rf"({piled}{{16}}){piled}+"),
         re.compile(letter),

@@ -9,10 +9,13 @@ import pytest
 from onlearn.sdk import Rejected
 from onlearn_plugins.mail import tokens as groups
 from onlearn_plugins.mail.extractor import Mail
-from onlearn_plugins.mail.parts import normalised, without_unread
+from onlearn_plugins.mail.parts import normalised
 from onlearn_plugins.mail.reading import read_message
+from onlearn_plugins.mail.structure import without_unread
 
 MAIL = Mail(Mail.Settings())
+# It takes a header as it is, which shows what is made of each byte.
+FIRST = Mail(Mail.Settings(reading=1))
 PLAIN = b"From: ana@example.org\nSubject: Lunch\n\ttoday\n\nShall we meet at noon?\n"
 
 
@@ -58,7 +61,7 @@ def nested(levels):
         (
             b"Content-Type: text/html\n\n<style>p{}</style><p>Buy&nbsp;<a href='/x'>now</a><!-- no -->"
             b"<script src=s.js>run()</script><img src=i.gif>",
-            "Buy now /x s.js i.gif",
+            "Buy now /x i.gif",
         ),
         (multipart(b"\nsee this", attachment(100), b"\nbye"), "see this application/pdf bill.pdf bye"),
         (multipart(multipart(b"\none", b"\ntwo", boundary=b"cut2"), b"\nthree"), "one two three"),
@@ -72,8 +75,8 @@ def nested(levels):
         (b"Content-Type: text/plain; charset=no-such-thing\n\nstill read", "still read"),
         (b"\nna\xefve \xc3\xa9", "na\ufffdve é"),
         (b"Content-Type: text/plain\n\nna\xefve \xc3\xa9", "na\ufffdve é"),
-        (b"Content-Type: text/plain; charset=ascii\n\nna\xefve", "na\ufffdve"),
-        (multipart(b"Content-Type: image/gif; name*=idna''x\n\n", b"\nthe rest"), "the rest"),
+        (b"Content-Type: text/plain; charset=ascii\n\nna\xefve", "naïve"),
+        (multipart(b"Content-Type: image/gif; name*=idna''x\n\n", b"\nthe rest"), "image/gif the rest"),
     ],
 )
 def test_reads_what_a_person_would_see(raw, text):
@@ -86,13 +89,13 @@ def test_text_a_thousand_parts_deep_is_read():
 
 def test_badly_nested_html_does_not_multiply():
     # A browser reopens every unclosed tag in every paragraph.
-    html = b"<p>" + b"".join(b"<b src=%d>" % n for n in range(50)) + b"<p>x" * 50
+    html = b"<p>" + b"".join(b"<a href=%d><b id=%d>" % (n, n) for n in range(50)) + b"<p>x" * 50
     assert len(readable(b"Content-Type: text/html\n\n" + html).split()) == 100
 
 
 def test_groups_hold_words_pairs_and_grams_of_header_and_text_apart():
     counts = {group: [] for group in range(6)}
-    for _, count, group in features(b"a: b\n\na: b a: b"):
+    for _, count, group in features(b"a: b\n\na: b a: b", FIRST):
         counts[group].append(count)
     assert counts == {
         groups.HEADER_WORDS: [1, 1],
@@ -102,7 +105,7 @@ def test_groups_hold_words_pairs_and_grams_of_header_and_text_apart():
         groups.TEXT_PAIRS: [2, 1],
         groups.TEXT_GRAMS: [2, 1, 1, 1, 1],
     }
-    assert len({token for token, _, _ in features(b"a: b\n\na: b a: b")}) == 13
+    assert len({token for token, _, _ in features(b"a: b\n\na: b a: b", FIRST)}) == 13
 
 
 def test_counts_agree_with_counting_by_hand_up_to_the_limits():
@@ -141,9 +144,9 @@ def test_the_sender_is_the_address_however_it_is_written(field):
 
 def test_every_token_has_its_text():
     message = "To: b\n\nné c né".encode()
-    words = MAIL.words(message)
+    words = FIRST.words(message)
     named = {group: [] for group in range(6)}
-    for token, _, group in features(message):
+    for token, _, group in features(message, FIRST):
         named[group].append(words[token])
     assert named == {
         groups.HEADER_WORDS: ["header: To:", "header: b"],
@@ -163,7 +166,7 @@ def test_every_token_has_its_text():
 
 
 def test_hashes_stay_what_saved_models_expect():
-    assert [token for token, _, _ in features(b"a: b\n\na: b")] == [
+    assert [token for token, _, _ in features(b"a: b\n\na: b", FIRST)] == [
         0x332257AC0D33A28D,
         0x04F3A9158ED41E5A,
         0x230DC3B3646DFD9C,
@@ -194,8 +197,8 @@ def test_what_delivery_does_to_a_message_leaves_its_features(copy):
     assert features(copy) == features(PLAIN)
 
 
-def test_other_headers_and_a_verdict_quoted_in_the_body_do_count():
-    assert features(b"X-Spammer: me\n" + PLAIN) != features(PLAIN) != features(PLAIN + b"X-Spam-Flag: YES\n")
+def test_the_authors_fields_and_a_verdict_quoted_in_the_body_do_count():
+    assert features(b"X-Mailer: mine\n" + PLAIN) != features(PLAIN) != features(PLAIN + b"X-Spam-Flag: YES\n")
 
 
 AWKWARD = {
@@ -218,10 +221,11 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("kind", AWKWARD)
-def test_every_message_gives_features_and_the_same_once_reduced(kind):
+@pytest.mark.parametrize("mail", [MAIL, FIRST], ids=["present", "first"])
+def test_every_message_gives_features_and_the_same_once_reduced(kind, mail):
     message = AWKWARD[kind]()
-    assert features(MAIL.reduce(message)) == features(message) != []
-    assert MAIL.words(message).keys() == {token for token, _, _ in features(message)}
+    assert features(mail.reduce(message), mail) == features(message, mail) != []
+    assert mail.words(message).keys() == {token for token, _, _ in features(message, mail)}
 
 
 def test_a_huge_attachment_is_not_stored():
@@ -245,7 +249,7 @@ def test_a_message_with_nothing_to_drop_is_stored_as_it_came():
 def test_reducing_a_mangled_message_never_changes_its_features():
     rng = random.Random(2)
     forwarded = b"Content-Type: message/rfc822\n\n" + multipart(attachment(20), b"\nin", boundary=b"b")
-    lines = multipart(PLAIN, attachment(90), forwarded, encoded(b"text/html", b"<p>hi")).split(b"\n")
+    lines = multipart(PLAIN, attachment(200), forwarded, encoded(b"text/html", b"<p>hi")).split(b"\n")
     for _ in range(2_000):
         mangled = list(lines)
         for _ in range(rng.randint(1, 8)):

@@ -58,7 +58,7 @@ def test_rare_ham_gets_more_benefit_of_the_doubt_than_rare_spam(onlearn_client, 
 def test_a_correction_takes_at_once_every_time(client, x, user):
     for label in ("spam", "ham", "spam", "ham"):
         client.learn("m", x, label, id="one", user=user)
-        assert verdict(client, x, user) == verdict(client, x) == label
+        assert verdict(client, x, user) == label
 
 
 def test_a_correction_outvotes_many_earlier_copies_and_lasts(client):

@@ -1,0 +1,156 @@
+"""A message's leaves, in one pass.
+
+The `email` package reads each part's fields, but does not do the splitting: its parser recurses once
+per level, spends seconds on a large attachment, and does not say which bytes a part came from.
+"""
+
+import hashlib
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from email.message import Message
+from typing import Literal
+
+from onlearn_plugins.mail.charsets import decoded_words
+from onlearn_plugins.mail.parts import (
+    MAX_PARTS,
+    boundary_of,
+    content_fields,
+    delimiters_from,
+    end_of_reading,
+    header_at,
+    within_bounds,
+)
+
+Form = Literal["plain", "html", "message", "file"]
+# Per `multipart/alternative` round a part: which one it is, and which of its alternatives has the part.
+Choices = tuple[tuple[int, int], ...]
+
+# The bytes that are read of a part, and of all. HTML may begin with a large image or style.
+_BUDGETS = {"plain": 512 << 10, "html": 4 << 20, "message": 4 << 20, "file": 0}
+_WHOLE_BUDGET = 8 << 20
+_NESTED_CHOICES = 8
+_MESSAGE_TYPES = ("message/rfc822", "message/global")
+_PAGE_NAME = re.compile(r"\.[sx]?html?\s*\Z", re.IGNORECASE)
+_ENCODING = re.compile(r"base64|quoted-printable", re.IGNORECASE)
+_COMMENT = re.compile(r"\([^()]*\)")
+# What is stored in place of a file.
+_DIGEST_LINE = re.compile(rb"\s*-*sha256:([0-9a-f]{64})\s*")
+_WORTH_A_DIGEST = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Leaf:
+    """What is read of it is `message[start:read]`, and its body goes on to `end`."""
+
+    fields: Message
+    form: Form
+    name: str
+    choices: Choices
+    start: int
+    read: int
+    end: int
+
+
+@dataclass(slots=True)
+class _Multipart:
+    start: int
+    subtype: str
+    choices: Choices
+    parts: int = 0
+
+    def next_part(self) -> tuple[str, Choices]:
+        """Its default type, and its choices."""
+        self.parts += 1
+        if self.subtype == "alternative" and len(self.choices) < _NESTED_CHOICES:
+            return "text/plain", (*self.choices, (self.start, self.parts))
+        return "message/rfc822" if self.subtype == "digest" else "text/plain", self.choices
+
+
+def leaves(message: bytes) -> list[Leaf]:
+    message, dash_lines = within_bounds(message)
+    multiparts: dict[bytes, _Multipart] = {}
+    found: list[Leaf] = []
+    budget, start, default_type = _WHOLE_BUDGET, 1, "text/plain"
+    choices: Choices = ()
+    for _ in range(MAX_PARTS):
+        header, start = header_at(message, start)
+        fields = content_fields(header)
+        kind = (
+            _COMMENT.sub("", fields.get_content_type()).strip() if "content-type" in fields else default_type
+        )
+        if kind in _MESSAGE_TYPES and not encoding_of(fields):
+            default_type = "text/plain"
+            continue
+        own = boundary_of(fields) if kind.startswith("multipart/") else None
+        if own:
+            multiparts[own] = _Multipart(start, kind.partition("/")[2], choices)
+        delimiters = delimiters_from(dash_lines, multiparts, start)
+        line, boundary, closes = next(delimiters, (None, b"", False))
+        if boundary != own:
+            end = max(start, line.start()) if line else len(message)
+            form = _form(kind, name := _file_name(fields))
+            read = (
+                start if form == "file" else end_of_reading(message, start, end, min(budget, _BUDGETS[form]))
+            )
+            budget -= read - start
+            found.append(Leaf(fields, form, name, choices, start, read, end))
+        while closes:
+            line, boundary, closes = next(delimiters, (None, b"", False))
+        if line is None:
+            break
+        start, (default_type, choices) = line.end() + 1, multiparts[boundary].next_part()
+    return found
+
+
+def encoding_of(fields: Message) -> str:
+    """`base64`, `quoted-printable` or nothing."""
+    value = fields["content-transfer-encoding"]
+    found = value and _ENCODING.search(_COMMENT.sub("", value))
+    return found[0].lower() if found else ""
+
+
+def file_digest(message: bytes, leaf: Leaf) -> bytes:
+    """Nothing for a file without a body, which is how the first release stored each."""
+    body = message[leaf.start : leaf.end]
+    if stored := _DIGEST_LINE.fullmatch(body):
+        return stored[1]
+    content = body.translate(None, b" \t\n")
+    return hashlib.sha256(content).hexdigest().encode() if content else b""
+
+
+def without_unread(message: bytes) -> bytes:
+    """With a digest in place of each file, and less the text past the budget. It reads the same."""
+    parts = leaves(message)
+    message, _ = within_bounds(message)
+    pieces = []
+    kept = 0
+    for leaf in parts:
+        if leaf.form != "file":
+            # Text stays to the end of a line past the budget, so that it is cut at the same place again.
+            if (cut := message.find(b"\n", leaf.start + _BUDGETS[leaf.form] + 1, leaf.end)) >= 0:
+                pieces.append(message[kept:cut])
+                kept = leaf.end
+        elif leaf.end - leaf.start > _WORTH_A_DIGEST and (digest := file_digest(message, leaf)):
+            # Dashes may be all that ends the part's header.
+            dashes = b"--" if message.startswith(b"--", leaf.start) else b""
+            pieces.append(b"%s%ssha256:%s" % (message[kept : leaf.start], dashes, digest))
+            kept = leaf.end
+    return b"".join([*pieces, message[kept:]])
+
+
+def _form(kind: str, name: str) -> Form:
+    if kind in ("text/html", "application/xhtml+xml") or _PAGE_NAME.search(name):
+        return "html"
+    if kind in _MESSAGE_TYPES or name.lower().endswith(".eml"):
+        return "message"
+    # A multipart whose boundary never comes is shown as text by mail readers.
+    return "plain" if kind.startswith(("text/", "multipart/")) else "file"
+
+
+def _file_name(fields: Message) -> str:
+    # `email` raises for some malformed parameters, and takes long to find that there is no name.
+    with suppress(ValueError, TypeError):
+        if any("name" in value.lower() for value in fields.values()):
+            return decoded_words(fields.get_filename(""))
+    return ""
