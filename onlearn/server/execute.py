@@ -1,9 +1,10 @@
 """Runs requests in the engine, on whichever thread, and leaves each with its outcome."""
 
-from typing import Any, cast
+from typing import Any
 
 import structlog
 
+from onlearn.engine.history.mailboxes import with_mailbox
 from onlearn.engine.operations.handlers import HANDLERS
 from onlearn.engine.operations.learn import learn_each
 from onlearn.engine.runtime.context import NeedsWorker, RequestContext
@@ -37,7 +38,7 @@ def execute(engine: Engine, run: list[AdmittedRequest], on_serving_thread: bool)
 def _run(engine: Engine, pending: AdmittedRequest) -> Any:
     handler = HANDLERS[pending.request.op]
     if pending.verdict == "new":
-        return handler.run(engine, pending.request, pending.context)
+        return handler.run(engine, with_mailbox(engine, pending.request, pending.context), pending.context)
     if pending.verdict == "too_old":
         raise Conflict(
             f"this `once` number is over {ONCE_WINDOW} behind the client's latest, so its fate is unknown"
@@ -59,7 +60,8 @@ def _execute_together(engine: Engine, run: list[AdmittedRequest], on_serving_thr
     )
     context.further_onces = [each.context.once for each in run if each.context.once is not None]
     try:
-        replies = learn_each(engine, cast(list[LearnRequest], [each.request for each in run]), context)
+        requests: list[LearnRequest] = [with_mailbox(engine, each.request, context) for each in run]
+        replies = learn_each(engine, requests, context)
         for pending, reply in zip(run, replies, strict=True):
             pending.context.durable, pending.context.model = context.durable, context.model
             pending.outcome = _encoded(reply, pending)

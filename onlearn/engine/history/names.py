@@ -1,6 +1,7 @@
 """Finds the words and examples behind a model's hashes, for `explain` and `inspect`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from onlearn.store.errors import Damaged
 from onlearn.store.records import ModelRecord
 
 _RECENT_SAMPLES, _RECENT_BYTES = 15_000, 8 << 20
+_NAMED_MESSAGES = 150
 
 
 def names_in_sample(
@@ -29,7 +31,12 @@ def names_in_sample(
 
 def names_in_history(engine: Engine, writer: WriteAccess) -> Names:
     model, record, words = writer.committed_model(), writer.record, dict[int, str]()
-    for xs in _recent(engine, record):
+    recent: Iterable[Samples] = _recent(engine, record)
+    if model.reader.has_mailboxes:
+        # A message has thousands of tokens, and those that tell most are in many messages.
+        messages = [x for xs in recent for x in xs]
+        recent = [Random(0).sample(messages, min(len(messages), _NAMED_MESSAGES))]
+    for xs in recent:
         words |= model.reader.words(xs)
     return Names(words, example=lambda seq: _example(engine, record, int(seq), None, True))
 

@@ -21,6 +21,8 @@ class SeenFilter:
         self._bits = bytearray()
         self._senders: set[int] = set()
         self._lists_all_senders = True
+        # False in a snapshot from when the users of a model of mail were kept as they were spelled.
+        self.knows_mailboxes = True
 
     @property
     def memory(self) -> int:
@@ -55,12 +57,14 @@ class SeenFilter:
             "traces": np.frombuffer(bytes(self._bits), np.uint8),
             "senders": np.array(sorted(self._senders), np.int64),
             "lists_all_senders": self._lists_all_senders,
+            "knows_mailboxes": True,
         }
 
     def restore(self, state: Any) -> None:
         self._bits = bytearray(saved_array(state, "traces", np.uint8, None).tobytes())
         self._senders = set(saved_array(state, "senders", np.int64, None).tolist())
         self._lists_all_senders = state.get("lists_all_senders")
+        self.knows_mailboxes = "knows_mailboxes" in state
         require(len(self._bits) in (0, _BYTES) and type(self._lists_all_senders) is bool, "traces")
 
 

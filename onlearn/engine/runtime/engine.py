@@ -14,6 +14,7 @@ from onlearn.engine.runtime.transfers import Transfers
 from onlearn.protocol.errors import Conflict, TooLarge, UnknownModel
 from onlearn.protocol.limits import GIB, Limits
 from onlearn.sdk.registry import Registry
+from onlearn.store.records import Spec
 from onlearn.store.store import Store
 
 
@@ -37,6 +38,14 @@ class Engine:
         self.transfers = Transfers(store.folder, clock)
         # Held by whoever writes to several models, so that a swap cannot reverse their order meanwhile.
         self._several = threading.Lock()
+        # By model, the spellings of mailboxes under which nothing is stored any longer.
+        self.joined_spellings: set[tuple[int, str]] = set()
+        store.reader.has_mailboxes = self.has_mailboxes
+
+    def has_mailboxes(self, spec: Spec) -> bool:
+        """As a model's reader says, without loading the model."""
+        extractor = self.registry.extractors.get(spec.extractor.name)
+        return extractor is not None and extractor.sample_type == "message"
 
     def handle(self, name: str) -> ModelHandle:
         model = self.catalog.names.get(name)

@@ -37,6 +37,7 @@ def rebuild(
     """The model as of `until`, the end of a row, or else now. `limits` are for untrusted rows."""
     until = record.seq if until is None else until
     model = _from_snapshot(store, registry, record, until)
+    model.is_converted |= model.reader.has_mailboxes and not model.seen.knows_mailboxes
     if model.is_converted and model.seq > record.base:
         # It is taught its history again by today's rules, unless a part of that cannot be read.
         with suppress(Damaged, Unavailable):
