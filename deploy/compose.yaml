@@ -38,7 +38,7 @@ services:
     <<: *onlearn
     profiles: [mail]
     # Connections from the host come from the first address of this network.
-    command: [spamd, --listen, "0.0.0.0:7830", --allow, 172.29.83.0/24]
+    command: [spamd, --verdicts-on, "0.0.0.0:7830", --allow, 172.29.83.0/24, --teach-socket, /run/onlearn/teach.sock]
     networks: [mail]
     volumes: ["socket:/run/onlearn"]
     ports: ["127.0.0.1:783:7830"]

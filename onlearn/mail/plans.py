@@ -1,11 +1,11 @@
-"""The requests that judge, teach and take back a message. Each makes the model if there is none."""
+"""The requests that judge, teach and forget a message. The first two make the model if there is none."""
 
 from contextlib import suppress
 from typing import Any
 
 from onlearn.client.plans import Plan
 from onlearn.mail.message import as_sample, identity
-from onlearn.protocol.errors import Conflict, UnknownId, UnknownModel, Unsupported
+from onlearn.protocol.errors import Conflict, UnknownModel, Unsupported
 
 DEFAULT_MODEL = "mail"
 
@@ -40,17 +40,14 @@ def teach_plan(model: str, message: bytes, user: str | None, label: str) -> Plan
     return {"changed": not reply.get("duplicate")}
 
 
-def take_back_plan(model: str, message: bytes, user: str | None) -> Plan:
-    """Gives `changed`, which is false if there is no such lesson of `user`."""
-    id = identity(message)
+def forget_plan(model: str, message: bytes, user: str | None) -> Plan:
+    """Erases a lesson and its message. Gives `changed`, which is false if `user` has no such lesson."""
     try:
-        reply = yield {"op": "feedback", "model": model, "id": id, "y": None, "user": user}
-    except (UnknownId, UnknownModel):
+        reply = yield {"op": "forget", "model": model, "ids": [identity(message)], "user": user}
+    except UnknownModel:
         return {"changed": False}
-    except Unsupported:
-        reply = yield {"op": "forget", "model": model, "ids": [id], "user": user}
-        return {"changed": bool(reply.get("forgotten"))}
-    return {"changed": not reply.get("duplicate")}
+    # A repeat, whose first sending got no reply, has no count.
+    return {"changed": bool(reply.get("forgotten") or reply.get("duplicate"))}
 
 
 def _with_model(request: dict[str, Any]) -> Plan:

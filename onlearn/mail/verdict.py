@@ -30,6 +30,7 @@ class Verdict(NamedTuple):
     probability: float
     caution: str | None = None
     reasons: tuple[tuple[str, float], ...] = ()
+    threshold: float = THRESHOLD
 
     @property
     def is_spam(self) -> bool:
@@ -41,7 +42,7 @@ class Verdict(NamedTuple):
         return f"ONLEARN_{self.word.upper()}{',ONLEARN_UNDERTRAINED' if self.caution else ''}"
 
 
-def verdict_of(prediction: Mapping[str, Any]) -> Verdict:
+def verdict_of(prediction: Mapping[str, Any], threshold: float = THRESHOLD) -> Verdict:
     probabilities = dict(prediction.get("scores", ()))
     knows_both = all(label in probabilities for label in LABELS)
     probability = probabilities["spam"] if knows_both else 0.5
@@ -54,13 +55,15 @@ def verdict_of(prediction: Mapping[str, Any]) -> Verdict:
         odds = max(probability, 1 / _MAX_ODDS) / max(1 - probability, 1 / _MAX_ODDS)
         score = THRESHOLD * math.log(odds, _ODDS_AT_THRESHOLD)
         word = "spam" if score >= THRESHOLD else "ham" if score < 0 else "unsure"
+    if threshold != THRESHOLD:
+        word = "spam" if round(score, 6) >= threshold and not caution else "ham" if score < 0 else "unsure"
     # Exim compares the printed score with the threshold itself, so rounding must not carry it across.
-    low, high = (THRESHOLD, _MAX_SCORE) if word == "spam" else (-_MAX_SCORE, THRESHOLD - 0.1)
+    low, high = (threshold, _MAX_SCORE) if word == "spam" else (-_MAX_SCORE, threshold - 0.1)
     score = min(max(round(score, 1) or 0.0, low), high)
     sign = 1 if prediction.get("label") == "spam" else -1
     # A reason that is not text is a neighbour: somebody's mail, which no report may show.
     reasons = tuple((why, sign * pull) for why, pull in prediction.get("why", ()) if isinstance(why, str))
-    return Verdict(word, score, probability, caution, reasons)
+    return Verdict(word, score, probability, caution, reasons, threshold)
 
 
 def tagged(message: bytes, verdict: Verdict) -> bytes:
@@ -85,7 +88,7 @@ def _fields(verdict: Verdict) -> list[str]:
     fields = ["X-Spam-Flag: YES"] if verdict.is_spam else []
     fields += [
         f"X-Spam-Status: {'Yes' if verdict.is_spam else 'No'}, score={verdict.score:.1f} "
-        f"required={THRESHOLD:.1f} tests={verdict.symbols}",
+        f"required={verdict.threshold:.1f} tests={verdict.symbols}",
         f"X-Spam-Level: {'*' * min(int(verdict.score), _MAX_STARS)}",
         f"X-Spam-Checker-Version: onlearn {VERSION}",
         f"X-Bogosity: {verdict.word.capitalize()}, tests=onlearn, spamicity={verdict.probability:.6f}",

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from tests.support.daemons import ROOT
-from tests.support.mail import delivered, message
+from tests.support.mail import delivered, message, teach
 
 GUIDE = (ROOT / "docs/mail.md").read_text()
 
@@ -47,3 +47,12 @@ def test_every_event_of_the_gateway_is_listed():
     events = set(re.findall(r'log\.\w+\(\s*"(\w+)"', source))
     assert "mail_judged" in events
     assert [event for event in events if f"`{event}`" not in GUIDE] == []
+
+
+def test_upgrading_teaches_a_first_release_model_by_the_present_rules(onlearn, client):
+    client.create("mail", {"name": "mail", "reading": 1}, {"name": "spam", "trust": "full", "table_bits": 12})
+    teach(client, "mail")
+    shell(re.search(r"## Upgrading.*?```bash\n(.*?)```", GUIDE, re.S)[1])
+    about = client.describe("mail")
+    assert (about["extractor"]["reading"], about["learner"]["trust"], about["learned"]) == (2, "earned", 60)
+    assert (about["follows"], len(client.models()["models"])) == (None, 1)

@@ -10,7 +10,7 @@ import pytest
 from onlearn.io import mail
 from onlearn.io.errors import BadRow
 from onlearn.mail.message import identity
-from tests.support.mail import AWKWARD, delivered, message
+from tests.support.mail import AWKWARD, delivered, message, report
 
 MESSAGES = [message("ham", 1), message("ham", 2) + b"\nFrom here on\n>From there\n", message("ham", 3)]
 IDS = [identity(raw) for raw in MESSAGES]
@@ -150,3 +150,43 @@ def test_an_endless_message_names_its_place(monkeypatch):
         read("box", ENVELOPE + MESSAGES[0] + ENVELOPE + MESSAGES[0] + b"a\n" * 500)
     with pytest.raises(BadRow, match=r"^one: a message may have"):
         read("one", MESSAGES[0] + b"a\n" * 500)
+
+
+def dbox(*messages, notes=b""):
+    stored = (b"\1\2N          %016X\n%s\n\1\3\nR5f000000\n%s\n" % (len(raw), raw, notes) for raw in messages)
+    return b"2 M1e C5f000000\n" + b"".join(stored)
+
+
+def test_the_wrappers_of_sdbox_and_emlx_are_no_part_of_a_message():
+    raw = MESSAGES[0]
+    for saved in (dbox(raw), b'%-10d\n%s<?xml version="1.0"?>\n<plist/>\n' % (len(raw), raw)):
+        assert [sample.x for _, sample in read("u.1", saved)] == [raw]
+
+
+@pytest.mark.parametrize(
+    ("content", "way_out"),
+    [
+        (bytes(12) + b"\x62\x31\x05\0" + bytes(4000), "database.*teach from the mail itself"),
+        (b"SQLite format 3\0" + bytes(100), "database"),
+        (b"Dovecot-LZ4\r\x2a\x9b\xc5\0\1\0\0From: a", "LZ4.*doveadm backup"),
+        (b"CRYPTED\3\7\2\0\0", "encrypted.*doveadm backup"),
+        (dbox(b"CRYPTED\3\7\2\0\0"), "encrypted"),
+        (dbox(MESSAGES[0], notes=b"BINBOX\n"), "mdbox.*doveadm backup"),
+        (dbox(*MESSAGES), "mdbox"),
+        (dbox(MESSAGES[0])[:-30], "cut short"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary data.*export"),
+    ],
+    ids=range(9),
+)
+def test_what_is_no_message_is_refused_with_the_way_out(content, way_out):
+    with pytest.raises(BadRow, match=f"^file: .*{way_out}"):
+        read("file", content)
+
+
+def test_learn_can_take_the_messages_that_a_report_has_attached(onlearn, client):
+    client.create("mail", "mail")
+    Path("report.eml").write_bytes(report(*MESSAGES).replace(b"\n", b"\r\n"))
+    onlearn("learn", "mail", "report.eml", "--attached", "--as", "spam")
+    assert [lesson["id"] for lesson in client.history("mail")["samples"]] == IDS
+    with pytest.raises(BadRow, match="forward the message as an attachment"):
+        list(mail.read_attached(Path("inline.eml"), io.BytesIO(MESSAGES[0])))

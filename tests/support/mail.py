@@ -42,6 +42,15 @@ def with_attachment(size):
     )
 
 
+def report(first, *others):
+    """Some mail readers attach a message as it is, and others as a file."""
+    file = b"Content-Type: application/octet-stream; name=a.eml\nContent-Transfer-Encoding: base64\n\n"
+    parts = [b"\nSee this.", b"Content-Type: message/rfc822\n\n" + first]
+    parts += [file + base64.encodebytes(raw) for raw in others]
+    head = b"From: ana@example.org\nSubject: Fwd\nContent-Type: multipart/mixed; boundary=fwd\n\n"
+    return head + b"".join(b"--fwd\n%s\n" % part for part in parts) + b"--fwd--\n"
+
+
 AWKWARD = {
     "no body": b"Subject: nothing more\n",
     "one word": b"hello",

@@ -11,6 +11,7 @@ from typing import NamedTuple
 USERS = ("ana", "ben")
 PASSWORD = "rehearsal"
 
+_ENV = {**os.environ, "ONLEARN_ENDPOINT": "ipc:///run/onlearn/daemon.sock"}
 _GUIDE = Path("docs/mail.md").read_text()
 
 
@@ -20,12 +21,14 @@ class Setup(NamedTuple):
     flush: str | None
     per_recipient: bool = True
     login: str = "{}"
+    # The guide's heading for the filter that onlearn stands beside.
+    beside: str | None = None
 
 
 def shell(script: str) -> str:
     # Not a pipe, which the servers that the script starts would keep open.
     with Path("/var/log/rehearsal").open("w+") as output:
-        status = subprocess.run(["sh", "-ec", script], stdout=output, stderr=output).returncode
+        status = subprocess.run(["sh", "-ec", script], stdout=output, stderr=output, env=_ENV).returncode
         output.seek(0)
         assert status == 0, f"{script}\n{output.read()}"
         return output.read()
@@ -42,8 +45,15 @@ def start_unit(name: str) -> subprocess.Popen[bytes]:
     unit = Path(f"/etc/systemd/system/{name}.service").read_text()
     (command,) = re.findall(r"(?m)^ExecStart=(.*)", unit)
     env = {**os.environ, **dict(re.findall(r"(?m)^Environment=(ONLEARN_\w+)=(.*)", unit))}
+    settings = dict(re.findall(r"(?m)^(\w+)=-?(.*)", unit))
+    if (file := Path(settings.get("EnvironmentFile", "/"))).is_file():
+        env.update(line.split("=", 1) for line in file.read_text().split())
+    group = settings.get("Group", "onlearn")
+    for kind, parent in (("Runtime", "/run"), ("State", "/var/lib")):
+        mode, folder = settings[f"{kind}DirectoryMode"], settings[f"{kind}Directory"]
+        shell(f"install -d -g {group} -m {mode} {parent}/{folder}")
     with Path(f"/var/log/{name}.log").open("w") as log:
-        return subprocess.Popen(shlex.split(command), env=env, stderr=log)
+        return subprocess.Popen(shlex.split(command), env=env, stderr=log, group=group)
 
 
 def prepare() -> None:
@@ -54,6 +64,11 @@ def prepare() -> None:
     Path("/etc/dovecot/local.conf").write_text(
         "listen = 127.0.0.1\nssl = no\nlog_path = /var/log/dovecot.log\nmail_location = maildir:~/Maildir\n"
     )
+    with Path("/etc/dovecot/local.conf").open("a") as site:
+        # Names that the script does not know, so that only their special use can tell.
+        site.write("namespace inbox {\nmailbox Eimer {\nspecial_use = \\Trash\n}\n")
+        site.write("mailbox Werbung {\nspecial_use = \\Junk\n}\n}\n")
+        site.write("service auth {\nunix_listener smtp-auth {\nmode = 0666\n}\n}\n")
     shell("rm /etc/dovecot/conf.d/10-ssl.conf; install -m 666 /dev/null /var/log/dovecot.log")
     follow("Install")
     follow("Dovecot")
@@ -72,7 +87,42 @@ def _postfix(*settings: str) -> None:
 
 def _postfix_system() -> None:
     follow("System users")
-    _postfix()
+    follow("Ham from answered mail")
+    follow("A reporting address")
+    _postfix(
+        "smtpd_sasl_auth_enable = yes",
+        "smtpd_sasl_type = dovecot",
+        "smtpd_sasl_path = /run/dovecot/smtp-auth",
+    )
+
+
+def _postfix_rspamd() -> None:
+    local = Path("/etc/rspamd/local.d")
+    for module in Path("/etc/rspamd/modules.d").glob("*.conf"):
+        (local / module.name).write_text("enabled = false;\n")
+    # No check that asks the network, and none that would add to the scores.
+    (local / "options.inc").write_text(
+        'filters = "";\ndns { nameserver = ["127.0.0.1"]; }\n'
+        "disable_hyperscan = true;\ndisable_monitoring = true;\n"
+    )
+    # In files, so that it needs no Redis.
+    Path("/etc/rspamd/statistic.conf").write_text(
+        'classifier "bayes" {\ntokenizer { name = "osb"; }\nbackend = "sqlite3";\nmin_tokens = 1;\n'
+        'cache { path = "/var/lib/rspamd/learned"; }\n'
+        'statfile { symbol = "BAYES_SPAM"; spam = true; path = "/var/lib/rspamd/spam"; }\n'
+        'statfile { symbol = "BAYES_HAM"; spam = false; path = "/var/lib/rspamd/ham"; }\n}\n'
+    )
+    shell("sed -i \"s/^local name_part = 'addr'/local name_part = 'user'/\" /etc/rspamd/onlearn.lua")
+    shell("install -d -o _rspamd /run/rspamd; rspamd -u _rspamd -g _rspamd")
+    _postfix("smtpd_milters = inet:127.0.0.1:11332", "mailbox_command = /usr/lib/dovecot/dovecot-lda")
+
+
+def _postfix_spamassassin() -> None:
+    Path("/etc/spamassassin/site.cf").write_text(
+        "dns_available no\nreport_safe 0\nrequired_score 4\nbayes_auto_learn 0\n"
+    )
+    shell("spamd --local --daemonize --max-children 1 --listen 127.0.0.1 --syslog /var/log/spamd.log")
+    _postfix("mailbox_command = /usr/bin/spamc -e /usr/lib/dovecot/dovecot-lda")
 
 
 def _postfix_virtual() -> None:
@@ -138,6 +188,8 @@ SETUPS = {
     "postfix-maildrop": Setup(
         _postfix_with_recipe("maildrop", "mailfilter", 'DEFAULT="$HOME/Maildir/"'), "postqueue -f"
     ),
+    "postfix-rspamd": Setup(_postfix_rspamd, None, beside="rspamd"),
+    "postfix-spamassassin": Setup(_postfix_spamassassin, None, beside="SpamAssassin"),
     "exim-delivery": Setup(_exim("At delivery"), "exim4 -qff"),
     "exim-smtp": Setup(_exim("During SMTP"), None, per_recipient=False),
 }

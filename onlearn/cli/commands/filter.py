@@ -5,18 +5,21 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
 
 from onlearn.cli.failures import Failure, reported
+from onlearn.cli.mail_options import threshold_options
 from onlearn.cli.options import connected
 from onlearn.cli.output import Output
 from onlearn.client.plans import carry_out
 from onlearn.client.sync import Client
 from onlearn.mail.message import without_verdicts
 from onlearn.mail.plans import DEFAULT_MODEL, judge_plan
-from onlearn.mail.verdict import THRESHOLD, tagged, verdict_of
+from onlearn.mail.thresholds import Thresholds
+from onlearn.mail.verdict import tagged, verdict_of
 from onlearn.protocol.errors import OnlearnError
 
 _STATUS = {"spam": 0, "ham": 1, "unsure": 2}
@@ -56,9 +59,17 @@ class _Filter(click.Command):
 @click.option("--user", metavar="USER", help="The recipient, whose own lessons count most.")
 @click.option("-p", "--passthrough", is_flag=True, help="Print the message, with the verdict in its header.")
 @click.option("-e", "--embed", is_flag=True, help="Exit with 0 for any verdict, and with 75 for an error.")
+@threshold_options
 @connected
 def filter_command(
-    client: Client, output: Output, model: str, user: str | None, passthrough: bool, embed: bool
+    client: Client,
+    output: Output,
+    model: str,
+    user: str | None,
+    passthrough: bool,
+    embed: bool,
+    threshold: float,
+    thresholds: Path | None,
 ) -> None:
     """Judge the mail message on standard input.
 
@@ -68,7 +79,8 @@ def filter_command(
         raise Failure("standard input is closed; pipe a message in")
     message = sys.stdin.buffer.read()
     try:
-        verdict = verdict_of(carry_out(judge_plan(model, message, user or None), client.request))
+        required = Thresholds(threshold, thresholds).of(user)
+        verdict = verdict_of(carry_out(judge_plan(model, message, user or None), client.request), required)
     except OnlearnError:
         # A pipeline that ignores the status then delivers the message unjudged, rather than nothing.
         if passthrough:
@@ -78,7 +90,7 @@ def filter_command(
         _write(tagged(message, verdict))
     else:
         fields = {"verdict": verdict.word, "score": verdict.score, "caution": verdict.caution}
-        sentence = f"{verdict.word} {verdict.score:.1f}/{THRESHOLD:.1f} {verdict.caution or ''}"
+        sentence = f"{verdict.word} {verdict.score:.1f}/{verdict.threshold:.1f} {verdict.caution or ''}"
         output.result(fields, sentence.strip())
     sys.exit(0 if embed else _STATUS[verdict.word])
 

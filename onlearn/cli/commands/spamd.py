@@ -10,9 +10,13 @@ from pathlib import Path
 import click
 
 from onlearn._refusal import Refused
+from onlearn.cli.mail_options import threshold_options
 from onlearn.cli.options import connect_option, key_option, open_client, wait_option
 from onlearn.mail.plans import DEFAULT_MODEL
+from onlearn.mail.thresholds import Thresholds
 from onlearn.protocol.sizes import parse_size
+
+_PATH = click.Path(path_type=Path)
 
 
 def _size(text: str) -> int:
@@ -31,11 +35,11 @@ def _address(text: str) -> tuple[str, int] | Path:
     return found[1] or found[2], int(found[3])
 
 
-def _loopback() -> list[str]:
+def _loopback() -> list[tuple[str, int]]:
     """spamc tries IPv6 first, and logs an error for every message if nothing listens there."""
     with suppress(OSError), socket.create_server(("::1", 0), family=socket.AF_INET6):
-        return ["127.0.0.1:783", "[::1]:783"]
-    return ["127.0.0.1:783"]
+        return [("127.0.0.1", 783), ("::1", 783)]
+    return [("127.0.0.1", 783)]
 
 
 def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
@@ -51,10 +55,28 @@ def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
     metavar="HOST:PORT",
     type=_address,
     multiple=True,
-    default=_loopback,
-    show_default="127.0.0.1:783 and [::1]:783",
-    help="Or the path of a Unix socket; may be repeated.",
+    help="Or the path of a Unix socket; may be repeated. Its clients can teach as any user.",
 )
+@click.option(
+    "--verdicts-on",
+    envvar="SPAMD_VERDICTS_ON",
+    metavar="HOST:PORT",
+    type=_address,
+    multiple=True,
+    help="As --listen, but with no lessons and no words in reports.  "
+    "[default: 127.0.0.1:783 and [::1]:783, without --listen]",
+)
+@click.option("--teach-socket", type=_PATH, help="Also listen on this Unix socket, which takes lessons.")
+@click.option(
+    "--report-socket", type=_PATH, help="As --teach-socket, but it teaches a mail's attached messages."
+)
+@click.option(
+    "--spool",
+    metavar="FOLDER",
+    type=_PATH,
+    help="Teach the lessons that wait here.",
+)
+@threshold_options
 @click.option("--model", metavar="NAME", default=DEFAULT_MODEL, show_default=True, help="Made if need be.")
 @click.option(
     "--allow",
@@ -78,6 +100,12 @@ def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
 @wait_option
 def spamd_command(
     listen: tuple[tuple[str, int] | Path, ...],
+    verdicts_on: tuple[tuple[str, int] | Path, ...],
+    teach_socket: Path | None,
+    report_socket: Path | None,
+    spool: Path | None,
+    threshold: float,
+    thresholds: Path | None,
     model: str,
     allow: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...],
     no_tell: bool,
@@ -88,7 +116,13 @@ def spamd_command(
     wait: float,
 ) -> None:
     """Filter mail for spamc, Exim and other clients of SpamAssassin."""
-    client = open_client(connect, key_file, wait)
+    if no_tell and (teach_socket or report_socket or spool):
+        raise click.UsageError(
+            "--no-tell would refuse every lesson; leave it out, since --verdicts-on takes none"
+        )
+    if spool and not spool.is_dir():
+        raise click.BadParameter(f"there is no folder {spool}", param_hint="--spool")
+    client, required = open_client(connect, key_file, wait), Thresholds(threshold, thresholds)
 
     # Here, so that `--help` stays quick, and logs are set up before anything can write one.
     import structlog
@@ -96,13 +130,23 @@ def spamd_command(
     from onlearn.server.logging.setup import configure_logs
 
     repeats = configure_logs()
+    from onlearn.gateways.spamd.answering import Answerer, Door
     from onlearn.gateways.spamd.gateway import LOOPBACK, SpamdSettings
-    from onlearn.gateways.spamd.running import run
+    from onlearn.gateways.spamd.running import Address, run
+    from onlearn.gateways.spamd.spool import LessonSpool
 
-    settings = SpamdSettings(model, (*LOOPBACK, *allow), not no_tell, max_size, timeout)
+    doors: list[tuple[Address, Door]] = [(address, Door.PRIVATE) for address in listen]
+    doors += [(address, Door.PUBLIC) for address in (verdicts_on if verdicts_on or listen else _loopback())]
+    doors += [
+        (path, door) for path, door in ((teach_socket, Door.PRIVATE), (report_socket, Door.REPORTS)) if path
+    ]
+    answerer = Answerer(
+        client, model, required, LessonSpool(spool, client, model, max_size) if spool else None
+    )
+    settings = SpamdSettings((*LOOPBACK, *allow), not no_tell, max_size, timeout)
     try:
         with client:
-            run(client, listen, settings, repeats.report)
+            run(answerer, doors, settings, repeats.report)
     except Refused as refusal:
         structlog.get_logger().error("start_refused", cause=str(refusal))
         sys.exit(1)

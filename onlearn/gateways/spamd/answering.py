@@ -1,46 +1,78 @@
 """Answers one request by asking the daemon."""
 
+from dataclasses import dataclass
+from enum import Enum, auto
+
 import structlog
 
 from onlearn.client.plans import carry_out
 from onlearn.client.sync import Client
 from onlearn.gateways.spamd import replies
 from onlearn.gateways.spamd.requests import Head, Refusal, Status
-from onlearn.mail.plans import judge_plan, take_back_plan, teach_plan
+from onlearn.gateways.spamd.spool import LessonSpool
+from onlearn.mail.plans import forget_plan, judge_plan, teach_plan
+from onlearn.mail.reports import NOTHING_ATTACHED, attached_messages
+from onlearn.mail.thresholds import Thresholds
 from onlearn.mail.verdict import verdict_of
 from onlearn.protocol.errors import OnlearnError, TooLarge
 
 log = structlog.get_logger()
 
 
-def answer(client: Client, model: str, head: Head, message: bytes) -> bytes:
-    """Waits for the daemon, so it runs on a thread."""
-    try:
-        if head.verb == "PING":
-            client.ping()
-            return replies.PONG
-        return (_tell if head.verb == "TELL" else _judge)(client, model, head, message)
-    except TooLarge as error:
-        raise Refusal(Status.EX_DATAERR, error.message) from error
-    except OnlearnError as error:
-        # The rest is for an operator to mend, and the mail should wait for that.
-        raise Refusal(Status.EX_TEMPFAIL, error.message) from error
+class Door(Enum):
+    """What the clients of a listener may do. The protocol has no passwords, so they can name any user."""
+
+    # Verdicts only: no lessons, and no words in a report, since those show what users have taught.
+    PUBLIC = auto()
+    PRIVATE = auto()
+    # As private, but a lesson is about the messages that the mail has attached.
+    REPORTS = auto()
 
 
-def _judge(client: Client, model: str, head: Head, message: bytes) -> bytes:
-    plan = judge_plan(model, message, head.user, explain=head.verb.startswith("REPORT"))
-    verdict = verdict_of(carry_out(plan, client.request))
-    log.info("mail_judged", verb=head.verb, verdict=verdict.word, score=verdict.score, size=len(message))
-    return replies.judged(head, message, verdict)
+@dataclass(frozen=True, slots=True)
+class Answerer:
+    client: Client
+    model: str
+    thresholds: Thresholds
+    spool: LessonSpool | None
 
+    def answer(self, door: Door, head: Head, message: bytes) -> bytes:
+        """Waits for the daemon, so it runs on a thread."""
+        try:
+            if head.verb == "PING":
+                self.client.ping()
+                return replies.PONG
+            return (self._tell if head.verb == "TELL" else self._judge)(door, head, message)
+        except TooLarge as error:
+            raise Refusal(Status.EX_DATAERR, error.message) from error
+        except OnlearnError as error:
+            # The rest is for an operator to mend, and the mail should wait for that.
+            raise Refusal(Status.EX_TEMPFAIL, error.message) from error
 
-def _tell(client: Client, model: str, head: Head, message: bytes) -> bytes:
-    if head.label:
-        plan = teach_plan(model, message, head.user, head.label)
-    elif head.takes_back:
-        plan = take_back_plan(model, message, head.user)
-    else:
-        return replies.told(head, changed=False)
-    changed = carry_out(plan, client.request)["changed"]
-    log.info("mail_taught", label=head.label, changed=changed, size=len(message))
-    return replies.told(head, changed)
+    def _judge(self, door: Door, head: Head, message: bytes) -> bytes:
+        explain = head.verb.startswith("REPORT") and door is not Door.PUBLIC
+        prediction = carry_out(judge_plan(self.model, message, head.user, explain), self.client.request)
+        verdict = verdict_of(prediction, self.thresholds.of(head.user))
+        log.info("mail_judged", verb=head.verb, verdict=verdict.word, score=verdict.score, size=len(message))
+        return replies.judged(head, message, verdict)
+
+    def _tell(self, door: Door, head: Head, message: bytes) -> bytes:
+        if not (head.label or head.takes_back):
+            return replies.told(head, changed=False)
+        messages = attached_messages(message) if door is Door.REPORTS else [message]
+        if not messages:
+            raise Refusal(Status.EX_DATAERR, NOTHING_ATTACHED)
+        # This may correct one that still waits.
+        if self.spool:
+            self.spool.deliver()
+        changes = [self._teach(head, each) for each in messages]
+        return replies.told(head, any(changes))
+
+    def _teach(self, head: Head, message: bytes) -> bool:
+        if head.label:
+            plan = teach_plan(self.model, message, head.user, head.label)
+        else:
+            plan = forget_plan(self.model, message, head.user)
+        changed = bool(carry_out(plan, self.client.request)["changed"])
+        log.info("mail_taught", label=head.label, changed=changed, size=len(message))
+        return changed

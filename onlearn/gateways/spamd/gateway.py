@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 import structlog
 
-from onlearn.client.sync import Client
 from onlearn.gateways.spamd import replies
-from onlearn.gateways.spamd.answering import answer
+from onlearn.gateways.spamd.answering import Answerer, Door
 from onlearn.gateways.spamd.requests import PIECE_BYTES, Head, Refusal, Status, check_size, parse_head, unpack
 from onlearn.gateways.spamd.room import Room, Seat
 
@@ -31,7 +30,6 @@ _LINGER_SECONDS = 2
 
 @dataclass(frozen=True, slots=True)
 class SpamdSettings:
-    model: str
     networks: tuple[Network, ...]
     tell: bool
     max_size: int
@@ -39,16 +37,16 @@ class SpamdSettings:
 
 
 class Gateway:
-    def __init__(self, client: Client, settings: SpamdSettings) -> None:
-        self._client, self._settings = client, settings
+    def __init__(self, answerer: Answerer, settings: SpamdSettings) -> None:
+        self._answerer, self._settings = answerer, settings
         self._room = Room(_CONNECTIONS, _LARGEST_AT_ONCE * max(settings.max_size, PIECE_BYTES))
         # Apart, since lessons wait for the disk, and mail must not wait for them.
         self._judging = ThreadPoolExecutor(_JUDGING_THREADS)
         self._teaching = ThreadPoolExecutor(_TEACHING_THREADS)
         self._connections: set[asyncio.Task[None]] = set()
 
-    def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connection = asyncio.create_task(self._serve(reader, writer))
+    def accept(self, door: Door, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connection = asyncio.create_task(self._serve(door, reader, writer))
         self._connections.add(connection)
         connection.add_done_callback(self._connections.discard)
 
@@ -61,7 +59,7 @@ class Gateway:
         for threads in (self._judging, self._teaching):
             threads.shutdown(cancel_futures=True)
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve(self, door: Door, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         # A Unix socket's peer has no address. The socket's permissions have let it in.
         address = writer.get_extra_info("peername")
         peer = address[0] if isinstance(address, tuple) else None
@@ -69,7 +67,7 @@ class Gateway:
             if address is None or not (peer is None or self._admits(peer)):
                 raise Refusal(Status.EX_NOPERM, "this address is not allowed; name its network in --allow")
             with self._room.seat() as seat:
-                reply = await self._reply(seat, reader, peer)
+                reply = await self._reply(door, seat, reader, peer)
                 await self._send(seat, reader, writer, reply)
         except Refusal as refusal:
             writer.write(_refused(refusal, peer))
@@ -82,10 +80,10 @@ class Gateway:
     def _admits(self, peer: str) -> bool:
         return any(ipaddress.ip_address(peer) in network for network in self._settings.networks)
 
-    async def _reply(self, seat: Seat, reader: asyncio.StreamReader, peer: str | None) -> bytes:
+    async def _reply(self, door: Door, seat: Seat, reader: asyncio.StreamReader, peer: str | None) -> bytes:
         try:
-            request = await self._receive(seat, reader)
-            return await self._answer(*request) if request else b""
+            request = await self._receive(door, seat, reader)
+            return await self._answer(door, *request) if request else b""
         except Refusal as refusal:
             return _refused(refusal, peer)
         except ConnectionError:
@@ -94,7 +92,9 @@ class Gateway:
             log.exception("spamd_failed")
             return replies.refused(Refusal(Status.EX_TEMPFAIL, "the gateway has a bug; see its log"))
 
-    async def _receive(self, seat: Seat, reader: asyncio.StreamReader) -> tuple[Head, bytes] | None:
+    async def _receive(
+        self, door: Door, seat: Seat, reader: asyncio.StreamReader
+    ) -> tuple[Head, bytes] | None:
         """None if there is nothing to answer."""
         max_size, timeout = self._settings.max_size, self._settings.timeout
         data = bytearray()
@@ -118,6 +118,11 @@ class Gateway:
                     return (head, b"") if head.verb == "PING" else None
                 if head.verb == "TELL" and not self._settings.tell:
                     raise Refusal(Status.EX_UNAVAILABLE, "TELL is turned off by --no-tell")
+                if head.verb == "TELL" and door is Door.PUBLIC:
+                    raise Refusal(
+                        Status.EX_NOPERM,
+                        "this address gives only verdicts; teach through --teach-socket or --listen",
+                    )
                 del data[: head.start]
                 while (head.length is None or len(data) < head.length) and await read_more():
                     if head.length is None:
@@ -134,9 +139,9 @@ class Gateway:
                 await asyncio.sleep(0)
         return head, b"".join(pieces)
 
-    async def _answer(self, head: Head, message: bytes) -> bytes:
+    async def _answer(self, door: Door, head: Head, message: bytes) -> bytes:
         threads = self._teaching if head.verb == "TELL" else self._judging
-        work = threads.submit(answer, self._client, self._settings.model, head, message)
+        work = threads.submit(self._answerer.answer, door, head, message)
         try:
             return await asyncio.wait_for(asyncio.wrap_future(work), _DAEMON_SECONDS)
         except TimeoutError:

@@ -3,7 +3,7 @@
 import re
 
 from onlearn.gateways.spamd.requests import Head, Refusal
-from onlearn.mail.verdict import THRESHOLD, Verdict, printable, tagged
+from onlearn.mail.verdict import Verdict, printable, tagged
 
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 
@@ -24,7 +24,7 @@ def told(head: Head, changed: bool) -> bytes:
 
 
 def judged(head: Head, message: bytes, verdict: Verdict) -> bytes:
-    summary = f"Spam: {verdict.is_spam} ; {verdict.score:.1f} / {THRESHOLD:.1f}"
+    summary = f"Spam: {verdict.is_spam} ; {verdict.score:.1f} / {verdict.threshold:.1f}"
     if head.verb == "CHECK":
         return _reply([summary], b"")
     body = _body(head, message, verdict)
@@ -54,7 +54,7 @@ def _body(head: Head, message: bytes, verdict: Verdict) -> bytes:
 
 def _report(verdict: Verdict) -> str:
     """Exim copies this into a header field, and the words are the sender's."""
-    lines = [f"onlearn: {verdict.word}, score {verdict.score:.1f} ({THRESHOLD:.1f} is spam)"]
+    lines = [f"onlearn: {verdict.word}, score {verdict.score:.1f} ({verdict.threshold:.1f} is spam)"]
     if verdict.caution:
         lines.append(printable(verdict.caution, 900))
     if verdict.reasons:

@@ -5,14 +5,15 @@ import os
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import structlog
 
 from onlearn._refusal import Refused
 from onlearn.client.plans import carry_out
-from onlearn.client.sync import Client
 from onlearn.gateways.lifetime import reassure_systemd, stop_signal
+from onlearn.gateways.spamd.answering import Answerer, Door
 from onlearn.gateways.spamd.gateway import Gateway, SpamdSettings
 from onlearn.mail.plans import ready_plan
 from onlearn.protocol.errors import OnlearnError
@@ -22,38 +23,65 @@ log = structlog.get_logger()
 Address = tuple[str, int] | Path
 
 _BACKLOG = 256
-_REPORT_SECONDS = 60
+_REPORT_SECONDS, _CHORE_SECONDS = 60, 2
 
 
 def run(
-    client: Client, addresses: Sequence[Address], settings: SpamdSettings, report: Callable[[], None]
+    answerer: Answerer,
+    doors: Sequence[tuple[Address, Door]],
+    settings: SpamdSettings,
+    report: Callable[[], None],
 ) -> None:
     """`report` logs the warnings that were held back as repeats."""
     with ExitStack() as stack:
-        listeners = [stack.enter_context(_listen(address)) for address in addresses]
-        for path in (address for address in addresses if isinstance(address, Path)):
+        listeners = {stack.enter_context(_listen(address)): door for address, door in doors}
+        for path in (address for address, _ in doors if isinstance(address, Path)):
             stack.callback(path.unlink, missing_ok=True)
-        asyncio.run(_serve(client, listeners, settings, report))
+        asyncio.run(_serve(answerer, listeners, settings, report))
     log.info("stopped")
 
 
 async def _serve(
-    client: Client, listeners: list[socket.socket], settings: SpamdSettings, report: Callable[[], None]
+    answerer: Answerer,
+    listeners: dict[socket.socket, Door],
+    settings: SpamdSettings,
+    report: Callable[[], None],
 ) -> None:
     stop = stop_signal()
-    gateway = Gateway(client, settings)
-    servers = [await asyncio.start_server(gateway.accept, sock=each, backlog=_BACKLOG) for each in listeners]
+    gateway = Gateway(answerer, settings)
+    servers = [
+        await asyncio.start_server(partial(gateway.accept, door), sock=listener, backlog=_BACKLOG)
+        for listener, door in listeners.items()
+    ]
     try:
-        await asyncio.to_thread(carry_out, ready_plan(settings.model), client.request)
+        about = await asyncio.to_thread(carry_out, ready_plan(answerer.model), answerer.client.request)
+        if about["extractor"].get("reading") == 1:
+            log.warning(
+                "mail_model_outdated",
+                cause="it keeps the first release's rules; see Upgrading in the mail guide",
+            )
     except OnlearnError as error:
         # The daemon may start after us. Every request tries again.
         log.warning("spamd_waiting", cause=error.message)
-    log.info("ready", listen=[_name(each.getsockname()) for each in listeners], model=settings.model)
-    await asyncio.gather(reassure_systemd(stop), _keep_reporting(report, stop))
+    log.info("ready", listen=[_name(each.getsockname()) for each in listeners], model=answerer.model)
+    chores = [answerer.thresholds.refresh, *([answerer.spool.deliver] if answerer.spool else [])]
+    await asyncio.gather(
+        reassure_systemd(stop), _keep_reporting(report, stop), *(_repeat(chore, stop) for chore in chores)
+    )
     log.info("stopping")
     for server in servers:
         server.close()
     await gateway.close()
+
+
+async def _repeat(chore: Callable[[], None], stop: asyncio.Event) -> None:
+    while not stop.is_set():
+        try:
+            await asyncio.to_thread(chore)
+        except (OnlearnError, OSError) as error:
+            log.warning("spamd_chore_failed", cause=str(error))
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), _CHORE_SECONDS)
 
 
 async def _keep_reporting(report: Callable[[], None], stop: asyncio.Event) -> None:

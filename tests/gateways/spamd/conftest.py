@@ -17,7 +17,13 @@ class Spamd:
 
     def __init__(self, endpoint, log, *arguments):
         self.log = log
-        command = ["spamd", "--connect", endpoint, "--listen", "127.0.0.1:0", *arguments]
+        command = [
+            "spamd",
+            "--connect",
+            endpoint,
+            *([] if "--verdicts-on" in arguments else ["--listen", "127.0.0.1:0"]),
+            *arguments,
+        ]
         with log.open("wb") as file:
             self.process = subprocess.Popen([sys.executable, "-m", "onlearn", *command], stderr=file)
 

@@ -11,10 +11,13 @@ import subprocess
 import sys
 import zlib
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
+from onlearn.gateways.spamd.answering import Answerer, Door
 from onlearn.gateways.spamd.gateway import Gateway, SpamdSettings
+from onlearn.mail.thresholds import Thresholds
 from tests.support.daemons import eventually
 from tests.support.mail import message
 
@@ -146,9 +149,9 @@ def test_a_repeated_refusal_is_logged_once_and_counted(start):
 
 def test_only_the_allowed_networks_are_served(onlearn_client, logs):
     async def ping_from(*sources):
-        settings = SpamdSettings("mail", (ipaddress.ip_network("127.0.1.0/24"),), True, 1000, 30)
-        gateway = Gateway(onlearn_client, settings)
-        async with await asyncio.start_server(gateway.accept, "127.0.0.1", 0) as server:
+        settings = SpamdSettings((ipaddress.ip_network("127.0.1.0/24"),), True, 1000, 30)
+        gateway = Gateway(Answerer(onlearn_client, "mail", Thresholds(), None), settings)
+        async with await asyncio.start_server(partial(gateway.accept, Door.PUBLIC), "127.0.0.1", 0) as server:
             for source in sources:
                 address = server.sockets[0].getsockname()
                 reader, writer = await asyncio.open_connection(*address, local_addr=(source, 0))
@@ -177,11 +180,19 @@ def test_a_bad_or_taken_address_is_explained(onlearn_daemon):
         assert re.match(r"1 .*already in use", spamd("--listen", f"127.0.0.1:{taken.getsockname()[1]}"))
 
 
+TELLING = r"""
+import socket
+with socket.create_connection(("127.0.0.1", 783)) as gateway:
+    gateway.sendall(b"TELL SPAMC/1.5\r\nSet: local\r\nMessage-class: spam\r\nContent-length: 1\r\n\r\nx")
+    print(gateway.recv(999).decode())
+"""
+
+
 @pytest.mark.parametrize(
     ("setup", "expected"),
     [("true", ["127.0.0.1:783", "[::1]:783"]), ("ip address del ::1/128 dev lo", ["127.0.0.1:783"])],
 )
-def test_by_default_it_listens_on_each_loopback_that_there_is(
+def test_by_default_it_listens_on_each_loopback_and_takes_no_lessons(
     onlearn_daemon, onlearn_client, setup, expected
 ):
     alone = [
@@ -198,5 +209,8 @@ def test_by_default_it_listens_on_each_loopback_that_there_is(
     command = [*alone, sys.executable, "-m", "onlearn", "spamd", "--connect", onlearn_daemon.endpoint]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         first = process.stderr.readline()
+        inside = ["nsenter", "--target", str(process.pid), "--user", "--net", "--preserve-credentials"]
+        told = subprocess.run([*inside, sys.executable, "-c", TELLING], capture_output=True)
         process.kill()
     assert json.loads(first)["listen"] == expected
+    assert told.stdout.startswith(b"SPAMD/1.1 77 "), told

@@ -60,10 +60,21 @@ def test_tell_learns_corrects_and_takes_back_any_copy_of_a_message(spamd, onlear
     assert tell(spamd, spamd.spamc(HAM).stdout, "ham") == CHANGED
     assert not is_spam(spamd, HAM)
     assert tell(spamd, HAM, "forget", user="ben") == UNCHANGED
+    assert [lesson["y"] for lesson in onlearn_client.history("mail", user="ana")["samples"]] == [
+        "spam",
+        "ham",
+    ]
     assert [tell(spamd, delivered(HAM), "forget"), tell(spamd, HAM, "forget")] == [CHANGED, UNCHANGED]
-    lessons = onlearn_client.history("mail", user="ana")["samples"]
-    assert [lesson["y"] for lesson in lessons] == ["spam", "ham", None]
+    assert onlearn_client.history("mail", user="ana")["samples"] == []
     assert onlearn_client.describe("mail")["held"] == 0
+
+
+def test_forget_is_exact(spamd, onlearn_client):
+    asked = [message(label, 200) for label in ("spam", "ham")]
+    before = onlearn_client.predict_many("mail", asked)
+    for kind in ("spam", "forget"):
+        assert [tell(spamd, HAM, kind, user) for user in ("Ana", "")] == [CHANGED] * 2
+    assert onlearn_client.predict_many("mail", asked) == before
 
 
 def test_reporting_teaches_here_and_claims_no_remote_database(spamd, onlearn_client):

@@ -1,5 +1,6 @@
-require ["fileinto", "mailbox"];
+require ["fileinto", "mailbox", "special-use"];
 
-if header :is "X-Spam-Flag" "YES" {
-  fileinto :create "Junk";
+# The second is rspamd's.
+if anyof (header :is "X-Spam-Flag" "YES", header :is "X-Spam" "Yes") {
+  fileinto :specialuse "\\Junk" :create "Junk";
 }

@@ -1,0 +1,34 @@
+# Asks onlearn's gateway about each message. While onlearn is down or undertrained it adds nothing.
+package Onlearn;
+
+use strict;
+use warnings;
+use parent 'Mail::SpamAssassin::Plugin';
+
+use List::Util qw(max min);
+use Mail::SpamAssassin::Client;
+use Mail::SpamAssassin::Logger;
+use Mail::SpamAssassin::Timeout;
+
+sub new {
+    my ($class, $main) = @_;
+    my $self = $class->SUPER::new($main);
+    $self->register_eval_rule('check_onlearn', $Mail::SpamAssassin::Conf::TYPE_FULL_EVALS);
+    return $self;
+}
+
+sub check_onlearn {
+    my ($self, $status, undef, $host, $port) = @_;
+    my $client = Mail::SpamAssassin::Client->new({host => $host, port => $port, username => $status->{main}{username}});
+    my $result;
+    Mail::SpamAssassin::Timeout->new({secs => 10})->run_and_catch(
+        sub { $result = $client->spam_report($status->get_message->get_pristine) });
+    if (!$result || !defined $result->{score}) {
+        info('onlearn: no verdict');
+    } elsif (($result->{report} // '') !~ /^Nothing is called spam/m) {
+        $status->got_hit($status->get_current_eval_rule_name, '', score => max(-5, min(5, $result->{score} / 2)));
+    }
+    return 0;
+}
+
+1;
