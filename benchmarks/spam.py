@@ -1,6 +1,6 @@
 """`spam` beside Debian's bogofilter on the same mail: through a daemon's socket, with default settings.
 
-    python benchmarks/spam.py DATA_FOLDER [--cache FOLDER] [--picture FILE]
+    python benchmarks/spam.py DATA_FOLDER [--cache FOLDER] [--picture FILE] [--part NAME]...
 
 Exits with status 1 if a target is missed. bogofilter needs a process for each verdict and each lesson,
 which takes about four minutes; with `--cache` that is done once.
@@ -15,7 +15,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import click
 import numpy as np
@@ -27,7 +26,8 @@ from onlearn.testing import Daemon
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from benchmarks.datasets import Pairs, messages
-from benchmarks.spam_filters import HEAD_START, Bogofilter, Judged, Onlearn, Outcome, on_errors, outcome
+from benchmarks.spam_filters import HEAD_START, Bogofilter, Judged, Onlearn, Outcome, Row, on_errors, outcome
+from benchmarks.spam_site import disguises, many_users, users
 
 SHUFFLED = "spamassassin shuffled"
 SETS = {
@@ -36,20 +36,9 @@ SETS = {
     "enron1": ("enron1", "index"),
     "sms": ("sms", "index"),
 }
+PARTS = ("all", "mistakes", "sorted", "cpu", "users", "disguises", "memory")
 SINGLE_REQUESTS = 1000
 Runs = dict[str, list[Judged]]
-
-
-class Row(NamedTuple):
-    data: str
-    what: str
-    ours: float
-    theirs: float
-    at_most: float | None = None
-
-    @property
-    def missed(self) -> bool:
-        return self.at_most is not None and self.ours > self.at_most
 
 
 def show(title: str, beside: str, rows: Iterator[Row]) -> bool:
@@ -178,7 +167,8 @@ def draw(file: Path, sets: dict[str, Pairs], runs: dict[str, Runs]) -> None:
 @click.option(
     "--picture", type=click.Path(dir_okay=False, path_type=Path), default="roc.png", show_default=True
 )
-def main(data_folder: Path, cache: Path | None, picture: Path) -> None:
+@click.option("--part", "parts", type=click.Choice(PARTS), multiple=True, help="[default: all]")
+def main(data_folder: Path, cache: Path | None, picture: Path, parts: tuple[str, ...]) -> None:
     sets = {name: messages(data_folder, *source) for name, source in SETS.items()}
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -190,6 +180,7 @@ def main(data_folder: Path, cache: Path | None, picture: Path) -> None:
             ]
             theirs, theirs_on_errors = (dict(zip(sets, run, strict=True)) for run in runs)
         ours: Runs = {}
+        site = {"spamassassin": sets[SHUFFLED], "enron1": messages(data_folder, "enron1", "index-shuffled")}
         with Daemon(scratch / "data") as daemon, Client(daemon.endpoint) as client:
             sections = (
                 (
@@ -200,9 +191,16 @@ def main(data_folder: Path, cache: Path | None, picture: Path) -> None:
                 ("Only mistakes taught", "bogofilter", only_mistakes(client, sets, theirs_on_errors)),
                 ("Sorted lessons", "mixed", sorted_lessons(client, sets[SHUFFLED])),
                 ("CPU per message, µs", "-b", cpu(daemon, client, scratch, sets)),
+                ("Whose lesson counts", "bogofilter", users(client, scratch, site)),
+                ("Disguises and foreign fields", "bogofilter", disguises(client, scratch, site)),
+                ("5,000 users", "the first", many_users(client, sets["sms"])),
             )
-            missed = [show(*section) for section in sections]
-    draw(picture, sets, {"onlearn": ours, "bogofilter": theirs})
+            chosen = (
+                section for part, section in zip(PARTS, sections, strict=True) if part in (parts or PARTS)
+            )
+            missed = [show(*section) for section in chosen]
+    if ours:
+        draw(picture, sets, {"onlearn": ours, "bogofilter": theirs})
     sys.exit(any(missed))
 
 

@@ -1,6 +1,7 @@
 """The two filters of the spam benchmark behind one interface, and the ways in which they are taught."""
 
 import resource
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable
@@ -22,6 +23,18 @@ class Judged(NamedTuple):
     verdict: str
     # It had not learned enough to call anything spam.
     cautious: bool = False
+
+
+class Row(NamedTuple):
+    data: str
+    what: str
+    ours: float
+    theirs: float
+    at_most: float | None = None
+
+    @property
+    def missed(self) -> bool:
+        return self.at_most is not None and self.ours > self.at_most
 
 
 class Filter(Protocol):
@@ -55,30 +68,51 @@ class Bogofilter:
             self.learn(message, label)
         return judged
 
+    def copy(self) -> "Bogofilter":
+        twin = Bogofilter(self._folder.parent)
+        shutil.copy(self._folder / "wordlist.db", twin._folder)
+        return twin
+
+    def learn_all(self, pairs: Pairs) -> None:
+        for flag, label in (("-s", "spam"), ("-n", "ham")):
+            if own := [pair for pair in pairs if pair[1] == label]:
+                subprocess.run([*self._command, "-b", flag], input=self._files(own), text=True, check=True)
+
+    def judge_all(self, pairs: Pairs) -> list[Judged]:
+        command = [*self._command, "-b", "-T"]
+        done = subprocess.run(command, input=self._files(pairs), text=True, stdout=subprocess.PIPE)
+        if len(lines := done.stdout.splitlines()) != len(pairs):
+            raise RuntimeError("bogofilter -b did not score every message")
+        verdicts = {"S": "spam", "H": "ham", "U": "unsure"}
+        return [Judged(float(score), verdicts[letter]) for *_, letter, score in map(str.split, lines)]
+
+    def _files(self, pairs: Pairs) -> str:
+        paths = [self._folder / f"{number}.eml" for number in range(len(pairs))]
+        for path, (message, _) in zip(paths, pairs, strict=True):
+            path.write_bytes(message)
+        return "".join(f"{path}\n" for path in paths)
+
     def bulk_seconds(self, pairs: Pairs) -> float:
         """The CPU time of one `bogofilter -b` that scores all these messages, once it has learned them."""
-        paths: dict[str, list[str]] = {"spam": [], "ham": []}
-        for number, (message, label) in enumerate(pairs):
-            (path := self._folder / f"{number}.eml").write_bytes(message)
-            paths[label].append(f"{path}\n")
-        for flag, label in (("-s", "spam"), ("-n", "ham")):
-            subprocess.run([*self._command, "-b", flag], input="".join(paths[label]), text=True, check=True)
+        self.learn_all(pairs)
         before = _children_seconds()
-        names = "".join(paths["spam"] + paths["ham"])
-        done = subprocess.run([*self._command, "-b", "-T"], input=names, text=True, stdout=subprocess.PIPE)
-        if len(done.stdout.splitlines()) != len(pairs):
-            raise RuntimeError("bogofilter -b did not score every message")
+        self.judge_all(pairs)
         return _children_seconds() - before
 
 
 class Onlearn:
     """A new `mail` model with default settings, reached through the daemon's socket."""
 
-    def __init__(self, client: Client, learner: str | dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        client: Client,
+        learner: str | dict[str, Any] | None = None,
+        extractor: str | dict[str, Any] = "mail",
+    ) -> None:
         self.client, self.model = client, "mail"
         if client.models()["models"]:
             client.drop(self.model)
-        client.create(self.model, "mail", learner)
+        client.create(self.model, extractor, learner)
 
     def judge(self, message: bytes) -> Judged:
         reply = self.client.predict(self.model, message)
@@ -87,8 +121,8 @@ class Onlearn:
     def learn(self, message: bytes, label: str) -> None:
         self.client.learn(self.model, message, label)
 
-    def judge_all(self, pairs: Pairs) -> list[Judged]:
-        replies = (self.client.predict_many(self.model, xs) for xs, _ in _batches(pairs))
+    def judge_all(self, pairs: Pairs, user: str | None = None) -> list[Judged]:
+        replies = (self.client.predict_many(self.model, xs, user=user) for xs, _ in _batches(pairs))
         return _judged(replies)
 
     def judge_then_learn(self, pairs: Pairs) -> list[Judged]:
