@@ -15,6 +15,7 @@ from onlearn.io.cells import (
     numbers_rows,
     restored,
 )
+from onlearn.io.dates import holds_dates
 from onlearn.io.errors import BadRow, Note
 from onlearn.io.fields import SharedFields, find, require, usual_labels
 from onlearn.io.numbers import Numbers
@@ -50,6 +51,10 @@ class ColumnRoles:
             if place not in taken | self.as_text and self._numbers_rows(name, [row[place] for row in rows]):
                 note(f"leaving out {self.column(place)} as the rows' ids; {option('id')} keeps those")
                 taken.add(place)
+        if self.id is not None and self._id_tells_time(
+            [row[self.id] for row in rows], len(names) - len(taken - {None})
+        ):
+            taken.remove(self.id)
         self.unnamed = [place for place, name in enumerate(names) if not name and place not in taken]
         self.features = [place for place, name in enumerate(names) if name and place not in taken]
         # Labels for samples that the model holds.
@@ -73,6 +78,17 @@ class ColumnRoles:
         self._keys = {place: fields.spelled(names[place], beside) for place in self.features}
         if fields.kinds and not fields.needs_label and fields.kinds.keys().isdisjoint(self._keys.values()):
             note(f"none of its columns is among the model's fields ({', '.join(fields.kinds)[:200]})")
+
+    def _id_tells_time(self, cells: list[str], features: int) -> bool:
+        """A series by day is best told apart by its dates, and is nothing without them."""
+        fields, name = self._fields, self.names[self.id or 0]
+        if fields.shape is not dict or not name or not fields.schema.recognises:
+            return False
+        if not fields.kinds:
+            return holds_dates(name, cells)
+        # Ids and labels alone are feedback, unless the date is all that a sample has.
+        is_feedback = fields.teaches and not features and len(fields.kinds) > 1
+        return fields.kinds.get(fields.spelled(name, ())) == "date" and not is_feedback
 
     def _numbers_rows(self, name: str, cells: list[str]) -> bool:
         """Never a column that the model has learned from."""

@@ -16,9 +16,17 @@ _TELLING_ROWS = 5
 _JUDGED = 100
 
 
+def is_date(text: str, sure: bool = False) -> bool:
+    try:
+        return moment_in(text, sure=sure) is not None
+    except ValueError as problem:
+        return isinstance(problem, AmbiguousDate)
+
+
 def holds_dates(name: str, cells: Sequence[str]) -> bool:
     cells = [cell for cell in cells if not _is_missing(cell)][:_JUDGED]
-    if 2 * sum(map(_is_date, cells)) > len(cells):
+    # In a column of such, 31.01.30 is a date, and 1.2.30 more likely a version.
+    if 2 * sum(is_date(cell, sure=len(cell) >= 8) for cell in cells) > len(cells):
         return True
     numbers = [number for cell in cells if (number := _number(cell)) is not None]
     if (
@@ -79,11 +87,3 @@ def _is_missing(text: str) -> bool:
 def _number(text: str) -> float | None:
     number = number_in(text.replace(",", ".")) if text[:1].isdigit() and text.count(".") < 2 else None
     return number if number is not None and math.isfinite(number) else None
-
-
-def _is_date(text: str) -> bool:
-    try:
-        # 31.01.30 is a date, and 1.2.30 more likely a version.
-        return moment_in(text, sure=len(text) >= 8) is not None
-    except ValueError as problem:
-        return isinstance(problem, AmbiguousDate)

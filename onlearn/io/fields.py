@@ -5,13 +5,13 @@ from functools import cached_property, partial
 from typing import Any
 
 from onlearn.io.cells import CellReader, Kind
-from onlearn.io.dates import judge_order, read_date
+from onlearn.io.dates import is_date, judge_order, read_date
 from onlearn.io.errors import BadRow, Note
 from onlearn.io.label_cells import LabelReader, Spellings
 from onlearn.io.numbers import Numbers
 from onlearn.io.reading import Reading
 from onlearn.io.schema import Schema
-from onlearn.protocol.dates import looks_like_date, moment_of_number
+from onlearn.protocol.dates import moment_of_number
 from onlearn.protocol.errors import suggest
 from onlearn.protocol.limits import MOST_COLUMNS
 from onlearn.protocol.spelling import NO_VALUE, amount_in, loosely
@@ -90,7 +90,7 @@ class SharedFields:
         if type(value) in (int, float):
             return "date" if self.schema.recognises and moment_of_number(value, name) else "number"
         if self.schema.recognises and isinstance(value, str):
-            if looks_like_date(value):
+            if is_date(value):
                 return "date"
             if amount_in(value) is not None:
                 return "number"

@@ -44,7 +44,8 @@ _SPELLINGS = [
     )
 ]
 _ISO = re.compile(r"20\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d)?", re.ASCII).fullmatch
-_HAS_DIGITS = re.compile(r"\d\d").search
+# Spares most codes and sentences the trial of every spelling.
+_MAY_BE_DATE = re.compile(r"(?=.*\d\d)\s*(\d|[Qq]\d|[^\W\d_]{3})").match
 # In English, German, French and Spanish.
 _MONTHS = {
     name: number
@@ -108,11 +109,6 @@ def moment_in(text: str, order: DateOrder | None = None, sure: bool = False) -> 
         ) from None
 
 
-def looks_like_date(text: str) -> bool:
-    """Whether or not there is such a day."""
-    return _parts(text) is not None
-
-
 def order_shown(text: str) -> DateOrder | Literal["open"] | None:
     """What a date shows of the order of day and month: "open" if it needs one, and None if not."""
     if "first" not in (parts := _parts(text) or {}):
@@ -143,7 +139,7 @@ def moment_of_number(number: float, name: str | None = None) -> datetime | None:
 
 
 def _parts(text: str) -> dict[str, str] | None:
-    if len(text) > _LONGEST or not _HAS_DIGITS(text):
+    if len(text) > _LONGEST or not _MAY_BE_DATE(text):
         return None
     text = " ".join(narrow(text).lower().split())
     for spelling in _SPELLINGS:

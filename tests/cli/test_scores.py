@@ -109,3 +109,26 @@ def test_evaluate_finds_losses_that_give_a_wanted_recall_or_precision(onlearn, c
             found
         )
     assert share <= found[wanted] < share + 0.05
+
+
+def test_a_date_that_is_the_id_is_still_a_feature(onlearn, client):
+    client.create("m", "record", "widrow_hoff", task="regress")
+    Path("old.csv").write_text("day,shop,target\n31.01.2030,a,5\n")
+    Path("new.csv").write_text("day,shop\n01.02.2030,a\n")
+    Path("late.csv").write_text("day,target\n01.02.2030,6\n")
+    onlearn("learn", "m", "old.csv", "--id", "day")
+    assert onlearn("predict", "m", "new.csv", "--id", "day", "--output", "-").stdout.startswith(
+        "day,value\n01.02.2030,"
+    )
+    onlearn("learn", "m", "late.csv", "--id", "day")
+    assert [each["x"] for each in client.history("m")["samples"]] == [
+        {"day": day, "shop": "a"} for day in ("2030-01-31", "2030-02-01")
+    ]
+
+
+def test_versions_stay_categories_in_a_second_file(onlearn, client):
+    client.create("m", "record", "logistic")
+    Path("f.csv").write_text("release,label\n1.2.11,a\n")
+    for _ in range(2):
+        onlearn("learn", "m", "f.csv")
+    assert [each["x"] for each in client.history("m")["samples"]] == [{"release": "1.2.11"}] * 2

@@ -28,6 +28,8 @@ _SENTENCE_WORDS = 7
 _WORD = re.compile(r"[^\W_]{1,64}")
 # An extractor names the parts of a date `field@part`, and every date has this one.
 _HOUR = "@hour"
+# Beside text that may be a price or a percentage, it gives that number under this name.
+_AMOUNT = "@amount"
 _MOST_FIELDS, _LONGEST_NAME, _MOST_REPORTED = 1 << 16, 256, 100
 _FIELD_MEMORY = 400
 
@@ -114,6 +116,7 @@ def reported(unknown: list[list[str] | None]) -> list[list[str] | None]:
 def _as_given(names: list[str]) -> list[str]:
     """With a date's own name in place of those of its parts."""
     dates = {name.removesuffix(_HOUR) for name in names if name.endswith(_HOUR)}
+    names = [name for name in names if not (name.endswith(_AMOUNT) and name.removesuffix(_AMOUNT) in names)]
     return list(
         dict.fromkeys(field if (field := name.rpartition("@")[0]) in dates else name for name in names)
     )
@@ -141,7 +144,7 @@ def _read(
 ) -> Row:
     """Without an `index` to blame, text that is no number stays as it is."""
     read: Row = {}
-    for given, value in row.items():
+    for given, value in _with_amounts(row, kinds, spellings, teaching).items():
         name = given if given in kinds else spellings.get(loosely(given), given)
         if name != given and (name in row or name in read):
             name = given
@@ -155,7 +158,7 @@ def _read(
             number = number_in(value) if type(value) is str else None
             if number is not None and not math.isinf(number):
                 value = number
-            elif kind == _NUMBER and index is not None:
+            elif kind == _NUMBER and index is not None and name + _AMOUNT not in kinds:
                 raise Invalid(
                     f"the field {given[:64]!r} was learned as a number, but holds other or ambiguous text; "
                     "send a number such as 1234.5, or nil, or `fork` the model with an extractor whose "
@@ -169,15 +172,30 @@ def _read(
     return read
 
 
+def _with_amounts(row: Row, kinds: Mapping[str, int], spellings: Mapping[str, str], teaching: bool) -> Row:
+    """An amount stays text in a field of text. One that begins a field leaves its mark, to admit text."""
+    marks = [mark for mark in row if mark.endswith(_AMOUNT) and mark.removesuffix(_AMOUNT) in row]
+    row = dict(row) if marks else row
+    for mark in marks:
+        given = mark.removesuffix(_AMOUNT)
+        kind = kinds.get(given if given in kinds else spellings.get(loosely(given), given))
+        if kind not in (_TEXT, _WORDS):
+            row[given] = row[mark]
+        if kind or not teaching:
+            del row[mark]
+    return row
+
+
 def _spelled(number: float) -> str:
     return str(int(number)) if number.is_integer() else repr(number)
 
 
 def _is_missing_date(name: str, value: Any, index: int | None) -> bool:
-    """For another value in a field of dates. With an `index` to blame, all else is refused."""
+    """For another value in a field of dates. With an `index` to blame, a miswritten one is refused."""
     if type(value) is str and value.strip().lower() in ABSENT:
         return True
-    if index is None:
+    # A word such as "pending" is a category.
+    if index is None or (type(value) is not float and not any(map(str.isdigit, "".join(value)))):
         return False
     raise Invalid(
         f"the field {name[:64]!r} was learned as a date, but holds something else; send one such as "

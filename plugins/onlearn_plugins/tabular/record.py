@@ -10,12 +10,13 @@ from msgspec import Meta
 from onlearn import sdk
 from onlearn.sdk import DateOrder, Extractor, Features, Plugins, Records, Rejected, Samples, loosely
 from onlearn_plugins.tabular.nesting import flattened, without
-from onlearn_plugins.tabular.values import SMALLEST_DATE, FieldType, Row, ValueReader, is_code
+from onlearn_plugins.tabular.values import FieldType, Row, ValueReader, plain_below
 
 # Names repeat in every record. The cache takes only short ones, to stay small.
 _SHORT_NAME = 64
 _loose = lru_cache(maxsize=4096)(loosely)
-_NESTED = frozenset({dict, list})
+_MOST_BOUNDS, _LOWEST = 4096, -math.inf
+_NUMBERS, _NESTED = (float, int), (dict, list)
 
 
 class Record(Extractor):
@@ -57,6 +58,8 @@ class Record(Extractor):
         super().__init__(settings, model_version, plugins)
         self._loose_names = {loosely(name): name for name in settings.fields}
         self._values = ValueReader(settings.recognise, settings.dates)
+        # A cache of `plain_below`, for the undeclared fields that have held numbers.
+        self._bounds: dict[str, float] = {}
 
     @classmethod
     def upgrade_settings(cls, version: int, settings: dict[str, Any]) -> dict[str, Any]:
@@ -90,22 +93,31 @@ class Record(Extractor):
     def _read(self, x: Any, index: int) -> Row:
         if type(x) is not dict:
             raise Rejected("x must be a map of field names to values", index)
-        if not _NESTED.isdisjoint(map(type, x.values())):
-            x = flattened(self.reduce(x), index)
-        fields = self.settings.fields
+        fields, bounds = self.settings.fields, self._bounds
         row: Row = {}
         for name, value in x.items():
+            if type(value) in _NUMBERS and _LOWEST < value < bounds.get(name, _LOWEST):
+                row[name] = float(value)
+                continue
+            if type(value) in _NESTED:
+                return self._read(flattened(self.reduce(x), index), index)
             if type(name) is not str:
                 raise Rejected("the names of a record's fields must be text", index)
             field_type = self._type_of(name, x) if fields else None
-            is_plain = (
-                field_type is None and type(value) in (float, int) and -math.inf < value < SMALLEST_DATE
-            )
-            if is_plain and not is_code(name):
-                row[name] = float(value)
-            elif field_type != "ignore" and value is not None:
-                try:
-                    self._values.add(row, name, value, field_type)
-                except ValueError as problem:
-                    raise Rejected(f"field {name[:64]!r} {problem}", index) from None
+            if field_type == "ignore" or value is None:
+                continue
+            if type(value) in _NUMBERS and name not in bounds:
+                self._note_bound(name)
+            try:
+                self._values.add(row, name, value, field_type)
+            except ValueError as problem:
+                raise Rejected(f"field {name[:64]!r} {problem}", index) from None
         return row
+
+    def _note_bound(self, name: str) -> None:
+        if (
+            len(name) <= _SHORT_NAME
+            and len(self._bounds) < _MOST_BOUNDS
+            and loosely(name) not in self._loose_names
+        ):
+            self._bounds[name] = plain_below(name) if self.settings.recognise else math.inf

@@ -1,8 +1,8 @@
 """Turns one value of a record into its features."""
 
 import math
+import re
 from datetime import datetime, time
-from functools import lru_cache
 from typing import Any, Literal
 
 from onlearn.sdk import NO_VALUE, DateOrder, amount_in, is_code_name, moment_in, moment_of_number, number_in
@@ -14,19 +14,20 @@ Row = dict[str, Value]
 FieldType = Literal["number", "category", "text", "date", "ignore"]
 
 # No smaller number is taken for a date.
-SMALLEST_DATE = 30_000
+_SMALLEST_DATE = 30_000.0
 # Text of this many words is free text. Without spaces, each letter gives about two.
 _FEWEST_WORDS, _FEWEST_UNSPACED = 3, 15
 # Up to this many words may as well be a category, such as "London to Paris", so the whole counts too.
 _PHRASE_WORDS = 5
 _MOST_CHARACTERS = 1_000_000
-# Names and categories repeat. The caches take only short ones, to stay small.
-_SHORT = 64
-_is_short_code = lru_cache(maxsize=4096)(is_code_name)
+_MAY_BE_MORE = re.compile(r"[^A-Za-z_.-]|NaT").search
 
 
-def is_code(name: str) -> bool:
-    return _is_short_code(name[-_SHORT:])
+def plain_below(name: str) -> float:
+    """A number in this field that is smaller is a quantity, and needs no closer look."""
+    if is_code_name(name):
+        return -math.inf
+    return _SMALLEST_DATE if moment_of_number(20300131, name) else math.inf
 
 
 class ValueReader:
@@ -37,7 +38,9 @@ class ValueReader:
 
     def add(self, row: Row, name: str, value: Any, field_type: FieldType | None) -> None:
         read: Value | datetime | time | None
-        if type(value) is tuple:
+        if type(value) is str and field_type is None and not _MAY_BE_MORE(value):
+            read = value
+        elif type(value) is tuple:
             read = _tags(value, field_type)
         elif field_type == "date":
             read = self._date(value)
@@ -45,8 +48,11 @@ class ValueReader:
             read = _declared(value, field_type)
         elif type(value) is str:
             read = self._recognised(value)
+            # "10%" may be a number or one category among others, which the model tells by its field's kind.
+            if (amount := amount_in(value)) is not None:
+                row[f"{name}@amount"] = amount
         elif type(read := _declared(value, None)) is float:
-            if is_code(name):
+            if is_code_name(name):
                 read = _declared(value, "category") if read.is_integer() else read
             else:
                 read = moment_of_number(read, name) or read
@@ -79,11 +85,9 @@ class ValueReader:
     def _recognised(self, text: str) -> Value | datetime | time | None:
         if text in NO_VALUE:
             return None
-        if text.isalpha() and text.isascii():
-            return text
         if (moment := self._moment(text)) is not None:
             return moment
-        return _words_or_category(text) if (amount := amount_in(text)) is None else amount
+        return _words_or_category(text)
 
 
 def _words_or_category(text: str) -> Value:

@@ -72,7 +72,7 @@ def test_free_text_prices_and_codes_are_recognised():
     assert read == {
         "body": ("my", "card", "was", "lost", "on", "the", "bus"),
         "route": ("oslo", "to", "rome", "Oslo to Rome"),
-        **{"town": "New York", "sum": 1200, "store_id": "7", "people": 20300131},
+        **{"town": "New York", "sum": "$1,200", "sum@amount": 1200, "store_id": "7", "people": 20300131},
     }
 
 
