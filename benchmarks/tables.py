@@ -64,14 +64,17 @@ def cost(daemon: Daemon, work: Callable[[], object]) -> tuple[float, float]:
     return clock, processor
 
 
-def speeds(client: Client, daemon: Daemon, folder: Path, rows: int) -> Iterator[Figure]:
+def speeds(
+    client: Client, daemon: Daemon, folder: Path, rows: int, extractors: list[str]
+) -> Iterator[Figure]:
     """With a quick learner, beside which the way in matters most."""
     random = np.random.default_rng(0)
     numbers = pd.DataFrame(random.normal(size=(rows, 4)).round(3), columns=list("abcd"))
     numbers["label"] = (numbers["a"] > numbers["b"]).astype(int)
     towns = random.choice(["Lima", "Oslo", "Quito"], rows)
     mixed = numbers.assign(town=towns, at=pd.date_range("2030-01-01", periods=rows, freq="min"))
-    for extractor, frame in (("vector", numbers), ("record", mixed)):
+    for extractor in extractors:
+        frame = numbers if extractor == "vector" else mixed
         frame.to_csv(path := folder / "table.csv", index=False)
         command = [sys.executable, "-m", "onlearn", "learn", "m", str(path), "--connect", daemon.endpoint]
         ways: dict[str, Callable[[], object]] = {
@@ -96,14 +99,17 @@ def speeds(client: Client, daemon: Daemon, folder: Path, rows: int) -> Iterator[
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--rows", default=1_000_000, help="0 leaves out the speeds.")
-def main(data: Path, rows: int) -> None:
+@click.option("--rows", default=1_000_000)
+@click.option(
+    "--extractor", "extractors", multiple=True, default=["vector", "record"], help="For the speeds."
+)
+def main(data: Path, rows: int, extractors: list[str]) -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         Daemon(Path(folder) / "data") as daemon,
         Client(daemon.endpoint) as client,
     ):
-        figures = [*tickets(client, data), *(speeds(client, daemon, Path(folder), rows) if rows else ())]
+        figures = [*tickets(client, data), *speeds(client, daemon, Path(folder), rows, extractors)]
     report(figures)
 
 

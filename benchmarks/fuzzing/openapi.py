@@ -23,7 +23,15 @@ expected-statuses = ["2xx", "400", "401", "403", "404", "409", "413", "422", "5x
 [dictionaries.models]
 values = ["labels", "values"]
 
+[dictionaries.ids]
+values = ["held", "1", "2"]
+
+[dictionaries.extractors]
+values = ["record", "text", "vector"]
+
 [parameters]
+"body.id" = { dictionary = "ids", probability = 0.5 }
+"body.extractor" = { dictionary = "extractors", probability = 0.8 }
 "body.model" = { dictionary = "models", probability = 0.8 }
 """
 

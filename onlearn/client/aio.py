@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable
 from typing import Any, Self, Unpack
 
-from onlearn.client.batches import BATCH_SAMPLES
 from onlearn.client.connection import TICK, Connection
 from onlearn.client.frames import (
     SampleTable,
@@ -67,7 +66,7 @@ class AsyncClient(Operations[Coroutine[Any, Any, Reply]]):
         samples: Items,
         *,
         user: str | None = None,
-        batch_size: int = BATCH_SAMPLES,
+        batch_size: int | None = None,
         label: Any = None,
         id: Any = None,
     ) -> Reply:
@@ -82,7 +81,7 @@ class AsyncClient(Operations[Coroutine[Any, Any, Reply]]):
         model: str,
         xs: Items,
         *,
-        batch_size: int = BATCH_SAMPLES,
+        batch_size: int | None = None,
         id: Any = None,
         **asking: Unpack[HoldingOptions],
     ) -> AsyncIterator[Reply]:

@@ -10,14 +10,15 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from onlearn.client.batches import WIDEST_FILLED_RECORD, Sample, TableRows
+from onlearn.client.batches import BATCH_SAMPLES, WIDEST_FILLED_RECORD, Sample, TableRows
 from onlearn.client.plans import Plan
 from onlearn.client.values import PLAIN_TYPES, plain_ids, plain_value
 from onlearn.protocol.errors import Forbidden, Invalid, TooLarge, suggest
 from onlearn.protocol.limits import MOST_COLUMNS, Limits
 from onlearn.protocol.spelling import loosely
 
-_BATCH_NUMBERS = 1 << 19
+# Rows of numbers are learned so fast that smaller batches would mostly wait for the disk.
+_BATCH_ROWS, _BATCH_NUMBERS = 32_768, 1 << 19
 
 
 class Shape(NamedTuple):
@@ -175,15 +176,15 @@ class SampleTable:
             place = f"row {row}" if name == row else f"row {row} (index {name!r:.64})"
             raise type(error)(f"{place}: {error}", **error.details) from None
 
-    def batches(self, most: int, limits: Limits) -> Iterator[TableRows]:
+    def batches(self, most: int | None, limits: Limits) -> Iterator[TableRows]:
         """All the rows before one that cannot be sent come before its error."""
         width = self._table.shape[1] + 1
-        if self._shape.sample_type != "record":
-            size = min(most, limits.batch_samples, _BATCH_NUMBERS // width + 1)
+        if self._shape.sample_type == "vector":
+            size = min(most or _BATCH_ROWS, limits.batch_samples, _BATCH_NUMBERS // width + 1)
         else:
             is_wide = self._is_sparse and width > WIDEST_FILLED_RECORD
             size = min(
-                most,
+                most or BATCH_SAMPLES,
                 limits.request_values
                 // (2 * (self._table.nnz // (len(self) + 1) + 1 if is_wide else width) + 4),
             )

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from onlearn.client.batches import (
+    BATCH_SAMPLES,
     Entry,
     NamedRow,
     RequestBatch,
@@ -47,12 +48,14 @@ class Stream(ABC):
     op: ClassVar[str]
     labelled: ClassVar[bool]
 
-    def __init__(self, model: str, options: Mapping[str, Any], limits: Limits, batch_size: int) -> None:
+    def __init__(
+        self, model: str, options: Mapping[str, Any], limits: Limits, batch_size: int | None
+    ) -> None:
         self._request = {"op": self.op, "model": model, **options}
         self.model, self._limits, self._batch_size = model, limits, batch_size
         self._user = options.get("user")
         other = encode(self._request)
-        self._new_batch = partial(RequestBatch, limits, batch_size, other)
+        self._new_batch = partial(RequestBatch, limits, batch_size or BATCH_SAMPLES, other)
         self._batch = self._new_batch()
         self._opened = 0.0
         self._ready: deque[Samples] = deque()
@@ -157,7 +160,7 @@ class LearnStream(Stream):
         model: str,
         user: str | None,
         limits: Limits,
-        batch_size: int,
+        batch_size: int | None,
         on_batch: Callable[[int, Reply], object] | None = None,
         top: int | None = None,
     ) -> None:
@@ -195,7 +198,9 @@ class PredictStream(Stream):
     op = "predict_many"
     labelled = False
 
-    def __init__(self, model: str, options: Mapping[str, Any], limits: Limits, batch_size: int) -> None:
+    def __init__(
+        self, model: str, options: Mapping[str, Any], limits: Limits, batch_size: int | None
+    ) -> None:
         super().__init__(model, options, limits, batch_size)
         self._predictions: deque[Reply] = deque()
 

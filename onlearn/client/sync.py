@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Self, Unpack
 
-from onlearn.client.batches import BATCH_SAMPLES, TableRows
+from onlearn.client.batches import TableRows
 from onlearn.client.frames import (
     SampleTable,
     Shape,
@@ -62,7 +62,7 @@ class Client(Operations[Reply]):
         samples: Iterable[Any],
         *,
         user: str | None = None,
-        batch_size: int = BATCH_SAMPLES,
+        batch_size: int | None = None,
         label: Any = None,
         id: Any = None,
     ) -> Reply:
@@ -82,7 +82,7 @@ class Client(Operations[Reply]):
         model: str,
         xs: Iterable[Any],
         *,
-        batch_size: int = BATCH_SAMPLES,
+        batch_size: int | None = None,
         id: Any = None,
         **asking: Unpack[HoldingOptions],
     ) -> Iterator[Reply]:

@@ -14,6 +14,8 @@ import pytest
 from scipy import sparse
 
 from onlearn import AsyncClient, Sample, errors
+from onlearn.client.frames import shape_plan
+from onlearn.client.plans import carry_out
 
 KEY, NOON = UUID(int=5), datetime(2030, 1, 31, 12, tzinfo=timezone(timedelta(hours=9)))
 PANDAS = pd.DataFrame(
@@ -139,3 +141,14 @@ def test_the_asynchronous_client_takes_frames_too(client):
 def test_the_client_imports_none_of_those_libraries():
     program = "import sys, onlearn; onlearn.Client; print({'pandas', 'polars', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_a_key_that_may_not_describe_finds_out_what_the_model_takes(client):
+    def send(op, **fields):
+        if op == "describe":
+            raise errors.Forbidden("this key may only predict")
+        return client.request(op, **fields)
+
+    client.create("texts", "text")
+    found = [carry_out(shape_plan(model), send)["sample_type"] for model in ("records", "vectors", "texts")]
+    assert found == ["record", "vector", "text"]

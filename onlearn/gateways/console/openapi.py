@@ -43,6 +43,9 @@ def description() -> Schema:
         reply = schemas[kind.reply.__name__]
         reply["properties"] = {"ok": {"const": True}, **reply.get("properties", {}), "ref": _REF}
         reply["required"] = sorted({"ok", *reply.get("required", ())})
+    # Generated clients get a name for the pair, and schemathesis 4 misreads one that is written in place.
+    batch = schemas["Predictions"]["properties"]["scores"]["items"]
+    schemas["Score"], batch["items"] = batch["items"], {"$ref": f"{_HOME}Score"}
     codes = defaultdict(list, {401: ["forbidden"]})
     for code, status in STATUSES.items():
         codes[status].append(code)
@@ -109,6 +112,9 @@ def _for_http(schema: Any) -> Any:
         return schema
     if schema.get("contentEncoding") == "base64":
         return {"$ref": f"{_HOME}Bytes"}
+    if (places := schema.get("prefixItems")) and places.count(places[0]) == len(places):
+        # It means the same, and more tools understand it.
+        schema = {key: value for key, value in schema.items() if key != "prefixItems"} | {"items": places[0]}
     if isinstance(pattern := schema.get("pattern"), str):
         schema = schema | {"pattern": pattern.replace(r"\A", "^").replace(r"\Z", "$")}
     return {key: _for_http(value) for key, value in schema.items()}

@@ -19,6 +19,9 @@ SESSION = [
     ("predict", {"x": {"day": "2030-02-01"}, "id": "a", "interval": 0.5, "explain": True, "ref": 7}),
     ("predict", {"x": {"day": "03/04/2030"}}),
     *((op, {}) for op in ("held", "describe", "history", "inspect", "export", "drop", "describe")),
+    ("create", {"extractor": "text"}),
+    ("learn", {"x": "hello", "y": 1}),
+    ("predict_many", {"xs": ["hello"], "top": 1}),
 ]
 
 
@@ -56,7 +59,7 @@ def test_one_command_serves_what_its_description_says(tmp_path):
                     else parts["responses"][f"Refused{status}"],
                 )
                 statuses.append(status)
-            assert statuses == [200] * 4 + [400] + [200] * 6 + [404]
+            assert statuses == [200] * 4 + [400] + [200] * 6 + [404] + [200] * 3
             for wrong in ({}, {"model": "a\n" * 2}, {"model": "m", "typo": 1}):
                 with pytest.raises(jsonschema.ValidationError):
                     check(wrong, operation["requestBody"])
