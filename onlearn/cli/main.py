@@ -18,7 +18,7 @@ _SECTIONS = {
     "Watch it": ["ping", "stats", "top", "console"],
     "Manage models": ["create", "models", "describe", "inspect", "configure", "fork", "rename", "drop"],
     "Learn and predict": ["learn", "predict", "append", "held", "feedback", "discard", "fit"],
-    "Mail, handwriting and choosing a learner": ["spamd", "filter", "alphabet", "evaluate"],
+    "Mail, handwriting and choosing a learner": ["spamd", "filter", "alphabet", "words", "evaluate"],
     "Undo lessons": ["history", "forget", "rollback"],
     "Keep data safe": ["snapshot", "export", "import", "backup", "restore", "check", "rescue", "salvage"],
 }

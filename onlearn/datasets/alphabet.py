@@ -1,7 +1,8 @@
-"""The lessons of the starter alphabet."""
+"""The lessons of the starter alphabet, and the starter of a model of lines."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
+from importlib.resources import files
 
 from onlearn.client.batches import Sample
 from onlearn.datasets.digits import DIGITS
@@ -26,6 +27,13 @@ def lessons(parts: Iterable[str], box: Sequence[float] = PLAIN_BOX) -> Iterator[
         for form in ways
     )
     return (sample for turn in zip(*forms, strict=True) for sample in turn)
+
+
+def starter() -> Sample:
+    """It brings its weights along, so a replay finds them whatever starter a later release has."""
+    data = files(__package__).joinpath("lines.starter").read_bytes()
+    name = f"starter-{blake2b(data, digest_size=6).hexdigest()}"
+    return Sample({"starter": data}, name, name)
 
 
 def _lessons_of(label: str, form: str, box: Sequence[float]) -> Iterator[Sample]:

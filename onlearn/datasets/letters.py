@@ -1,4 +1,4 @@
-"""The usual ways of writing each Latin letter, in the notation of `generating.py`."""
+"""The usual ways of writing each Latin letter, in the notation of `variations.py`."""
 
 CAPITALS = {
     "A": (

@@ -20,7 +20,7 @@ _JOINED = 0.1
 
 def variations(form: str, count: int) -> Iterator[Drawing]:
     """The form as designed, and then varied; always the same ones, in a writing area of 1 by 1."""
-    strokes = [_read(stroke) for stroke in form.split("|")]
+    strokes = [read_stroke(stroke) for stroke in form.split("|")]
     across = [x for stroke in strokes for (x, _), _ in stroke]
     middle = (min(across) + max(across)) / 2
     for number in range(count):
@@ -31,7 +31,7 @@ def variations(form: str, count: int) -> Iterator[Drawing]:
         yield [[point for stroke in drawing for point in stroke]] if hand.joins else drawing
 
 
-def _read(stroke: str) -> list[tuple[Point, bool]]:
+def read_stroke(stroke: str) -> list[tuple[Point, bool]]:
     points = ((point.rstrip(";").split(","), point.endswith(";")) for point in stroke.split())
     return [((float(x), float(y)), corner) for (x, y), corner in points]
 

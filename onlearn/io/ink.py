@@ -1,20 +1,24 @@
-"""Files of drawings: InkML, zinnia's S-expressions, and JSON Lines with `strokes`."""
+"""Files of drawings: InkML, IAM-OnDB, zinnia's S-expressions, and JSON Lines with `strokes`."""
 
 import codecs
+import io
 import json
+import os
 import re
 from collections.abc import Iterator
+from hashlib import blake2b
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 from onlearn.client.batches import Sample
 from onlearn.io.errors import BadRow
+from onlearn.io.iam import ROOT, lines_in, read_session
 from onlearn.io.ink_sexp import read_characters
-from onlearn.io.inkml import read_inkml
-from onlearn.io.source import name_of
+from onlearn.io.inkml import parsed, read_inkml
+from onlearn.io.source import name_of, opened
 
-_INKML = re.compile(r"\s*(?:<[?!][^<]*>\s*)*<(?:\w+:)?ink[\s>/]")
+_INKML = re.compile(rf"\s*(?:<[?!][^<]*>\s*)*<(?:(?:\w+:)?ink|{ROOT})[\s>/]")
 _ZINNIA = re.compile(r"(?:\s|;.*\n)*\(\s*character[\s(]")
 _STROKES = re.compile(r'"strokes"\s*:\s*\[')
 _FORM = 'each line must be one JSON object, such as {"label": "7", "strokes": [[[0, 0], [6, 0], [2, 9]]]}'
@@ -23,18 +27,34 @@ _FORM = 'each line must be one JSON object, such as {"label": "7", "strokes": [[
 def recognises(path: Path, start: bytes) -> bool:
     """Whether the file that begins with these bytes holds drawings."""
     if not start:
-        return False
+        return path.is_dir() and any(_files_in(path))
     text = start.decode("utf-8-sig", errors="replace")
     return bool(_is_inkml(path) or _INKML.match(text) or _ZINNIA.match(text) or _has_strokes(text))
 
 
-def read(path: Path, stream: BinaryIO | None, writers: bool) -> Iterator[tuple[str, Sample]]:
-    """Each drawing with its place. `y` is None without a label; with `writers`, `user` is the writer."""
-    name = name_of(path)
-    if stream is None:
-        raise BadRow(f"{name}: this is a folder; name the files of drawings in it")
-    for place, sample in _read_any(name, stream, _is_inkml(path)):
-        yield place, sample if writers else sample._replace(user=None)
+def read(
+    path: Path, stream: BinaryIO | None, writers: bool, lines: bool = False
+) -> Iterator[tuple[str, Sample]]:
+    """Each drawing with its place. `y` is None without a label; with `writers`, `user` is the writer.
+
+    With `lines`, a labelled group of InkML is taken whole, and not as the words or letters in it.
+    """
+    if stream is not None:
+        for place, sample in _read_any(path, stream, lines):
+            yield place, sample if writers else sample._replace(user=None)
+        return
+    # Mixed, since a model learns less from one writer after another.
+    if not (files := sorted(_files_in(path), key=lambda file: blake2b(os.fsencode(file.name)).digest())):
+        raise BadRow(
+            f"{name_of(path)}: this folder has no InkML or IAM-OnDB files; name the files of drawings in it"
+        )
+    for file in files:
+        with opened(str(file)) as source:
+            yield from read(file, io.BufferedReader(source), writers, lines)
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    return chain(folder.rglob("*.inkml"), lines_in(folder))
 
 
 def _is_inkml(path: Path) -> bool:
@@ -52,12 +72,14 @@ def _has_strokes(text: str) -> bool:
         return False
 
 
-def _read_any(name: str, stream: BinaryIO, is_inkml: bool) -> Iterator[tuple[str, Sample]]:
+def _read_any(path: Path, stream: BinaryIO, whole_lines: bool) -> Iterator[tuple[str, Sample]]:
+    name = name_of(path)
     lines = ((number, line) for number, line in enumerate(stream, 1) if _opening(line))
     if (first := next(lines, None)) is None:
         return
-    if is_inkml or _opening(first[1]) == b"<":
-        yield from read_inkml(name, first[1] + stream.read(), first[0])
+    if _is_inkml(path) or _opening(first[1]) == b"<":
+        root = parsed(name, first[1] + stream.read(), first[0])
+        yield from read_session(path, name, root) if root.tag == ROOT else read_inkml(name, root, whole_lines)
         return
     texts = (_decoded(f"{name}, line {number}", line) for number, line in chain([first], lines))
     if _opening(first[1]) in b"(;":

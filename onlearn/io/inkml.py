@@ -13,6 +13,7 @@ _XML_ID = "{http://www.w3.org/XML/1998/namespace}id"
 # An order of difference, then a value. Values need no space between them where a sign or mark parts them.
 _VALUE = re.compile(r"""([!'"]?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|#[\dA-Fa-f]+|\S)""")
 _ORDERS = {"!": 0, "'": 1, '"': 2}
+_GROUPS = ("traceGroup", "traceView")
 _FORMAT_LINKS = ("traceFormatRef", "inkSourceRef", "contextRef")
 
 
@@ -20,7 +21,8 @@ class _BadInk(Exception):
     """A fault that does not know its place yet."""
 
 
-def read_inkml(name: str, data: bytes, first_line: int) -> Iterator[tuple[str, Sample]]:
+def parsed(name: str, data: bytes, first_line: int) -> Element:
+    """Without namespaces in its tags."""
     try:
         root = fromstring(data)
     except ParseError as error:
@@ -30,12 +32,16 @@ def read_inkml(name: str, data: bytes, first_line: int) -> Iterator[tuple[str, S
         raise BadRow(f"{name}: its encoding cannot be read; save the file as UTF-8") from None
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
+    return root
+
+
+def read_inkml(name: str, root: Element, lines: bool) -> Iterator[tuple[str, Sample]]:
     if root.tag != "ink":
         raise BadRow(f"{name}: this is XML but not InkML, which starts with <ink>")
     place = name
     try:
         document = _Document(root)
-        for number, (group, writer) in enumerate(_symbols(root, None), 1):
+        for number, (group, writer) in enumerate((_lines if lines else _symbols)(root, None), 1):
             place = name if group is root else f"{name}, drawing {number}"
             yield place, Sample(document.strokes(group), _label(group), user=writer)
     except _BadInk as error:
@@ -52,7 +58,7 @@ def _annotation(element: Element, *kinds: str) -> str | None:
 
 
 def _label(group: Element) -> str | None:
-    return _annotation(group, "truth", "label")
+    return _annotation(group, "truth", "label", "transcription")
 
 
 def _symbols(group: Element, writer: str | None) -> Iterator[tuple[Element, str | None]]:
@@ -63,6 +69,18 @@ def _symbols(group: Element, writer: str | None) -> Iterator[tuple[Element, str 
         return
     for child in inner:
         yield from _symbols(child, writer)
+
+
+def _lines(group: Element, writer: str | None) -> Iterator[tuple[Element, str | None]]:
+    """The outermost labelled groups. Ink with no label, such as a sketch among the lines, is left out."""
+    writer = _annotation(group, "writer") or writer
+    inner = [child for child in group if child.tag in _GROUPS and any(map(_label, child.iter()))]
+    is_page = any(_annotation(each, "type") == "Textline" for child in inner for each in child.iter())
+    if not inner or (_label(group) and not is_page):
+        yield from [(group, writer)] if _label(group) else _symbols(group, writer)
+        return
+    for child in inner:
+        yield from _lines(child, writer)
 
 
 class _Document:

@@ -8,7 +8,17 @@ from onlearn.sdk.batch_learner import Batch, BatchLearner, Capacity
 from onlearn.sdk.compiling import kernel, summing_kernel
 from onlearn.sdk.errors import BadState, ModelTooLarge, Rejected, SampleTooLarge, Unsuitable
 from onlearn.sdk.extractor import Extractor, Samples, Size
-from onlearn.sdk.features import Entries, Features, Floats, Integers, Records, Sparse, Tokens, Vectors
+from onlearn.sdk.features import (
+    Entries,
+    Features,
+    Floats,
+    Integers,
+    Records,
+    Sequences,
+    Sparse,
+    Tokens,
+    Vectors,
+)
 from onlearn.sdk.fixed_learner import FixedLearner
 from onlearn.sdk.hooks import hookimpl
 from onlearn.sdk.layout import Layout
@@ -26,6 +36,7 @@ from onlearn.sdk.plugin import Plugins, Settings
 from onlearn.sdk.sample_learner import SampleLearner
 from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Shapes, Table, Tables
+from onlearn.sdk.transcriber import Guide, Transcriber, Transcript
 
 __all__ = [
     "NO_VALUE",
@@ -42,6 +53,7 @@ __all__ = [
     "Features",
     "FixedLearner",
     "Floats",
+    "Guide",
     "Integers",
     "Label",
     "Layout",
@@ -58,6 +70,7 @@ __all__ = [
     "SampleLearner",
     "SampleTooLarge",
     "Samples",
+    "Sequences",
     "Settings",
     "Shapes",
     "Size",
@@ -67,6 +80,8 @@ __all__ = [
     "Table",
     "Tables",
     "Tokens",
+    "Transcriber",
+    "Transcript",
     "Unsuitable",
     "Vectors",
     "amount_in",

@@ -10,6 +10,7 @@ from onlearn.sdk.features import Features, Sparse, Vectors
 from onlearn.sdk.learner import Ability, Gives, Learner
 from onlearn.sdk.plugin import Plugin, Settings
 from onlearn.sdk.sample_learner import SampleLearner
+from onlearn.sdk.transcriber import Transcriber
 
 _KINDS = get_args(Features)
 _METHODS = {name: name for name in ("take_back", "explain", "inspect", "fit")} | {
@@ -36,7 +37,7 @@ def _faults(plugin: Any) -> Iterator[str]:
     if not issubclass(plugin, Extractor):
         yield from _learner_faults(plugin)
     elif getattr(plugin, "kind", None) not in _KINDS:
-        yield "needs a `kind`: Vectors, Tokens or Records"
+        yield "needs a `kind`: Vectors, Tokens, Records or Sequences"
     elif isinstance(plugin.recommends, str):
         yield f"needs `recommends` to be a tuple, such as ({plugin.recommends!r},)"
 
@@ -52,6 +53,8 @@ def _learner_faults(plugin: type[Learner]) -> Iterator[str]:
         yield "can take only Vectors, as a SampleLearner; subclass Learner for another kind"
     if not isinstance(plugin.abilities, set | frozenset) or not plugin.abilities <= set(get_args(Ability)):
         yield f"needs `abilities` to be a set out of {', '.join(get_args(Ability))}"
+    if issubclass(plugin, Transcriber) != ("transcribe" in plugin.abilities):
+        yield "must be a Transcriber if it has the ability transcribe, and not otherwise"
     base, methods = (
         (BatchLearner, _BATCH_METHODS) if issubclass(plugin, BatchLearner) else (Learner, _METHODS)
     )

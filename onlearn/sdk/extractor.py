@@ -31,6 +31,8 @@ class Extractor(Plugin, ABC):
     kind: type[Features]
     # What a row of a table, or a file, becomes for it. `__init__` may set it.
     sample_type: SampleType | None = None
+    # The task of a model for which `create` names none.
+    usual_task: ClassVar[str] = "classify"
     # Learners by name, best first. `create` takes the first that is installed and can do the task.
     recommends: ClassVar[tuple[str, ...]] = ()
     # By task, learners that come before those.

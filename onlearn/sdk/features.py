@@ -88,7 +88,29 @@ class Records:
         return cls([row for part in parts for row in part.rows])
 
 
-Features = Vectors | Tokens | Records
+@dataclass(frozen=True, slots=True)
+class Sequences:
+    """A row of finite numbers for each step of each sample, such as the points of a line of writing.
+
+    A sample with no steps is a lesson of text alone, or else brings a starter for the learner.
+    """
+
+    steps: list[Floats]
+    starters: list[bytes | None]
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, run: slice) -> Self:
+        return type(self)(self.steps[run], self.starters[run])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        starters = [starter for part in parts for starter in part.starters]
+        return cls([steps for part in parts for steps in part.steps], starters)
+
+
+Features = Vectors | Tokens | Records | Sequences
 
 
 class Entries(NamedTuple):
@@ -102,7 +124,7 @@ class Entries(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Sparse:
-    """Any of the three kinds as numbered columns. The SDK makes it for learners; no extractor does.
+    """Vectors, tokens or records as numbered columns. The SDK makes it for learners; no extractor does.
 
     Sample `i` owns the entries from `offsets[i]` to `offsets[i + 1]`. Columns are numbered from 0
     in the order of their first lesson. Missing values, and columns never learned, have no entry.

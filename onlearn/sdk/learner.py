@@ -14,7 +14,7 @@ from onlearn.sdk.plugin import Plugin, Plugins
 
 # A tree of maps with text keys, lists, numeric numpy arrays, text, numbers, booleans and None.
 State = dict[str, Any]
-Ability = Literal["regress", "take_back", "personalise", "explain", "inspect", "fit"]
+Ability = Literal["regress", "take_back", "personalise", "explain", "inspect", "fit", "transcribe"]
 Gives = Literal["probabilities", "log_probabilities", "margins"]
 Label = str | int | bool
 # What spoke for an answer, strongest first: a feature's name or an example, and its contribution.
@@ -48,6 +48,8 @@ class Chunk:
     # For a learner that `rehearses`: below 0 for a rehearsal, and 0 for a lesson that comes in a fair order.
     # While lessons are sorted or grouped, it is the share that each adds to what its group has shown.
     novelty: Floats | None = None
+    # For a `Transcriber`, whose `targets` are only digests of these.
+    texts: Sequence[str] | None = None
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -56,7 +58,8 @@ class Chunk:
         seqs = None if self.seqs is None else self.seqs[run]
         novelty = None if self.novelty is None else self.novelty[run]
         columns = self.targets[run], self.weights[run], self.users[run], seqs, novelty
-        return type(self)(self.features[run], *columns)
+        texts = None if self.texts is None else self.texts[run]
+        return type(self)(self.features[run], *columns, texts)
 
 
 class Learner(Plugin, ABC):

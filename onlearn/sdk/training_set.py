@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 from onlearn.sdk._pipeline.hashing import NUMBER, WORD, Keyed, keyed
 from onlearn.sdk._pipeline.scaling import LARGEST
 from onlearn.sdk.errors import BadState
-from onlearn.sdk.features import Features, Floats, Integers, Records, Tokens, Vectors
+from onlearn.sdk.features import Features, Floats, Integers, Records, Sequences, Tokens, Vectors
 from onlearn.sdk.learner import Chunk, State
 from onlearn.sdk.state import read_array
 
@@ -40,6 +40,7 @@ def entries_of(features: Features) -> Keyed:
         entries = keyed(Records([{name: value} for row in features.rows for name, value in row.items()]))
         entries = entries._replace(offsets=entries.offsets[_offsets([len(row) for row in features.rows])])
     else:
+        assert not isinstance(features, Sequences)
         entries = keyed(features)
     return entries._replace(values=np.minimum(np.maximum(entries.values, -LARGEST), LARGEST))
 

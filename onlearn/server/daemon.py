@@ -44,6 +44,7 @@ _LAST_REPLIES_SECONDS = 3.0
 class Signals:
     def __init__(self, callbacks: CallbackQueue) -> None:
         self.stop = self.reload = False
+        self.on_stop: Callable[[], None] = lambda: None
         # A signal that lands just before `poll` must still wake it.
         signal.set_wakeup_fd(callbacks.bell, warn_on_full_buffer=False)
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -113,6 +114,7 @@ def serve(
         )
         notify("READY=1")
 
+        signals.on_stop = partial(setattr, engine.cache, "is_stopping", True)
         _loop(list(ports.values()), authenticator, callbacks, dispatcher, signals, configuration.reload)
         _answer_the_last(list(ports.values()), dispatcher)
         for _ in dispatcher.workers[Ordering.LONG].map(maintenance.save_for_stop, engine.cache.loaded()):
@@ -146,6 +148,7 @@ def _loop(
             log.info("stopping")
             notify("STOPPING=1")
             dispatcher.stopping = True
+            signals.on_stop()
         elif signals.reload and not dispatcher.stopping:
             signals.reload = False
             reload()

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
+from threadpoolctl import threadpool_limits
+
 from onlearn.engine.monitoring.counters import resident_bytes
 
 # How long the serving thread may have to wait for a worker that runs Python.
@@ -24,6 +26,8 @@ _GROWTH_BYTES = 16 << 20
 def prepare_process() -> None:
     os.umask(0o077)
     sys.setswitchinterval(_SWITCH_SECONDS)
+    # More threads would take the cores from predictions, and their number could change a replay's last bits.
+    threadpool_limits(1, "blas")
     gc.set_threshold(*_COLLECTION_THRESHOLDS)
     with suppress(AttributeError):
         for option, value in _ALLOCATOR_OPTIONS.items():

@@ -1,5 +1,7 @@
 """Teaches a model the generated alphabet."""
 
+from collections.abc import Sequence
+
 import click
 
 from onlearn._text import counted
@@ -7,8 +9,10 @@ from onlearn.cli.failures import Failure
 from onlearn.cli.options import connected
 from onlearn.cli.output import Output
 from onlearn.client.sync import Client
-from onlearn.datasets.alphabet import PARTS, PLAIN_BOX, lessons
+from onlearn.datasets.alphabet import PARTS, PLAIN_BOX, lessons, starter
 from onlearn.protocol.errors import Invalid, UnknownModel
+
+_ONLY_SYMBOLS = "--only is for single symbols; a starter of lines is whole, and `pattern` narrows its answers"
 
 
 @click.command("alphabet")
@@ -16,23 +20,48 @@ from onlearn.protocol.errors import Invalid, UnknownModel
 @click.option(
     "--only", type=click.Choice(list(PARTS)), multiple=True, help="Teach just this part; may be repeated."
 )
+@click.option("--lines", is_flag=True, help="Make a model that reads whole lines.")
 @connected
-def alphabet_command(client: Client, output: Output, model: str, only: tuple[str, ...]) -> None:
-    """Teach a model generated digits and Latin letters.
+def alphabet_command(client: Client, output: Output, model: str, only: tuple[str, ...], lines: bool) -> None:
+    """Teach a model generated digits and Latin letters, or give a model of lines its starter.
 
-    Makes MODEL with the ink extractor if there is none. Lessons that it has had already are passed over.
+    Makes MODEL if there is none, for single symbols unless you give --lines. Lessons that it has had already
+    are passed over.
     """
+    if lines and only:
+        raise Failure(_ONLY_SYMBOLS)
     try:
-        extractor = client.describe(model)["extractor"]
+        description = client.describe(model)
     except UnknownModel:
-        client.create(model, "ink")
-        extractor = {}
+        client.create(model, "ink_line" if lines else "ink")
+        description = client.describe(model)
+    if description["task"] == "transcribe":
+        if only:
+            raise Failure(_ONLY_SYMBOLS)
+        _give_starter(client, output, model)
+    elif lines:
+        raise Failure(f"the model {model!r} does not read lines; name one that does, or a new one")
+    else:
+        _teach_symbols(client, output, model, only, description["extractor"].get("box") or PLAIN_BOX)
+
+
+def _give_starter(client: Client, output: Output, model: str) -> None:
+    lesson = starter()
+    reply = client.learn(model, lesson.x, lesson.y, id=lesson.id)
+    had_it = "duplicate" in reply
+    totals = {"samples": 1, "duplicates": int(had_it), "corrections": 0, "seq": reply["seq"], "id": lesson.id}
+    output.result(totals, f"{model} has {lesson.id} already." if had_it else f"Learned {lesson.id}.")
+
+
+def _teach_symbols(
+    client: Client, output: Output, model: str, only: tuple[str, ...], box: Sequence[float]
+) -> None:
     try:
         client.predict(model, next(lessons(PARTS)).x)
     except Invalid:
         raise Failure(f"the model {model!r} does not take ink; name one that does, or a new one") from None
     parts = [part for part in PARTS if part in only or not only]
-    samples = list(lessons(parts, extractor.get("box") or PLAIN_BOX))
+    samples = list(lessons(parts, box))
     # By their ids alone, since another release or another box may have drawn them a little differently.
     known = client.feedback_many(model, [str(each.id) for each in samples], [each.y for each in samples])
     missing = set(known["missing"])

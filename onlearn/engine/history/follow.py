@@ -15,7 +15,7 @@ from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.model import Model
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import EditAccess, WriteAccess
-from onlearn.protocol.errors import Invalid, PluginFailed, StorageFailed, TooLarge
+from onlearn.protocol.errors import Busy, Invalid, PluginFailed, StorageFailed, TooLarge
 from onlearn.protocol.limits import Limits
 from onlearn.sdk import Samples
 from onlearn.store.errors import Damaged
@@ -95,7 +95,7 @@ def catch_up(engine: Engine, writer: WriteAccess) -> None:
         record, lineage, size = access.record, access.lineage, 0
     leader = engine.catalog.records[record.leader or 0]
     try:
-        with suppress(StorageFailed):
+        with suppress(StorageFailed, Busy):
             if (missed := leader.base - record.cursor) > 0:
                 skip = partial(
                     Transaction.update, model=record.id, cursor=leader.base, missed=record.missed + missed
@@ -126,12 +126,16 @@ def _follow(access: EditAccess, row: Row, limits: Limits, keep_served: bool) -> 
     learned, missed = model.learned, row.samples
     try:
         if row.body:
-            own, lessons = adopt(model, row, record.base, limits, keep_served)
+            with model.read_during(access.letting_reads_in):
+                own, lessons = adopt(model, row, record.base, limits, keep_served)
             rows.append(own)
             learned, missed = model.learned, row.samples - own.samples
             if lessons and lessons.ids:
                 for id in filter(None, lessons.ids):
                     access.held.release(id_digest(lessons.user, id))
+    except Busy:
+        access.invalidate()
+        raise
     except (PluginFailed, Invalid, TooLarge) as error:
         access.invalidate()
         log.warning("follower_skipped", model=record.name, changes=row.samples, cause=error.code)

@@ -60,16 +60,17 @@ def match_ids(model: Model, lessons: Lessons, sources: Sources) -> IdMatches:
             old, old_weight, _ = earlier
         elif known:
             old, old_weight = model.task.target_of(known.target), known.weight
+        is_repeat = model.task.is_same(target, old)
         if earlier or (known and sources.learned):
             original = lessons.xs[earlier[2]] if earlier else stored[int(known.seq if known else 0)]
             if x is not BY_ID and sources.learned:
                 check_same(model, x, original, index)
-            is_lost = target == old and not earlier and model.has_lost(original, lessons.user, target)
-            if target != old or x is BY_ID or is_lost:
+            is_lost = is_repeat and not earlier and model.has_lost(original, lessons.user, target)
+            if not is_repeat or x is BY_ID or is_lost:
                 _set_sample(lessons, index, original)
                 matches.fetched |= not earlier
         elif known:
-            is_lost = target == old and model.has_lost(x, lessons.user, target)
+            is_lost = is_repeat and model.has_lost(x, lessons.user, target)
         elif held := sources.held(hashed):
             original = joined(held.pieces)
             if x is BY_ID:
@@ -81,7 +82,7 @@ def match_ids(model: Model, lessons: Lessons, sources: Sources) -> IdMatches:
                 certainty = next(iter(held.served.probabilities), 0.0) if is_held else np.nan
                 served[index] = *model.task.served_for(held.served, target), certainty
                 matches.labelled.append(hashed)
-        if target == old and not is_lost:
+        if is_repeat and not is_lost:
             targets[index] = None
             matches.duplicates.append(index)
             continue

@@ -1,6 +1,7 @@
 """A model in memory: an extractor, a learner, a task, and what the engine keeps about their lessons."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -27,12 +28,16 @@ from onlearn.sdk import (
     Context,
     Features,
     Floats,
+    Guide,
     Integers,
     Learner,
     Names,
     Reasons,
     Records,
+    Sequences,
     State,
+    Transcriber,
+    Transcript,
     Vectors,
     kernel,
 )
@@ -69,12 +74,14 @@ class Model:
             raise Invalid(f"the task {spec.task!r} needs a learner that can {', '.join(sorted(lacking))}")
         self._learner.label_names = self.task.labels.names
         self.abilities = self._learner.abilities
+        inner = getattr(self._learner, "learner", None)
+        self._transcriber = inner if isinstance(inner, Transcriber) else None
         self.reader = FeatureReader(extractor, partial(_check, self._learner_class, self._learner))
         self.ids = Ids()
         self.seen = SeenFilter()
         self.columns: list[str] | None = None
         self._fields = self.reader.fields
-        self._heaviest = 0.0
+        self._heaviest, self._only_counts = 0.0, False
         # Whether any lesson has left a trace in it.
         self.is_taught = False
         # Whether its state was converted from that of a release which learned by other rules.
@@ -94,6 +101,7 @@ class Model:
         return learner + own + (self._fields.memory if self._fields else 0)
 
     def predictions(self, question: Question) -> PredictionBuilder:
+        self.task.check_question(question.request)
         return self.task.predictions(question, partial(self.visible, question.request.user))
 
     def score(self, features: Features, user: str | None, listener: Listener) -> None:
@@ -119,6 +127,11 @@ class Model:
             raise TooLarge(
                 f"a model may have {limits.labels} labels; is `y` a value that needs task 'regress'?"
             )
+        if self._transcriber and isinstance(features, Sequences):
+            for index in np.flatnonzero(lessons.targets.present()).tolist():
+                with plugin_code(self._learner_class, index):
+                    sample, user = features[index : index + 1], digest("user", lessons.user)
+                    self._transcriber.check_lesson(sample, lessons.targets[index], user)
         if (needed := self.memory(max(outputs, 1), features)) > limits.model_bytes:
             raise TooLarge(
                 f"the model would need {needed} bytes of memory, over the limit of {limits.model_bytes}; "
@@ -133,13 +146,19 @@ class Model:
         A lesson that brings and replaces nothing is only scored. After an exception, discard the model.
         """
         task, count = self.task, len(lessons)
-        targets, replaced, growing = task.numbered(lessons)
+        targets, replaced, growing, texts = task.numbered(lessons)
         if lessons.weights is None:
             weights = _filled(count, 1.0)
         else:
             weights, self._heaviest = believed(lessons, self.learned, self._heaviest)
         chunk = Chunk(
-            features, targets, weights, _filled(count, digest("user", lessons.user), np.int64), seqs
+            features,
+            targets,
+            weights,
+            _filled(count, digest("user", lessons.user), np.int64),
+            seqs,
+            None,
+            texts,
         )
         outcomes, unknown = self._served(lessons), None
         # These go one by one, and the lessons between them in runs.
@@ -165,6 +184,11 @@ class Model:
                 if replaced is not None and lessons.replaced and lessons.replaced[single] is not None:
                     self._correct(lessons, single, chunk[run], replaced[run].copy())
                 elif lessons.targets[single] is not None:
+                    if (
+                        np.isnan(outcomes[single, CHANCE])
+                        and (guess := task.judge(chunk[run], scores)) is not None
+                    ):
+                        outcomes[single, GUESS] = guess
                     self._learn_single(lessons, single, chunk[run])
                     self._record(lessons, single, chunk[run], scores.values, outcomes[run])
                 if (
@@ -177,6 +201,27 @@ class Model:
         if lessons.columns and not self.columns and lessons.targets.present().any():
             self.columns = lessons.columns
         return task.stored_guesses(outcomes[:, GUESS])
+
+    @contextmanager
+    def read_during(self, slow_work: Callable[[], AbstractContextManager[None]]) -> Iterator[None]:
+        """Inside, a transcriber does its slow work in `slow_work`, which is to let predictions in."""
+        if self._transcriber:
+            self._transcriber.while_reading = slow_work
+        try:
+            yield
+        finally:
+            if self._transcriber:
+                self._transcriber.while_reading = nullcontext
+
+    @contextmanager
+    def learner_from(self, other: "Model") -> Iterator[None]:
+        """Inside, lessons are counted but not learned. Afterwards it has a copy of the other's learner."""
+        self._only_counts = True
+        yield
+        self._only_counts = False
+        with plugin_code(self._learner_class):
+            state = decode_state(b"".join(encode_state(other._learner.state())))
+            self._learner.restore(state, self.task.outputs)
 
     def forget_user(self, user: str) -> None:
         with plugin_code(self._learner_class):
@@ -305,7 +350,8 @@ class Model:
         weight = known.weight if known else lessons.replaced_weights[index]
         old = Chunk(one.features, old_targets, _filled(1, weight), one.users)
         with plugin_code(self._learner_class):
-            (self._learner.take_back if "take_back" in self.abilities else self._learner.withdraw)(old)
+            if not self._only_counts:
+                (self._learner.take_back if "take_back" in self.abilities else self._learner.withdraw)(old)
         if lessons.targets[index] is not None:
             self._learn_single(lessons, index, one)
         outcomes = _filled(OUTCOME, np.nan)[None]
@@ -323,10 +369,20 @@ class Model:
         self.learned += len(chunk)
         self.is_taught = True
         self.task.count(chunk.targets)
+        if self._only_counts:
+            return np.zeros((len(chunk), self.task.outputs))
         with plugin_code(self._learner_class, first):
             return self._usable(self._learner.learn(chunk), len(chunk))
 
+    def _read(self, sample: Sequences, user: int, first: int, guide: Guide) -> Transcript:
+        assert self._transcriber is not None
+        with plugin_code(self._learner_class, first):
+            return self._transcriber.read(sample, user, guide)
+
     def _score(self, features: Features, users: Integers, first: int, unknown: Unknown) -> Scores:
+        if self._transcriber and isinstance(features, Sequences):
+            read = partial(self._read, features, int(users[0]), first) if len(features.steps[0]) else None
+            return Scores(np.zeros((1, 0)), read=read)
         if not self.task.outputs:
             return Scores(np.zeros((len(features), 0)))
         with plugin_code(self._learner_class, first):
@@ -359,6 +415,7 @@ class Model:
     def _runs(self, features: Features, start: int, stop: int) -> Iterator[slice]:
         width = features.width if isinstance(features, Vectors) else 1
         step = min(_SAMPLES_AT_ONCE, _NUMBERS_AT_ONCE // max(self.task.outputs + 1, width) + 1)
+        step = 1 if self._transcriber else step
         return (slice(at, min(at + step, stop)) for at in range(start, stop, step))
 
     def _note(self, lessons: Lessons, first: int, run: Chunk, outcomes: Floats) -> None:

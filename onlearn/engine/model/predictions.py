@@ -1,7 +1,7 @@
 """Turns a request's scores into its reply. Each task has a subclass."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from onlearn.protocol.operations.samples import AskingRequest, Prediction, Predictions
 from onlearn.protocol.requests import Label, Loss
-from onlearn.sdk import Floats
+from onlearn.sdk import Floats, Guide, Transcript
 from onlearn.store.held import Served
 
 
@@ -19,6 +19,8 @@ class Scores(NamedTuple):
     values: Floats
     # Further fields for the reply, each with a value or None per sample.
     extras: Mapping[str, Sequence[Any]] = {}
+    # From a transcriber, for its one sample. It must be called before the model learns more.
+    read: Callable[[Guide], Transcript] | None = None
 
 
 class Question(Struct):

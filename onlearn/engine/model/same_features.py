@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onlearn.sdk import Features, Records, Tokens, Vectors
+from onlearn.sdk import Features, Records, Sequences, Tokens, Vectors
 
 _ROUNDING = 1e-6
 
@@ -12,6 +12,13 @@ def have_same_features(one: Features, other: Features) -> bool:
         return one.rows == other.rows
     if isinstance(one, Tokens) and isinstance(other, Tokens):
         return _counted(one) == _counted(other)
+    if isinstance(one, Sequences) and isinstance(other, Sequences):
+        (ours,), (theirs,) = one.steps, other.steps
+        return (
+            one.starters == other.starters
+            and ours.shape == theirs.shape
+            and np.allclose(ours, theirs, atol=1e-3)
+        )
     assert isinstance(one, Vectors) and isinstance(other, Vectors)
     if one.width != other.width:
         return False

@@ -11,6 +11,10 @@ from onlearn.sdk.registry import PluginKind, Registry
 from onlearn.store.records import PluginSpec, Spec
 
 
+def usual_task(registry: Registry, extractor: PluginChoice) -> str:
+    return str(registry.extractors[choose(registry, "extractor", extractor).name].usual_task)
+
+
 def new_spec(
     registry: Registry,
     limits: Limits,

@@ -6,7 +6,9 @@ import numpy as np
 
 from onlearn.engine.history.lookup import Lookup
 from onlearn.engine.model.dedupe import BY_ID, IdMatches, Sources, match_ids
+from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.model import Listener
+from onlearn.engine.model.tasks import TASKS
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import EditAccess
@@ -34,7 +36,12 @@ def apply_lessons(
         context.durable = access.submit(None, 0, context.onces)
         return matches
     # Corrections and new labels use kernels that may not be compiled yet, and any lesson may bring a refit.
-    if matches.corrections or "fit" in model.abilities or model.task.new_outputs(lessons.targets):
+    if (
+        matches.corrections
+        or "fit" in model.abilities
+        or model.task.is_slow
+        or model.task.new_outputs(lessons.targets)
+    ):
         context.require_worker()
     model.reader.check_sizes(lessons.xs, engine.limits)
     lessons.xs = model.reader.reduced(lessons.xs)
@@ -50,7 +57,13 @@ def apply_lessons(
         fresh[matches.duplicates] = False
         seqs = after + fresh.cumsum()
     try:
-        lessons.predicted = model.apply(lessons, features, seqs, listener)
+        if model.task.is_slow:
+            with model.read_during(access.letting_reads_in):
+                lessons.predicted = model.apply(lessons, features, seqs, listener)
+            # A prediction may have held one of them meanwhile, and counts as having come first.
+            matches.labelled = [id_digest(lessons.user, id) for id in lessons.ids or () if id is not None]
+        else:
+            lessons.predicted = model.apply(lessons, features, seqs, listener)
         if matches.duplicates:
             lessons = lessons.take(np.flatnonzero(fresh))
             lessons.places = None
@@ -76,6 +89,11 @@ def apply_lessons(
         access.activity.note_lessons(count, corrected_after, engine.clock.elapsed())
         engine.alarms.undertrained(record, model.seq, model.lacks())
     return matches
+
+
+def learns_slowly(engine: Engine, name: str) -> bool:
+    record = engine.catalog.named(name)
+    return record is not None and record.spec.task in TASKS and TASKS[record.spec.task].is_slow
 
 
 def check_not_paused(record: ModelRecord) -> None:

@@ -112,11 +112,12 @@ def _check_ids(
             own_entry(access, hashed := id_digest(user, id), context, index=index)
             if known := access.model.ids.find(hashed, access.record.base):
                 seqs[index] = int(known.seq)
-    if seqs:
+    # A slow lesson that lets predictions in has no row yet.
+    if journalled := {index: seq for index, seq in seqs.items() if seq <= access.model.seq}:
         # A trim or an undo may be removing these very rows. Real damage shows in the next replay.
         with suppress(Damaged):
-            stored = Lookup(engine, access, context).learned(seqs.values())
-            for index, seq in seqs.items():
+            stored = Lookup(engine, access, context).learned(journalled.values())
+            for index, seq in journalled.items():
                 check_same(access.model, xs[index], stored[seq], index)
     return set(seqs)
 

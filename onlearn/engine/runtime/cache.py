@@ -37,6 +37,7 @@ class ModelCache(Generic[H]):
         # Those that were used since the maintenance last looked, or whose held samples are not all on disk.
         self.touched: set[H] = set()
         self.is_stopping = False
+
     def handle(self, model: int) -> H:
         if handle := self._handles.get(model):
             return handle

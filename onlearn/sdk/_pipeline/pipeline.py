@@ -13,7 +13,7 @@ from onlearn.sdk._pipeline.lesson_order import LabelOrder
 from onlearn.sdk._pipeline.rehearsal import Rehearsal
 from onlearn.sdk._pipeline.scaling import TargetScale
 from onlearn.sdk.errors import BadState, Unsuitable
-from onlearn.sdk.features import Floats, Integers
+from onlearn.sdk.features import Floats, Integers, Sequences
 from onlearn.sdk.learner import Chunk, Context, Learner, Reasons, State
 from onlearn.sdk.names import Names
 
@@ -30,6 +30,10 @@ def assemble(learner_class: type[Learner], settings: Any, context: Context) -> L
 def check_task(learner_class: type[Learner], context: Context) -> None:
     if context.task == "regress" and "regress" not in learner_class.abilities:
         raise Unsuitable(f"{learner_class.name} cannot regress; choose another learner, or the task classify")
+    if context.kind is Sequences and Sequences not in learner_class.takes:
+        raise Unsuitable(f"{learner_class.name} cannot take sequences; choose another learner or extractor")
+    if context.task != "transcribe" and "transcribe" in learner_class.abilities:
+        raise Unsuitable(f"{learner_class.name} can only transcribe; choose that task, or another learner")
 
 
 def upgrade(learner_class: type[Learner], version: int, state: State) -> State:
@@ -82,7 +86,7 @@ class Pipeline(Learner):
     def learn(self, chunk: Chunk) -> Floats:
         features = self._conversion.unscaled(chunk.features, learn=True)
         self.learner.width = self._conversion.width
-        chunk = Chunk(features, chunk.targets, chunk.weights, chunk.users, chunk.seqs)
+        chunk = Chunk(features, chunk.targets, chunk.weights, chunk.users, chunk.seqs, None, chunk.texts)
         if self._rehearsal is None:
             return self._learn(chunk)
         runs = self._rehearsal.mix(chunk, self._conversion.width)
@@ -95,7 +99,7 @@ class Pipeline(Learner):
 
     def _learn(self, chunk: Chunk) -> Floats:
         features, self.learner.remarks = self._conversion.scaled(chunk.features, learn=True), {}
-        rest = chunk.weights, chunk.users, chunk.seqs, chunk.novelty
+        rest = chunk.weights, chunk.users, chunk.seqs, chunk.novelty, chunk.texts
         if self._target_scale:
             targets, means, deviations = self._target_scale.apply(chunk.targets, learn=True)
             answers = self.learner.learn(Chunk(features, targets, *rest))

@@ -11,12 +11,13 @@ from typing import Any
 
 import msgspec
 
-from onlearn.sdk.conformance import extractors, learners
+from onlearn.sdk.conformance import extractors, learners, transcribers
 from onlearn.sdk.conformance.comparing import Nonconforming
 from onlearn.sdk.conformance.problems import cases
 from onlearn.sdk.declarations import fault_in
 from onlearn.sdk.extractor import Extractor
 from onlearn.sdk.learner import Learner
+from onlearn.sdk.transcriber import Transcriber
 
 __all__ = ["Check", "Nonconforming", "checks_for"]
 
@@ -47,6 +48,9 @@ def checks_for(
         return [
             Check(check.__name__, plugin.name, partial(check, plugin, chosen)) for check in extractors.CHECKS
         ]
+    if issubclass(plugin, Transcriber):
+        build = transcribers.builder(plugin, chosen)
+        return [Check(check.__name__, plugin.name, partial(check, build)) for check in transcribers.CHECKS]
     return [
         Check(check.__name__, str(case), partial(check, case))
         for case in cases(plugin, chosen)

@@ -9,7 +9,7 @@ import numpy as np
 from onlearn.sdk.conformance.comparing import Nonconforming, identical, require
 from onlearn.sdk.errors import Rejected
 from onlearn.sdk.extractor import Extractor
-from onlearn.sdk.features import Features, Records, Tokens, Vectors
+from onlearn.sdk.features import Features, Records, Sequences, Tokens, Vectors
 
 _ODD_SAMPLES: tuple[Any, ...] = (
     *(None, True, 7, math.nan, "", "\0é", b"", b"\xff\xfe", [], {}, [[]], [[[]]], [None], ["a"], [{}]),
@@ -54,6 +54,12 @@ def _require_sound(features: Features, kind: type[Features], samples: int) -> No
             require(not np.isinf(view).any(), "vectors must not hold infinity")
     elif isinstance(features, Tokens):
         _require_sound_tokens(features)
+    elif isinstance(features, Sequences):
+        for steps in features.steps:
+            require(
+                _is_array(steps, np.float64, 2) and np.isfinite(steps).all(),
+                "steps must be finite rows of float64",
+            )
     else:
         _require_sound_records(features)
 

@@ -7,7 +7,7 @@ nothing else in the queue go past it, one at a time. So do those that may overta
 
 from bisect import bisect_right
 from collections import Counter, deque
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, Generic
@@ -58,7 +58,8 @@ class _Queue:
 
 
 class ModelQueues(Generic[T]):
-    def __init__(self) -> None:
+    def __init__(self, learns_slowly: Callable[[str], bool]) -> None:
+        self._learns_slowly = learns_slowly
         # The jobs whose turn it is. One that never had to wait is first, ahead of other models' backlogs.
         self.ready: deque[Job[T]] = deque()
         # Most jobs meet no other, and are spared the making of a queue.
@@ -69,6 +70,11 @@ class ModelQueues(Generic[T]):
         return bool(self._queues or self._alone)
 
     def add(self, job: Job[T]) -> None:
+        teaches = (
+            job.ordering is Ordering.IN_ORDER and job.tickets and job.tickets[0].request.may_be_overtaken
+        )
+        if teaches and self._learns_slowly(job.names[0]):
+            job.ordering = Ordering.LONG
         if not job.names or (
             len(job.names) == 1
             and (name := job.names[0]) not in self._queues

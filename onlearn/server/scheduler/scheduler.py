@@ -18,9 +18,13 @@ from onlearn.store.receipts import Once, OnceVerdict
 class Scheduler(Generic[T]):
     """Each job from `next_job` must get `done` when it has run, and `answered` when it has its reply."""
 
-    def __init__(self, verdict_on: Callable[[Once], OnceVerdict]) -> None:
+    def __init__(
+        self,
+        verdict_on: Callable[[Once], OnceVerdict],
+        learns_slowly: Callable[[str], bool] = lambda name: False,
+    ) -> None:
         self._verdict_on = verdict_on
-        self._queues = ModelQueues[T]()
+        self._queues = ModelQueues[T](learns_slowly)
         self._coalescer = Coalescer(self._queues)
         self._duplicates = InFlightDuplicates[T]()
 

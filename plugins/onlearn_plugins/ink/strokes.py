@@ -1,6 +1,7 @@
 """Reads a drawing out of a raw sample."""
 
 import math
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -57,6 +58,12 @@ def _read_packed(drawing: Any) -> tuple[Floats, list[int]]:
 
 
 def _read_listed(drawing: list[Any]) -> tuple[Floats, list[int]]:
+    # A line has dozens of strokes, and is read sixty times a second: the usual form is read in one go.
+    every = list(chain.from_iterable(drawing)) if set(map(type, drawing)) == {list} else []
+    if set(map(type, every)) == {list} and set(map(len, every)) in ({2}, {3}):
+        with suppress(Rejected):
+            numbers = read_numbers(list(chain.from_iterable(every))).reshape(len(every), -1)
+            return np.ascontiguousarray(numbers[:, :2]), list(filter(None, map(len, drawing)))
     strokes = []
     for number, stroke in enumerate(drawing):
         if type(stroke) is list and not stroke:

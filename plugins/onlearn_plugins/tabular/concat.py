@@ -15,6 +15,7 @@ from onlearn.sdk import (
     Records,
     Rejected,
     Samples,
+    Sequences,
     Size,
     Tokens,
     Unsuitable,
@@ -56,6 +57,8 @@ class Concat(Extractor):
                 raise ModelTooLarge(f"it may have {_MOST_PARTS} parts in all; use fewer")
         first = self._parts[0]
         self.kind, self.sample_type = first.kind, first.sample_type
+        if self.kind is Sequences:
+            raise Unsuitable(f"{first.name} makes sequences, which cannot be joined; use it by itself")
         for part in self._parts:
             if part.kind is not first.kind:
                 raise Unsuitable(

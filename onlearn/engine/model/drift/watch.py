@@ -96,3 +96,10 @@ class ValueWatch(Watch):
             self._groups.pass_over(features, targets, misses)
             inputs = self._inputs.watch(features, seqs, None)
         self._note(self._errors.watch(misses, seqs), None, None, inputs)
+
+
+class TextWatch(Watch):
+    """A lesson's miss is the share of its characters that were read wrongly."""
+
+    def observe(self, features: Features | None, targets: Floats, seqs: Integers, outcomes: Floats) -> None:
+        self._note(self._errors.watch(outcomes[:, MISS].copy(), seqs), None, None, None)

@@ -3,6 +3,11 @@
 from onlearn.engine.model.tasks.classification import Classification
 from onlearn.engine.model.tasks.regression import Regression
 from onlearn.engine.model.tasks.task import Task
+from onlearn.engine.model.tasks.transcription import Transcription
 
-TASKS: dict[str, type[Task]] = {"classify": Classification, "regress": Regression}
+TASKS: dict[str, type[Task]] = {
+    "classify": Classification,
+    "regress": Regression,
+    "transcribe": Transcription,
+}
 DEFAULT_TASK = "classify"

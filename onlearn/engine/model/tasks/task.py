@@ -12,12 +12,12 @@ from typing import Any, ClassVar, NamedTuple
 from onlearn.engine.model.drift.watch import Watch
 from onlearn.engine.model.labels import Labels
 from onlearn.engine.model.metrics import Metrics
-from onlearn.engine.model.predictions import PredictionBuilder, Question
+from onlearn.engine.model.predictions import PredictionBuilder, Question, Scores
 from onlearn.engine.model.saved import require
 from onlearn.protocol.errors import Unsupported
-from onlearn.protocol.operations.samples import Prediction
+from onlearn.protocol.operations.samples import AskingRequest, Prediction
 from onlearn.protocol.requests import Loss
-from onlearn.sdk import Floats, Samples, State
+from onlearn.sdk import Chunk, Floats, Samples, State
 from onlearn.store.held import Served
 from onlearn.store.lessons import Lessons
 from onlearn.store.targets import Array, Targets
@@ -26,6 +26,8 @@ from onlearn.store.targets import Array, Targets
 _FIGURES = (
     "recent_accuracy",
     "recent_mae",
+    "recent_cer",
+    "recent_wer",
     "majority_accuracy",
     "no_change_accuracy",
     "recent_auc",
@@ -41,6 +43,8 @@ class Numbered(NamedTuple):
     replaced: Floats | None
     # The indices of the lessons before which the scores need one more column.
     growing: list[int]
+    # For a transcriber.
+    texts: list[str] | None = None
 
 
 class Task(ABC):
@@ -52,7 +56,8 @@ class Task(ABC):
     abilities: ClassVar[frozenset[str]] = frozenset()
     score_range: ClassVar[tuple[float, float]]
     no_guess: ClassVar[float]
-
+    # Whether a lesson takes so long that predictions must be let past it.
+    is_slow: ClassVar[bool] = False
     # A subclass's `__init__` makes these.
     metrics: Metrics
     watch: Watch
@@ -128,6 +133,22 @@ class Task(ABC):
         self, scores: Floats, targets: Floats, outcomes: Floats, remarks: Mapping[str, Sequence[Any]]
     ) -> None:
         """Hears of first lessons once they are scored, with the learner's remarks on them."""
+
+    def check_question(self, request: AskingRequest) -> None:
+        if request.pattern is not None or request.before is not None:
+            raise Unsupported("`pattern` and `before` are for a model that transcribes; leave them out")
+
+    def is_same(self, target: Any, other: Any) -> bool:
+        """`other` may be one that `target_of` gave."""
+        return bool(target == other)
+
+    def errors_of(self, stored: Any) -> dict[str, int] | None:
+        """For `history`, where a guess is kept only as its errors."""
+        return None
+
+    def judge(self, lesson: Chunk, scores: Scores) -> float | None:
+        """The guess for one first lesson, if it takes more than `Metrics` is told."""
+        return None
 
     def add_output(self, target: Any) -> None:
         self.outputs += 1

@@ -1,0 +1,54 @@
+"""The `ink_line` extractor."""
+
+from typing import Any
+
+import numpy as np
+
+from onlearn.sdk import Extractor, Floats, Rejected, SampleTooLarge, Sequences, Size
+from onlearn_plugins.ink.base import InkExtractor
+from onlearn_plugins.ink.levelling import lay_out
+from onlearn_plugins.ink.page import lines_of
+from onlearn_plugins.ink.strokes import count_points, read_strokes
+
+_MOST_STROKES, _MOST_LINES = 2000, 100
+
+
+class InkLine(Extractor):
+    """A line or a page of handwriting, levelled and in reading order, for the task `transcribe`.
+
+    A sample is a list of strokes, as for `ink`. Its unit, origin, sampling rate, tilt and slant make no
+    difference. A stroke that was added late, such as a dot, is put where it belongs.
+
+    Two samples have no ink. `{"text_only": true}` teaches only the words of its text, and
+    `{"starter": bytes}` is what `onlearn alphabet` sends.
+    """
+
+    name = "ink_line"
+    kind = Sequences
+    usual_task = "transcribe"
+    recommends = ("ctc",)
+    examples = InkExtractor.examples
+
+    def size(self, x: Any) -> Size:
+        return Size(points=count_points(x))
+
+    def extract(self, x: Any) -> Sequences:
+        if type(x) is dict and x.keys() == {"text_only"} and x["text_only"] is True:
+            return Sequences([np.zeros((0, 4))], [None])
+        if type(x) is dict and x.keys() == {"starter"}:
+            if type(x["starter"]) is not bytes:
+                raise Rejected("`starter` must be the bytes of a starter; `onlearn alphabet` sends them")
+            return Sequences([np.zeros((0, 4))], [x["starter"]])
+        return Sequences([_levelled(x)], [None])
+
+
+def _levelled(x: Any) -> Floats:
+    points, ends = read_strokes(x)
+    if len(ends) > _MOST_STROKES:
+        raise SampleTooLarge(f"it has {len(ends):,} strokes; send at most {_MOST_STROKES:,} at a time")
+    # By a power of two, which rounds nothing, so that no square of a coordinate overflows or vanishes.
+    points = np.ldexp(points, -np.frexp(np.abs(points).max())[1])
+    lines = lines_of(points, ends)
+    if lines.max() >= _MOST_LINES:
+        raise SampleTooLarge(f"it has over {_MOST_LINES} lines; send fewer at a time")
+    return lay_out(points, ends, lines)

@@ -1,0 +1,131 @@
+"""Sorts the strokes of a page into its lines."""
+
+import numpy as np
+
+from onlearn.sdk import Floats, Integers, kernel
+
+_X, _Y, _LENGTH, _SIZE = range(4)
+# A stroke this many usual strokes above or below a line is not on it. Distance along it counts a little.
+_REACH, _PER_GAP = 1.5, 0.02
+# Lines whose middles are nearer than this many usual strokes are one.
+_SPACING = 1.6
+
+
+@kernel
+def lines_of(points: Floats, ends: Integers) -> Integers:
+    """The number of each stroke's line, from the top."""
+    strokes = _measure(points, ends)
+    usual = _usual_size(strokes)
+    lines, count = np.full(len(ends), -1), 0
+    if usual == 0:
+        return np.zeros(len(ends), np.int64)
+    strokes[:, _Y] -= _slope(strokes, usual) * strokes[:, _X]
+    # Dots and commas lie far from a line's middle, so they start none, and wait until the lines are known.
+    for small in (False, True):
+        for stroke in range(len(ends)):
+            if (strokes[stroke, _SIZE] < 0.6 * usual) == small:
+                line, distance = _nearest_line(strokes, lines, count, stroke, usual)
+                if distance > _REACH * usual and not small:
+                    line, count = count, count + 1
+                lines[stroke] = line
+    lines = _numbered(strokes, lines, count, usual)
+    # A stroke was placed by those before it. Now those after it have their say.
+    for stroke in range(len(ends) if lines.max() else 0):
+        lines[stroke] = _nearest_line(strokes, lines, count, stroke, usual)[0]
+    return _without_gaps(lines)
+
+
+@kernel
+def _measure(points: Floats, ends: Integers) -> Floats:
+    strokes, start = np.zeros((len(ends), 4)), 0
+    for stroke, end in enumerate(ends):
+        xs, ys, length = points[start:end, 0], points[start:end, 1], 0.0
+        for at in range(1, end - start):
+            length += np.sqrt((xs[at] - xs[at - 1]) ** 2 + (ys[at] - ys[at - 1]) ** 2)
+        chord, top, bottom = np.hypot(xs[-1] - xs[0], ys[-1] - ys[0]), ys.min(), ys.max()
+        strokes[stroke, _X], strokes[stroke, _Y] = xs.mean(), (ys.mean() + (top + bottom) / 2) / 2
+        strokes[stroke, _LENGTH] = length
+        # A curved stroke may be a whole word, whose width says nothing about the letters' size.
+        strokes[stroke, _SIZE] = chord if chord > 0.9 * length else bottom - top
+        start = end
+    return strokes
+
+
+@kernel
+def _usual_size(strokes: Floats) -> float:
+    """The median size, with each stroke counting by the root of its length: an underline is only one."""
+    order = _ranked(strokes[:, _SIZE].copy())
+    totals = np.cumsum(np.sqrt(strokes[order, _LENGTH]))
+    size: float = strokes[order[np.searchsorted(totals, 0.6 * totals[-1])], _SIZE]
+    return size
+
+
+@kernel
+def _slope(strokes: Floats, usual: float) -> float:
+    """Of the moves from each stroke to the next that go on along a line."""
+    across, down, last = 8 * usual, 0.0, -1
+    for stroke in range(len(strokes)):
+        if strokes[stroke, _SIZE] >= 0.6 * usual:
+            right, fall = strokes[stroke, _X] - strokes[last, _X], strokes[stroke, _Y] - strokes[last, _Y]
+            if last >= 0 and right > -usual and abs(fall) < 1.5 * usual + 0.2 * right:
+                across, down = across + right, down + fall
+            last = stroke
+    return down / max(across, 8 * usual)
+
+
+@kernel
+def _without_gaps(lines: Integers) -> Integers:
+    numbers = np.zeros(lines.max() + 1, np.int64)
+    for line in lines:
+        numbers[line] = 1
+    return (numbers.cumsum() - 1)[lines]
+
+
+@kernel
+def _nearest_line(
+    strokes: Floats, lines: Integers, count: int, stroke: int, usual: float
+) -> tuple[int, float]:
+    offsets, gaps, weights = np.zeros(count), np.zeros(count), np.zeros(count)
+    for other, line in enumerate(lines):
+        if line >= 0 and strokes[other, _SIZE] >= 0.6 * usual:
+            gap = abs(strokes[other, _X] - strokes[stroke, _X])
+            weight = strokes[other, _LENGTH] / (1 + (gap / (3 * usual)) ** 2) ** 2
+            offsets[line] += weight * (strokes[other, _Y] - strokes[stroke, _Y])
+            gaps[line] += weight * gap
+            weights[line] += weight
+    nearest, least = 0, np.inf
+    for line in range(count):
+        distance = (abs(offsets[line]) + _PER_GAP * gaps[line]) / weights[line]
+        if distance < least:
+            nearest, least = line, distance
+    return nearest, least
+
+
+@kernel
+def _numbered(strokes: Floats, lines: Integers, count: int, usual: float) -> Integers:
+    """Orders the lines from the top, and joins those that only continue each other."""
+    lengths, heights = np.zeros(count), np.zeros(count)
+    for stroke, line in enumerate(lines):
+        lengths[line] += strokes[stroke, _LENGTH]
+        heights[line] += strokes[stroke, _LENGTH] * strokes[stroke, _Y]
+    order, numbers = _ranked(heights / lengths), np.zeros(count, np.int64)
+    length, height = lengths[order[0]], heights[order[0]]
+    for at in range(1, count):
+        line = order[at]
+        apart = heights[line] / lengths[line] - height / length > _SPACING * usual
+        numbers[line] = numbers[order[at - 1]] + apart
+        length, height = lengths[line] + (not apart) * length, heights[line] + (not apart) * height
+    return numbers[lines]
+
+
+@kernel
+def _ranked(values: Floats) -> Integers:
+    """`argsort` by insertion, which compiles in a tenth of the time."""
+    order = np.zeros(len(values), np.int64)
+    for at, value in enumerate(values):
+        place = at
+        while place and values[order[place - 1]] > value:
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = at
+    return order

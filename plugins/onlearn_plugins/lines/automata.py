@@ -1,0 +1,77 @@
+"""The texts that a request allows, as a deterministic automaton over a model's characters."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onlearn.sdk import Integers, Unsuitable
+from onlearn_plugins.lines.patterns import Pattern
+
+_MOST_STATES, _MOST_WORK, _MOST_LISTED = 2000, 300_000, 200_000
+
+
+class Automaton(NamedTuple):
+    """State `s` has the moves from `starts[s]` to `starts[s + 1]`. State 0 is the first."""
+
+    starts: Integers
+    characters: Integers
+    targets: Integers
+    accepts: NDArray[np.bool_]
+
+
+def _packed(moves: Sequence[dict[int, int]], accepts: Iterable[bool]) -> Automaton:
+    return Automaton(
+        np.cumsum([0, *map(len, moves)]),
+        np.array([character for own in moves for character in own], np.int64),
+        np.array([target for own in moves for target in own.values()], np.int64),
+        np.array(list(accepts), bool),
+    )
+
+
+EVERYTHING = _packed([], [])
+
+
+@lru_cache(maxsize=32)
+def automaton_of(pattern: str | None, among: tuple[str, ...] | None, alphabet: str) -> Automaton:
+    """The character at `alphabet[i]` has the number `i + 1`."""
+    if among is not None:
+        return _of_list(among if pattern is None else filter(Pattern(pattern).matches, among), alphabet)
+    return EVERYTHING if pattern is None else _of_pattern(Pattern(pattern), alphabet)
+
+
+def _of_list(texts: Iterable[str], alphabet: str) -> Automaton:
+    numbers = {character: number for number, character in enumerate(alphabet, 1)}
+    moves, ends = [dict[int, int]()], set[int]()
+    for text in texts:
+        if numbers.keys() >= set(text):
+            state = 0
+            for character in text:
+                if (state := moves[state].setdefault(numbers[character], len(moves))) == len(moves):
+                    moves.append({})
+            ends.add(state)
+        if len(moves) > _MOST_LISTED:
+            raise Unsuitable(f"`among` may have about {_MOST_LISTED:,} characters; list fewer texts")
+    return _packed(moves, (state in ends for state in range(len(moves))))
+
+
+def _of_pattern(pattern: Pattern, alphabet: str) -> Automaton:
+    """By the subset construction, over the groups of characters that the pattern does not tell apart."""
+    groups: dict[int, list[int]] = {}
+    for number, character in enumerate(alphabet, 1):
+        groups.setdefault(pattern.places_of(character), []).append(number)
+    states, numbers, moves, work = [pattern.START], {pattern.START: 0}, [], 0
+    for places in states:
+        following, own = pattern.after(places), dict[int, int]()
+        for matching, characters in groups.items():
+            if reached := following & matching:
+                if numbers.setdefault(reached, len(states)) == len(states):
+                    states.append(reached)
+                own |= dict.fromkeys(characters, numbers[reached])
+        moves.append(own)
+        work += places.bit_count() + len(groups) + len(own)
+        if len(states) > _MOST_STATES or work > _MOST_WORK:
+            raise Unsuitable("`pattern` is too large: it has too many ways to match; use a simpler one")
+    return _packed(moves, map(pattern.may_end, states))

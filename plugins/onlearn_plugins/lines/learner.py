@@ -1,0 +1,201 @@
+"""The `ctc` learner."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+
+from onlearn import sdk
+from onlearn.sdk import (
+    BadState,
+    Chunk,
+    Context,
+    Floats,
+    Guide,
+    Rejected,
+    SampleTooLarge,
+    Sequences,
+    State,
+    Transcriber,
+    Transcript,
+)
+from onlearn_plugins.lines.ctc import rows_needed
+from onlearn_plugins.lines.frames import MOST_STEPS, is_short_enough, path_of
+from onlearn_plugins.lines.kept import Line
+from onlearn_plugins.lines.language import Language
+from onlearn_plugins.lines.network import STRIDE, Weights
+from onlearn_plugins.lines.personal import CHANGE_BYTES, Personal
+from onlearn_plugins.lines.reader import Reader
+from onlearn_plugins.lines.starter import Starter
+from onlearn_plugins.lines.training import MOST_CHARACTERS, Trainer
+
+_LANGUAGE_CHARACTERS = 2_000_000
+# With this many lines of its own, a network reads better than a starter, and keeps its weights.
+_BETTER_THAN_STARTER = 2000
+# After a starter, or a `fit`: the steps for each kept line, and the most.
+_CATCHING_UP, _FITTING = (1, 300), (1.5, 8000)
+_FITTING_DISTORTION = 1.0
+
+
+class Ctc(Transcriber):
+    """Reads lines of handwriting with a convolutional network, and learns from each by backpropagation.
+
+    A lesson is one step on the new line and some kept ones, against the loss of connectionist temporal
+    classification. A beam search then weighs the network's characters with those that usually follow each
+    other in the taught texts. A lesson with a `user` changes only that user's answers.
+    """
+
+    name = "ctc"
+    abilities = frozenset({"transcribe", "personalise", "fit"})
+    keeps_users_apart = True
+
+    class Settings(sdk.Settings, frozen=True):
+        capacity: Annotated[
+            int,
+            Meta(ge=1, le=1_000_000, description="How many of the latest shared lines are kept to rehearse."),
+        ] = 20_000
+
+    def __init__(self, settings: Any, context: Context) -> None:
+        super().__init__(settings, context)
+        self._trainer, self._language = (
+            Trainer(context.seed, settings.capacity),
+            Language(_LANGUAGE_CHARACTERS),
+        )
+        self._users: dict[int, Personal] = {}
+        self._reader = Reader()
+
+    def check(self, features: Sequences) -> None:
+        for index, ink in enumerate(features.steps):
+            if ink.shape[1] != 4:
+                raise Rejected("its steps are not those of the extractor ink_line", index)
+            if not is_short_enough(ink):
+                raise SampleTooLarge(
+                    f"it has more ink than about {MOST_STEPS // 16:,} characters need; send less at a time",
+                    index,
+                )
+
+    def check_lesson(self, sample: Sequences, text: str, user: int) -> None:
+        (ink,), (starter,) = sample.steps, sample.starters
+        if starter is not None:
+            text = _checked_starter(starter, user).alphabet
+        elif not len(ink):
+            return
+        elif rows_needed(np.array(list(map(ord, text)))) > (rows := -(-len(path_of(ink)) // STRIDE)):
+            raise Rejected(
+                f"its text has {len(text):,} characters, but its ink has room for at most {rows:,}"
+            )
+        own = self._users[user].alphabet if user in self._users else ""
+        if len({*self._trainer.alphabet, *own, *text}) > MOST_CHARACTERS:
+            raise SampleTooLarge(f"a model may have {MOST_CHARACTERS:,} different characters")
+
+    def read(self, sample: Sequences, user: int, guide: Guide) -> Transcript:
+        return self._reader.read(sample.steps[0], self._trainer, self._language, self._users.get(user), guide)
+
+    def teach(self, lesson: Chunk) -> None:
+        assert lesson.texts is not None
+        (ink,), (starter,), (text,) = lesson.features.steps, lesson.features.starters, lesson.texts
+        target, user = float(lesson.targets[0]), int(lesson.users[0])
+        personal = self._users.setdefault(user, Personal()) if user else None
+        if starter is not None:
+            self._start_from(Starter.of(starter), target)
+        elif not len(ink):
+            (personal.language if personal else self._language).add(target, text)
+        elif personal:
+            personal.kept.add(line := _line_of(ink, lesson))
+            self._adapt(personal, line)
+            personal.language.add(target, line.text)
+        else:
+            self._trainer.kept.add(line := _line_of(ink, lesson))
+            self._trainer.grow(line.text)
+            self._step(line)
+            self._language.add(target, line.text)
+        self._reader.clear(personal)
+
+    def withdraw(self, chunk: Chunk) -> None:
+        personal, (ink,) = self._users.get(int(chunk.users[0])), chunk.features.steps
+        if personal or not chunk.users[0]:
+            (personal.language if personal else self._language).remove(target := float(chunk.targets[0]))
+            (personal or self._trainer).kept.remove(Line.of(ink, "", target))
+            self._reader.clear(personal)
+
+    def fit(self) -> None:
+        """Ever smaller steps, which settle where the steps of lessons only pass by."""
+        trainer = self._trainer
+        steps = min(int(_FITTING[0] * len(trainer.kept)), _FITTING[1])
+        for step in range(steps):
+            with self.while_reading():
+                trainer.step(None, 1 - step / steps, _FITTING_DISTORTION)
+        if steps:
+            trainer.mean = Weights(trainer.weights.vector.copy())
+            self._reader.clear()
+
+    def forget_user(self, user: int) -> None:
+        if personal := self._users.pop(user, None):
+            self._reader.clear(personal)
+
+    def _step(self, line: Line | None) -> None:
+        self._reader.clear()
+        with self.while_reading():
+            self._trainer.step(line)
+        self._trainer.average()
+
+    def _adapt(self, personal: Personal, line: Line) -> None:
+        with self.while_reading():
+            change = personal.adapted(self._trainer.mean, self._trainer.alphabet, line, self.context.seed)
+        personal.take(change)
+
+    def _start_from(self, starter: Starter, target: float) -> None:
+        """What was taught before it is learned again on top of it."""
+        trainer = self._trainer
+        self._language.add(target, starter.language)
+        taught = trainer.alphabet
+        if replaces := len(trainer.kept) < _BETTER_THAN_STARTER:
+            trainer.start(starter.weights, starter.alphabet)
+        trainer.grow(taught + starter.alphabet)
+        trainer.given = starter.lines
+        if replaces:
+            for _ in range(min(_CATCHING_UP[0] * len(trainer.kept), _CATCHING_UP[1])):
+                self._step(None)
+            for personal in self._users.values():
+                personal.start_over()
+                for line in personal.kept.lines[-8:]:
+                    self._adapt(personal, line)
+
+    def state(self) -> State:
+        # In the order of their first lessons, as a replay without any one of them would have the others.
+        users = [personal.state() | {"user": user} for user, personal in self._users.items()]
+        return {"shared": self._trainer.state(), "language": self._language.state(), "users": users}
+
+    def restore(self, state: State, labels: int) -> None:
+        self._trainer, self._language = (
+            Trainer(self.context.seed, self.settings.capacity),
+            Language(_LANGUAGE_CHARACTERS),
+        )
+        self._trainer.restore(state.get("shared"))
+        self._language.restore(state.get("language"))
+        users, self._users, self._reader = state.get("users"), {}, Reader()
+        if not isinstance(users, list) or not all(
+            type(each) is dict and type(each.get("user")) is int for each in users
+        ):
+            raise BadState("users must be a list of maps, each with its user's number")
+        for each in users:
+            self._users.setdefault(each["user"], Personal()).restore(each, self._trainer.alphabet)
+
+    def memory(self, labels: int, features: Any = None) -> int:
+        coming = 0 if features is None else CHANGE_BYTES + sum(8 * len(ink) + 1000 for ink in features.steps)
+        users = sum(personal.memory for personal in self._users.values())
+        return self._trainer.memory + self._language.memory + users + Reader.MOST_BYTES + coming
+
+
+def _line_of(ink: Floats, lesson: Chunk) -> Line:
+    assert lesson.texts is not None
+    return Line.of(ink, " ".join(lesson.texts[0].split()), float(lesson.targets[0]), float(lesson.weights[0]))
+
+
+def _checked_starter(data: bytes, user: int) -> Starter:
+    if user:
+        raise Rejected("a starter is for everybody; leave out `user`")
+    try:
+        return Starter.of(data)
+    except BadState as error:
+        raise Rejected(f"this is no starter for this learner: {error}") from None

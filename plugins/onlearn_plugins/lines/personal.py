@@ -1,0 +1,127 @@
+"""One user's own hand and words: a small change to the shared network, which nobody else sees."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onlearn.sdk import BadState, State, read_array
+from onlearn_plugins.lines.chance import seeded
+from onlearn_plugins.lines.frames import Singles
+from onlearn_plugins.lines.kept import KeptLines, Line
+from onlearn_plugins.lines.language import Language
+from onlearn_plugins.lines.network import CHANNELS, LARGEST, LAYERS, Pass, Weights
+from onlearn_plugins.lines.optimiser import length_of
+from onlearn_plugins.lines.training import frames_for, logits_gradient, read_alphabet
+
+Halves = NDArray[np.float16]
+
+_LINES_KEPT, _CHARACTERS_KEPT = 200, 100_000
+# The change to each matrix is kept as the product of two thin ones.
+_RANK = 24
+_STEPS, _FRAMES, _MOST_LINES = 8, 1000, 8
+_RATE, _DAMPING = 0.2, 1.0
+_STRENGTH = 1.0
+# For a character that only this user has taught, which starts from nothing.
+_NEW_RATE = 6.0
+
+
+class Personal:
+    def __init__(self) -> None:
+        self.kept, self.language = KeptLines(_LINES_KEPT), Language(_CHARACTERS_KEPT)
+        self._lessons = 0
+        self.start_over()
+
+    def start_over(self) -> None:
+        # The characters that the shared network lacked when this user taught them, and their rows.
+        self.alphabet, self._rows = "", np.zeros((0, CHANNELS + 1), np.float32)
+        self._factors: list[tuple[Halves, Halves]] = []
+
+    def applied_to(self, shared: Weights, alphabet: str) -> tuple[Weights, str]:
+        """Once the shared network has a character, its row is the one that counts."""
+        own = [at for at, character in enumerate(self.alphabet) if character not in alphabet]
+        weights = Weights(np.append(shared.vector, self._rows[own]))
+        for matrix, (left, right) in zip(weights.matrices, self._factors, strict=False):
+            matrix += left.astype(np.float32) @ right.astype(np.float32)
+        return weights, alphabet + "".join(self.alphabet[at] for at in own)
+
+    def adapted(self, shared: Weights, shared_alphabet: str, line: Line, seed: int) -> State:
+        """What `take` is to be given, after some steps on this line and the user's earlier ones.
+
+        Each step is damped in the directions in which a layer's inputs mostly lie. Plain steps there would
+        shift the answers for all letters, and not only for those that this user writes differently.
+        """
+        weights, alphabet = self.applied_to(shared, shared_alphabet)
+        texts = "".join(each.text for each in self.kept.lines)
+        new = "".join(character for character in dict.fromkeys(texts) if character not in alphabet)
+        weights = Weights(np.append(weights.vector, np.zeros(len(new) * (CHANNELS + 1), np.float32)))
+        alphabet, first_own, chance = alphabet + new, len(shared_alphabet) + 1, seeded(seed, self._lessons)
+        dampers: list[Singles] = []
+        for _ in range(_STEPS):
+            lines, frames = [line], [frames_for(line, chance, _STRENGTH)]
+            while sum(map(len, frames)) < _FRAMES and len(lines) < _MOST_LINES:
+                lines.append(self.kept.draw(chance))
+                frames.append(frames_for(lines[-1], chance, _STRENGTH))
+            passed = Pass(weights, frames, chance)
+            dampers = dampers or list(map(_damper, passed.inputs))
+            gradient = passed.gradient(logits_gradient(passed, lines, alphabet))
+            rate = np.float32(_RATE / max(length_of(gradient.vector), 1))
+            for matrix, step, damper in zip(weights.matrices, gradient.matrices, dampers, strict=True):
+                matrix -= ((rate * damper) @ step.reshape(-1, len(damper), step.shape[1])).reshape(step.shape)
+            weights.characters[first_own:] -= _NEW_RATE * rate * gradient.characters[first_own:]
+        factors = [_factors(own - base) for own, base in zip(weights.matrices, shared.matrices, strict=True)]
+        return _state_of(alphabet[first_own - 1 :], weights.characters[first_own:].copy(), factors)
+
+    def take(self, change: Any) -> None:
+        self.alphabet = read_alphabet(change)
+        bounds = {"low": -LARGEST, "high": LARGEST}
+        self._rows = read_array(change, "rows", (len(self.alphabet), CHANNELS + 1), np.float32, **bounds)
+        self._factors = [
+            (
+                read_array(
+                    change, f"left {at}", (layer.window.taps * layer.inputs, _RANK), np.float16, **bounds
+                ),
+                read_array(change, f"right {at}", (_RANK, layer.outputs), np.float16, **bounds),
+            )
+            for at, layer in enumerate(LAYERS if "left 0" in change else ())
+        ]
+        self._lessons += 1
+
+    @property
+    def memory(self) -> int:
+        factors = sum(left.nbytes + right.nbytes for left, right in self._factors)
+        return 4000 + factors + self._rows.nbytes + self.kept.memory + self.language.memory
+
+    def state(self) -> State:
+        parts = {"kept": self.kept.state(), "language": self.language.state(), "lessons": self._lessons}
+        return _state_of(self.alphabet, self._rows, self._factors) | parts
+
+    def restore(self, state: Any, shared_alphabet: str) -> None:
+        self.take(state)
+        self._lessons = state.get("lessons")
+        if type(self._lessons) is not int:
+            raise BadState("lessons must be a count")
+        self.kept.restore(state.get("kept"), shared_alphabet + self.alphabet)
+        self.language.restore(state.get("language"))
+
+
+CHANGE_BYTES = sum(2 * _RANK * (layer.window.taps * layer.inputs + layer.outputs) for layer in LAYERS)
+
+
+def _state_of(alphabet: str, rows: Singles, factors: list[tuple[Halves, Halves]]) -> State:
+    state: State = {"alphabet": alphabet, "rows": rows}
+    for at, (left, right) in enumerate(factors):
+        state |= {f"left {at}": left, f"right {at}": right}
+    return state
+
+
+def _damper(inputs: Singles) -> Singles:
+    moments = (inputs.T @ inputs).astype(np.float64)
+    moments *= len(moments) / (moments.trace() + 1e-9)
+    return (2 * np.linalg.inv(moments + _DAMPING * np.eye(len(moments)))).astype(np.float32)
+
+
+def _factors(change: Singles) -> tuple[Halves, Halves]:
+    """Of the nearest matrix of the kept rank."""
+    directions = np.linalg.eigh(change.T @ change).eigenvectors[:, -_RANK:]
+    return (change @ directions).astype(np.float16), np.ascontiguousarray(directions.T, np.float16)
