@@ -12,6 +12,7 @@ from typing import Any
 import structlog
 
 from onlearn.engine.history.maintenance import ModelMaintenance
+from onlearn.engine.operations.apply import learns_slowly
 from onlearn.engine.operations.defaults import teach_defaults
 from onlearn.engine.runtime.context import NeedsWorker, RequestContext
 from onlearn.engine.runtime.engine import Engine
@@ -57,7 +58,9 @@ class Dispatcher:
         """With `check_names`, a shard's daemon refuses the names that belong to another."""
         self._engine, self._maintenance, self._callbacks = engine, maintenance, callbacks
         self._current_key, self._check_names = current_key, check_names
-        self._scheduler = Scheduler[AdmittedRequest](engine.catalog.verdict_on)
+        self._scheduler = Scheduler[AdmittedRequest](
+            engine.catalog.verdict_on, partial(learns_slowly, engine)
+        )
         self.connections = BackPressure(lambda: engine.limits, engine.clock.elapsed, engine.counters.queued)
         # Apart, so that jobs that wait for a long one cannot leave predictions without a thread.
         self.workers = {each: ThreadPoolExecutor(_WORKERS, each.name.lower()) for each in Ordering}

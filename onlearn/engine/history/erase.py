@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from onlearn.engine.history.flush import finish_cleaning, flush
 from onlearn.engine.history.hold_again import held_before
 from onlearn.engine.history.select import Found, Selector, Stamps, find_lessons, find_orphans
+from onlearn.engine.history.without_user import without_user
 from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.model import Model
 from onlearn.engine.runtime.context import RequestContext
@@ -254,6 +255,9 @@ def _rebuilt(engine: Engine, chosen: ErasurePlan) -> Rebuilt:
                 base.seq, base.columns = record.base, columns
             kept = (store.snapshots.write(record.id, record.base, base.save(record.base)),)
         without = replace(record, snapshots=kept, erasure=Erasure(pack_numbers(seqs), pack_numbers(seqs[:0])))
-        model = rebuild(store, engine.registry, without)
+        if chosen.selector and chosen.selector.given == {"user"} and not chosen.starts_over:
+            model = without_user(engine, chosen.writer, without, chosen.selector.selection.user or "")
+        else:
+            model = rebuild(store, engine.registry, without)
         model.seq += 1
         return model, (*kept, store.snapshots.write(record.id, model.seq, model.save(record.base)))

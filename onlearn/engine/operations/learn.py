@@ -1,10 +1,12 @@
 """`learn`, `feedback`, their batches, and `fit`. A single sample is a batch of one."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
+from onlearn.engine.history.snapshot import take_snapshot
 from onlearn.engine.model.dedupe import BY_ID, IdMatches
 from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.model import Model
@@ -17,7 +19,7 @@ from onlearn.engine.operations.handlers import handles
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import EditAccess, Work
-from onlearn.protocol.errors import OnlearnError, UnknownId, Unsupported
+from onlearn.protocol.errors import OnlearnError, StorageFailed, UnknownId, Unsupported
 from onlearn.protocol.operations.models import FitRequest, SeqReply
 from onlearn.protocol.operations.samples import (
     FeedbackManyReply,
@@ -138,15 +140,25 @@ def feedback_many(engine: Engine, request: FeedbackManyRequest, context: Request
 @handles(FitRequest)
 def fit(engine: Engine, request: FitRequest, context: RequestContext) -> SeqReply:
     """A change like any other, so that a replay fits at the same point and a rollback takes it back."""
-    with writing(engine, request.model, context) as writer, writer.edit(context) as access:
-        model, write = access.model, None
-        if "fit" in model.abilities:
-            check_not_paused(access.record)
-            model.fit()
-            model.seq += 1
-            row = Row(model.seq - 1, model.seq, engine.clock.stamp(), body=FIT)
-            write = partial(Transaction.append, model=access.record.id, row=row)
-        context.durable = access.submit(write, onces=context.onces)
+    with writing(engine, request.model, context) as writer:
+        with writer.edit(context) as access:
+            model, write = access.model, None
+            if "fit" in model.abilities:
+                check_not_paused(access.record)
+                try:
+                    with model.read_during(access.letting_reads_in):
+                        model.fit()
+                except BaseException:
+                    access.invalidate()
+                    raise
+                model.seq += 1
+                row = Row(model.seq - 1, model.seq, engine.clock.stamp(), body=FIT)
+                write = partial(Transaction.append, model=access.record.id, row=row)
+            context.durable = access.submit(write, onces=context.onces)
+        # Before the reply, or a crash just after it would cost the next start minutes.
+        if model.task.is_slow:
+            with suppress(StorageFailed):
+                take_snapshot(engine, writer)
         return {"seq": model.seq}
 
 

@@ -12,8 +12,8 @@ from onlearn.engine.history.names import names_in_history
 from onlearn.engine.history.snapshot import take_snapshot
 from onlearn.engine.history.trim import held_overflows, trim_held, trim_history
 from onlearn.engine.model.choices import filled_in
-from onlearn.engine.model.specs import differences, new_spec
-from onlearn.engine.model.tasks import DEFAULT_TASK, TASKS
+from onlearn.engine.model.specs import differences, new_spec, usual_task
+from onlearn.engine.model.tasks import TASKS
 from onlearn.engine.operations.access import flushed, reading
 from onlearn.engine.operations.guards import check_serial
 from onlearn.engine.operations.handlers import handles
@@ -73,7 +73,7 @@ def create(engine: Engine, request: CreateRequest, context: RequestContext) -> C
 
 def plan(engine: Engine, request: CreateRequest, limits: Limits) -> tuple[Spec, Options]:
     """What a new model would be. It changes nothing."""
-    task, seed = request.task or DEFAULT_TASK, request.seed or 0
+    task, seed = request.task or usual_task(engine.registry, request.extractor), request.seed or 0
     spec = new_spec(engine.registry, limits, request.extractor, request.learner, task, seed)
     history = Bounds(limits.history_samples, limits.history_bytes, limits.history_days)
     hold = Bounds(limits.hold_samples, limits.hold_bytes, limits.hold_days)
