@@ -100,6 +100,8 @@ def _models(stats: Stats, earlier: Stats, seconds: float) -> Table:
 def _quality(entry: Stats) -> tuple[Text | str, str]:
     if (error := entry.get("recent_mae")) is not None:
         return f"MAE {error:.3g}", "-"
+    if (error := entry.get("recent_cer")) is not None:
+        return f"CER {error:.1%}", "-"
     if (accuracy := entry.get("recent_accuracy")) is None:
         return "-", "-"
     baseline = max(entry["majority_accuracy"], entry["no_change_accuracy"])

@@ -39,7 +39,7 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 
 @dataclass(frozen=True)
 class Results:
-    """A `Result` for each learner and then for two baselines. `results[name]` finds one."""
+    """A `Result` for each learner and then, except for texts, for two baselines. `results[name]` finds one."""
 
     summary: str
     rows: list[Result]
@@ -94,9 +94,9 @@ def run(experiment: Experiment, warn: Note, progress: Progress) -> Results:
                 results.append(
                     _run(Result(name_of(learner), learner), new_trial, experiment, dataset, method, split)
                 )
-    for name, outcomes in zip(
-        ["mean" if dataset.regresses else "majority", "no change"], method.baselines(), strict=True
-    ):
+    names = ["mean" if dataset.regresses else "majority", "no change"]
+    # No text is worth guessing without its ink.
+    for name, outcomes in () if dataset.transcribes else zip(names, method.baselines(), strict=True):
         curve = running_curve(outcomes) if isinstance(method, PredictThenLearn) else None
         results.append(Result(name, None, outcomes[-1], outcomes[-1].figures(), curve=curve))
     return Results(
@@ -118,9 +118,10 @@ def _read(
     client: Client, experiment: Experiment, learner: Any, spool: Spool, warn: Note
 ) -> tuple[Dataset, int]:
     """Also gives the number of samples that are not from `test`."""
-    dataset = Dataset(spool, experiment.task == "regress")
     create(client, experiment, learner)
-    schema = Schema.of(client.describe(MODEL), label_type=experiment.label_type)
+    description = client.describe(MODEL)
+    dataset = Dataset(spool, description["task"])
+    schema = Schema.of(description, label_type=experiment.label_type)
     reader = FileReader(schema, experiment.reading, needs_label=True, warn=warn)
     dataset.extend(_placed(experiment.samples, reader, experiment.skip_bad))
     training = len(dataset)
@@ -189,7 +190,7 @@ def _run(
             result.threshold = find_threshold(
                 outcomes[-1], dataset.labels, experiment.recall, experiment.precision
             )
-        if experiment.report:
+        if experiment.report and not dataset.transcribes:
             result.parts = bias_and_variance(new_trial, dataset, split, experiment.passes)
             if isinstance(method, PredictThenLearn):
                 result.curve = running_curve(outcomes)

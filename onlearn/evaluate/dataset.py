@@ -20,10 +20,11 @@ Indices = NDArray[np.int64]
 
 
 class Dataset:
-    """`ys` holds values, or else labels by their place in `labels`."""
+    """`ys` holds values, or labels by their place in `labels`, or the lengths of `texts`."""
 
-    def __init__(self, spool: Spool, regresses: bool) -> None:
-        self.spool, self.regresses = spool, regresses
+    def __init__(self, spool: Spool, task: str) -> None:
+        self.spool, self.regresses, self.transcribes = spool, task == "regress", task == "transcribe"
+        self.texts: list[str] = []
         self.numbers: dict[Any, int] = {}
         self._ys = array("d")
         # While every sample is a point in a plane: the coordinates, and a record's names for them.
@@ -58,7 +59,8 @@ class Dataset:
                 raise Invalid(
                     f"{item.place()}: there is only an id and a label, and no sample to evaluate on"
                 )
-            self._ys.append(self._value(item, sample.y) if self.regresses else self._number(item, sample.y))
+            read = self._value if self.regresses else self._length if self.transcribes else self._number
+            self._ys.append(read(item, sample.y))
             # With its id, a sample would be held when it is predicted, and passed over in a second epoch.
             self.spool.add(item, sample._replace(id=None))
             if self._points is not None:
@@ -69,6 +71,12 @@ class Dataset:
             cure = "; it is text, so read it with Schema(label_type=float)" if type(y) is str else ""
             raise Invalid(f"{item.place()}: to regress, y must be a number, and smaller than 1e150{cure}")
         return float(y)
+
+    def _length(self, item: Item, y: Any) -> int:
+        if type(y) is not str or not y.strip():
+            raise Invalid(f"{item.place()}: to transcribe, y must be the text that was written")
+        self.texts.append(y)
+        return len(y)
 
     def _number(self, item: Item, y: Any) -> int:
         if type(y) not in (str, int, bool):

@@ -10,6 +10,7 @@ from onlearn._text import counted, option
 from onlearn.evaluate.dataset import Dataset, Floats, Indices
 from onlearn.evaluate.experiment import Experiment
 from onlearn.evaluate.outcome import Outcome
+from onlearn.evaluate.texts import new_outcome
 from onlearn.evaluate.trial import Trial
 from onlearn.io.spool import Passes
 from onlearn.protocol.errors import Invalid
@@ -105,7 +106,7 @@ class PredictThenLearn:
             )
 
     def run(self, new_trial: NewTrial, look: Look) -> list[Outcome]:
-        outcomes = [Outcome(self._dataset, order) for order in self._orders]
+        outcomes = [new_outcome(self._dataset, order) for order in self._orders]
         with new_trial() as trial:
             if self._delay:
                 trial.learn_late(np.concatenate(self._orders), self._delay, outcomes)
@@ -122,7 +123,7 @@ class PredictThenLearn:
 
     def _answering_late(self, known: Floats) -> list[Outcome]:
         guesses = np.append(np.full(self._delay + 1, np.nan), known)[: len(known)]
-        outcomes = [Outcome(self._dataset, order) for order in self._orders]
+        outcomes = [new_outcome(self._dataset, order) for order in self._orders]
         for outcome, own in zip(outcomes, np.split(guesses, len(outcomes)), strict=True):
             outcome.add_guesses(own)
         return outcomes
@@ -150,7 +151,7 @@ class SetAside:
         self.summary = f"{summary}{_passes_in_words(passes)}."
 
     def run(self, new_trial: NewTrial, look: Look) -> list[Outcome]:
-        outcome = Outcome(self._dataset, self._tested)
+        outcome = new_outcome(self._dataset, self._tested)
         for split in self.splits:
             with new_trial() as trial:
                 trial.learn(np.concatenate(in_passes(self._passes, split.train)))
@@ -161,7 +162,7 @@ class SetAside:
         return [outcome]
 
     def baselines(self) -> tuple[list[Outcome], list[Outcome]]:
-        usual, latest = Outcome(self._dataset, self._tested), Outcome(self._dataset, self._tested)
+        usual, latest = new_outcome(self._dataset, self._tested), new_outcome(self._dataset, self._tested)
         ys = self._dataset.ys
         for train, test in self.splits:
             guess = (

@@ -19,10 +19,12 @@ _HEADS = {
     "mae": "MAE",
     "rmse": "RMSE",
     "r2": "R²",
+    "cer": "character errors",
+    "wer": "word errors",
     "memory": "memory",
     "seconds": "seconds",
 }
-LOWER_IS_BETTER = {"log_loss", "mae", "rmse", "memory", "seconds"}
+LOWER_IS_BETTER = {"log_loss", "mae", "rmse", "cer", "wer", "memory", "seconds"}
 
 
 @dataclass
@@ -78,7 +80,7 @@ def shown(key: str, value: float | None) -> str:
         return "-"
     if key == "memory":
         return f"{value / 1024:,.0f} KiB" if value < 1 << 20 else f"{value / (1 << 20):,.1f} MiB"
-    if key.endswith(("accuracy", "precision", "recall")):
+    if key.endswith(("accuracy", "precision", "recall", "cer", "wer")):
         return f"{value:.2%}"
     return format(
         value, {"seconds": ".1f", "mae": ".5g", "rmse": ".5g"}.get(key, ".4f" if abs(value) < 1e4 else ".3g")

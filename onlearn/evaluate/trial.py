@@ -36,7 +36,7 @@ class Trial:
         advance: Callable[[int], None],
     ) -> None:
         self.client, self._dataset, self._advance = client, dataset, advance
-        self._top = None if dataset.regresses else TOP
+        self._top = None if dataset.regresses or dataset.transcribes else TOP
         create(client, experiment, learner)
 
     def learn(self, indices: Indices, outcome: Outcome | None = None) -> None:

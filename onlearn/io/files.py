@@ -137,7 +137,7 @@ class FileReader:
 
     def _read_medium(self, medium: str, path: str, source: Source | None, several: bool) -> Iterator[Item]:
         stream = source and io.BufferedReader(source, 1 << 16)
-        extra = [self._reading.writers] if medium == "ink" else []
+        extra = [self._reading.writers, self._schema.takes_lines] if medium == "ink" else []
         read_label = self._fields.label_reader(Numbers(), any_text=True)
         module = _module(medium)
         read = module.read_attached if medium == "mail" and self._reading.attached else module.read

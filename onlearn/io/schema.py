@@ -40,6 +40,8 @@ class Schema:
     fetch_recent: Callable[[], Iterable[Any]] = tuple
     # Why the model can take no table.
     no_tables: str | None = None
+    # Whether a sample of ink is a whole line, and not one symbol.
+    takes_lines: bool = False
 
     def __post_init__(self) -> None:
         check_choice("`sample_type`", self.sample_type, get_args(SampleType))
@@ -79,6 +81,7 @@ class Schema:
             dates=extractor.get("dates") if sample_type == "record" else None,
             fetch_recent=partial(_recent, description, client),
             no_tables=no_tables,
+            takes_lines=description["task"] == "transcribe",
         )
 
     @cached_property

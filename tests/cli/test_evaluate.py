@@ -117,7 +117,7 @@ def test_samples_that_are_set_aside_are_never_learned(evaluate, method, scored):
 def test_folds_and_hold_outs_keep_the_labels_shares(evaluate):
     ys = ["a"] * 20 + ["b"] * 16 + ["c"] * 4
     with Spool() as spool:
-        dataset = Dataset(spool, regresses=False)
+        dataset = Dataset(spool, "classify")
         dataset.extend((Item(Sample([0], y), "f"), Sample([0], y)) for y in ys)
         for seed in range(5):
             assert np.bincount(dataset.ys[hold_out(dataset, 0.25, seed).test].astype(int)).tolist() == [

@@ -29,13 +29,14 @@ def page(
     )
     title = text(", ".join(names), 200)
     task = "regression" if dataset.regresses else counted(len(dataset.labels), "label")
+    task = "transcription" if dataset.transcribes else task
     learners = [
         (colour(number), result, result.outcome)
         for number, result in enumerate(results)
         if result.learner is not None and result.outcome
     ]
     sections = [_table(results)]
-    if learners:
+    if learners and not dataset.transcribes:
         sections += _sections(dataset, method, split, learners, results[-2:])
     return f"""<!doctype html>
 <html lang="en">

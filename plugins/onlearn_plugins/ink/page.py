@@ -5,8 +5,8 @@ import numpy as np
 from onlearn.sdk import Floats, Integers, kernel
 
 _X, _Y, _LENGTH, _SIZE = range(4)
-# A stroke this many usual strokes above or below a line is not on it. Distance along it counts a little.
-_REACH, _PER_GAP = 1.5, 0.02
+# A stroke this many usual strokes above or below a line is not on it. The leeway grows with the gap.
+_REACH, _LEEWAY = 1.5, 0.08
 # Lines whose middles are nearer than this many usual strokes are one.
 _SPACING = 1.6
 
@@ -95,7 +95,7 @@ def _nearest_line(
             weights[line] += weight
     nearest, least = 0, np.inf
     for line in range(count):
-        distance = (abs(offsets[line]) + _PER_GAP * gaps[line]) / weights[line]
+        distance = (abs(offsets[line]) - _LEEWAY * min(gaps[line], 8 * usual * weights[line])) / weights[line]
         if distance < least:
             nearest, least = line, distance
     return nearest, least
