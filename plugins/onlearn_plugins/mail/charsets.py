@@ -28,6 +28,8 @@ _MAIL_ONLY = (
 
 def decoded(body: bytes, charset: str | None, is_html: bool = False) -> str:
     """Without a charset that says more than ASCII, it is UTF-8 if it can be, and else Windows-1252."""
+    if not (charset or is_html) and body.isascii():
+        return body.decode()
     charset = (charset or "").lower()
     if charset in _MAIL_ONLY:
         return body.decode(charset, "replace")

@@ -3,6 +3,10 @@
 import re
 import unicodedata
 
+import numpy as np
+from numpy.typing import NDArray
+
+from onlearn.sdk import kernel
 from onlearn_plugins.text.words import UNSPACED
 
 # Soft hyphens, joiners, marks of direction, fillers, variation selectors, tags and control characters.
@@ -11,7 +15,6 @@ _INVISIBLE = re.compile(
     "\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff9-\ufffb\U0001d173-\U0001d17a"
     "\U000e0000-\U000e0fff]+"
 )
-_SEPARATORS = bytes.maketrans(bytes(range(28, 32)), b"    ")
 _CONTROLS = bytes([*range(9), *range(14, 28), 127])
 # Normalising takes quadratic time in a pile of marks on one letter.
 _LONGEST_PILE = 32
@@ -40,13 +43,33 @@ _UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 
 def folded(text: str, most: int) -> str:
     """About `most` characters, with single spaces."""
-    if text.isascii():
-        return b" ".join(text.encode().translate(_SEPARATORS, _CONTROLS).split())[:most].decode()
+    # In most pages nothing else is beyond ASCII.
+    if (text := text.replace("\xa0", " ")).isascii():
+        return _collapsed(np.frombuffer(text.encode(), np.uint8), most).tobytes().decode()
     # As bytes, since that is many times as quick. No control character is a part of a longer one.
     words = text.encode(errors="replace").translate(None, _CONTROLS).decode().split()
     if len(text) > most:
         words = _INVISIBLE.sub("", " ".join(words))[:most].split()
     return " ".join(filter(None, [word if word.isascii() else _folded_word(word) for word in words]))
+
+
+@kernel
+def _collapsed(text: NDArray[np.uint8], most: int) -> NDArray[np.uint8]:
+    """ASCII with single spaces, and without `_CONTROLS`."""
+    kept = np.empty(min(len(text), most) + 1, np.uint8)
+    length, after_space = 0, False
+    for byte in text:
+        if length >= most:
+            break
+        if 32 < byte < 127:
+            if after_space and length:
+                kept[length] = 32
+                length += 1
+            kept[length] = byte
+            length, after_space = length + 1, False
+        elif 9 <= byte <= 13 or 28 <= byte <= 32:
+            after_space = True
+    return kept[: min(length, most)]
 
 
 def _folded_word(word: str) -> str:

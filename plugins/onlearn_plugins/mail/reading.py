@@ -66,6 +66,8 @@ def stand_ins(message: bytes, text: bytes) -> bytes:
 
 def _text(message: bytes, parts: list[Leaf], enough: int, depth: int, level: int = 0) -> str:
     """`parts` are all in one alternative of the `level` outermost choices."""
+    if len(parts) == 1:
+        return _leaf_text(message, parts[0], enough, depth)
     pieces = []
     for choice, run in groupby(parts, lambda leaf: leaf.choices[level][0] if leaf.choices[level:] else None):
         if choice is None:

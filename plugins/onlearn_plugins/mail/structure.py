@@ -9,7 +9,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from onlearn_plugins.mail.charsets import decoded_words
 from onlearn_plugins.mail.parts import (
@@ -29,6 +29,8 @@ Choices = tuple[tuple[int, int], ...]
 # The bytes that are read of a part, and of all. HTML may begin with a large image or style.
 _BUDGETS = {"plain": 512 << 10, "html": 4 << 20, "message": 4 << 20, "file": 0}
 _WHOLE_BUDGET = 8 << 20
+_SHORT_BYTES = 16 << 10
+_NO_FIELDS = Message()
 _NESTED_CHOICES = 8
 _MESSAGE_TYPES = ("message/rfc822", "message/global")
 _PAGE_NAME = re.compile(r"\.[sx]?html?\s*\Z", re.IGNORECASE)
@@ -39,8 +41,7 @@ _DIGEST_LINE = re.compile(rb"\s*-*sha256:([0-9a-f]{64})\s*")
 _WORTH_A_DIGEST = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Leaf:
+class Leaf(NamedTuple):
     """What is read of it is `message[start:read]`, and its body goes on to `end`."""
 
     fields: Message
@@ -68,6 +69,10 @@ class _Multipart:
 
 
 def leaves(message: bytes) -> list[Leaf]:
+    header, start = header_at(message, 1)
+    # The same as below, which takes longer than all the rest of a short message.
+    if len(message) < _SHORT_BYTES and b"\ncontent-" not in header.lower():
+        return [Leaf(_NO_FIELDS, "plain", "", (), start, len(message), len(message))]
     message, dash_lines = within_bounds(message)
     multiparts: dict[bytes, _Multipart] = {}
     found: list[Leaf] = []

@@ -156,7 +156,7 @@ def _mix(value: np.uint64) -> np.uint64:
 def _count(hashes: Hashes, groups: Bytes) -> tuple[Hashes, Floats, Bytes]:
     """Each hash once, in order of first appearance, with how often it came."""
     size = 16
-    while size < 4 * len(hashes):
+    while size < 3 * len(hashes):
         size *= 2
     places = np.full(size, -1, np.int32)
     counts = np.zeros(len(hashes))
