@@ -18,7 +18,10 @@ from onlearn.cli.values import SEQ, iso_time, unix_time
 from onlearn.client.sync import Client
 
 _PAGE = 1000
+# Only a text that was taught for its words is longer.
+_LONGEST_LABEL = 1024
 _HEADS = ["seq", "time", "id", "user", "key", "y", "predicted", "x"]
+_ERROR_COLUMNS = {"regress": ("mean error", ".3g"), "transcribe": ("characters misread", ".1%")}
 _INCOMPLETE = 3
 
 
@@ -48,7 +51,7 @@ def history_command(
     )
     shown = islice(samples, most)
     if senders:
-        _print_senders(output, shown, regresses=client.describe(model)["task"] == "regress")
+        _print_senders(output, shown, client.describe(model)["task"])
         return
     output.table(shown, _HEADS, map(_history_row, shown))
     if limit is None and (following := next(samples, None)):
@@ -68,27 +71,31 @@ def _history_pages(
 
 def _history_row(sample: dict[str, Any]) -> list[Any]:
     shown = {**sample, "time": iso_time(sample["time"]), "x": preview(sample["x"])}
+    if isinstance(sample["y"], str) and len(sample["y"]) > _LONGEST_LABEL:
+        shown["y"] = preview(sample["y"])
     return [shown[head] for head in _HEADS]
 
 
-def _print_senders(output: Output, samples: Iterable[dict[str, Any]], regresses: bool) -> None:
+def _print_senders(output: Output, samples: Iterable[dict[str, Any]], task: str) -> None:
     """Most errors first, since wrong labels contradict what the model had learned from everyone else."""
     lessons: Counter[tuple[str | None, str | None]] = Counter()
     errors: defaultdict[tuple[str | None, str | None], float] = defaultdict(int)
     for sample in samples:
         sender, y, predicted = (sample["user"], sample["key"]), sample["y"], sample["predicted"]
         lessons[sender] += 1
-        if y is not None and predicted is not None:
-            errors[sender] += abs(y - predicted) if regresses else y != predicted
+        if counts := sample.get("errors"):
+            errors[sender] += counts["wrong_characters"] / counts["characters"]
+        elif y is not None and predicted is not None:
+            errors[sender] += abs(y - predicted) if task == "regress" else y != predicted
     entries: list[dict[str, Any]] = [
         {"user": user, "key": key, "lessons": count, "errors": errors[user, key]}
         for (user, key), count in lessons.items()
     ]
     entries.sort(key=lambda entry: -entry["errors"])
-    form = ".3g" if regresses else ".1%"
+    head, form = _ERROR_COLUMNS.get(task, ("predicted otherwise", ".1%"))
     output.table(
         entries,
-        ["user", "key", "lessons", "mean error" if regresses else "predicted otherwise"],
+        ["user", "key", "lessons", head],
         (
             [each["user"], each["key"], each["lessons"], format(each["errors"] / each["lessons"], form)]
             for each in entries

@@ -1,6 +1,7 @@
 """`history`, `forget` and `rollback`."""
 
 from functools import partial
+from typing import cast
 
 import numpy as np
 import structlog
@@ -20,6 +21,7 @@ from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import WriteAccess
 from onlearn.protocol.errors import Conflict, Invalid
 from onlearn.protocol.operations.history import (
+    ErrorCounts,
     ForgetReply,
     ForgetRequest,
     HistoryReply,
@@ -193,6 +195,8 @@ def _entry(task: Task, row: Row, lessons: Lessons, index: int) -> LessonEntry:
         "weight": 1.0 if lessons.weights is None else float(lessons.weights[index]),
         "predicted": task.target_of(task.guess_of(lessons.predicted[index].item())),
     }
+    if errors := task.errors_of(lessons.predicted[index].item()):
+        entry["errors"] = cast("ErrorCounts", errors)
     if lessons.replaced is not None and lessons.replaced[index] is not None:
         entry["corrected"] = True
     return entry

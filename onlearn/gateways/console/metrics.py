@@ -43,6 +43,8 @@ _OF_MODEL = [
     ("model_majority_accuracy", "majority_accuracy", "The accuracy of always saying the commonest label."),
     ("model_no_change_accuracy", "no_change_accuracy", "The accuracy of repeating the previous label."),
     ("model_recent_mae", "recent_mae", "The mean absolute error on recent lessons, in regression."),
+    ("model_recent_cer", "recent_cer", "The character error rate on recent lessons, in transcription."),
+    ("model_recent_wer", "recent_wer", "The word error rate on recent lessons, in transcription."),
     ("model_recent_auc", "recent_auc", "The area under the ROC curve on recent lessons, with two labels."),
     (
         "model_recent_rare_rate",

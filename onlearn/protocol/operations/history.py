@@ -18,6 +18,13 @@ class Selection(ModelRequest, kw_only=True):
     ordering, may_be_overtaken = Ordering.LONG, True
 
 
+class ErrorCounts(TypedDict):
+    wrong_characters: int
+    characters: int
+    wrong_words: int
+    words: int
+
+
 class LessonEntry(TypedDict):
     seq: int
     time: float
@@ -28,6 +35,7 @@ class LessonEntry(TypedDict):
     y: Any
     weight: float
     predicted: Any
+    errors: NotRequired[ErrorCounts]
     corrected: NotRequired[bool]
 
 

@@ -53,7 +53,8 @@ export function padTab(root, model) {
   function show(prediction) {
     reading?.show(prediction);
     if (!prediction) patch(answer, h("p.quiet", `Write a ${noun}, with a mouse, a finger or a pen.`));
-    else patch(answer, (!reading || prediction.label == null) && guesses(prediction, learn), remarks(prediction));
+    else if (!reading) patch(answer, guesses(prediction, learn), remarks(prediction));
+    else patch(answer, prediction.label == null ? unread(model) : remarks(prediction));
     if (!prediction) fill(why);
     else if (prediction.why) fill(why, prediction.why.length > 0 && [h("h3", "Why"), reasons(model.about, prediction.why)]);
   }
@@ -95,6 +96,11 @@ export function padTab(root, model) {
     if (stale) guess();
   };
 }
+
+const unread = ({ about }) =>
+  about.learned
+    ? h("p.quiet", "It can read nothing here yet.")
+    : h("p.quiet", "The model knows nothing yet. The command ", h("code", "onlearn alphabet"), " gives it a start.");
 
 // A model that was told of a writing area judges size and place, so the pad stands for that area.
 function inBox({ extractor: { box } }, { strokes, size }) {

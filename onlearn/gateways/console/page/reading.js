@@ -28,7 +28,8 @@ export class TextForm {
     onkeydown: (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
-      this.view.requestSubmit();
+      // In the queue, a key that is held down would accept one line after another.
+      if (!event.repeat) this.view.requestSubmit();
     },
   });
 
