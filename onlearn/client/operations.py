@@ -51,6 +51,7 @@ class PredictionOptions(Guard, total=False):
     among: Collection[Any] | None
     pattern: str | None
     before: str | None
+    false_alarms: float | None
 
 
 class OvertakingOptions(PredictionOptions, total=False):
@@ -278,6 +279,37 @@ class Operations(ABC, Generic[R]):
         return self.request(
             "learn_many", model=model, xs=xs, ys=ys, ids=ids, weights=weights, columns=columns, **asking
         )
+
+    def observe(self, model: str, x: Any, *, id: str | None = None, **asking: Unpack[PredictionOptions]) -> R:
+        """Learns from a sample that has no label, durably. Gives the prediction made beforehand."""
+        return self.request("observe", model=model, x=x, id=id, **asking)
+
+    def observe_many(
+        self,
+        model: str,
+        xs: Collection[Any],
+        *,
+        ids: Collection[str | None] | None = None,
+        columns: Sequence[str] | None = None,
+        **asking: Unpack[PredictionOptions],
+    ) -> R:
+        """Observes one batch, whole or not at all. For more than fits in a request, use `observe_stream`."""
+        return self.request("observe_many", model=model, xs=xs, ids=ids, columns=columns, **asking)
+
+    def name_cluster(
+        self,
+        model: str,
+        cluster: int,
+        label: Any,
+        *,
+        to: str,
+        members: int = 10,
+        relabel: bool = False,
+        **guard: Unpack[Guard],
+    ) -> R:
+        """Teaches a cluster's typical members as `label` to the classifier `to`, which is made if need be."""
+        fields = {"cluster": cluster, "label": label, "members": members, "relabel": relabel}
+        return self.request("name_cluster", model=model, to=to, **fields, **guard)
 
     def predict_many(
         self,

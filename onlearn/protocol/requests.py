@@ -17,7 +17,7 @@ Finite = Annotated[float, Meta(ge=-1e300, le=1e300)]
 Label = str | int | bool
 Target = Label | float
 PluginChoice = str | dict[str, Any]
-TaskName = Literal["classify", "regress", "transcribe"]
+TaskName = Literal["classify", "regress", "transcribe", "anomaly", "cluster"]
 WatchMode = Literal["errors", "corrections", "off"]
 SampleType = Literal["record", "vector", "text", "message"]
 Loss = tuple[Label, Label, Finite]

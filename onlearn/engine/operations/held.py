@@ -98,6 +98,7 @@ def held(engine: Engine, request: HeldRequest, context: RequestContext) -> HeldR
                     **prediction,
                     "time": entry.time,
                     "default": None if entry.waits_from is None else sample.default,
+                    "observed": False,
                 }
             )
             if (room := room - entry.size) < 0:

@@ -38,6 +38,7 @@ class Prediction(TypedDict, total=False):
     action: Label | None
     value: float | None
     interval: tuple[float, float] | None
+    anomalous: bool
     segments: list[Segment]
     unknown_fields: list[str]
     why: list[tuple[str | dict[str, Any], float]]
@@ -51,6 +52,7 @@ class Predictions(TypedDict, total=False):
     actions: list[Label | None]
     values: list[float | None]
     intervals: list[tuple[float, float] | None]
+    anomalous: list[bool]
     remarks: dict[str, list[Any]]
 
 
@@ -63,6 +65,8 @@ class AskingRequest(ModelRequest, kw_only=True):
     among: Column | None = None
     pattern: str | None = None
     before: str | None = None
+    # The share of normal samples that an anomaly model is to call `anomalous`.
+    false_alarms: Annotated[float, Meta(ge=1e-9, le=0.5)] | None = None
 
     slow = False
 
@@ -139,6 +143,8 @@ class HeldSampleEntry(Prediction):
     time: float
     version: int
     default: Target | None
+    # It is in the history without a label, and not among the held samples.
+    observed: bool
 
 
 class HeldReply(TypedDict):

@@ -1,0 +1,54 @@
+"""The operations on samples that have no label."""
+
+from typing import Annotated, Any, TypedDict
+
+from msgspec import Meta
+
+from onlearn.protocol.operations.models import SeqReply, TwoModelRequest
+from onlearn.protocol.operations.samples import LearnReply, Predictions, TeachingRequest
+from onlearn.protocol.requests import Column, ColumnNames, Count, Label, Name
+
+
+class ObserveRequest(TeachingRequest, kw_only=True):
+    x: Any
+    id: Name | None = None
+
+    reply, slow = LearnReply, True
+
+
+class ObservedCounts(SeqReply):
+    duplicates: int
+
+
+class ObserveManyReply(Predictions, ObservedCounts):
+    pass
+
+
+class ObserveManyRequest(TeachingRequest, kw_only=True):
+    xs: Column
+    ids: list[Name | None] | None = None
+    columns: ColumnNames | None = None
+
+    reply, slow = ObserveManyReply, True
+
+
+class CopiedMember(TypedDict):
+    id: str
+    user: str | None
+
+
+class NameClusterReply(SeqReply):
+    to: str
+    created: bool
+    copies: list[CopiedMember]
+    # The members that have another label in `to`, and keep it.
+    kept: list[CopiedMember]
+
+
+class NameClusterRequest(TwoModelRequest, kw_only=True):
+    cluster: Count
+    label: Label
+    members: Annotated[int, Meta(ge=1, le=1000)] = 10
+    relabel: bool = False
+
+    reply = NameClusterReply
