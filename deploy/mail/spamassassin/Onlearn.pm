@@ -9,6 +9,7 @@ use List::Util qw(max min);
 use Mail::SpamAssassin::Client;
 use Mail::SpamAssassin::Logger;
 use Mail::SpamAssassin::Timeout;
+use Mail::SpamAssassin::Util qw(untaint_var);
 
 sub new {
     my ($class, $main) = @_;
@@ -19,12 +20,13 @@ sub new {
 
 sub check_onlearn {
     my ($self, $status, undef, $host, $port) = @_;
-    my $client = Mail::SpamAssassin::Client->new({host => $host, port => $port, username => $status->{main}{username}});
+    my $client = Mail::SpamAssassin::Client->new(
+        {host => untaint_var($host), port => untaint_var($port), username => $status->{main}{username}});
     my $result;
-    Mail::SpamAssassin::Timeout->new({secs => 10})->run_and_catch(
+    my $problem = Mail::SpamAssassin::Timeout->new({secs => 10})->run_and_catch(
         sub { $result = $client->spam_report($status->get_message->get_pristine) });
     if (!$result || !defined $result->{score}) {
-        info('onlearn: no verdict');
+        info('onlearn: no verdict: %s', $problem // $client->{resp_msg} // 'no reply');
     } elsif (($result->{report} // '') !~ /^Nothing is called spam/m) {
         $status->got_hit($status->get_current_eval_rule_name, '', score => max(-5, min(5, $result->{score} / 2)));
     }
