@@ -1,6 +1,6 @@
-require ["fileinto", "mailbox", "special-use"];
+require ["fileinto", "mailbox"];
 
 # The second is rspamd's.
 if anyof (header :is "X-Spam-Flag" "YES", header :is "X-Spam" "Yes") {
-  fileinto :specialuse "\\Junk" :create "Junk";
+  fileinto :create "Junk";
 }
