@@ -27,7 +27,7 @@ _VERDICT = (
 )
 # A verdict, or the site's mark on mail from outside, in brackets or stars before the subject.
 _TAGS = re.compile(
-    rf"\A(?:\s*(?:[\[({{]|\*+)[\s*?]*(?:{_VERDICT}|ext|external)(?:\b[^\])}}*]{{0,30}})?(?:\**[\])}}]|\*+):?)+",
+    rf"\A(?:\s*(?:[\[({{]|\*++)[\s*?]*+(?:{_VERDICT}|ext|external)(?:\b[^\])}}*]{{0,30}})?(?:\**[\])}}]|\*+):?)+",
     re.IGNORECASE,
 )
 _FORM = bytes.maketrans(f"{digits}{ascii_letters}".encode(), b"9" * 10 + b"a" * 26 + b"A" * 26)

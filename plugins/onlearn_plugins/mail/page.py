@@ -17,6 +17,9 @@ _FORMATTING_SELECTOR = re.compile(rf"(?<![^\s>+~])(?=(?:{_FORMATTING})(?![\w-]))
 # Deep nesting takes quadratic time too, so a long page is parsed in pieces.
 _PIECE_TAGS, _MOST_PIECES, _MOST_RULES = 5000, 8, 300
 _PIECE = re.compile(rf"[^<]*+(?:<[^<]*+){{0,{_PIECE_TAGS}}}+")
+# What the selectors of one page may cost, in elements that are given a style.
+_MATCHING_WORK = 400_000
+_COMBINATOR = re.compile(r"[\s>+~]+")
 _BLOCKS = {
     "address", "article", "aside", "blockquote", "br", "button", "caption", "center", "dd", "div", "dl",
     "dt", "fieldset", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "img",
@@ -39,7 +42,7 @@ def shown_text(html: str) -> str:
     for piece in islice(pieces, _MOST_PIECES):
         if piece:
             renamed = _CLOSING.sub("</x-", _OPENING.sub("<x-", piece))
-            page.read(LexborHTMLParser(renamed.encode(errors="replace")))
+            page.read(LexborHTMLParser(renamed.encode(errors="replace")), piece.count("<"))
     return " ".join(["".join(page.texts), *page.links])
 
 
@@ -48,10 +51,10 @@ class _Page:
         self.texts: list[str] = []
         self.links: list[str] = []
         self._rules: list[tuple[str, Style]] = []
-        self._alts_left = _ALL_ALTS
+        self._alts_left, self._work_left = _ALL_ALTS, _MATCHING_WORK
 
-    def read(self, tree: LexborHTMLParser) -> None:
-        styles, texts = self._styles(tree), self.texts
+    def read(self, tree: LexborHTMLParser, tags: int) -> None:
+        styles, texts = self._styles(tree, tags), self.texts
         # The next node of each open element, and the element's look, legibility and last character.
         node, look, is_legible, closing = tree.root, Look(), True, " "
         above: list[tuple[LexborNode | None, Look, bool, str]] = []
@@ -91,21 +94,31 @@ class _Page:
             self.texts.append(alt := alt[: min(_ALT, self._alts_left)])
             self._alts_left -= len(alt)
 
-    def _styles(self, tree: LexborHTMLParser) -> dict[int, dict[str, str]]:
+    def _styles(self, tree: LexborHTMLParser, tags: int) -> dict[int, dict[str, str]]:
         """By element, what the style sheets give it."""
         for sheet in tree.css("style"):
             self._rules += rules(sheet.text())
         # Of too many, those that hide or show.
         self._rules.sort(key=lambda rule: not {"display", "visibility"} & rule[1].keys())
         del self._rules[_MOST_RULES:]
+        afforded = []
+        for selector, style in self._rules:
+            # Those with a colon hold only at times.
+            if selector and ":" not in selector and (work := _work(selector, tags)) <= self._work_left:
+                self._work_left -= work
+                afforded.append((selector, style))
         styles: dict[int, dict[str, str]] = {}
-        for selector, style in sorted(self._rules, key=lambda rule: _specificity(rule[0])):
-            # Those with a colon hold only at times, or may take long to match.
-            if selector and ":" not in selector and len(re.findall(r"[\s>+~]+", selector)) < 3:
-                with suppress(SelectolaxError):
-                    for node in tree.css(_FORMATTING_SELECTOR.sub("x-", selector)):
-                        styles.setdefault(node.mem_id, {}).update(style)
+        for selector, style in sorted(afforded, key=lambda rule: _specificity(rule[0])):
+            with suppress(SelectolaxError):
+                for node in tree.css(_FORMATTING_SELECTOR.sub("x-", selector)):
+                    styles.setdefault(node.mem_id, {}).update(style)
         return styles
+
+
+def _work(selector: str, tags: int) -> float:
+    """At worst, each combinator multiplies the search by the number of elements."""
+    combinators = min(len(_COMBINATOR.findall(selector)), 8)
+    return float(tags + len(selector) + tags * (tags / 3) ** combinators / 150)
 
 
 def _specificity(selector: str) -> tuple[int, int]:

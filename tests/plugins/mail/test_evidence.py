@@ -148,6 +148,11 @@ def test_a_text_without_a_header_is_read(text):
     assert readable(text.encode()) == text
 
 
+def test_a_selector_that_could_take_minutes_is_not_followed():
+    html = "<style>div div div div{display:none} p{display:none}</style><p>pad</p>%sBuy now"
+    assert [readable(page(html % ("<div>" * depth))) for depth in (4, 3000)] == ["", "Buy now"]
+
+
 def test_words_of_another_script_stay_in_it():
     assert readable(page("привет, κόσμε")) == "привет, κόσμε"
 
