@@ -18,7 +18,7 @@ _FORMATTING_SELECTOR = re.compile(rf"(?<![^\s>+~])(?=(?:{_FORMATTING})(?![\w-]))
 _PIECE_TAGS, _MOST_PIECES, _MOST_RULES = 5000, 8, 300
 _PIECE = re.compile(rf"[^<]*+(?:<[^<]*+){{0,{_PIECE_TAGS}}}+")
 # What the selectors of one page may cost, in elements that are given a style.
-_MATCHING_WORK = 400_000
+_MATCHING_WORK = 400_000.0
 _COMBINATOR = re.compile(r"[\s>+~]+")
 _BLOCKS = {
     "address", "article", "aside", "blockquote", "br", "button", "caption", "center", "dd", "div", "dl",
