@@ -49,6 +49,7 @@ function contest(model, name) {
         button("Promote", () => promote(model, champion, challenger), "small.primary"),
       );
       patch(figures, lag(challenger), comparison([champion, challenger]));
+      if (!TASKS[champion.task].lines) return;
       await curve.follow(challenger);
       // A follower's lessons keep their times, so one that is behind ends earlier on the chart.
       const ahead = championCurve.lessons.filter(({ time }) => time > curve.lessons.at(-1)?.time);
@@ -62,7 +63,7 @@ function contest(model, name) {
     }
   }
 
-  return { view: h("div.columns", panel("Side by side", actions, figures), panel(caption, null, plot)), update };
+  return { view: h("div.columns", panel("Side by side", actions, figures), TASKS[model.about.task].lines && panel(caption, null, plot)), update };
 }
 
 const lag = ({ paused, missed }) =>

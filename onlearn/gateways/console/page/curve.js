@@ -7,6 +7,8 @@ const LESSONS = 1000;
 
 export class Curve {
   lessons = [];
+  // With those that have no label, and so no score.
+  #all = [];
   #seen = null;
 
   // Fetches only what is new, unless lessons have left the model.
@@ -16,10 +18,11 @@ export class Curve {
     let lessons = null;
     if (seen && about.seq > seen.seq && about.seq - seen.seq < LESSONS) {
       const added = await firstLessons(about, seen.seq);
-      if (seen.learned + added.length === about.learned) lessons = [...this.lessons, ...added];
+      if (seen.learned + added.length === about.learned) lessons = [...this.#all, ...added];
     }
-    this.lessons = (lessons ?? (await firstLessons(about, about.oldest))).slice(-LESSONS);
+    this.#all = (lessons ?? (await firstLessons(about, about.oldest))).slice(-LESSONS);
     this.task = TASKS[about.task];
+    this.lessons = this.#all.filter(({ y }) => y != null || this.task.unsupervised);
     this.#seen = about;
   }
 

@@ -2,9 +2,10 @@
 
 import { post, toModel } from "./api.js";
 import { fill, h, patch } from "./dom.js";
-import { counted, figure, moment, text } from "./format.js";
+import { counted, moment } from "./format.js";
 import { place, remember } from "./place.js";
 import { kindOf, sampleView } from "./samples.js";
+import { TASKS } from "./tasks.js";
 import { readLabel } from "./typed.js";
 import { forgetLesson, forgetSelection, rollBack } from "./undoing.js";
 import { acting, button, empty, explained, field, mistake, nameInput, panel, toast } from "./widgets.js";
@@ -114,7 +115,8 @@ const isSelected = ({ user, label }) => user != null || label != null;
 
 function row(model, { about, goal }, lesson, undoing) {
   const { seq, user, key, y, predicted, errors, corrected } = lesson;
-  const regresses = about.task === "regress";
+  const task = TASKS[about.task];
+  const guess = !corrected && predicted != null && task.guess(predicted, y);
   return h("li", { "aria-current": seq === goal && "true" },
     h("div.when",
       h("strong", String(seq)), h("small", moment(lesson.time)),
@@ -122,11 +124,10 @@ function row(model, { about, goal }, lesson, undoing) {
     ),
     h("div.what", sampleView(about, lesson.x)),
     h("div.outcome",
-      h("strong", h("bdi", y == null ? "taken back" : regresses ? figure(y, 7) : text(y).slice(0, MOST_CHARACTERS))),
+      h("strong", h("bdi", y == null ? (corrected ? "taken back" : "no label") : task.target(y).slice(0, MOST_CHARACTERS))),
       corrected && h("span.badge", "correction"),
       errors?.wrong_characters > 0 && h("small.failure", `${counted(errors.wrong_characters, "character")} misread`),
-      !corrected && predicted != null && predicted !== y &&
-        h(regresses ? "small" : "small.failure", "predicted ", h("bdi", regresses ? figure(predicted) : text(predicted))),
+      guess && h(about.task === "classify" && y != null ? "small.failure" : "small", h("bdi", guess)),
     ),
     h("div.row",
       button("Roll back to here", () => undoing(rollBack(model, about, seq)), "plain"),

@@ -6,10 +6,10 @@ import { kindOf } from "./samples.js";
 import { folded, readLabel } from "./typed.js";
 import { acting, ask, button, meter } from "./widgets.js";
 
-const NOT_REMARKS = new Set(["ok", "ref", "label", "scores", "value", "why", "seq", "segments"]);
+const NOT_REMARKS = new Set(["ok", "ref", "label", "scores", "value", "why", "seq", "segments", "anomalous"]);
 const REMARK_TITLES = { unknown_fields: "new fields" };
 
-export const answerOf = (prediction) => ("value" in prediction ? prediction.value : prediction.label);
+export const answerOf = ({ label, value, anomalous }) => (value == null ? label : (anomalous ?? value));
 
 // `scores` are [label, probability], where the probability may be null.
 export const labelButtons = (scores, teach) =>
@@ -18,9 +18,15 @@ export const labelButtons = (scores, teach) =>
   ));
 
 export function guesses(prediction, teach) {
-  if (answerOf(prediction) == null) return h("p.quiet", "The model knows nothing yet. Type the right answer to teach it.");
-  if ("value" in prediction) return h("p.value", h("small", "Predicted"), h("strong", figure(prediction.value)));
-  return labelButtons(prediction.scores, teach);
+  const { label, scores, value, anomalous } = prediction;
+  if (answerOf(prediction) == null) return h("p.quiet", "The model knows nothing yet, or too little to answer.");
+  if (scores) return labelButtons(scores, teach);
+  if (value == null) return h("p.value", h("small", "It belongs to"), h("strong", `Cluster ${label}`));
+  if (anomalous == null) return h("p.value", h("small", "Predicted"), h("strong", figure(value)));
+  return h("p.value",
+    h(anomalous ? "strong.failure" : "strong", anomalous ? "Anomalous" : "Normal"),
+    h("small", `About one normal sample in ${figure(Number((10 ** value).toPrecision(2)))} is as strange.`),
+  );
 }
 
 // Whatever else the learner said, such as `unfamiliar` or a `verdict`.
@@ -33,7 +39,10 @@ export const remarks = (prediction) =>
       return value === true ? h("span.badge.warning", title) : h("span.badge", `${title}: `, h("bdi", items.join(", ")));
     }));
 
+// How a person gives the true answer, if the model takes one.
 export function labelForm(model, placeholder, teach) {
+  if (model.about.task === "cluster") return null;
+  if (model.about.task === "anomaly") return h("div.row", button("It is an anomaly", () => teach(true)), button("It is normal", () => teach(false)));
   const prompt = model.about.task === "regress" ? "The true value" : placeholder;
   const input = h("input", { placeholder: prompt, "aria-label": prompt, required: true, autocapitalize: "off", autocomplete: "off", dir: "auto" });
   const submit = async () => {

@@ -7,14 +7,19 @@ import { pluginChoice } from "./plugins.js";
 import { kindOf } from "./samples.js";
 import { ask, field, mistake, nameInput } from "./widgets.js";
 
-const TASKS = { "": "A label, such as spam", regress: "A number, such as a price" };
+const PREDICTIONS = {
+  "": "A label, such as spam",
+  regress: "A number, such as a price",
+  anomaly: "Whether a sample is unusual",
+  cluster: "Which group a sample is in",
+};
 
 export async function newModel() {
   const plugins = await call("plugins");
   const name = nameInput({ required: true });
   const extractor = pluginChoice("Extractor", plugins.extractors, "Choose what the samples are…", "It turns a sample into numbers that can be learned from.");
   const learner = pluginChoice("Learner", plugins.learners, "The recommended one", "It suits those samples. A challenger can try another later.");
-  const task = h("select", Object.entries(TASKS).map(([value, words]) => h("option", { value }, words)));
+  const task = h("select", Object.entries(PREDICTIONS).map(([value, words]) => h("option", { value }, words)));
   let send = sender();
   const taskField = field("It predicts", task);
   extractor.select.required = true;

@@ -2,6 +2,7 @@
 
 import { call, toModel } from "./api.js";
 import { chart, chartTitle } from "./chart.js";
+import { clusterList } from "./clusters.js";
 import { confusion } from "./confusion.js";
 import { Curve } from "./curve.js";
 import { fill, h, patch } from "./dom.js";
@@ -11,7 +12,18 @@ import { button, empty, explained, panel, table, tile } from "./widgets.js";
 
 const MOST_LABELS = 100;
 
-export function overviewTab(root, model) {
+export const overviewTab = (root, model) => (model.about.task === "cluster" ? clusterOverview : scoredOverview)(root, model);
+
+const learnedTile = (about) => tile("Learned", count(about.learned), `${size(about.memory)} in memory`);
+
+async function clusterOverview(root, model) {
+  const [tiles, clusters] = [h("div.tiles"), clusterList(model)];
+  fill(root, tiles, clusters.view);
+  await clusters.read();
+  return () => patch(tiles, learnedTile(model.about));
+}
+
+function scoredOverview(root, model) {
   const [tiles, caption, plot, mistakes, labels] = [h("div.tiles"), h("span"), h("div"), h("div"), h("div")];
   const [task, hasLabels] = [TASKS[model.about.task], model.about.task === "classify"];
   const recent = h("small", "recent lessons");
@@ -28,9 +40,7 @@ export function overviewTab(root, model) {
 
   return async () => {
     const { about } = model;
-    patch(tiles, task.tiles(about.metrics).map(([name, value, note]) => tile(name, task.format(value), note)),
-      tile("Learned", count(about.learned), `${size(about.memory)} in memory`),
-    );
+    patch(tiles, task.tiles(about.metrics).map(([name, value, note]) => tile(name, task.format(value), note)), learnedTile(about));
     if (hasLabels) {
       patch(mistakes, confusion(about.metrics.recent_confusion));
       patch(labels, labelTable(about));

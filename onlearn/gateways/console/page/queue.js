@@ -3,23 +3,31 @@
 import { call, sender, toModel } from "./api.js";
 import { fill, h, patch } from "./dom.js";
 import { text } from "./format.js";
-import { guesses, labelButtons, labelForm } from "./labelling.js";
+import { answerOf, guesses, labelButtons, labelForm } from "./labelling.js";
 import { TextForm } from "./reading.js";
 import { kindOf, sampleView } from "./samples.js";
+import { TASKS } from "./tasks.js";
 import { Lesson, holdAgain } from "./teaching.js";
 import { button, empty, explained, toast } from "./widgets.js";
 
 const PAGE = 12;
 const [GUESSES, MOST_BUTTONS] = [3, 6];
+const ADVICE = {
+  classify: "Least certain first. Tap the right label.",
+  anomaly: "Strangest first. Say which are anomalies.",
+  cluster: "A model that clusters takes no labels.",
+};
 
 export async function queueTab(root, model) {
   const list = h(`div.cards.queue.of-${kindOf(model.about.extractor)}`);
   let cards = [];
+  let loadedAt;
   // Whether the last label was typed, so that the next can be too.
   let typing = false;
   const listener = { onsettle, onreturn };
 
   async function load() {
+    loadedAt = model.about.seq;
     const { samples } = await call("held", { ...toModel(model.about), limit: PAGE });
     cards = samples.map((sample) => new Card(model, sample, listener));
     fill(list, cards.length ? cards.map(({ view }) => view) : empty("Nothing waits for a label", "A prediction with an id holds its sample here."));
@@ -45,11 +53,11 @@ export async function queueTab(root, model) {
     cards = place < 0 ? [card, ...cards] : cards.with(place, card);
   }
 
-  fill(root, h("div.heading", h("p.quiet", "Least certain first. ", model.about.task === "classify" ? "Tap the right label." : "Type the right answer."), button("Refresh", load, "small")), list);
+  fill(root, h("div.heading", h("p.quiet", ADVICE[model.about.task] ?? "Least certain first. Type the right answer."), button("Refresh", load, "small")), list);
   await load();
   // Cards never move under someone who is labelling: more come only when these are done.
   return async () => {
-    if (cards.every(({ isSettled }) => isSettled) && (cards.length || model.about.held)) await load();
+    if (cards.every(({ isSettled }) => isSettled) && (cards.length || model.about.held || model.about.seq !== loadedAt)) await load();
     for (const card of cards) card.update();
   };
 }
@@ -76,20 +84,20 @@ class Card {
       sample.default != null && h("small", "If nobody labels it, it will be taught as ", h("bdi", text(sample.default)), "."),
       h("footer",
         h("span", { title: id }, h("bdi", id), user != null && [" · ", h("bdi", user)]),
-        button("Discard", () => this.#discard(), "plain"),
+        !sample.observed && button("Discard", () => this.#discard(), "plain"),
       ),
     );
     this.update();
   }
 
   focus() {
-    this.view.querySelector("input, textarea").focus();
+    this.view.querySelector("input, textarea")?.focus();
   }
 
   // Its guesses are those of the time, so the labels that the model has met since are offered after them.
   update() {
     const [sample, label] = [this.sample, (y) => this.#label(y, false)];
-    if (!sample.scores) return patch(this.#choices, sample.value != null && guesses(sample));
+    if (!sample.scores) return patch(this.#choices, answerOf(sample) != null && guesses(sample));
     const guessed = sample.scores.slice(0, GUESSES);
     const { labels } = this.#model.about;
     const others = labels.length <= MOST_BUTTONS || !guessed.length ? labels.filter(([name]) => !guessed.some(([each]) => each === name)) : [];
@@ -99,7 +107,7 @@ class Card {
   #label(y, wasTyped) {
     return this.#settle(wasTyped, async () => {
       await this.#lesson.teach(y);
-      return [h("p", "Taught as ", h("bdi", text(y))), button("Undo", () => this.#lesson.undo(), "small")];
+      return [h("p", "Taught as ", h("bdi", TASKS[this.#model.about.task].target(y))), button("Undo", () => this.#lesson.undo(), "small")];
     });
   }
 

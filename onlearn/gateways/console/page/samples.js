@@ -8,7 +8,7 @@ import { explained } from "./widgets.js";
 const KINDS = {
   ink: "ink", ink_grid: "ink", ink_angles: "ink", ink_line: "line",
   pixels: "image", histogram: "image", hog: "image",
-  mail: "mail", text: "text", record: "record",
+  mail: "mail", text: "text", sentence: "text", record: "record",
 };
 const ARRAYS = { float32: Float32Array, float64: Float64Array, uint8: Uint8Array, int32: Int32Array, int64: BigInt64Array };
 const [MOST_CHARACTERS, MOST_FIELDS, MAIL_CHARACTERS] = [4000, 60, 1 << 17];

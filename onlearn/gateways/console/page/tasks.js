@@ -1,11 +1,14 @@
-// How each task's models are judged: the figures, and the lines of the chart.
+// What differs between the tasks: how a target is written, the figures, and the lines of the chart.
 
-import { figure, percent } from "./format.js";
+import { count, figure, percent, text } from "./format.js";
 
 // `measures` are [name, metric, which way is better, any format of its own]. `tiles` gives [name, figure, note].
+// `target` and `guess` put a lesson's `y` and `predicted` into words. `unsupervised` models learn without targets.
 // `lines` gives [name, kind, values], the model's own first. `top` is the chart's, if it is fixed.
 export const TASKS = {
   classify: {
+    target: text,
+    guess: (label, y) => label !== y && `predicted ${text(label)}`,
     format: percent,
     chartTitle: "Accuracy",
     top: 1,
@@ -22,6 +25,8 @@ export const TASKS = {
     ],
   },
   regress: {
+    target: (value) => figure(value, 7),
+    guess: (value) => `predicted ${figure(value)}`,
     format: figure,
     chartTitle: "Error",
     measures: [["Recent mean error", "recent_mae", -1], ["Mean error", "mae", -1], ["RMS error", "rmse", -1]],
@@ -37,6 +42,7 @@ export const TASKS = {
     ],
   },
   transcribe: {
+    target: text,
     format: percent,
     chartTitle: "Errors",
     measures: [["Recent character errors", "recent_cer", -1], ["Character errors", "cer", -1], ["Recent word errors", "recent_wer", -1], ["Word errors", "wer", -1]],
@@ -49,7 +55,26 @@ export const TASKS = {
       ["Words", "majority", curve.running(({ errors }) => errors && [errors.wrong_words, errors.words])],
     ],
   },
+  anomaly: {
+    unsupervised: true,
+    target: (isAnomaly) => (isAnomaly ? "anomalous" : "normal"),
+    guess: (value) => `strangeness ${figure(value, 2)}`,
+    format: percent,
+    chartTitle: "Anomalous samples",
+    measures: [["ROC area", "auc", 1]],
+    tiles: (metrics) => [["ROC area", metrics.auc, `of the ${count(metrics.scored)} that were labelled`]],
+    lines: (curve) => [["Flagged, with 1% of false alarms", "first", curve.running(({ predicted }) => (predicted == null ? null : [Number(predicted > FLAGGED_FROM), 1]))]],
+  },
+  cluster: {
+    unsupervised: true,
+    guess: (cluster) => `cluster ${cluster}`,
+    measures: [],
+    tiles: () => [],
+  },
 };
+
+// One normal sample in 10² is as strange.
+const FLAGGED_FROM = 2;
 
 const hits = (curve, predict) => curve.running((lesson, ...place) => [Number(predict(lesson, ...place) === lesson.y), 1]);
 

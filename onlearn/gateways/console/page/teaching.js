@@ -2,11 +2,13 @@
 
 import { call, randomId, sender, toModel } from "./api.js";
 import { h } from "./dom.js";
-import { figure, text } from "./format.js";
 import { answerOf } from "./labelling.js";
+import { TASKS } from "./tasks.js";
 import { button, toast } from "./widgets.js";
 
 const MOST_REPEATS = 20;
+// Where repeating a lesson brings the answer to its target.
+const REPEATABLE = new Set(["classify", "transcribe"]);
 
 // Its id makes a second tap harmless: the same label is no second lesson, and another is a correction.
 export class Lesson {
@@ -33,11 +35,19 @@ export class Lesson {
     await this.#report(y);
   }
 
+  async observe() {
+    const { id, x } = this.#sample;
+    await this.#change("observe", { id, x });
+    toast("Observed, without a label.", button("Undo", () => this.undo(), "small"));
+    await this.#changed("taught");
+  }
+
   async undo() {
-    const { id, user, version } = this.#sample;
+    const { id, user, x, version, observed } = this.#sample;
     const { forgotten } = await this.#send("forget", { ...this.#taught, ids: [id, ...this.#repeats], user, if_held: 0 });
     [this.#repeats, this.#send] = [[], sender()];
-    if (version) await holdAgain(this.#model.about, this.#sample);
+    if (observed) await this.#change("observe", { id, x });
+    else if (version) await holdAgain(this.#model.about, this.#sample);
     toast(forgotten === 0 ? "The lesson is no longer in the history." : "The lesson is forgotten.");
     await this.#changed("undone");
   }
@@ -77,13 +87,14 @@ export class Lesson {
     const { user } = this.#sample;
     // The lesson stands, whether or not this is answered.
     const answer = await this.#answer().catch(() => null);
-    const regresses = this.#model.about.task === "regress";
-    const isWrong = !regresses && answer != null && answer !== y;
+    const { task } = this.#model.about;
+    const { target } = TASKS[task];
+    const isWrong = REPEATABLE.has(task) && answer != null && answer !== y;
     toast(
       [
-        "Taught as ", h("bdi", text(y)), user != null && [" for ", h("bdi", user)],
+        "Taught as ", h("bdi", target(y)), user != null && [" for ", h("bdi", user)],
         this.#repeats.length > 0 && `, ${this.#repeats.length + 1} times`, ".",
-        answer != null && [isWrong ? " It still answers " : " It now answers ", h("bdi", regresses ? figure(answer) : text(answer)), "."],
+        answer != null && [isWrong ? " It still answers " : " It now answers ", h("bdi", target(answer)), "."],
       ],
       [isWrong && button("Teach until it holds", () => this.#insist(y), "small"), button("Undo", () => this.undo(), "small")],
       isWrong,

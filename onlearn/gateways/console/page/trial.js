@@ -14,8 +14,9 @@ const RECENT = 10;
 export function trialTab(root, model) {
   const [editor, user] = [editorFor(model.about), userField(model, "As user", edited)];
   const [result, why] = [h("div.stack", h("p.quiet", "Trying a sample teaches the model nothing.")), h("div.stack.why")];
-  const outdated = h("p.quiet", { hidden: true }, "This answer is from before your edit. A label teaches what is there now.");
-  const answer = h("div.stack.answer", { "aria-live": "polite" }, result, labelForm(model, "Another label", learn), outdated, why);
+  const outdated = h("p.quiet", { hidden: true }, "This answer is from before your edit. Teaching takes what is there now.");
+  const observing = model.about.abilities.includes("observe") && h("div", button("Observe it without a label", () => lessonShown().observe(), "small"));
+  const answer = h("div.stack.answer", { "aria-live": "polite" }, result, labelForm(model, "Another label", learn), observing, outdated, why);
   let [turn, edits, questions, answered] = [0, 0, 0, false];
   let current;
 
@@ -65,18 +66,22 @@ export function trialTab(root, model) {
   }
 
   function learn(label) {
+    return lessonShown().teach(label);
+  }
+
+  function lessonShown() {
     const sample = shown();
     if (typeof sample.x === "string" && !sample.x.trim()) throw mistake("enter a sample first");
     const key = stringify([model.about.serial, sample]);
     if (current?.key !== key) current = { key, lesson: new Lesson(model, sample, predict) };
-    return current.lesson.teach(label);
+    return current.lesson;
   }
 
   fill(root, h("div.columns",
     panel("Sample", button("Use a recent one", borrowSample, "small.repeats"),
       h("form.stack", { onsubmit: acting(predictAndShow), oninput: edited }, editor.view, user.view, h("button.primary", "Predict")),
     ),
-    panel("Answer", model.about.task !== "regress" && h("small", "tap a label to teach it"), answer),
+    panel("Answer", model.about.task === "classify" && h("small", "tap a label to teach it"), answer),
   ));
   // The editor works empty too, as it must for a model with no lessons.
   return editor.startsFilled ? borrowSample().catch(() => {}).then(() => user.update) : user.update;
