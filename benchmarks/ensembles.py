@@ -20,7 +20,7 @@ import numpy as np
 
 from onlearn import Client
 from onlearn.sdk import Chunk, Context, Vectors
-from onlearn.sdk._pipeline.pipeline import assemble
+from onlearn.sdk._assembly import assemble
 from onlearn.sdk.registry import Registry
 from onlearn.store.state_format import encode_state
 from onlearn.testing import Daemon

@@ -27,6 +27,7 @@ _ABILITIES = {
     "explain": "`explain`",
     "inspect": "`inspect`",
     "fit": "`fit`",
+    "observe": "`observe`",
 }
 _PLAIN_TYPES: dict[type, str] = {types.BoolType: "boolean", types.StrType: "text", types.NoneType: "`null`"}
 
@@ -58,7 +59,8 @@ def _facts(plugin: Plugin) -> str:
     if issubclass(plugin, Extractor):
         recommended = f", which recommends `{plugin.recommends[0]}`" if plugin.recommends else ""
         return f"It is an **extractor**{recommended}."
-    offers = [words for ability, words in _ABILITIES.items() if ability in plugin.abilities]
+    abilities = plugin.abilities | ({"observe"} if plugin.spreads else set())
+    offers = [words for ability, words in _ABILITIES.items() if ability in abilities]
     chooses = any(_choice(field.type) for field in _fields(plugin))
     if not offers:
         return "It is a **learner**."

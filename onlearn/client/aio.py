@@ -20,7 +20,7 @@ from onlearn.client.overtake import Overtaking
 from onlearn.client.plans import Plan, carry_out_async
 from onlearn.client.session import PendingRequest, Reply
 from onlearn.client.session_factory import open_session
-from onlearn.client.streams import LearnStream, PredictStream, Stream
+from onlearn.client.streams import LearnStream, ObserveStream, PredictStream, Stream
 from onlearn.client.values import plain_fields
 
 Items = Iterable[Any] | AsyncIterable[Any]
@@ -73,6 +73,21 @@ class AsyncClient(Operations[Coroutine[Any, Any, Reply]]):
         """As `Client.learn_stream`, and takes an asynchronous iterable too."""
         stream = LearnStream(model, user, self.limits, batch_size)
         async for _ in self._pour(samples, stream, label, id):
+            pass
+        return stream.totals
+
+    async def observe_stream(
+        self,
+        model: str,
+        xs: Items,
+        *,
+        user: str | None = None,
+        batch_size: int | None = None,
+        id: Any = None,
+    ) -> Reply:
+        """As `learn_stream`, for each `x`, `Sample` or row of a table without a label."""
+        stream = ObserveStream(model, {"user": user}, self.limits, batch_size, answers=False)
+        async for _ in self._pour(xs, stream, None, id):
             pass
         return stream.totals
 

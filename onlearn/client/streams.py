@@ -41,6 +41,7 @@ _SINGULAR = {
     "scores": "scores",
     "actions": "action",
     "intervals": "interval",
+    "anomalous": "anomalous",
 }
 
 
@@ -125,6 +126,15 @@ class Stream(ABC):
         self._cut()
         return self.send()
 
+    def name_columns(self, names: list[str]) -> None:
+        """For a stream that teaches."""
+        self._request["columns"] = names
+
+    def _in_columns(self, sample: Sample) -> Sample:
+        if type(x := sample.x) is NamedRow and self._request.setdefault("columns", x.columns) != x.columns:
+            raise Invalid("its columns are not those that came first; read all the files with one `Schema`")
+        return sample
+
     def _cut(self) -> None:
         if self._batch.entries:
             self._ready.append(self._batch.entries)
@@ -168,14 +178,8 @@ class LearnStream(Stream):
         self._on_batch = on_batch
         self.totals: Reply = {"samples": 0, "duplicates": 0, "corrections": 0, "seq": None}
 
-    def name_columns(self, names: list[str]) -> None:
-        self._request["columns"] = names
-
     def _to_sample(self, item: Any) -> Sample:
-        sample = as_lesson(item)
-        if type(x := sample.x) is NamedRow and self._request.setdefault("columns", x.columns) != x.columns:
-            raise Invalid("its columns are not those that came first; read all the files with one `Schema`")
-        return sample
+        return self._in_columns(as_lesson(item))
 
     def _fields(self, entries: Samples) -> dict[str, Any]:
         fields = super()._fields(entries)
@@ -214,6 +218,38 @@ class PredictStream(Stream):
 
     def _record(self, count: int, reply: Reply) -> None:
         self._predictions += predictions(count, reply)
+
+
+class ObserveStream(PredictStream):
+    op = "observe_many"
+
+    def __init__(
+        self,
+        model: str,
+        options: Mapping[str, Any],
+        limits: Limits,
+        batch_size: int | None,
+        answers: bool = True,
+    ) -> None:
+        """Without `answers`, there is nothing to `take`."""
+        super().__init__(model, options, limits, batch_size)
+        self._answers = answers
+        self.totals: Reply = {"samples": 0, "duplicates": 0, "seq": None}
+
+    def batches(self, table: SampleTable) -> Iterator[TableRows]:
+        if table.columns:
+            self.name_columns(table.columns)
+        return super().batches(table)
+
+    def _to_sample(self, item: Any) -> Sample:
+        return self._in_columns(super()._to_sample(item))
+
+    def _record(self, count: int, reply: Reply) -> None:
+        self.totals["samples"] += count
+        self.totals["duplicates"] += reply.get("duplicates", 0)
+        self.totals["seq"] = reply.get("seq")
+        if self._answers:
+            super()._record(count, reply)
 
 
 class ExplainStream(PredictStream):

@@ -20,7 +20,7 @@ from onlearn.client.operations import HoldingOptions, Operations
 from onlearn.client.plans import Plan, carry_out
 from onlearn.client.session import Reply
 from onlearn.client.session_factory import AnySession, open_session
-from onlearn.client.streams import LearnStream, PredictStream, Stream
+from onlearn.client.streams import LearnStream, ObserveStream, PredictStream, Stream
 from onlearn.client.values import plain_fields
 from onlearn.protocol.errors import Invalid, OnlearnError
 
@@ -74,6 +74,21 @@ class Client(Operations[Reply]):
         """
         stream = LearnStream(model, user, self.limits, batch_size)
         for _ in self._pour(samples, stream, label, id):
+            pass
+        return stream.totals
+
+    def observe_stream(
+        self,
+        model: str,
+        xs: Iterable[Any],
+        *,
+        user: str | None = None,
+        batch_size: int | None = None,
+        id: Any = None,
+    ) -> Reply:
+        """As `learn_stream`, for each `x`, `Sample` or row of a table without a label."""
+        stream = ObserveStream(model, {"user": user}, self.limits, batch_size, answers=False)
+        for _ in self._pour(xs, stream, None, id):
             pass
         return stream.totals
 

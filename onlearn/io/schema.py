@@ -57,6 +57,8 @@ class Schema:
         losses, extractor = description["losses"], description["extractor"]
         if description["task"] == "regress":
             label_type = float
+        elif description["task"] == "anomaly":
+            label_type = bool
         elif description["task"] != "classify":
             label_type = str
         elif labels or not label_type:

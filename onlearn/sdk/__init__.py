@@ -21,6 +21,7 @@ from onlearn.sdk.features import (
 )
 from onlearn.sdk.fixed_learner import FixedLearner
 from onlearn.sdk.hooks import hookimpl
+from onlearn.sdk.kept import Kept, Shelf
 from onlearn.sdk.layout import Layout
 from onlearn.sdk.learner import Chunk, Context, Label, Learner, Reasons, State
 from onlearn.sdk.members import (
@@ -34,6 +35,7 @@ from onlearn.sdk.names import Names
 from onlearn.sdk.numbers import read_numbers
 from onlearn.sdk.plugin import Plugins, Settings
 from onlearn.sdk.sample_learner import SampleLearner
+from onlearn.sdk.space import NearestPoints, Points, Space, closeness, neighbour_graph
 from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Shapes, Table, Tables
 from onlearn.sdk.transcriber import Guide, Transcriber, Transcript
@@ -55,13 +57,16 @@ __all__ = [
     "Floats",
     "Guide",
     "Integers",
+    "Kept",
     "Label",
     "Layout",
     "Learner",
     "LearnerChoice",
     "ModelTooLarge",
     "Names",
+    "NearestPoints",
     "Plugins",
+    "Points",
     "RawEntries",
     "Reasons",
     "Records",
@@ -73,7 +78,9 @@ __all__ = [
     "Sequences",
     "Settings",
     "Shapes",
+    "Shelf",
     "Size",
+    "Space",
     "Sparse",
     "Standardised",
     "State",
@@ -88,12 +95,14 @@ __all__ = [
     "build_batch_learner",
     "build_extractor",
     "build_learner",
+    "closeness",
     "hookimpl",
     "is_code_name",
     "kernel",
     "loosely",
     "moment_in",
     "moment_of_number",
+    "neighbour_graph",
     "number_in",
     "read_array",
     "read_numbers",

@@ -13,8 +13,9 @@ from onlearn.sdk.sample_learner import SampleLearner
 from onlearn.sdk.transcriber import Transcriber
 
 _KINDS = get_args(Features)
-_METHODS = {name: name for name in ("take_back", "explain", "inspect", "fit")} | {
-    "personalise": "forget_user"
+_METHODS = {name: name for name in ("take_back", "explain", "inspect", "fit", "observe")} | {
+    "personalise": "forget_user",
+    "cluster": "members",
 }
 _BATCH_METHODS = {"explain": "reasons", "inspect": "summary", "personalise": "forget_user"}
 

@@ -37,6 +37,8 @@ class Extractor(Plugin, ABC):
     recommends: ClassVar[tuple[str, ...]] = ()
     # By task, learners that come before those.
     recommends_for: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    # Whether its default settings fetch something, so that tools which try every extractor leave it out.
+    downloads: ClassVar[bool] = False
     # A few different samples that the default settings take. The conformance checks run on them.
     examples: ClassVar[tuple[Any, ...]] = ()
 

@@ -50,6 +50,9 @@ class Tokens:
     counts: Floats
     # Which part of the sample a token came from, such as a mail's header or its text.
     groups: NDArray[np.uint8]
+    # Finer tokens, such as runs of letters, by which samples without labels are compared. For each sample,
+    # its hashes as eight bytes each, with repeats.
+    second_view: list[bytes] | None = None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -58,7 +61,8 @@ class Tokens:
         start, stop, _ = run.indices(len(self))
         entries = slice(self.offsets[start], self.offsets[stop])
         offsets = self.offsets[start : stop + 1] - self.offsets[start]
-        return type(self)(offsets, self.hashes[entries], self.counts[entries], self.groups[entries])
+        view = None if self.second_view is None else self.second_view[run]
+        return type(self)(offsets, self.hashes[entries], self.counts[entries], self.groups[entries], view)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -68,6 +72,7 @@ class Tokens:
             np.concatenate([part.hashes for part in parts]),
             np.concatenate([part.counts for part in parts]),
             np.concatenate([part.groups for part in parts]),
+            [each for part in parts for each in part.second_view or ()] or None,
         )
 
 

@@ -14,7 +14,18 @@ from onlearn.sdk.plugin import Plugin, Plugins
 
 # A tree of maps with text keys, lists, numeric numpy arrays, text, numbers, booleans and None.
 State = dict[str, Any]
-Ability = Literal["regress", "take_back", "personalise", "explain", "inspect", "fit", "transcribe"]
+Ability = Literal[
+    "regress",
+    "take_back",
+    "personalise",
+    "explain",
+    "inspect",
+    "fit",
+    "transcribe",
+    "observe",
+    "detect",
+    "cluster",
+]
 Gives = Literal["probabilities", "log_probabilities", "margins"]
 Label = str | int | bool
 # What spoke for an answer, strongest first: a feature's name or an example, and its contribution.
@@ -85,6 +96,10 @@ class Learner(Plugin, ABC):
     sees_raw: bool = False
     # While lessons come sorted or grouped, earlier ones are taught again between them. It must take `Sparse`.
     rehearses: bool = False
+    # As a classifier it gains the ability `observe`: the SDK spreads its labels over the observed samples.
+    spreads: bool = False
+    # With `spreads`: over its first lessons, its probabilities are held down to how often it has been right.
+    tempers: bool = False
     # What a classifier's scores are. The SDK turns the other two into probabilities.
     gives: Gives = "probabilities"
     # Whether it does so by the shared calibration, or by a plain softmax.
@@ -144,6 +159,14 @@ class Learner(Plugin, ABC):
 
         Of `Vectors` and `Sparse` it may ask only `len(features)` and `features.width`.
         """
+
+    def observe(self, chunk: Chunk) -> Floats:
+        """As `learn`, for samples without a target. It may precede any `grow`. Needs `observe`."""
+        raise NotImplementedError
+
+    def members(self, cluster: int) -> Sequence[int]:
+        """The `Chunk.seqs` of a cluster's members, the most typical first. Needs the ability `cluster`."""
+        raise NotImplementedError
 
     def take_back(self, chunk: Chunk) -> None:
         """Undoes earlier lessons. Needs the ability `take_back`."""

@@ -22,6 +22,11 @@ class Plugin:
         """Today's form of settings that were stored by an older `version`."""
         return settings
 
+    @classmethod
+    def pin(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """A new model's settings, with what must not change later filled in, such as a file's hash."""
+        return settings
+
 
 @dataclass
 class Plugins:

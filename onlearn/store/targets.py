@@ -65,6 +65,10 @@ class Targets(Struct, array_like=True, omit_defaults=True, forbid_unknown_fields
         """Per lesson, whether it brings anything."""
         return np.ones(len(self), bool) if self.states is None else self.states != ABSENT
 
+    def unlabelled(self) -> Array | None:
+        """Per lesson, whether it brings its sample alone. None if none does."""
+        return self.states == UNLABELLED if self.states is not None and UNLABELLED in self.states else None
+
     def equal_to(self, wanted: Label | float) -> Array:
         if self.values is not None and type(wanted) in (int, float):
             return np.equal(self.values, float(wanted))

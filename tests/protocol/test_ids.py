@@ -6,6 +6,8 @@ from pytest import approx
 from tests.protocol.raw import NOTES, columns
 
 TAUGHT = len(NOTES)
+# A lesson leaves its counts exactly. How often the model has been right is not undone with it.
+COUNTS = {"name": "naive_bayes", "temper": False}
 
 
 def test_a_late_label_teaches_what_learn_would(client):
@@ -56,7 +58,7 @@ def test_the_same_label_again_changes_nothing(client):
 
 @pytest.mark.parametrize(("op", "fields"), [("feedback", {}), ("learn", {"x": "cheap lunch"})])
 def test_another_label_corrects_the_lesson_at_once(client, op, fields):
-    model, twin = client.taught(), client.taught()
+    model, twin = client.taught(learner=COUNTS), client.taught(learner=COUNTS)
     model.learn(x="cheap lunch", y="spam", id="one", weight=4)
     reply = getattr(model, op)(id="one", y="ham", weight=2, **fields)
     twin.learn(x="cheap lunch", y="ham", weight=2)
@@ -68,14 +70,14 @@ def test_another_label_corrects_the_lesson_at_once(client, op, fields):
 
 
 def test_a_correction_can_be_corrected(client):
-    model = client.taught()
+    model = client.taught(learner=COUNTS)
     before = model.opinions()
     assert [model.feedback(id="n0", y=y)["corrected"] for y in ("ham", "bill", "spam")] == [True] * 3
     assert model.opinions() == approx(before)
 
 
 def test_nil_takes_the_lesson_back(client):
-    model, twin = client.taught(), client.model()
+    model, twin = client.taught(learner=COUNTS), client.model(learner=COUNTS)
     twin.learn_many(**columns(NOTES[:3] + NOTES[4:]))
     assert model.feedback(id="n3", y=None)["seq"] == TAUGHT + 1
     assert model.counts() == twin.counts()
@@ -84,7 +86,7 @@ def test_nil_takes_the_lesson_back(client):
 
 
 def test_a_lesson_is_taken_back_only_once_and_can_be_taught_again(client):
-    model = client.taught()
+    model = client.taught(learner=COUNTS)
     before = model.opinions()
     model.feedback(id="n3", y=None)
     assert model.feedback(id="n3", y=None)["duplicate"] is True

@@ -106,7 +106,7 @@ def test_create_again_with_a_difference_is_a_conflict(client, fields):
         ({"extractor": "text", "learner": {"name": "naive_bayes", "smooting": 1}}, "invalid", "'smoothing'"),
         ({"extractor": "text", "learner": {"name": "naive_bayes", "smoothing": "a"}}, "invalid", "smoothing"),
         ({"extractor": "text", "learner": {"name": "naive_bayes", "smoothing": -1}}, "invalid", "smoothing"),
-        ({"extractor": "text", "task": "cluster"}, "invalid", "task"),
+        ({"extractor": "text", "task": "rank"}, "invalid", "task"),
         ({"extractor": "text", "seed": 0.5}, "invalid", "seed"),
         ({"extractor": "text", "history": {"sample": 5}}, "invalid", "'samples'"),
         ({"extractor": "vector", "learner": "perceptron", "task": "regress"}, "invalid", "cannot regress"),

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from onlearn.sdk import Chunk, Context, Records, Tokens, Vectors
-from onlearn.sdk._pipeline.pipeline import assemble
+from onlearn.sdk._assembly import assemble
 from onlearn.sdk.conformance.problems import LearnerCase
 
 

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 
 from onlearn.sdk import BadState, Context, Learner, Records, Sparse, Tokens, Unsuitable, Vectors
+from onlearn.sdk._assembly import assemble
 from onlearn.sdk._pipeline.lesson_order import LabelOrder
-from onlearn.sdk._pipeline.pipeline import assemble, upgrade
+from onlearn.sdk._pipeline.pipeline import upgrade
 from onlearn.sdk.conformance.comparing import identical, stored
 from onlearn_plugins.linear import Perceptron, WidrowHoff
 from tests.sdk.teaching import Model, tokens, vectors

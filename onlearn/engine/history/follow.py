@@ -56,6 +56,10 @@ def adopt(model: Model, row: Row, base: int, limits: Limits, keep_served: bool) 
 
 
 def _acceptable(model: Model, lessons: Lessons) -> Lessons:
+    if "observe" not in model.abilities and (observed := model.task.numbered(lessons).observed) is not None:
+        lessons = lessons.take(np.flatnonzero(~observed))
+        if not lessons:
+            return lessons
     lessons.xs = model.reader.reduced(lessons.xs)
     if _takes(model, lessons.xs):
         return lessons.take(np.arange(len(lessons)))

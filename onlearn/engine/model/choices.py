@@ -43,6 +43,8 @@ def choose(registry: Registry, kind: PluginKind, choice: PluginChoice, depth: in
         raise Invalid(f"the {kind} must be a name, or a map of `name` and settings")
     plugin = registry.find(kind, name)
     settings = msgspec.to_builtins(_typed(kind, plugin, settings))
+    with plugin_code(plugin):
+        settings = plugin.pin(settings)
 
     def member(kind: PluginKind, choice: PluginChoice) -> dict[str, Any]:
         spec = choose(registry, kind, choice, depth + 1)

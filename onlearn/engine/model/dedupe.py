@@ -11,7 +11,7 @@ from onlearn.engine.model.model import Model
 from onlearn.protocol.errors import Conflict, OnlearnError
 from onlearn.store.held import HeldSample
 from onlearn.store.lessons import Lessons, encode
-from onlearn.store.targets import Targets
+from onlearn.store.targets import NO_TARGET, Targets
 
 # Stands in `xs` for the sample that is held or was learned under the id.
 BY_ID: Any = object()
@@ -60,7 +60,16 @@ def match_ids(model: Model, lessons: Lessons, sources: Sources) -> IdMatches:
             old, old_weight, _ = earlier
         elif known:
             old, old_weight = model.task.target_of(known.target), known.weight
-        is_repeat = model.task.is_same(target, old)
+        is_observed = "observe" in model.abilities and (
+            old is NO_TARGET if earlier else model.is_observed(known)
+        )
+        if is_observed:
+            # Its first label corrects nothing.
+            old = None
+        if target is NO_TARGET and "observe" in model.abilities:
+            is_repeat = is_observed or old is not None
+        else:
+            is_repeat = model.task.is_same(target, old)
         if earlier or (known and sources.learned):
             original = lessons.xs[earlier[2]] if earlier else stored[int(known.seq if known else 0)]
             if x is not BY_ID and sources.learned:
@@ -71,12 +80,12 @@ def match_ids(model: Model, lessons: Lessons, sources: Sources) -> IdMatches:
                 matches.fetched |= not earlier
         elif known:
             is_lost = is_repeat and model.has_lost(x, lessons.user, target)
-        elif held := sources.held(hashed):
+        if not earlier and (not known or is_observed) and (held := sources.held(hashed)):
             original = joined(held.pieces)
-            if x is BY_ID:
+            if x is BY_ID and not known:
                 _set_sample(lessons, index, original)
                 matches.fetched = True
-            if target is not None:
+            if target is not None and target is not NO_TARGET:
                 # A pen's lesson may bring more strokes than were held.
                 is_held = x is BY_ID or encode(model.reader.reduced([x])[0]) == encode(original)
                 certainty = next(iter(held.served.probabilities), 0.0) if is_held else np.nan

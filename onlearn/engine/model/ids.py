@@ -15,6 +15,8 @@ from onlearn.store.targets import Array
 
 _DIGEST = np.dtype(f"S{ID_BYTES}")
 _MAX_RECENT = 16_384
+# The target of a sample that has had no label yet, in a model that can observe.
+OBSERVED = -1.0
 
 
 class Known(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from onlearn.engine.model.drift.watch import Findings
 from onlearn.engine.model.extraction import FeatureReader
 from onlearn.engine.model.faults import plugin_code
 from onlearn.engine.model.fields import Unknown, reported, without_known_fields
-from onlearn.engine.model.ids import Ids, Known
+from onlearn.engine.model.ids import OBSERVED, Ids, Known
 from onlearn.engine.model.metrics import CERTAINTY, CHANCE, GUESS, MISS, OUTCOME
 from onlearn.engine.model.migration import is_outdated, upgraded
 from onlearn.engine.model.predictions import PredictionBuilder, Question, Scores
@@ -41,7 +42,9 @@ from onlearn.sdk import (
     Vectors,
     kernel,
 )
-from onlearn.sdk._pipeline.pipeline import assemble, upgrade
+from onlearn.sdk._assembly import assemble
+from onlearn.sdk._pipeline.hashing import record_words
+from onlearn.sdk._pipeline.pipeline import upgrade
 from onlearn.sdk.registry import Registry
 from onlearn.store.disk import Bytes
 from onlearn.store.errors import Damaged
@@ -87,6 +90,8 @@ class Model:
         # Whether its state was converted from that of a release which learned by other rules.
         self.is_converted = False
         self.learned = self.seq = 0
+        if self.task.outputs:
+            self._learner.grow(self.task.outputs)
         self._grow(*self._learner.given_labels)
 
     @property
@@ -146,7 +151,11 @@ class Model:
         A lesson that brings and replaces nothing is only scored. After an exception, discard the model.
         """
         task, count = self.task, len(lessons)
-        targets, replaced, growing, texts = task.numbered(lessons)
+        targets, replaced, growing, texts, observed = task.numbered(lessons)
+        if observed is not None:
+            if "observe" not in self.abilities:
+                raise Damaged("a row does not fit the model")
+            targets[observed] = OBSERVED
         if lessons.weights is None:
             weights = _filled(count, 1.0)
         else:
@@ -170,10 +179,13 @@ class Model:
             singles.update(without_known_fields(features, unknown))
         task.watch.findings, start = _NOTHING_FOUND, 0
         for single in (*sorted(singles), count):
-            for run in self._runs(features, start, single):
+            for run in _parted(self._runs(features, start, single), observed):
                 part = chunk if run.stop - run.start == count else chunk[run]
-                values = self._learn(part, run.start)
-                self._record(lessons, run.start, part, values, outcomes[run])
+                if observed is not None and observed[run.start]:
+                    values = self._observe(lessons, run.start, part, outcomes[run])
+                else:
+                    values = self._learn(part, run.start)
+                    self._record(lessons, run.start, part, values, outcomes[run])
                 if listener:
                     listener(self._with_extras(values, unknown and unknown[run]))
             if single < count:
@@ -183,6 +195,8 @@ class Model:
                     listener(scores)
                 if replaced is not None and lessons.replaced and lessons.replaced[single] is not None:
                     self._correct(lessons, single, chunk[run], replaced[run].copy())
+                elif observed is not None and observed[single]:
+                    self._observe(lessons, single, chunk[run], outcomes[run])
                 elif lessons.targets[single] is not None:
                     if (
                         np.isnan(outcomes[single, CHANCE])
@@ -245,6 +259,15 @@ class Model:
         with plugin_code(self._learner_class):
             return self._learner.has_lost(features, digest("user", user), int(number))
 
+    def is_observed(self, known: Known | None) -> bool:
+        """Whether it has the sample, and has had no label for it."""
+        return known is not None and known.target == OBSERVED and "observe" in self.abilities
+
+    def members(self, number: int) -> list[int]:
+        """The seqs of those of a cluster, the most typical first."""
+        with plugin_code(self._learner_class):
+            return list(map(int, self._learner.members(number)))
+
     def lacks(self) -> str | None:
         with plugin_code(self._learner_class):
             return self._learner.lacks()
@@ -263,6 +286,13 @@ class Model:
                 self._learner.fit()
 
     def explain(self, features: Features, user: str | None, output: int, names: Names) -> Reasons:
+        if "detect" in self.abilities and isinstance(features, Vectors):
+            if self.columns and len(self.columns) == features.width:
+                names = replace(names, column=self.columns.__getitem__)
+        elif "detect" in self.abilities and self._fields:
+            # What is wrong with a record may be a field that it lacks.
+            usual = record_words(Records([dict.fromkeys(self._fields.state()["names"], 0.0)]))
+            names = replace(names, words={**usual, **names.words})
         with plugin_code(self._learner_class):
             reasons = self._learner.explain(features, digest("user", user), output, names)
             return [(reason, float(contribution)) for reason, contribution in reasons]
@@ -374,6 +404,20 @@ class Model:
         with plugin_code(self._learner_class, first):
             return self._usable(self._learner.learn(chunk), len(chunk))
 
+    def _observe(self, lessons: Lessons, first: int, run: Chunk, outcomes: Floats) -> Floats:
+        self.learned += len(run)
+        self.task.observed += len(run)
+        self.is_taught = True
+        # No guess goes into the index of ids: the sample's label will be scored as a first lesson.
+        self._note(lessons, first, run, np.full(outcomes.shape, np.nan))
+        if self._only_counts:
+            return np.zeros((len(run), self.task.outputs))
+        with plugin_code(self._learner_class, first):
+            scores = self._usable(self._learner.observe(run), len(run))
+        if scores.size:
+            outcomes[:, GUESS] = self.task.guesses(scores)
+        return scores
+
     def _read(self, sample: Sequences, user: int, first: int, guide: Guide) -> Transcript:
         assert self._transcriber is not None
         with plugin_code(self._learner_class, first):
@@ -430,6 +474,13 @@ class Model:
                     hashed = id_digest(lessons.user, id)
                     self.ids.note(hashed, Known(*known))
                     self.seen.add(int.from_bytes(hashed, "little"))
+
+
+def _parted(runs: Iterator[slice], observed: Array | None) -> Iterator[slice]:
+    """So that no run has lessons both with and without a label."""
+    for run in runs:
+        turns = [] if observed is None else (np.flatnonzero(np.diff(observed[run])) + run.start + 1).tolist()
+        yield from map(slice, [run.start, *turns], [*turns, run.stop]) if turns else [run]
 
 
 def _check(plugin: type[Learner], learner: Learner, features: Features) -> None:

@@ -66,7 +66,12 @@ def _plugin_differences(
 def _recommended(registry: Registry, extractor: str, task: str) -> str:
     """The extractor's first choice that is installed and can do the task, or else any that can."""
     installed, plugin = registry.learners, registry.extractors[extractor]
-    for name in (*plugin.recommends_for.get(task, ()), *plugin.recommends, *sorted(installed)):
+    for name in (
+        *plugin.recommends_for.get(task, ()),
+        *plugin.recommends,
+        *TASKS[task].recommends,
+        *sorted(installed),
+    ):
         if name in installed and TASKS[task].abilities <= installed[name].abilities:
             return name
     raise Invalid(f"no installed learner can {task}; install one")

@@ -40,6 +40,7 @@ def apply_lessons(
         matches.corrections
         or "fit" in model.abilities
         or model.task.is_slow
+        or model.task.observed
         or model.task.new_outputs(lessons.targets)
     ):
         context.require_worker()

@@ -1,4 +1,4 @@
-"""Builds a learner together with the conversion, scaling and calibration that it declares."""
+"""A learner together with the conversion, scaling and calibration that it declares."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,12 +19,8 @@ from onlearn.sdk.names import Names
 
 # The Python objects around a learner's arrays.
 _OVERHEAD = 2048
-
-
-def assemble(learner_class: type[Learner], settings: Any, context: Context) -> Learner:
-    """A learner that takes features of `context.kind` and gives probabilities or values, or `Unsuitable`."""
-    check_task(learner_class, context)
-    return Pipeline(learner_class(settings, context), context)
+# The tasks that need an ability of their own, whose learners can do no other.
+OWN_TASKS = {"anomaly": "detect", "cluster": "cluster"}
 
 
 def check_task(learner_class: type[Learner], context: Context) -> None:
@@ -34,6 +30,11 @@ def check_task(learner_class: type[Learner], context: Context) -> None:
         raise Unsuitable(f"{learner_class.name} cannot take sequences; choose another learner or extractor")
     if context.task != "transcribe" and "transcribe" in learner_class.abilities:
         raise Unsuitable(f"{learner_class.name} can only transcribe; choose that task, or another learner")
+    own = [task for task, ability in OWN_TASKS.items() if ability in learner_class.abilities]
+    if own and context.task not in own:
+        raise Unsuitable(
+            f"{learner_class.name} is only for the task {own[0]}; choose that, or another learner"
+        )
 
 
 def upgrade(learner_class: type[Learner], version: int, state: State) -> State:
@@ -119,6 +120,16 @@ class Pipeline(Learner):
         if self._target_scale:
             return self._target_scale.undo(scores)
         return self._calibration.apply(scores) if self._calibration else scores
+
+    def observe(self, chunk: Chunk) -> Floats:
+        features, self.learner.remarks = self._conversion.convert(chunk.features, learn=True), {}
+        self.learner.width = self._conversion.width
+        scores = self.learner.observe(replace(chunk, features=features))
+        self.remarks = self.learner.remarks
+        return scores
+
+    def members(self, cluster: int) -> Sequence[int]:
+        return self.learner.members(cluster)
 
     def take_back(self, chunk: Chunk) -> None:
         self.learner.take_back(self._withdrawn(chunk))

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from onlearn.sdk.conformance import extractors, learners, transcribers
+from onlearn.sdk.conformance import extractors, learners, observers, transcribers
 from onlearn.sdk.conformance.comparing import Nonconforming
 from onlearn.sdk.conformance.problems import cases
 from onlearn.sdk.declarations import fault_in
@@ -54,5 +54,5 @@ def checks_for(
     return [
         Check(check.__name__, str(case), partial(check, case))
         for case in cases(plugin, chosen)
-        for check in learners.applicable(case)
+        for check in (*learners.applicable(case), *observers.applicable(case))
     ]

@@ -240,6 +240,8 @@ def _is_plain(value: Any) -> bool:
 
 
 def applicable(case: LearnerCase) -> list[Callable[[LearnerCase], None]]:
+    if case.context.task not in ("classify", "regress"):
+        return []
     checks: list[Callable[[LearnerCase], None]] = [
         lessons_change_no_answer if issubclass(case.plugin, FixedLearner) else learns_an_easy_problem,
         cutting_into_chunks_changes_nothing,

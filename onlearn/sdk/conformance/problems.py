@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from onlearn.sdk._pipeline.pipeline import Pipeline, assemble
+from onlearn.sdk._assembly import assemble
+from onlearn.sdk._pipeline.pipeline import OWN_TASKS, Pipeline
 from onlearn.sdk.conformance.comparing import require
 from onlearn.sdk.errors import Unsuitable
 from onlearn.sdk.features import Features, Floats, Records, Tokens, Vectors
@@ -122,9 +123,9 @@ class LearnerCase:
 
 def cases(plugin: type[Learner], settings: Any) -> Iterator[LearnerCase]:
     """Every kind and task that `create` would accept for this learner."""
-    tasks: tuple[Literal["classify", "regress"], ...] = ("classify", "regress")
+    own = [task for task, ability in OWN_TASKS.items() if ability in plugin.abilities]
     accepted = False
-    for task in tasks:
+    for task in own or ("classify", "regress"):
         for kind in (Vectors, Records, Tokens):
             context = Context(kind, task, seed=1)
             try:

@@ -89,15 +89,17 @@ class Auto(Learner):
     members rehearse that, and the stack holds to fixed weights. Only with `expect_runs` does it take the
     order for a sign of what comes next.
 
+    As a classifier it also gains from [observed samples](../unlabelled.md#few-labels).
+
     `explain` says how much of the label's probability, or of the value, is lost without each field. `inspect`
     shows the members' weights, and the columns that matter most.
     """
 
     name = "auto"
-    version = 2
+    version = 3
     abilities = frozenset({"regress", "explain", "inspect"})
     takes = (Sparse,)
-    keeps_bits = sees_raw = True
+    keeps_bits = sees_raw = spreads = True
 
     class Settings(sdk.Settings, frozen=True):
         capacity: Annotated[
@@ -114,6 +116,10 @@ class Auto(Learner):
                 "that is taught in order, and asked only about its next step."
             ),
         ] = False
+        temper: Annotated[
+            bool,
+            Meta(description="Over the first 500 lessons, keeps it from being surer than it has been right."),
+        ] = True
 
     settings: Settings
 
@@ -122,6 +128,7 @@ class Auto(Learner):
         classifies = context.task == "classify"
         self._seats = _CLASSIFIERS if classifies else _REGRESSORS
         self.rehearses = not settings.expect_runs
+        self.tempers = settings.temper
         self._linear = _linear_members(context)
         self._seed = context.seed % (1 << 63)
         self._slots, self._window = Slots(), Window(settings.capacity, classifies)
@@ -331,7 +338,12 @@ class Auto(Learner):
     @classmethod
     def upgrade_state(cls, version: int, state: State) -> State:
         """Version 1 weighed its members by how well they followed the order, so the stack starts over."""
-        return {**state, "stack": None, "news": np.zeros(2)} if state else state
+        return {**state, "stack": None, "news": np.zeros(2)} if state and version == 1 else state
+
+    @classmethod
+    def upgrade_settings(cls, version: int, settings: dict[str, Any]) -> dict[str, Any]:
+        """Earlier versions did not temper, and their models keep their answers."""
+        return {**settings, "temper": False}
 
     def memory(self, labels: int, features: Any = None) -> int:
         width = self.width if features is None else features.width

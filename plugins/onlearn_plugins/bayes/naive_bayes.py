@@ -31,20 +31,24 @@ class NaiveBayes(Learner):
     """Counts of tokens and categories, and a Gaussian per number, taken to be independent.
 
     It suits text, and learns from very few lessons. It takes a lesson out of its counts and Gaussians
-    exactly, but not out of its calibration, which changes how sure an answer is and never which label leads.
+    exactly, but not out of `calibrate` and `temper`, which change only how sure an answer is.
     It leaves up to four wild numbers per column out of its Gaussians.
 
     During `probation`, a field counts by the square of its share of the lessons that the sample's best-known
     field has had, so the fields of a young model count in full. A category in probation counts for less if
     the categories of its field have told the labels apart no better than chance.
 
+    It also gains from [observed samples](../unlabelled.md#few-labels).
+
     The textbook rule is `{"smoothing": 1, "variance_floor": 1e-9, "probation": 0, "calibrate": false}`.
     """
 
     name = "naive_bayes"
+    version = 2
     abilities = frozenset({"take_back", "explain", "inspect"})
     takes = (Sparse,)
     gives = "log_probabilities"
+    spreads = True
 
     class Settings(sdk.Settings, frozen=True):
         smoothing: Annotated[
@@ -75,12 +79,17 @@ class NaiveBayes(Learner):
         calibrate: Annotated[
             bool, Meta(description="After the first 100 lessons, corrects the rule's overconfidence.")
         ] = True
+        temper: Annotated[
+            bool,
+            Meta(description="With `calibrate`, keeps it from being too sure over its first 500 lessons."),
+        ] = True
 
     settings: Settings
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
         self.calibrated = settings.calibrate
+        self.tempers = settings.calibrate and settings.temper
         self._tables = Tables(self._shapes(0, 0))
         self.grow(0)
 
@@ -153,6 +162,11 @@ class NaiveBayes(Learner):
         self._tables.restore(state, self._shapes(self.width, labels), ("priors", "counts", "totals"))
         waiting = {"a waiting label": state["waiting"][:, :, LABEL]}
         sdk.read_array(waiting, "a waiting label", (None, None), low=0, high=labels - 1)
+
+    @classmethod
+    def upgrade_settings(cls, version: int, settings: dict[str, Any]) -> dict[str, Any]:
+        """Earlier versions did not temper, and their models keep their answers."""
+        return {**settings, "temper": False}
 
     def memory(self, labels: int, features: Any = None) -> int:
         return Tables.memory(self._shapes(self.width if features is None else features.width, labels))

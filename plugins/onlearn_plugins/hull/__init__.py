@@ -2,8 +2,9 @@
 
 from onlearn.sdk import Learner, hookimpl
 from onlearn_plugins.hull.nearest_hull import NearestHull
+from onlearn_plugins.hull.shared_hull import SharedHull
 
 
 @hookimpl
 def onlearn_learners() -> list[type[Learner]]:
-    return [NearestHull]
+    return [NearestHull, SharedHull]

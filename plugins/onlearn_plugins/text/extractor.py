@@ -1,6 +1,7 @@
 """The `text` extractor."""
 
 from collections import Counter
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -10,6 +11,16 @@ from onlearn.sdk import Extractor, Rejected, Tokens
 from onlearn_plugins.text.words import split_words
 
 READ_CHARACTERS = 1_000_000
+# The runs of letters are those of a text's first words.
+_RUN_LENGTHS, _WORDS_IN_RUNS = (3, 4), 64
+_WITH_MEANING = {"text", "meaning", "weights"}
+
+
+def text_of(x: Any) -> str | None:
+    """Also of a sample as `sentence` stores it, so that a history can pass between the two."""
+    if type(x) is dict and x.keys() == _WITH_MEANING and set(map(type, x.values())) == {str}:
+        x = x["text"]
+    return x if type(x) is str else None
 
 
 class Text(Extractor):
@@ -33,20 +44,29 @@ class Text(Extractor):
     )
 
     def extract(self, x: Any) -> Tokens:
-        if type(x) is not str:
+        if (text := text_of(x)) is None:
             raise Rejected("x must be text; decode bytes before sending them")
-        counts = Counter(split_words(x[:READ_CHARACTERS]))
+        counts = Counter(words := split_words(text[:READ_CHARACTERS]))
         digests = b"".join([blake2b(word.encode(), digest_size=8).digest() for word in counts])
         return Tokens(
             offsets=np.array([0, len(counts)], np.int64),
             hashes=np.frombuffer(digests, "<u8").astype(np.uint64),
             counts=np.fromiter(counts.values(), np.float64, len(counts)),
             groups=np.zeros(len(counts), np.uint8),
+            second_view=[b"".join(map(_runs, words[:_WORDS_IN_RUNS]))],
         )
 
     def words(self, x: Any) -> dict[int, str]:
-        words = dict.fromkeys(split_words(x[:READ_CHARACTERS]))
+        words = dict.fromkeys(split_words(self.reduce(x)))
         return dict(zip(self.extract(x).hashes.tolist(), words, strict=True))
 
     def reduce(self, x: Any) -> Any:
-        return x[:READ_CHARACTERS] if type(x) is str else x
+        return x if (text := text_of(x)) is None else text[:READ_CHARACTERS]
+
+
+@lru_cache(maxsize=1 << 14)
+def _runs(word: str) -> bytes:
+    """The hashes of its runs of letters, by which "refunds" is like "refunded"."""
+    padded = f" {word} "
+    runs = (padded[at : at + size] for size in _RUN_LENGTHS for at in range(len(padded) - size + 1))
+    return b"".join([blake2b(run.encode(), digest_size=8, person=b"run").digest() for run in runs])

@@ -22,7 +22,7 @@ def days(*lines):
 
 
 def weather_model(**settings):
-    model, lines = Model(NaiveBayes, Records, **settings), WEATHER.split(";")
+    model, lines = Model(NaiveBayes, Records, temper=False, **settings), WEATHER.split(";")
     model.learn(days(*lines), [line.endswith("yes") for line in lines])
     return model
 
@@ -42,7 +42,7 @@ def test_a_category_never_seen_says_nothing():
 
 
 def test_tokens_are_multinomial_with_added_counts():
-    model = Model(NaiveBayes, Tokens, smoothing=1)
+    model = Model(NaiveBayes, Tokens, smoothing=1, calibrate=False)
     model.learn(tokens({1: 3, 2: 1}, {2: 1, 3: 1}), [0, 1])
     odds = np.array([(4 / 7) ** 2 * (1 / 7), (1 / 5) ** 2 * (2 / 5)])
     assert model.score(tokens({1: 2, 3: 1}))[0] == pytest.approx(odds / odds.sum())
@@ -51,7 +51,7 @@ def test_tokens_are_multinomial_with_added_counts():
 def test_a_number_has_a_gaussian_per_label():
     random = np.random.default_rng(0)
     groups = random.normal(0, 1, 30), random.normal(2, 3, 60)
-    model = Model(NaiveBayes, smoothing=0, variance_floor=1e-12)
+    model = Model(NaiveBayes, smoothing=0, variance_floor=1e-12, calibrate=False)
     model.learn(vectors(np.concatenate(groups)[:, None]), [0] * 30 + [1] * 60)
     odds = np.array([len(g) / g.std() * np.exp(-((1.5 - g.mean()) ** 2) / (2 * g.var())) for g in groups])
     assert model.score(vectors([[1.5]]))[0] == pytest.approx(odds / odds.sum())
@@ -94,7 +94,7 @@ def test_taking_everything_back_leaves_no_preference():
 
 def test_a_weight_of_two_is_the_lesson_twice():
     rows, labels = mixed(20)
-    heavy, twice = Model(NaiveBayes, Records), Model(NaiveBayes, Records)
+    heavy, twice = (Model(NaiveBayes, Records, calibrate=False) for _ in range(2))
     heavy.learn(Records(rows), labels, 2)
     twice.learn(Records(rows * 2), labels * 2)
     assert heavy.score(Records(rows)) == pytest.approx(twice.score(Records(rows)))
@@ -138,11 +138,11 @@ def test_the_plain_rule_gives_scikit_learns_probabilities():
     random = np.random.default_rng(0)
     labels, counts = np.arange(90) % 3, random.poisson(1.5, size=(90, 6))
     words = tokens(*({token: count for token, count in enumerate(row) if count} for row in counts))
-    model = Model(NaiveBayes, Tokens, smoothing=1)
+    model = Model(NaiveBayes, Tokens, smoothing=1, calibrate=False)
     model.learn(words, labels)
     assert model.score(words) == pytest.approx(MultinomialNB().fit(counts, labels).predict_proba(counts))
     rows = random.normal(size=(90, 3)) + labels[:, None]
-    model = Model(NaiveBayes, smoothing=0, variance_floor=1e-12)
+    model = Model(NaiveBayes, smoothing=0, variance_floor=1e-12, calibrate=False)
     model.learn(vectors(rows), labels)
     assert model.score(vectors(rows)) == pytest.approx(
         GaussianNB(var_smoothing=0).fit(rows, labels).predict_proba(rows)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from onlearn.sdk import BadState, Chunk, Context, Names, Vectors
-from onlearn.sdk._pipeline.pipeline import assemble
+from onlearn.sdk._assembly import assemble
 from onlearn.sdk.conformance import checks_for
 from onlearn.sdk.conformance.comparing import identical, stored
 from onlearn_plugins.hull.nearest_hull import NearestHull

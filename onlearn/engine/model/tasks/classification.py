@@ -8,6 +8,7 @@ import numpy as np
 
 from onlearn.engine.model.digests import digest
 from onlearn.engine.model.drift.watch import LabelWatch
+from onlearn.engine.model.ids import OBSERVED
 from onlearn.engine.model.labels import KINDS
 from onlearn.engine.model.metrics import LabelMetrics
 from onlearn.engine.model.predictions import PredictionBuilder, Question
@@ -20,7 +21,7 @@ from onlearn.sdk import Floats, Samples
 from onlearn.store.errors import Damaged
 from onlearn.store.held import Served
 from onlearn.store.lessons import UNSEEN, Lessons
-from onlearn.store.targets import UNLABELLED, Array, Targets
+from onlearn.store.targets import Array, Targets
 
 _MAX_LABEL_LENGTH = 1024
 _MAX_ACTIONS, _MAX_LOSSES = 1000, 10_000
@@ -28,6 +29,7 @@ _MAX_ACTIONS, _MAX_LOSSES = 1000, 10_000
 
 class Classification(Task):
     taught_as, score_range, no_guess = "classify", (0.0, 1.001), -1.0
+    ranks_queue = True
     metrics: LabelMetrics
 
     def __init__(self) -> None:
@@ -66,9 +68,11 @@ class Classification(Task):
             new = {targets[at]: number for number, at in enumerate(growing, self.outputs)}
             known = list(map(new.get, targets.names, known))
         if replaced is None:
-            return Numbered(_numbers(targets, known), None, growing)
+            return Numbered(_numbers(targets, known), None, growing, observed=targets.unlabelled())
         old = [new.get(name, self.labels.number(name)) for name in replaced.names]
-        return Numbered(_numbers(targets, known), _numbers(replaced, old), growing)
+        return Numbered(
+            _numbers(targets, known), _numbers(replaced, old), growing, observed=targets.unlabelled()
+        )
 
     def number_of(self, target: Any) -> int | None:
         return self.labels.number(target)
@@ -85,6 +89,14 @@ class Classification(Task):
 
     def guess(self, scores: Floats) -> float:
         return float(scores.argmax())
+
+    def guesses(self, scores: Floats) -> Floats:
+        return np.asarray(scores.argmax(axis=1), np.float64)
+
+    def urgency(self, served: Served) -> float:
+        """The closer the two best labels, the more a lesson tells."""
+        best, second = [*served.probabilities, 0.0, 0.0][:2]
+        return (second / best) ** 2 if second else 0.0
 
     def stored_guesses(self, guesses: Floats) -> Array:
         return self.labels.digests[guesses.astype(np.intp)]
@@ -146,7 +158,7 @@ class Classification(Task):
         _, targets, _, guesses, *probabilities = known.T
         return not (
             self.outputs != len(self.labels)
-            or ((targets < 0) | (guesses < -1) | (np.fmax(targets, guesses) >= self.outputs)).any()
+            or ((targets < OBSERVED) | (guesses < -1) | (np.fmax(targets, guesses) >= self.outputs)).any()
             or (np.isnan(probabilities) & ~np.isnan(guesses)).any()
         )
 
@@ -167,7 +179,7 @@ def _check_label(y: Any, kind: type, index: int) -> None:
 
 
 def _numbers(targets: Targets, of_names: list[int | None]) -> Floats:
-    if targets.values is not None or (targets.states is not None and UNLABELLED in targets.states):
+    if targets.values is not None:
         raise Damaged("a row does not fit the model")
     table = np.array([*of_names, None], np.float64)
     return np.full(len(targets), np.nan) if targets.codes is None else table.take(targets.codes)

@@ -9,6 +9,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from onlearn.engine.model.drift.watch import Watch
 from onlearn.engine.model.labels import Labels
 from onlearn.engine.model.metrics import Metrics
@@ -16,6 +18,7 @@ from onlearn.engine.model.predictions import PredictionBuilder, Question, Scores
 from onlearn.engine.model.saved import require
 from onlearn.protocol.errors import Unsupported
 from onlearn.protocol.operations.samples import AskingRequest, Prediction
+from onlearn.protocol.operations.unlabelled import NameClusterRequest
 from onlearn.protocol.requests import Loss
 from onlearn.sdk import Chunk, Floats, Samples, State
 from onlearn.store.held import Served
@@ -45,6 +48,8 @@ class Numbered(NamedTuple):
     growing: list[int]
     # For a transcriber.
     texts: list[str] | None = None
+    # Per lesson, whether the learner is to `observe` it. None if none.
+    observed: Array | None = None
 
 
 class Task(ABC):
@@ -56,8 +61,12 @@ class Task(ABC):
     abilities: ClassVar[frozenset[str]] = frozenset()
     score_range: ClassVar[tuple[float, float]]
     no_guess: ClassVar[float]
+    # Learners by name, for an extractor that recommends none that can do it.
+    recommends: ClassVar[tuple[str, ...]] = ()
     # Whether a lesson takes so long that predictions must be let past it.
     is_slow: ClassVar[bool] = False
+    # Whether a prediction shows how much a sample's label is wanted.
+    ranks_queue: ClassVar[bool] = False
     # A subclass's `__init__` makes these.
     metrics: Metrics
     watch: Watch
@@ -67,6 +76,8 @@ class Task(ABC):
         self.labels = Labels()
         # The columns of the scores.
         self.outputs = 0
+        # The lessons that had no label.
+        self.observed = 0
 
     @abstractmethod
     def read_targets(self, ys: Samples, nil: bool) -> Targets:
@@ -137,6 +148,19 @@ class Task(ABC):
     def check_question(self, request: AskingRequest) -> None:
         if request.pattern is not None or request.before is not None:
             raise Unsupported("`pattern` and `before` are for a model that transcribes; leave them out")
+        if request.false_alarms is not None:
+            raise Unsupported("`false_alarms` is for a model that finds anomalies; leave it out")
+
+    def cluster_in(self, request: NameClusterRequest) -> int:
+        raise Unsupported("this model has no clusters; create one with the task 'cluster'")
+
+    def guesses(self, scores: Floats) -> Floats:
+        """From the scores of some observed samples."""
+        return np.array([self.guess(row) for row in scores])
+
+    def urgency(self, served: Served) -> float:
+        """With `ranks_queue`: how much the label of a sample with this prediction is wanted, from 0 to 1."""
+        raise NotImplementedError
 
     def is_same(self, target: Any, other: Any) -> bool:
         """`other` may be one that `target_of` gave."""
@@ -163,7 +187,10 @@ class Task(ABC):
 
     def report(self, shown: list[int]) -> dict[str, Any]:
         """The metrics for `describe`. Only the labels numbered in `shown` are named."""
-        return self.metrics.report(self.labels.names, shown) | self.watch.figures()
+        return self.metrics.report(self.labels.names, shown) | self.watch.figures() | self._observed()
+
+    def _observed(self) -> dict[str, int]:
+        return {"observed": self.observed} if self.observed else {}
 
     def figures(self) -> dict[str, float | None]:
         """Safe to call while the model learns."""
@@ -176,11 +203,12 @@ class Task(ABC):
 
     def state(self) -> State:
         parts = {"labels": self.labels.state(), "metrics": self.metrics.state(), "watch": self.watch.state()}
-        return {"outputs": self.outputs, **parts}
+        return {"outputs": self.outputs, **parts, **self._observed()}
 
     def restore(self, state: State, known: Floats) -> None:
         """Into a new task. `known` are the rows of the restored index of ids, for it to check."""
-        self.outputs = state["outputs"]
+        self.outputs, self.observed = state["outputs"], state.get("observed", 0)
+        require(type(self.observed) is int and 0 <= self.observed < 2**53, "counters")
         self.labels.restore(state.get("labels"))
         self.metrics.restore(state.get("metrics"), len(self.labels))
         self.watch.restore(state.get("watch"), len(self.labels))

@@ -1,0 +1,191 @@
+"""The queue of samples that wait for a label: those held, and those observed under an id.
+
+It is ranked when it is asked for, by the model as it is then. That takes the model for a few samples at a
+time, so that predictions and lessons get in between.
+"""
+
+import heapq
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from onlearn.engine.model.dedupe import joined
+from onlearn.engine.model.digests import digest, id_digest
+from onlearn.engine.model.model import Model
+from onlearn.engine.model.predictions import Question
+from onlearn.engine.model.variety import varied_order
+from onlearn.engine.operations.access import reading
+from onlearn.engine.operations.guards import version_of
+from onlearn.engine.runtime.context import RequestContext
+from onlearn.engine.runtime.engine import Engine
+from onlearn.engine.runtime.handle import ReadAccess
+from onlearn.protocol.errors import Invalid, TooLarge
+from onlearn.protocol.operations.samples import HeldReply, HeldRequest, HeldSampleEntry, PredictRequest
+from onlearn.sdk import Features, Rejected
+from onlearn.store.errors import Damaged
+from onlearn.store.held import HeldEntry, HeldSample, Served
+from onlearn.store.lessons import encode
+
+# Of a longer queue, so many are drawn to be ranked: others after each lesson.
+_RANKED, _RANKED_BYTES = 2000, 2 << 20
+# Observed samples are sought among the last so many changes.
+_SEARCHED, _SEARCHED_BYTES = 20_000, 32 << 20
+_AT_ONCE = 64
+
+
+class _Observed(NamedTuple):
+    sample: HeldSample
+    time: float
+    seq: int
+
+
+@dataclass(slots=True)
+class _Candidate:
+    entry: HeldSampleEntry
+    size: int
+    # These stay so for a sample that the model cannot score, such as a drawing with no stroke yet.
+    features: Features | None = None
+    urgency: float = 0.0
+
+
+def label_queue(engine: Engine, request: HeldRequest, context: RequestContext) -> HeldReply:
+    with reading(engine, request, context) as access:
+        ranks = access.model.task.ranks_queue
+        if ranks:
+            context.require_worker()
+        held, observed = _held(access, request), list(_observed(engine, access, request)) if ranks else []
+        drawn = _drawn(access, held, observed, request.limit, engine.limits.request_bytes // 4)
+    if ranks:
+        drawn = _ranked(engine, request, context, drawn)
+    samples = [each.entry for each in drawn[: request.limit]]
+    return {"samples": samples, "more": len(samples) < len(held) + len(observed)}
+
+
+def _held(access: ReadAccess, request: HeldRequest) -> list[HeldEntry]:
+    if request.id is not None:
+        return list(filter(None, [access.held.entries.get(id_digest(request.user, request.id))]))
+    user = digest("user", request.user)
+    return [entry for entry in access.held.entries.values() if user in (0, entry.user_digest)]
+
+
+def _observed(engine: Engine, access: ReadAccess, request: HeldRequest) -> Iterator[_Observed]:
+    model, record = access.model, access.record
+    if not (model.task.observed and record.samples):
+        return
+    searched = min(_SEARCHED, _SEARCHED_BYTES * record.samples // record.bytes + 1)
+    after, until = max(record.base, record.seq - searched), record.seq
+    if request.id is not None:
+        known = model.ids.find(id_digest(request.user, request.id), record.base)
+        if known is None or known.seq > until:
+            return
+        after, until = int(known.seq) - 1, int(known.seq)
+    # A trim or an undo may be removing these very rows. Real damage shows in the next replay.
+    with suppress(Damaged):
+        for row in engine.store.reader.rows(record, after, until):
+            bare = row.lessons(samples=False) if row.samples else None
+            if bare is None or bare.ids is None or bare.targets.unlabelled() is None:
+                continue
+            if bare.user != request.user and (request.user, request.id) != (None, None):
+                continue
+            seqs = (row.after + 1 + bare.all_places()).tolist()
+            for id, x, seq in zip(bare.ids, row.lessons().xs, seqs, strict=True):
+                if id is not None and request.id in (None, id):
+                    known = model.ids.find(hashed := id_digest(bare.user, id), record.base)
+                    if (
+                        known
+                        and known.seq == seq
+                        and model.is_observed(known)
+                        and hashed not in access.held.entries
+                    ):
+                        yield _Observed(HeldSample(id, bare.user, [x], Served()), row.time, seq)
+
+
+def _drawn(
+    access: ReadAccess, held: list[HeldEntry], observed: list[_Observed], limit: int, room: int
+) -> list[_Candidate]:
+    """Those that were least certain when they were held, and for a ranking any others."""
+    task = access.model.task
+    first = heapq.nsmallest(limit, held, key=lambda entry: entry.certainty)
+    waiting: list[HeldEntry | _Observed] = [*first]
+    if task.ranks_queue:
+        taken = {entry.number for entry in first}
+        others: list[HeldEntry | _Observed] = [
+            *(entry for entry in held if entry.number not in taken),
+            *observed,
+        ]
+        places = Random(access.model.seq).sample(range(len(others)), min(len(others), max(_RANKED, limit)))
+        waiting += [others[place] for place in places]
+    drawn, size = list[_Candidate](), 0
+    for each in waiting:
+        if size > (room if len(drawn) < limit else _RANKED_BYTES):
+            break
+        drawn.append(_candidate(access, each))
+        size += drawn[-1].size
+    return drawn
+
+
+def _candidate(access: ReadAccess, waiting: HeldEntry | _Observed) -> _Candidate:
+    if isinstance(waiting, HeldEntry):
+        sample, size = access.held.read(waiting), waiting.size
+        version, default = version_of(sample), None if waiting.waits_from is None else sample.default
+    else:
+        sample, size, version, default = waiting.sample, len(encode(waiting.sample)), waiting.seq, None
+    x = joined(sample.pieces)
+    entry: HeldSampleEntry = {
+        "version": version,
+        "id": sample.id,
+        "user": sample.user,
+        "x": x.tolist() if isinstance(x, np.ndarray) else x,
+        **access.model.task.held_prediction(sample.served),
+        "time": waiting.time,
+        "default": default,
+        "observed": isinstance(waiting, _Observed),
+    }
+    return _Candidate(entry, size)
+
+
+def _ranked(
+    engine: Engine, request: HeldRequest, context: RequestContext, drawn: list[_Candidate]
+) -> list[_Candidate]:
+    # Ties go to the oldest.
+    drawn.sort(key=lambda each: (each.entry["time"], each.entry["id"]))
+    for user, own in groupby(
+        sorted(drawn, key=lambda each: each.entry["user"] or ""), lambda each: each.entry["user"]
+    ):
+        run = list(own)
+        for start in range(0, len(run), _AT_ONCE):
+            with reading(engine, request, context) as access:
+                _score(
+                    access.model,
+                    PredictRequest(model=request.model, x=None, user=user),
+                    run[start : start + _AT_ONCE],
+                )
+    scored = [each for each in drawn if each.features is not None]
+    if parts := [each.features for each in scored if each.features is not None]:
+        urgency = np.array([each.urgency for each in scored])
+        try:
+            order = varied_order(type(parts[0]).join(parts), urgency, request.limit)  # type: ignore[arg-type]
+        except Rejected:
+            # Before its first lesson, a model holds vectors of any width.
+            order = np.argsort(-urgency, kind="stable").tolist()
+        scored = [scored[place] for place in order]
+    return scored + [each for each in drawn if each.features is None]
+
+
+def _score(model: Model, request: PredictRequest, run: list[_Candidate]) -> None:
+    try:
+        features = model.reader.features([each.entry["x"] for each in run], stored=True)
+    except (Invalid, TooLarge):
+        for each in run if len(run) > 1 else ():
+            _score(model, request, [each])
+        return
+    predictions = model.predictions(Question(request, None, holds=True))
+    model.score(features, request.user, predictions.add)
+    for at, (each, served) in enumerate(zip(run, predictions.served, strict=True)):
+        each.entry.update(model.task.held_prediction(served))  # type: ignore[typeddict-item]
+        each.features, each.urgency = features[at : at + 1], model.task.urgency(served)

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+
+from onlearn.protocol.errors import Invalid, Unsupported
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def normal(rig, random):
+    rig("create", "m", extractor="vector", task="anomaly")
+    observe(rig, random.normal(size=(5000, 4)))
+    return rig
+
+
+def observe(rig, rows, **fields):
+    return np.array(rig("observe_many", "m", xs=rows.tolist(), **fields)["anomalous"])
+
+
+def request(random):
+    path, usual = [("/search", 40), ("/cart", 12)][random.integers(2)]
+    return {
+        "path": path,
+        "status": "ok",
+        "ms": float(usual + random.normal()),
+        "trace": random.bytes(6).hex(),
+    }
+
+
+def test_it_gives_no_value_before_it_has_seen_anything(rig):
+    rig("create", "m", extractor="record", task="anomaly")
+    assert rig("predict", "m", x={}, explain=True) == {"value": None, "anomalous": False, "why": []}
+    assert rig("observe_many", "m", xs=[{}] * 70)["anomalous"] == [False] * 70
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.01, 0.002])
+@pytest.mark.parametrize("shape", ["normal", "lognormal", "uniform"])
+def test_false_alarms_come_at_the_rate_that_is_set(rig, random, rate, shape):
+    rig("create", "m", extractor="vector", task="anomaly")
+    flags = observe(rig, getattr(random, shape)(size=(16_000, 3)), false_alarms=rate)
+    assert rate / 2 <= flags[1000:].mean() <= 2 * rate
+
+
+def test_it_follows_slow_drift(normal, random):
+    flags = observe(
+        normal, random.normal(size=(30_000, 4)) + np.linspace(0, 6, 30_000)[:, None] * [1, 0, 0, 0]
+    )
+    assert flags.mean() < 0.02
+    assert normal("predict_many", "m", xs=[[6, 0, 0, 0], [-1, 0, 0, 0]])["anomalous"] == [False, True]
+
+
+def test_a_burst_does_not_become_normal_but_a_lasting_change_does(normal, random):
+    assert observe(normal, random.normal(size=(1500, 4)) / 10 + 5).all()
+    assert observe(normal, random.normal(size=(3000, 4))).mean() < 0.02
+    flags = observe(normal, random.normal(size=(10_000, 4)) + 8)
+    assert flags[:2000].all() and flags[-2000:].mean() < 0.02
+
+
+def test_one_huge_value_does_not_blind_it(normal, random):
+    observe(normal, np.vstack([[1e300, 0, 0, 0], random.normal(size=(2047, 4))]))
+    assert normal("predict", "m", x=[9, 0, 0, 0], explain=True)["why"][0][0] == "x[0]"
+    assert normal("predict", "m", x=[9, 0, 0, 0])["anomalous"]
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        ({"ms": 900}, "ms"),
+        ({"status": "failed"}, "status = failed"),
+        ({"status": None}, "status is missing"),
+        ({"panic": "yes"}, "panic = yes"),
+    ],
+)
+def test_explain_names_the_field_at_fault(rig, random, change, fault):
+    rig("create", "m", extractor="record", task="anomaly")
+    assert np.mean(rig("observe_many", "m", xs=[request(random) for _ in range(1100)])["anomalous"]) < 0.03
+    reply = rig("predict", "m", x=request(random) | change, explain=True)
+    assert reply["anomalous"] and reply["why"][0][0] == fault
+
+
+def test_a_line_of_new_words_is_strange(rig, random):
+    rig("create", "m", extractor="text", task="anomaly")
+    forms = ["accepted connection from host {}", "request {} served from cache", "session {} closed"]
+    rig("observe_many", "m", xs=[forms[at % 3].format(random.integers(50)) for at in range(1100)])
+    assert not rig("predict", "m", x="session 7 closed")["anomalous"]
+    reply = rig("predict", "m", x="kernel panic in session 7", explain=True)
+    assert reply["anomalous"] and {name for name, _ in reply["why"]} == {"kernel", "panic", "in"}
+
+
+def test_a_sample_that_is_labelled_an_anomaly_leaves_the_normal_ones(rig, random):
+    rig("create", "m", extractor="vector", task="anomaly")
+    rows = random.normal(size=(256, 2))
+    rows[::4] += 9
+    observe(rig, rows, ids=[str(at) for at in range(256)])
+    assert not rig("predict", "m", x=[9, 9])["anomalous"]
+    rig("feedback_many", "m", ids=[str(at) for at in range(0, 256, 2)], ys=[True, False] * 64)
+    rig("feedback", "m", id="2", y=True)
+    rig("feedback", "m", id="2", y=False)
+    after = rig("predict", "m", x=[9, 9])["value"]
+    for crash in (True, False):
+        rig.restart(crash)
+        assert rig("predict", "m", x=[9, 9])["value"] == after > 2
+    metrics = rig("describe", "m")["metrics"]
+    assert (metrics["scored"], metrics["observed"]) == (128, 256) and metrics["auc"] > 0.5
+
+
+def test_the_queue_has_the_strangest_first(normal):
+    normal("observe_many", "m", xs=[[0] * 4, [2] * 4, [9] * 4], ids=["usual", "odd", "wild"])
+    assert [each["id"] for each in normal("held", "m")["samples"]] == ["wild", "odd", "usual"]
+
+
+def test_what_does_not_suit_the_task_is_refused(normal):
+    with pytest.raises(Invalid, match="true for an anomaly"):
+        normal("learn", "m", x=[0] * 4, y="fraud")
+    with pytest.raises(Unsupported, match="among"):
+        normal("predict", "m", x=[0] * 4, among=[True])
+    with pytest.raises(Invalid, match="only for the task anomaly"):
+        normal("create", "other", extractor="vector", learner="outliers")
+    normal("create", "other", extractor="vector")
+    with pytest.raises(Unsupported, match="false_alarms"):
+        normal("predict", "other", x=[0], false_alarms=0.1)
