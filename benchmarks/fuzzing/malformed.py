@@ -48,7 +48,9 @@ class Requests:
     def __init__(self, seed: int, learners: list[str] | None) -> None:
         self.random = random.Random(seed)
         registry = Registry()
-        self._extractors = dict(sorted(registry.extractors.items()))
+        self._extractors = {
+            name: each for name, each in sorted(registry.extractors.items()) if not each.downloads
+        }
         self._learners = {name: registry.learners[name] for name in learners or sorted(registry.learners)}
         self.file = b""
 
