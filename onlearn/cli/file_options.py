@@ -50,6 +50,10 @@ reading_options = together(
 )
 
 
+skip_bad_option = click.option(
+    "--skip-bad", is_flag=True, help="Name the rows that cannot be read, and go on without them."
+)
+
 passes_options = together(
     click.option(
         "--epochs", type=click.IntRange(min=1), default=1, metavar="N", help="Go over the samples N times."
@@ -58,9 +62,7 @@ passes_options = together(
     click.option(
         "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Fixes all that is random."
     ),
-    click.option(
-        "--skip-bad", is_flag=True, help="Name the rows that cannot be read, and go on without them."
-    ),
+    skip_bad_option,
 )
 
 

@@ -18,6 +18,7 @@ _SECTIONS = {
     "Watch it": ["ping", "stats", "top", "console"],
     "Manage models": ["create", "models", "describe", "inspect", "configure", "fork", "rename", "drop"],
     "Learn and predict": ["learn", "predict", "append", "held", "feedback", "discard", "fit"],
+    "Learn without labels": ["observe", "name-cluster"],
     "Mail, handwriting and choosing a learner": ["spamd", "filter", "alphabet", "words", "evaluate"],
     "Undo lessons": ["history", "forget", "rollback"],
     "Keep data safe": ["snapshot", "export", "import", "backup", "restore", "check", "rescue", "salvage"],
@@ -28,6 +29,7 @@ _MODULES = {
     "status": ["ping", "stats", "plugins"],
     "models": ["create", "models", "describe", "inspect", "configure", "fork", "rename", "drop"],
     "samples": ["learn", "predict", "append", "held", "feedback", "discard", "fit"],
+    "unlabelled": ["observe", "name-cluster"],
     "undo": ["history", "forget", "rollback"],
     "backups": ["snapshot", "export", "import", "backup", "restore"],
     "repair": ["check", "rescue", "salvage"],
@@ -37,7 +39,7 @@ _MODULES = {
 def _load(name: str) -> click.Command:
     module = next((module for module, names in _MODULES.items() if name in names), name)
     command: click.Command = getattr(
-        importlib.import_module(f"onlearn.cli.commands.{module}"), f"{name}_command"
+        importlib.import_module(f"onlearn.cli.commands.{module}"), f"{name.replace('-', '_')}_command"
     )
     return command
 

@@ -31,6 +31,8 @@ def unpacked(sample: dict[str, Any]) -> dict[str, Any]:
 
 
 def preview(x: Any) -> str:
+    if isinstance(x, dict) and x.keys() == {"text", "meaning", "weights"}:
+        x = x["text"]
     text = plain(x.decode(errors="replace") if isinstance(x, bytes) else x)
     return text if len(text) <= _PREVIEW else text[: _PREVIEW - 3] + "..."
 

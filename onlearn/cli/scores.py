@@ -9,6 +9,7 @@ from onlearn.io.cells import defused
 
 # With more labels than this, only the best one's probability gets a column.
 MOST_LABELS = 20
+_FIELDS = {"classify": ["label", "probability"], "regress": ["value"], "anomaly": ["value", "anomalous"]}
 
 
 class ScoreSheet:
@@ -21,9 +22,7 @@ class ScoreSheet:
         self._writer, self._has_first = csv.writer(file, lineterminator="\n"), first is not None
         labels = [label for label, _ in about["labels"]]
         self._labels = sorted(labels) if len(labels) <= MOST_LABELS else []
-        self._fields = {"classify": ["label", "probability"], "regress": ["value"]}.get(
-            about["task"], ["label"]
-        )
+        self._fields = [*_FIELDS.get(about["task"], ["label"])]
         self._fields += ["low", "high"] * bool(asking.get("interval"))
         self._fields += ["action"] * bool(asking.get("losses") or about["losses"])
         self._fields += ["why"] * bool(asking.get("explain"))

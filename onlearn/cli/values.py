@@ -58,3 +58,11 @@ label_type_option = click.option(
     callback=lambda context, parameter, name: _LABEL_TYPES.get(name),
     help="How to read labels while the model has none yet.  [default: by the labels]",
 )
+
+
+false_alarms_option = click.option(
+    "--false-alarms",
+    type=click.FloatRange(1e-9, 0.5),
+    metavar="SHARE",
+    help="The share of normal samples that an anomaly model calls anomalous.  [default: 0.01]",
+)

@@ -20,6 +20,7 @@ from onlearn.evaluate.results import Result, name_of
 from onlearn.evaluate.studies import bias_and_variance, plane_of, regions, running_curve, tested_curve
 from onlearn.evaluate.threshold import find_threshold
 from onlearn.evaluate.trial import MODEL, Trial, create
+from onlearn.evaluate.unlabelled import ObserveAll
 from onlearn.io.errors import Note, unheard
 from onlearn.io.files import FileReader, Item
 from onlearn.io.numbers import looks_numeric
@@ -39,7 +40,7 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 
 @dataclass(frozen=True)
 class Results:
-    """A `Result` for each learner and then, except for texts, for two baselines. `results[name]` finds one."""
+    """A `Result` for each learner and, for labels or values, two baselines. `results[name]` finds one."""
 
     summary: str
     rows: list[Result]
@@ -84,7 +85,8 @@ def run(experiment: Experiment, warn: Note, progress: Progress) -> Results:
             _checked(client, experiment, learner) for learner in list[Any](experiment.learners) or [None]
         ]
         dataset, training = _read(client, experiment, learners[0], spool, warn)
-        method = choose(experiment, dataset, training)
+        unsupervised = experiment.task in ("anomaly", "cluster")
+        method = ObserveAll(experiment, dataset) if unsupervised else choose(experiment, dataset, training)
         split = method.splits[0] if isinstance(method, SetAside) and len(method.splits) == 1 else None
         split = split or hold_out(dataset, 1 / 3, experiment.seed)
         results = []
@@ -94,13 +96,16 @@ def run(experiment: Experiment, warn: Note, progress: Progress) -> Results:
                 results.append(
                     _run(Result(name_of(learner), learner), new_trial, experiment, dataset, method, split)
                 )
+    if unsupervised:
+        return Results(method.summary, results, None)
+    few = f" Only {experiment.labels} of each label were labelled; a learner that can has observed the rest."
     names = ["mean" if dataset.regresses else "majority", "no change"]
     # No text is worth guessing without its ink.
     for name, outcomes in () if dataset.transcribes else zip(names, method.baselines(), strict=True):
         curve = running_curve(outcomes) if isinstance(method, PredictThenLearn) else None
         results.append(Result(name, None, outcomes[-1], outcomes[-1].figures(), curve=curve))
     return Results(
-        method.summary,
+        method.summary + few * bool(experiment.labels),
         results,
         page(experiment, dataset, method, split, results) if experiment.report else None,
         None if dataset.positive is None else dataset.labels[dataset.positive],

@@ -34,11 +34,18 @@ class Experiment:
     recall: float | None = None
     precision: float | None = None
     reading: Reading = field(default_factory=Reading)
+    # For each label, how many training samples keep it. The others are only observed.
+    labels: int | None = None
 
     def __post_init__(self) -> None:
         methods = [name for name in ("delay", "holdout", "folds", "test") if getattr(self, name) is not None]
         if len(methods) > 1:
             raise Invalid(f"{' and '.join(map(option, methods))} are different ways to evaluate; choose one")
+        if self.labels is not None and (methods in ([], ["delay"]) or self.report):
+            raise Invalid(
+                f"{option('labels')} goes with {option('holdout')}, {option('folds')} or {option('test')}, "
+                f"and without {option('report')}"
+            )
         check_choice("task", self.task, get_args(TaskName))
         if self.holdout is not None and not 0 < self.holdout < 1:
             raise Invalid(f"{option('holdout')} is a share, such as 0.3")
@@ -47,7 +54,7 @@ class Experiment:
             raise Invalid(f"{option('recall')} and {option('precision')} each settle the other; choose one")
         if wanted and not 0 < getattr(self, wanted[0]) <= 1:
             raise Invalid(f"{option(wanted[0])} is a share, such as 0.8")
-        for name, least in (("delay", 0), ("folds", 2), ("epochs", 1), ("seed", 0)):
+        for name, least in (("delay", 0), ("folds", 2), ("epochs", 1), ("labels", 1), ("seed", 0)):
             if (value := getattr(self, name)) is not None and not (isinstance(value, int) and value >= least):
                 raise Invalid(f"{option(name)} must be a whole number of at least {least}")
 

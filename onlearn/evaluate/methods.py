@@ -40,6 +40,8 @@ class Method(Protocol):
 def choose(experiment: Experiment, dataset: Dataset, training: int) -> Method:
     """The first `training` samples are for training, and any others from `test`."""
     passes, count = experiment.passes, len(dataset)
+    if experiment.labels and (dataset.regresses or dataset.transcribes):
+        raise Invalid(f"{option('labels')} is for a classifier; leave it out")
     if experiment.test is not None:
         split = Split(np.arange(training), np.arange(training, count))
         summary = f"Trained on {counted(training, 'sample')} and tested on {count - training:,} others"
@@ -154,7 +156,7 @@ class SetAside:
         outcome = new_outcome(self._dataset, self._tested)
         for split in self.splits:
             with new_trial() as trial:
-                trial.learn(np.concatenate(in_passes(self._passes, split.train)))
+                trial.train(np.concatenate(in_passes(self._passes, split.train)))
                 trial.fit()
                 trial.predict(split.test, outcome)
                 if split is self.splits[-1]:

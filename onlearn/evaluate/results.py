@@ -16,6 +16,9 @@ _HEADS = {
     "recall": "recall",
     "log_loss": "log loss",
     "auc": "AUC",
+    "false_alarms": "false alarms",
+    "adjusted_rand": "adjusted Rand",
+    "clusters": "clusters",
     "mae": "MAE",
     "rmse": "RMSE",
     "r2": "R²",
@@ -80,8 +83,11 @@ def shown(key: str, value: float | None) -> str:
         return "-"
     if key == "memory":
         return f"{value / 1024:,.0f} KiB" if value < 1 << 20 else f"{value / (1 << 20):,.1f} MiB"
-    if key.endswith(("accuracy", "precision", "recall", "cer", "wer")):
+    if key.endswith(("accuracy", "precision", "recall", "cer", "wer", "alarms")):
         return f"{value:.2%}"
     return format(
-        value, {"seconds": ".1f", "mae": ".5g", "rmse": ".5g"}.get(key, ".4f" if abs(value) < 1e4 else ".3g")
+        value,
+        {"seconds": ".1f", "clusters": ".0f", "mae": ".5g", "rmse": ".5g"}.get(
+            key, ".4f" if abs(value) < 1e4 else ".3g"
+        ),
     )

@@ -4,10 +4,12 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
+import numpy as np
+
 from onlearn.client.batches import BATCH_SAMPLES, Entry, single
 from onlearn.client.pipeline import RequestPipeline
 from onlearn.client.session import PendingRequest, Reply
-from onlearn.client.streams import LearnStream, PredictStream, predictions
+from onlearn.client.streams import LearnStream, ObserveStream, PredictStream, predictions
 from onlearn.client.sync import Client
 from onlearn.evaluate.dataset import Dataset, Indices
 from onlearn.evaluate.experiment import Experiment
@@ -37,6 +39,7 @@ class Trial:
     ) -> None:
         self.client, self._dataset, self._advance = client, dataset, advance
         self._top = None if dataset.regresses or dataset.transcribes else TOP
+        self._labels, self._seed = experiment.labels, experiment.seed
         create(client, experiment, learner)
 
     def learn(self, indices: Indices, outcome: Outcome | None = None) -> None:
@@ -50,6 +53,30 @@ class Trial:
         top = self._top if outcome else None
         stream = LearnStream(MODEL, None, self.client.limits, BATCH_SAMPLES, record, top)
         Feeder(self.client, stream, "learned", resumes=False).feed(self._dataset.spool.items(indices))
+
+    def train(self, indices: Indices) -> None:
+        """With `labels`, it learns so many of each, drawn at random, and observes the rest if it can."""
+        if self._labels is None:
+            self.learn(indices)
+            return
+        drawn = np.random.default_rng(self._seed).permutation(np.unique(indices))
+        ys = self._dataset.ys[drawn]
+        labelled = np.concatenate([drawn[ys == y][: self._labels] for y in np.unique(ys)])
+        self.learn(indices[np.isin(indices, labelled)])
+        if "observe" in self.client.describe(MODEL)["abilities"]:
+            self.observe(indices[~np.isin(indices, labelled)])
+
+    def observe(self, indices: Indices, outcome: Outcome | None = None) -> None:
+        stream = ObserveStream(MODEL, {}, self.client.limits, BATCH_SAMPLES)
+
+        def record() -> None:
+            self._advance(len(arrived := list(stream.take())))
+            if outcome:
+                outcome.add(arrived)
+
+        Feeder(self.client, stream, "observed", record, resumes=False).feed(
+            self._dataset.spool.items(indices)
+        )
 
     def fit(self) -> None:
         self.client.fit(MODEL)

@@ -47,6 +47,12 @@ _SHARE = click.FloatRange(0, 1, min_open=True)
 @click.option("--folds", type=click.IntRange(min=2), metavar="K", help="Stratified K-fold cross-validation.")
 @click.option("--test", type=PATH, metavar="FILE", multiple=True, help="Train on all, and test on this file.")
 @click.option(
+    "--labels",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Train on N of each label, and only observe the rest.",
+)
+@click.option(
     "--recall", type=_SHARE, metavar="SHARE", help="Find the threshold that finds this share of positives."
 )
 @click.option(

@@ -17,7 +17,7 @@ from onlearn.cli.output import Output, note
 from onlearn.cli.progress import progress_bar
 from onlearn.cli.samples import prediction_line, preview, unpacked
 from onlearn.cli.scores import MOST_LABELS, ScoreSheet
-from onlearn.cli.values import json_value, label_type_option, user_option
+from onlearn.cli.values import false_alarms_option, json_value, label_type_option, user_option
 from onlearn.client.batches import BATCH_SAMPLES, Rows, Sample
 from onlearn.client.streams import ExplainStream, LearnStream, PredictStream
 from onlearn.client.sync import Client
@@ -138,6 +138,7 @@ def _summary(totals: dict[str, Any], epochs: int, left_out: int) -> str:
     metavar="SHARE",
     help="Add a range that holds this share of true values, such as 0.9.",
 )
+@false_alarms_option
 @click.option("--default", metavar="LABEL", help="Teach this to a held row that gets no other label in time.")
 @click.option(
     "--output",
@@ -159,6 +160,7 @@ def predict_command(
     losses: Any,
     explain: bool,
     interval: float | None,
+    false_alarms: float | None,
     default: str | None,
     target: str | None,
     skip: int,
@@ -194,6 +196,7 @@ def predict_command(
         "user": user,
         "top": top,
         "interval": interval,
+        "false_alarms": false_alarms,
         "default": None if default is None else parse_label(default, schema.label_type),
         "among": [parse_label(text, schema.label_type) for text in among] or None,
         "losses": losses,
@@ -287,7 +290,7 @@ def append_command(
 @click.option("--user", metavar="USER", help="Only this user's samples.")
 @connected
 def held_command(client: Client, output: Output, model: str, limit: int, user: str | None) -> None:
-    """List the samples that wait for a label, least certain first."""
+    """List the samples that wait for a label, those that would teach most first."""
     samples = [unpacked(sample) for sample in client.held(model, limit=limit, user=user)["samples"]]
     output.table(samples, ["id", "user", "predicted", "probability", "x"], map(_held_row, samples))
 
