@@ -348,7 +348,7 @@ class Operations(ABC, Generic[R]):
         user: str | None = None,
         **guard: Unpack[Guard],
     ) -> R:
-        """The `samples` that wait for a label, least certain first."""
+        """The `samples` that wait for a label, those that would teach today's model most first."""
         return self.request("held", model=model, limit=limit, id=id, user=user, **guard)
 
     def history(self, model: str, *, limit: int = 1000, **selection: Unpack[SelectionOptions]) -> R:

@@ -36,7 +36,8 @@ def test_what_is_not_disputed_in_its_days_is_taught_the_default(rig):
     rig("predict_many", "m", xs=[[1]] * 4, ids=["a", "disputed", "discarded", None], default="good")
     hold(rig, "b", user="ann")
     hold(rig, "plain", default=None)
-    assert [each.get("default") for each in rig("held", "m")["samples"]] == ["good"] * 4 + [None]
+    defaults = {each["id"]: each["default"] for each in rig("held", "m")["samples"]}
+    assert defaults == dict.fromkeys(["a", "disputed", "discarded", "b"], "good") | {"plain": None}
     rig("feedback", "m", id="disputed", y="fraud")
     rig("discard", "m", id="discarded")
     rig.chores(29.9 * DAY)

@@ -28,7 +28,13 @@ def check_version(access: ReadAccess, user: str | None, id: str | None, version:
         return
     hashed = id_digest(user, id or "")
     entry = access.held.entries.get(hashed)
-    if access.model.ids.find(hashed, access.record.base):
+    known = access.model.ids.find(hashed, access.record.base)
+    if known and access.model.is_observed(known):
+        # Its version is its seq, unless it is held too.
+        if version not in (known.seq, entry and version_of(access.held.read(entry))):
+            raise Conflict("another sample has taken this id meanwhile", changed="held")
+        return
+    if known:
         raise Conflict("the sample under this id has been labelled meanwhile", changed="held")
     if entry is None and version:
         raise Conflict("the sample has been discarded or has expired meanwhile", changed="held")

@@ -1,18 +1,17 @@
 """`append`, `discard` and `held`: the samples that wait for a label."""
 
-import heapq
 from typing import Any
 
 import numpy as np
 
 from onlearn.engine.model.dedupe import joined
-from onlearn.engine.model.digests import digest, id_digest
+from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.parse_batch import as_list
 from onlearn.engine.model.predictions import Question, Scores
 from onlearn.engine.operations.access import reading
 from onlearn.engine.operations.apply import check_stored_size
-from onlearn.engine.operations.guards import version_of
 from onlearn.engine.operations.handlers import handles
+from onlearn.engine.operations.label_queue import label_queue
 from onlearn.engine.operations.predict import keep_in_bounds, own_entry
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
@@ -24,7 +23,6 @@ from onlearn.protocol.operations.samples import (
     DiscardRequest,
     HeldReply,
     HeldRequest,
-    HeldSampleEntry,
 )
 from onlearn.store.held import HeldSample
 from onlearn.store.lessons import encode
@@ -79,31 +77,7 @@ def discard(engine: Engine, request: DiscardRequest, context: RequestContext) ->
 
 @handles(HeldRequest)
 def held(engine: Engine, request: HeldRequest, context: RequestContext) -> HeldReply:
-    with reading(engine, request, context) as access:
-        user, room = digest("user", request.user), engine.limits.request_bytes // 4
-        if request.id is None:
-            entries = [entry for entry in access.held.entries.values() if user in (0, entry.user_digest)]
-        else:
-            entries = list(filter(None, [access.held.entries.get(id_digest(request.user, request.id))]))
-        samples: list[HeldSampleEntry] = []
-        for entry in heapq.nsmallest(request.limit, entries, key=lambda entry: entry.certainty):
-            sample = access.held.read(entry)
-            x, prediction = joined(sample.pieces), access.model.task.held_prediction(sample.served)
-            samples.append(
-                {
-                    "version": version_of(sample),
-                    "id": sample.id,
-                    "user": sample.user,
-                    "x": x,
-                    **prediction,
-                    "time": entry.time,
-                    "default": None if entry.waits_from is None else sample.default,
-                    "observed": False,
-                }
-            )
-            if (room := room - entry.size) < 0:
-                break
-        return {"samples": samples, "more": len(samples) < len(entries)}
+    return label_queue(engine, request, context)
 
 
 def _with_piece(pieces: list[Any], request: AppendRequest) -> list[Any]:
