@@ -27,7 +27,7 @@ function filePicker(label, accept, take) {
 
 function textEditor() {
   const view = box("Type or paste some text");
-  return { view, read: () => view.value, write: (x) => (view.value = x) };
+  return { view, read: () => view.value, write: (x) => (view.value = x.text ?? x) };
 }
 
 function mailEditor() {

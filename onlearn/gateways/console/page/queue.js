@@ -1,4 +1,4 @@
-// The held samples, least certain first, each waiting for its label.
+// The samples that wait for a label, those that would teach most first.
 
 import { call, sender, toModel } from "./api.js";
 import { fill, h, patch } from "./dom.js";
@@ -13,7 +13,7 @@ import { button, empty, explained, toast } from "./widgets.js";
 const PAGE = 12;
 const [GUESSES, MOST_BUTTONS] = [3, 6];
 const ADVICE = {
-  classify: "Least certain first. Tap the right label.",
+  classify: "The most useful first. Tap the right label.",
   anomaly: "Strangest first. Say which are anomalies.",
   cluster: "A model that clusters takes no labels.",
 };
@@ -94,7 +94,7 @@ class Card {
     this.view.querySelector("input, textarea")?.focus();
   }
 
-  // Its guesses are those of the time, so the labels that the model has met since are offered after them.
+  // Its guesses are from when it was listed, so the labels that the model has met since are offered after them.
   update() {
     const [sample, label] = [this.sample, (y) => this.#label(y, false)];
     if (!sample.scores) return patch(this.#choices, answerOf(sample) != null && guesses(sample));

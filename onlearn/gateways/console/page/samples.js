@@ -25,6 +25,7 @@ export function sampleView(about, sample) {
   if (kind === "ink" && Array.isArray(x)) return symbol(x);
   if (kind === "line" && Array.isArray(x)) return line(x);
   if (kind === "line") return h("p.sample.quiet", x.starter ? "The starter: a network trained on generated handwriting" : "Text alone, taught for its words");
+  if (kind === "text" && x.meaning) return sampleView(about, x.text);
   if (kind === "mail") return mail(x);
   if (kind === "image" && x.base64) return h("img.sample.picture", { src: `data:image/png;base64,${x.base64}`, alt: "The sample" });
   if (kind === "image" && Array.isArray(x[0])) return pixels(x);
