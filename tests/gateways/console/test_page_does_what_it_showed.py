@@ -147,9 +147,11 @@ def test_a_double_click_in_the_queue_settles_one_sample_with_undo(
     desk.open("m", "queue")
     cards = desk.page.locator("article")
     expect(cards).to_have_count(min(waiting, 12))
+    shown = cards.locator("footer bdi").all_inner_texts()
+    ids = [*shown, *(set(ids) - set(shown))]
     # Of 13, the one that is clicked ends its page, and the last one then takes its place.
     for left in range(11, 0, -1) if waiting == 13 else ():
-        desk.press("Discard", f"article:has(footer:has-text('{left:02}'))")
+        desk.press("Discard", f"article:has(footer:has-text('{ids[left]}'))")
         expect(cards).to_have_count(left)
     desk.page.evaluate("scrollTo(0, 0)")
     desk.double_clicks(
@@ -158,11 +160,11 @@ def test_a_double_click_in_the_queue_settles_one_sample_with_undo(
     desk.sees("Taught as red" if taught else "Discarded", "#toast")
     assert (held(client), len(lessons(client, "id"))) == (ids[-1:], taught)
     desk.press("Undo", "#toast")
-    expect(cards.locator("footer bdi")).to_have_text(["00", ids[-1]])
-    assert (client.held("m", id="00")["samples"][0]["default"], lessons(client, "id")) == ("blue", [])
+    expect(cards.locator("footer bdi")).to_have_text([ids[0], ids[-1]])
+    assert (client.held("m", id=ids[0])["samples"][0]["default"], lessons(client, "id")) == ("blue", [])
     desk.guess("blue", "article").click()
     expect(cards).to_have_count(1)
-    assert lessons(client, "id", "y") == [("00", "blue")]
+    assert lessons(client, "id", "y") == [(ids[0], "blue")]
 
 
 def test_a_double_tap_that_the_browser_does_not_count_is_one_tap(phone, client, texts):
