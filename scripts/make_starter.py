@@ -1,4 +1,4 @@
-"""Trains the starter of line models on generated ink alone. It takes about twenty minutes on one core.
+"""Trains the starter of line models on generated ink alone. It takes about ten minutes on one core.
 
 python scripts/make_starter.py onlearn/datasets/lines.starter
 """
@@ -63,6 +63,6 @@ def train(steps: int) -> Starter:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--steps", type=int, default=10_000)
+    parser.add_argument("--steps", type=int, default=7000)
     arguments = parser.parse_args()
     arguments.output.write_bytes(train(arguments.steps).to_bytes())

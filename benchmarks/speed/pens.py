@@ -24,14 +24,14 @@ from onlearn.testing import Daemon
 SECONDS, FRAME = 10, 1 / 60
 
 
-def _appends(name: str, written: list[Any]) -> Iterator[bytes]:
+def _appends(model: str, name: str, written: list[Any]) -> Iterator[bytes]:
     for number, (strokes, _) in enumerate(itertools.cycle(written)):
         for at, stroke in enumerate(strokes):
             for length in range(1, len(stroke) + 1):
                 yield msgpack.packb(
                     {
                         "op": "append",
-                        "model": "digits",
+                        "model": model,
                         "id": f"{name} {number}",
                         "at": at,
                         "x": [stroke[:length]],
@@ -39,11 +39,13 @@ def _appends(name: str, written: list[Any]) -> Iterator[bytes]:
                 )
 
 
-def write(endpoint: str, pens: int, written: list[Any], what: str) -> Row:
+def write(
+    endpoint: str, pens: int, written: list[Any], what: str, model: str = "digits", seconds: int = SECONDS
+) -> Row:
     """Each pen has a connection and keeps its beat, answered or not. Time counts from the beat."""
     sockets = [new_socket(zmq.DEALER) for _ in range(pens)]
-    frames = [_appends(f"{what} {pen}", written[pen::pens]) for pen in range(pens)]
-    poller, waits, total = zmq.Poller(), list[float](), pens * SECONDS * 60
+    frames = [_appends(model, f"{what} {pen}", written[pen::pens]) for pen in range(pens)]
+    poller, waits, total = zmq.Poller(), list[float](), pens * seconds * 60
     for socket in sockets:
         socket.connect(endpoint)
         poller.register(socket, zmq.POLLIN)

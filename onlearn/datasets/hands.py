@@ -96,7 +96,7 @@ class Hand:
     def _letter(self, character: str, left: float, size: float, drift: float) -> list[Plan]:
         random, care = self._random, self._care
         if character not in self._own or random.random() < 0.25:
-            self._own[character] = [self._shaken(stroke, 0.3) for stroke in random.choice(FORMS[character])]
+            self._own[character] = [self._shaken(stroke, 0.3) for stroke in self._form(character)]
         small = character.islower()
         height = (
             size
@@ -125,6 +125,17 @@ class Hand:
             is_bar = len(placed) == 2 and across.real > 3 * abs(across.imag)
             strokes.append(placed[::-1] if is_bar and self._left_handed else placed)
         return strokes
+
+    def _form(self, character: str) -> list[Plan]:
+        """Some start a ring anywhere, and some write a digit from its end."""
+        random = self._random
+        first, *others = random.choice(FORMS[character])
+        if character in "08O" and abs(first[0][0] - first[-1][0]) < 1.5 and random.random() < 0.5:
+            start = random.randrange(len(first) - 1)
+            first = first[start:-1] + first[: start + random.choice([0, 1, 1, 2])]
+        if character in "089" and random.random() < 0.15:
+            first = first[::-1]
+        return [first, *others]
 
     def _entered(self, character: str, stroke: Plan) -> Plan:
         """A letter's first stroke, with the way into it from the letter before."""

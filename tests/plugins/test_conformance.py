@@ -27,7 +27,7 @@ def test_the_built_in_plugins_are_registered():
         vector record text mail ink ink_grid ink_angles block_counts pixels histogram hog concat
         widrow_hoff perceptron backprop naive_bayes logistic passive_aggressive bayes knn centroid
         nearest_hull graham spam hoeffding_tree threshold_network auto gradient_descent mlp svm tree
-        one_r prism one_vs_rest one_vs_one ecoc bagging adaboost stacking select
+        one_r prism one_vs_rest one_vs_one ecoc bagging adaboost stacking select ink_line ctc forecast
     """
     assert set(names.split()) <= PLUGINS.keys()
 

@@ -95,7 +95,7 @@ class _Compiler:
     def _compile_model(self, extractor: str, task: str) -> None:
         pair = f"{extractor} with {self._client.describe(_MODEL)['learner']['name']}"
         try:
-            _put_to_work(self._client, self._extractors[extractor].examples)
+            _put_to_work(self._client, self._extractors[extractor].examples, task)
         except (Invalid, TooLarge) as error:
             note(f"Skipped {pair} ({task}) for want of samples that suit it: {error.message}")
         except PluginFailed:
@@ -106,15 +106,21 @@ class _Compiler:
         self._client.drop(_MODEL)
 
 
-def _put_to_work(client: Client, examples: Any) -> None:
+def _put_to_work(client: Client, examples: Any, task: str) -> None:
     if len(examples) < 2:
         raise Invalid("the extractor declares fewer than two `examples`")
     xs = list(islice(cycle(examples), _LESSONS))
-    ys = [int(at % len(examples) == 0) for at in range(_LESSONS)]
-    client.learn(_MODEL, xs[0], 1, id="first")
+    ys: list[Any] = [int(at % len(examples) == 0) for at in range(_LESSONS)]
+    first: Any = 1
+    if task == "transcribe":
+        # Its lessons are dear, and a few use all its kernels.
+        xs, ys, first = xs[:3], ["o", "l", "o"], "o"
+        client.learn(_MODEL, xs[0], first)
+        client.predict(_MODEL, xs[0], pattern=".+")
+    client.learn(_MODEL, xs[0], first, id="first")
     client.learn_many(_MODEL, xs, ys)
-    client.learn(_MODEL, xs[1], 0, user="somebody")
-    client.feedback(_MODEL, "first", 0)
+    client.learn(_MODEL, xs[1], ys[1], user="somebody")
+    client.feedback(_MODEL, "first", ys[1])
     client.fit(_MODEL)
     client.predict(_MODEL, xs[0], user="somebody")
     client.predict_many(_MODEL, xs)

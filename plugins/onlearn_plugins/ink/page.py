@@ -78,7 +78,8 @@ def _without_gaps(lines: Integers) -> Integers:
     numbers = np.zeros(lines.max() + 1, np.int64)
     for line in lines:
         numbers[line] = 1
-    return (numbers.cumsum() - 1)[lines]
+    renumbered: Integers = numbers.cumsum()[lines] - 1
+    return renumbered
 
 
 @kernel

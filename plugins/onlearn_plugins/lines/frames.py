@@ -15,6 +15,7 @@ IN_AIR = -1.0
 _STEP, _STEP_IN_AIR, _MOST_STEPS_IN_AIR = 0.5, 0.6, 10
 # Steps in the air before and after the ink, so that even a dot has room for a character.
 _MARGIN = 2
+_SHORT_STROKE = 5
 WIDTH = 11
 # A character takes about 15.
 MOST_STEPS = 20_000
@@ -36,7 +37,7 @@ def path_of(ink: Floats) -> Floats:
     for at in range(1, len(ink)):
         joined = ink[at, STROKE] == ink[at - 1, STROKE]
         room += int(_apart(ink[at], ink[at - 1]) / _STEP) + 1 if joined else _MOST_STEPS_IN_AIR + 2
-    path, count, ahead = np.zeros((room, 4)), 0, 0.0
+    path, count, begun, ahead = np.zeros((room, 4)), 0, 0, 0.0
     for step in range(_MARGIN, 0, -1):
         count = _put(path, count, ink[0], ink[0], 0.0, IN_AIR)
         path[count - 1, X] -= step * _STEP_IN_AIR
@@ -47,15 +48,19 @@ def path_of(ink: Floats) -> Floats:
             steps = min(max(int(length / _STEP_IN_AIR), 1), _MOST_STEPS_IN_AIR) if at else 0
             for step in range(1, steps + 1):
                 count = _put(path, count, start, end, step / (steps + 1), IN_AIR)
-            count, ahead = _put(path, count, end, end, 0.0, end[STROKE]), _STEP
+            begun, count, ahead = count, _put(path, count, end, end, 0.0, end[STROKE]), _STEP
             continue
         while ahead <= length:
             count, ahead = _put(path, count, start, end, ahead / length, end[STROKE]), ahead + _STEP
         ahead -= length
-        if (at == len(ink) - 1 or ink[at + 1, STROKE] != end[STROKE]) and ahead < 0.6 * _STEP:
+        if at == len(ink) - 1 and count - begun > _SHORT_STROKE:
+            # The last stroke grows two steps at a time, so most of a moving pen's points change nothing.
+            count -= (count - begun) % 2
+        elif (at == len(ink) - 1 or ink[at + 1, STROKE] != end[STROKE]) and ahead < 0.6 * _STEP:
             count = _put(path, count, end, end, 0.0, end[STROKE])
+    last = path[count - 1]
     for step in range(1, _MARGIN + 1):
-        count = _put(path, count, ink[-1], ink[-1], 0.0, IN_AIR)
+        count = _put(path, count, last, last, 0.0, IN_AIR)
         path[count - 1, X] += step * _STEP_IN_AIR
     return path[:count]
 

@@ -34,7 +34,8 @@ _LANGUAGE_CHARACTERS = 2_000_000
 _BETTER_THAN_STARTER = 2000
 # After a starter, or a `fit`: the steps for each kept line, and the most.
 _CATCHING_UP, _FITTING = (1, 300), (1.5, 8000)
-_FITTING_DISTORTION = 1.0
+# Lines that are seen so often would be learned by heart.
+_FITTING_DISTORTION = 1.3
 
 
 class Ctc(Transcriber):
@@ -141,7 +142,7 @@ class Ctc(Transcriber):
 
     def _adapt(self, personal: Personal, line: Line) -> None:
         with self.while_reading():
-            change = personal.adapted(self._trainer.mean, self._trainer.alphabet, line, self.context.seed)
+            change = personal.adapted(self._trainer, line, self.context.seed)
         personal.take(change)
 
     def _start_from(self, starter: Starter, target: float) -> None:

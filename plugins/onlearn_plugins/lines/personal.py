@@ -7,21 +7,28 @@ from numpy.typing import NDArray
 
 from onlearn.sdk import BadState, State, read_array
 from onlearn_plugins.lines.chance import seeded
+from onlearn_plugins.lines.ctc import loss_and_gradient
 from onlearn_plugins.lines.frames import Singles
 from onlearn_plugins.lines.kept import KeptLines, Line
 from onlearn_plugins.lines.language import Language
 from onlearn_plugins.lines.network import CHANNELS, LARGEST, LAYERS, Pass, Weights
-from onlearn_plugins.lines.optimiser import length_of
-from onlearn_plugins.lines.training import frames_for, logits_gradient, read_alphabet
+from onlearn_plugins.lines.optimiser import approach, length_of
+from onlearn_plugins.lines.training import Trainer, frames_for, logits_gradient, numbers_of, read_alphabet
 
 Halves = NDArray[np.float16]
 
 _LINES_KEPT, _CHARACTERS_KEPT = 200, 100_000
 # The change to each matrix is kept as the product of two thin ones.
 _RANK = 24
-_STEPS, _FRAMES, _MOST_LINES = 8, 1000, 8
+_FRAMES, _MOST_LINES = 1000, 8
+# It goes on past the usual steps until the line's loss per character is low.
+_STEPS, _MOST_STEPS, _LEARNED = 5, 20, 0.4
+# A text of known characters that its ink supports so little is probably wrong, and counts for less.
+_IMPLAUSIBLE, _DOUBTED = 4.0, 0.1
 _RATE, _DAMPING = 0.2, 1.0
-_STRENGTH = 1.0
+_USUAL_LINES = 12
+# A few lines say less about a hand than they seem to, so answers use only this share of the change.
+_BELIEVED = 0.65
 # For a character that only this user has taught, which starts from nothing.
 _NEW_RATE = 6.0
 
@@ -37,35 +44,41 @@ class Personal:
         self.alphabet, self._rows = "", np.zeros((0, CHANNELS + 1), np.float32)
         self._factors: list[tuple[Halves, Halves]] = []
 
-    def applied_to(self, shared: Weights, alphabet: str) -> tuple[Weights, str]:
+    def applied_to(self, shared: Weights, alphabet: str, share: float | None = None) -> tuple[Weights, str]:
         """Once the shared network has a character, its row is the one that counts."""
         own = [at for at, character in enumerate(self.alphabet) if character not in alphabet]
         weights = Weights(np.append(shared.vector, self._rows[own]))
         for matrix, (left, right) in zip(weights.matrices, self._factors, strict=False):
-            matrix += left.astype(np.float32) @ right.astype(np.float32)
+            matrix += left.astype(np.float32) @ (right.astype(np.float32) * (share or _BELIEVED))
         return weights, alphabet + "".join(self.alphabet[at] for at in own)
 
-    def adapted(self, shared: Weights, shared_alphabet: str, line: Line, seed: int) -> State:
+    def adapted(self, trainer: Trainer, line: Line, seed: int) -> State:
         """What `take` is to be given, after some steps on this line and the user's earlier ones.
 
         Each step is damped in the directions in which a layer's inputs mostly lie. Plain steps there would
         shift the answers for all letters, and not only for those that this user writes differently.
         """
-        weights, alphabet = self.applied_to(shared, shared_alphabet)
+        shared, shared_alphabet = trainer.mean, trainer.alphabet
+        weights, alphabet = self.applied_to(shared, shared_alphabet, 1.0)
         texts = "".join(each.text for each in self.kept.lines)
         new = "".join(character for character in dict.fromkeys(texts) if character not in alphabet)
         weights = Weights(np.append(weights.vector, np.zeros(len(new) * (CHANNELS + 1), np.float32)))
         alphabet, first_own, chance = alphabet + new, len(shared_alphabet) + 1, seeded(seed, self._lessons)
-        dampers: list[Singles] = []
-        for _ in range(_STEPS):
-            lines, frames = [line], [frames_for(line, chance, _STRENGTH)]
+        usual = (trainer.given.lines + trainer.kept.lines[-_USUAL_LINES:])[-_USUAL_LINES:] or [line]
+        dampers = list(map(_damper, Pass(shared, [frames_for(each, chance) for each in usual]).inputs))
+        is_plausible = _loss(weights, line, alphabet) < _IMPLAUSIBLE or len(line.text) < 4
+        insists = is_plausible or not set(line.text) <= set(shared_alphabet)
+        line.weight *= 1 if insists else _DOUBTED
+        for done in range(_MOST_STEPS if insists else _STEPS):
+            if done >= _STEPS and _loss(_believed(weights, shared), line, alphabet) < _LEARNED:
+                break
+            lines, frames = [line], [frames_for(line, chance)]
             while sum(map(len, frames)) < _FRAMES and len(lines) < _MOST_LINES:
                 lines.append(self.kept.draw(chance))
-                frames.append(frames_for(lines[-1], chance, _STRENGTH))
+                frames.append(frames_for(lines[-1], chance))
             passed = Pass(weights, frames, chance)
-            dampers = dampers or list(map(_damper, passed.inputs))
             gradient = passed.gradient(logits_gradient(passed, lines, alphabet))
-            rate = np.float32(_RATE / max(length_of(gradient.vector), 1))
+            rate = np.float32(_RATE * min(line.weight, 1) / max(length_of(gradient.vector), 1))
             for matrix, step, damper in zip(weights.matrices, gradient.matrices, dampers, strict=True):
                 matrix -= ((rate * damper) @ step.reshape(-1, len(damper), step.shape[1])).reshape(step.shape)
             weights.characters[first_own:] -= _NEW_RATE * rate * gradient.characters[first_own:]
@@ -113,6 +126,17 @@ def _state_of(alphabet: str, rows: Singles, factors: list[tuple[Halves, Halves]]
     for at, (left, right) in enumerate(factors):
         state |= {f"left {at}": left, f"right {at}": right}
     return state
+
+
+def _believed(own: Weights, shared: Weights) -> Weights:
+    weights, end = Weights(own.vector.copy()), own.matrices_end
+    approach(weights.vector[:end], shared.vector[:end], 1 - _BELIEVED)
+    return weights
+
+
+def _loss(weights: Weights, line: Line, alphabet: str) -> float:
+    rows = Pass(weights, [frames_for(line, seeded(), 0.0)]).log_probabilities
+    return loss_and_gradient(rows, numbers_of(line.text, alphabet), np.empty_like(rows)) / len(line.text)
 
 
 def _damper(inputs: Singles) -> Singles:

@@ -16,7 +16,7 @@ from onlearn_plugins.lines.training import Trainer
 from onlearn_plugins.lines.transcript import transcript_of, unread
 
 # How much the language counts beside the network, and what a character is worth to make up for its cost.
-_LANGUAGE_WEIGHT, _BONUS = 0.75, 1.7
+_LANGUAGE_WEIGHT, _BONUS = 0.85, 1.9
 _MOST_MOVES = 20_000_000
 _NO_WORDS = Language(0)
 
@@ -50,7 +50,7 @@ class Reader:
     MOST_BYTES = 96 << 20
 
     def __init__(self) -> None:
-        self._readings = _Latest[Reading](self.MOST_BYTES // 2)
+        self._readings = _Latest[tuple[Reading, int, Transcript]](self.MOST_BYTES // 2)
         self._networks = _Latest[tuple[Weights, str]](self.MOST_BYTES // 2)
 
     def clear(self, personal: Personal | None = None) -> None:
@@ -76,7 +76,7 @@ class Reader:
             )
         # A drawing is known by its first point, which stays where it is while its level does.
         key = personal, ink[0].tobytes(), guide.pattern, guide.among, guide.before
-        reading = self._readings.take(key)
+        reading, top, transcript = self._readings.take(key) or (None, 0, unread())
         if reading is None or not (guide.may_reuse or reading.is_whole_of(frames, path)):
             # A list is its own language.
             weight, bonus = (_LANGUAGE_WEIGHT, _BONUS) if guide.among is None else (0.0, 0.0)
@@ -84,6 +84,9 @@ class Reader:
             scoring = Scoring(tables, symbols_of(f"\0{alphabet}"), weight, bonus)
             before = symbols_of(f" {guide.before} " if guide.before else " ")
             reading = Reading(weights, alphabet, scoring, allowed, before)
-        reading.update(frames, path)
-        self._readings.put(key, reading, reading.memory + (weights.vector.nbytes if personal else 0))
-        return transcript_of(reading, path, guide.top)
+        if reading.update(frames, path) or guide.top != top:
+            transcript = transcript_of(reading, path, guide.top)
+        self._readings.put(
+            key, (reading, guide.top, transcript), reading.memory + (weights.vector.nbytes if personal else 0)
+        )
+        return transcript

@@ -34,11 +34,12 @@ class Reading:
         """Whether it is of just this ink, and was worked out in one go, as a replay would."""
         return self._is_whole and np.array_equal(frames, self.frames) and _breaks(path) == self.breaks
 
-    def update(self, frames: Singles, path: Floats) -> None:
+    def update(self, frames: Singles, path: Floats) -> bool:
+        """False if nothing has changed."""
         breaks = _breaks(path)
         first = _first_difference(self.frames, frames) if breaks == self.breaks else 0
         if first == len(frames) == len(self.frames):
-            return
+            return False
         self.frames, self.breaks, self._is_whole = frames, breaks, first == 0
         top, first = self._forward(first)
         self.rows = np.concatenate([self.rows[:first], log_probabilities(self._weights, top[first:])])
@@ -53,6 +54,7 @@ class Reading:
             earlier, self.beams = self.beams, new_beams(len(self.rows) + 16)
             self.beams[: first + 1] = earlier[: first + 1]
         self.tree = search(self.rows, first, self.beams, self.tree, self.scoring, self._allowed)
+        return True
 
     def _forward(self, first: int) -> tuple[Singles, int]:
         """The top layer's values, and the first of its rows that the frames from `first` on can change."""

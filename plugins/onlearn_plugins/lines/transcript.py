@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from onlearn.sdk import Floats, Transcript
+from onlearn_plugins.lines.frames import Singles
 from onlearn_plugins.lines.reading import Reading
 from onlearn_plugins.lines.search import PREFIX, final_scores, traced
 from onlearn_plugins.lines.words import dissent, doubts, strokes_of, words_of
@@ -13,9 +14,9 @@ from onlearn_plugins.lines.words import dissent, doubts, strokes_of, words_of
 # The search is surer than it is right, by about this factor in the log-odds.
 _TEMPERATURE = 1.3
 # A word's log-odds of being right: a constant, less so much for the logs of its doubt and of its dissent.
-_SURE, _PER_DOUBT, _PER_DISSENT = -0.5, 0.7, 0.3
-# Ink is unfamiliar from this much doubt for each character.
-_UNFAMILIAR = 0.75
+_SURE, _PER_DOUBT, _PER_DISSENT = -0.85, 0.26, 0.47
+# Ink is unfamiliar when its doubt per character, with its other signs, comes to this.
+_UNFAMILIAR, _PER_ENTROPY, _PER_IDLE_ROW, _ROWS_PER_CHARACTER = 1.45, 2.0, 0.1, 7
 _DIGITS = 4
 
 
@@ -52,9 +53,7 @@ def transcript_of(reading: Reading, path: Floats, top: int) -> Transcript:
     certainty = min(math.prod(segment["confidence"] for segment in segments), shares[entry])
     scale = certainty / (shares[entry] or 1)
     readings = [(text, float(f"{scale * shares[each]:.{_DIGITS}g}")) for text, each in texts.items()]
-    return Transcript(
-        readings, {"segments": segments, "unfamiliar": bool(doubt.sum() > _UNFAMILIAR * len(characters))}
-    )
+    return Transcript(readings, {"segments": segments, "unfamiliar": _is_unfamiliar(reading.rows, doubt)})
 
 
 def _text(reading: Reading, beams: Floats, entry: int) -> str:
@@ -70,3 +69,10 @@ def _text(reading: Reading, beams: Floats, entry: int) -> str:
 def _confidence(doubt: float, dissent: float) -> float:
     odds = _SURE - _PER_DOUBT * math.log(doubt + 0.01) - _PER_DISSENT * math.log(max(dissent, 0) + 0.001)
     return round(1 / (1 + math.exp(-odds)), _DIGITS)
+
+
+def _is_unfamiliar(rows: Singles, doubt: Floats) -> bool:
+    """The network is torn at every row of a tangle, and finds few characters in a long zigzag."""
+    entropy = -(np.exp(rows) * rows).sum() / len(rows)
+    idle = max(len(rows) / len(doubt) - _ROWS_PER_CHARACTER, 0)
+    return bool(doubt.mean() + _PER_ENTROPY * entropy + _PER_IDLE_ROW * idle > _UNFAMILIAR)
