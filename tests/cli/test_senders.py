@@ -1,5 +1,10 @@
 """`onlearn history --senders`."""
 
+from random import Random
+
+from onlearn.datasets.alphabet import starter
+from onlearn.datasets.hands import Hand
+
 
 def test_the_user_who_contradicts_the_others_comes_first(onlearn, client, taught, monkeypatch):
     monkeypatch.setattr("onlearn.cli.commands.undo._PAGE", 7)
@@ -19,3 +24,14 @@ def test_in_regression_errors_are_distances(onlearn, client):
     predicted = client.learn("m", [1], 100.0, user="prankster")["value"]
     row = onlearn("history", "m", "--senders").stdout.splitlines()[1]
     assert row.split() == ["prankster", "-", "1", f"{100 - predicted:.3g}"]
+
+
+def test_in_transcription_errors_are_shares_of_characters(onlearn, client):
+    client.create("m", "ink_line")
+    client.learn("m", starter().x, "starter")
+    ink = Hand(Random(1)).write("the old mill")
+    client.learn("m", ink, client.predict("m", ink)["label"], user="ana")
+    client.learn("m", ink, "QQQQQQ", user="prankster")
+    head, first, *others = onlearn("history", "m", "--senders").stdout.splitlines()
+    assert head.endswith("characters misread") and float(first.split()[-1][:-1]) >= 100
+    assert ["ana", "-", "1", "0.0%"] in [row.split() for row in others]
