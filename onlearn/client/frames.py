@@ -128,6 +128,9 @@ class SampleTable:
                 raise Invalid("two of the table's columns have one name; give each its own")
             self._features = {str(name): table[name] for name in table.columns}
         self._ys, self._ids = self._column("label", label), self._column("id", id)
+        if self._is_column(self._ys):
+            # Given as table["late"], the labels would otherwise be among the features too.
+            self._features.pop(str(self._ys.name))
         # The names by which a model of vectors is to know the order.
         self.columns: list[str] | None = None
         if shape.sample_type == "record" and type(self._index).__name__ in ("DatetimeIndex", "PeriodIndex"):
@@ -150,6 +153,10 @@ class SampleTable:
         if given is not None and len(given) != len(self):
             raise Invalid(f"the table has {len(self):,} rows, but there are {len(given):,} {role}s")
         return given if given is None or hasattr(given, "__getitem__") else list(given)
+
+    def _is_column(self, values: Any) -> bool:
+        own = self._features.get(str(getattr(values, "name", None)))
+        return own is not None and type(own) is type(values) and bool(own.equals(values))
 
     def _put_in_order(self, is_named: bool) -> None:
         loose, known = {loosely(name): name for name in self._features}, self._shape.columns
@@ -202,6 +209,10 @@ class SampleTable:
 
     def rows(self, start: int, stop: int) -> TableRows:
         ys = None if self._ys is None else _values("the label", self._ys, start, stop)
+        if ys and self._shape.task in ("classify", "regress"):
+            for place, y in enumerate(ys):
+                if y is None or y != y:
+                    raise Invalid("the label is missing; fill it in or drop the row", index=start + place)
         if ys and self._shape.task == "classify" and float in map(type, ys):
             # One gap turns a column of pandas' integers into floats.
             ys = [int(y) if type(y) is float and y.is_integer() else y for y in ys]

@@ -152,3 +152,17 @@ def test_a_key_that_may_not_describe_finds_out_what_the_model_takes(client):
     client.create("texts", "text")
     found = [carry_out(shape_plan(model), send)["sample_type"] for model in ("records", "vectors", "texts")]
     assert found == ["record", "vector", "text"]
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_column_given_as_the_labels_is_no_feature_but_one_that_they_derive_from_is(client, library):
+    table = library.DataFrame({"n": [1, 9], "late": [False, True]})
+    client.learn_stream("records", table, label=table["late"])
+    client.learn_many("records", table[["n"]], table["n"] > 5)
+    assert [each["x"] for each in client.history("records")["samples"]] == [{"n": 1}, {"n": 9}] * 2
+
+
+def test_a_gap_among_the_labels_is_called_one(client):
+    with pytest.raises(errors.Invalid, match="row 1: the label is missing"):
+        client.learn_stream("records", pd.DataFrame({"n": [1, 2], "y": [0, None]}), label="y")
+    assert client.describe("records")["learned"] == 1
