@@ -15,12 +15,12 @@ from typing import Any
 import msgspec
 
 from onlearn.client.batches import Rows
-from onlearn.io.cells import TOTAL, restored
 from onlearn.io.column_roles import ColumnRoles
 from onlearn.io.errors import BadRow
 from onlearn.io.fields import SharedFields
 from onlearn.io.lines import BOM, UNDECODED, Lines
 from onlearn.io.numbers import Numbers, looks_numeric
+from onlearn.io.totals import may_name_total
 
 _MOST_ROWS, _MOST_CELLS = 32_768, 1 << 19
 # Few enough to stay in the processor's cache, and enough to be worth a request of their own.
@@ -100,7 +100,7 @@ class Blocks:
             raise _Doubt
         cells = separator.join(block).split(separator)
         others: dict[int | None, list[str]] = {place: cells[place :: self._width] for place in self._others}
-        if any(map(TOTAL.fullmatch, map(str.strip, others.get(0, ())))):
+        if any(map(may_name_total, map(str.strip, others.get(0, ())))):
             raise _Doubt
         if any(any(column) for place, column in others.items() if place in self._blank):
             raise _Doubt
@@ -156,7 +156,8 @@ class Blocks:
             data,
             len(layout.features),
             self._labels(labels) if labels and self._label is not None else None,
-            (ids and [None if text in missing else restored(text) for text in map(str.strip, ids)]) or None,
+            (ids and [None if text in missing else layout.read_id(text) for text in map(str.strip, ids)])
+            or None,
         )
 
     def _labels(self, cells: Sequence[str]) -> list[Any]:

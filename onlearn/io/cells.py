@@ -15,11 +15,14 @@ from onlearn.protocol.spelling import ABSENT, BOOLEANS, NO_VALUE, amount_parts, 
 CellReader = Callable[[str], Any]
 # A category is tidied, and text is taken as it is.
 Kind = Literal["number", "category", "text", "date"]
-TOTAL = re.compile(
-    r"((grand|overall) )?(totals?|sum|summe|gesamt|totaal|totale|итого|合計|合计)( ?\(.*\))?:?", re.IGNORECASE
-)
 # What makes a spreadsheet take a cell for a formula.
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
+# Where the semicolon or the tab is the usual separator, a spreadsheet starts a new cell after one.
+_INNER_FORMULA = r"""(?='*[ "]*[-=+@])"""
+_CELL_BREAK = r"(?<=[;\t\r\n])"
+# One gap makes pandas write a column of integers so.
+WHOLE_AS_FLOAT = re.compile(r"\d+[.,]0", re.ASCII)
+_ROUNDED_ID = re.compile(r"\d[.,]\d{1,14}[Ee]\+\d\d", re.ASCII)
 _ZERO_PADDED = re.compile(r'0\d+|="\d+"', re.ASCII)
 _TEXT_FORMULA = re.compile(r'="(.*)"')
 _ODD_SPACES = str.maketrans({"\xa0": " ", "\u202f": " ", "\u2007": " ", "\u200b": None, "\ufeff": None})
@@ -75,23 +78,45 @@ def tidied(text: str) -> str:
 
 def defused(text: str) -> str:
     """Text that a spreadsheet will not run. `restored` gives it back."""
+    text = re.sub(_CELL_BREAK + _INNER_FORMULA, "'", text)
     return f"'{text}" if _FORMULA.match(text) and not re.fullmatch(r"-[0-9]+", text) else text
 
 
 def restored(text: str) -> str:
-    return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
+    if "'" not in text:
+        return text
+    text = text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
+    return re.sub(f"{_CELL_BREAK}'{_INNER_FORMULA}", "", text)
 
 
-def field_reader(name: str, kind: Kind | None, numbers: Numbers, tidies: bool) -> CellReader:
-    """For a record's field, where None is missing. Without `kind`, the first telling cell decides."""
+def id_in(text: str, as_floats: bool) -> str:
+    """`as_floats` is for a column whose first ids all look like 17.0."""
+    if "+" in text and _ROUNDED_ID.fullmatch(text):
+        raise BadRow(
+            f"a spreadsheet has rounded the id to {text!r}, which other rows may share; "
+            "format its column as text and export it again"
+        )
+    return text[:-2] if as_floats and WHOLE_AS_FLOAT.fullmatch(text) else restored(text)
+
+
+def field_reader(name: str, kind: Kind | None, numbers: Numbers, tidies: bool, width: int = 0) -> CellReader:
+    """For a record's field, where None is missing. Without `kind`, the first telling cell decides.
+
+    Codes get back the leading zeros that a spreadsheet took, up to `width`.
+    """
     as_text = f"; if the column holds text, pass {option('text', repr(name))}"
     read_number = number_reader(numbers, as_text)
+    is_code = tidies and is_code_name(name)
 
     def read(text: str) -> Any:
         nonlocal kind
         kind = kind or kind_of([text])
         if kind == "number":
             return None if math.isnan(value := read_number(text)) else value
+        if is_code and WHOLE_AS_FLOAT.fullmatch(text):
+            text = text[:-2]
+        if width and text.isdecimal():
+            return text.zfill(width)
         return kind and category(tidied(text) if tidies else text)
 
     return str if kind == "text" else read

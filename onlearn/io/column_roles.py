@@ -7,13 +7,14 @@ from typing import Any
 from onlearn._text import option
 from onlearn.client.batches import Sample
 from onlearn.io.cells import (
+    WHOLE_AS_FLOAT,
     CellReader,
     Kind,
     field_reader,
+    id_in,
     may_number_rows,
     number_reader,
     numbers_rows,
-    restored,
 )
 from onlearn.io.dates import holds_dates
 from onlearn.io.errors import BadRow, Note
@@ -34,11 +35,15 @@ class ColumnRoles:
         rows: Sequence[Sequence[str]] = (),
     ) -> None:
         self.names, self._fields = names, fields
+        if not names[0] and self._is_dated_index([row[0] for row in rows]):
+            self.names = names = ["index", *names[1:]]
         reading, shape = fields.reading, fields.shape
         _check_names(names)
         self.id = None if reading.id is None else require(names, reading.id)
         if self.id is not None:
             fields.id_name = names[self.id] or "id"
+        ids = [] if self.id is None else [row[self.id] for row in rows if row[self.id] not in fields.missing]
+        self._ids_are_floats = bool(ids) and all(map(WHOLE_AS_FLOAT.fullmatch, ids))
         self.label = self._find_label(last_is_label)
         if self.label is not None and not (fields.needs_label or reading.label):
             note(f"leaving out column {names[self.label]!r} as the label; {option('label')} names another")
@@ -57,6 +62,9 @@ class ColumnRoles:
             taken.remove(self.id)
         self.unnamed = [place for place, name in enumerate(names) if not name and place not in taken]
         self.features = [place for place, name in enumerate(names) if name and place not in taken]
+        if self.id is not None and self.features and self._only_remarks_on_samples():
+            note("taking the ids and labels as feedback, since no other column is among the model's fields")
+            self.features = []
         # Labels for samples that the model holds.
         self.is_feedback = not self.features
         if self.is_feedback and (self.id is None or not fields.teaches):
@@ -78,6 +86,32 @@ class ColumnRoles:
         self._keys = {place: fields.spelled(names[place], beside) for place in self.features}
         if fields.kinds and not fields.needs_label and fields.kinds.keys().isdisjoint(self._keys.values()):
             note(f"none of its columns is among the model's fields ({', '.join(fields.kinds)[:200]})")
+
+    def _is_dated_index(self, cells: list[str]) -> bool:
+        """As pandas saves a series by day. It gets the name that the DataFrame's index would."""
+        fields = self._fields
+        if fields.shape is not dict or not fields.schema.recognises or find(self.names, "index") is not None:
+            return False
+        return (not fields.kinds or "index" in fields.kinds) and holds_dates("", cells)
+
+    def _only_remarks_on_samples(self) -> bool:
+        """A list of disputes has columns of its own, which must not take the place of the held samples."""
+        fields = self._fields
+        if not fields.teaches or fields.shape is not dict or not (usual := fields.usual()):
+            return False
+        given = {fields.spelled(self.names[place], ()) for place in self.features}
+        if given.isdisjoint(fields.kinds):
+            return True
+        if 2 * len(absent := [name for name in usual if name not in given]) > len(usual):
+            raise BadRow(
+                f"the rows lack most of the model's fields ({', '.join(absent)[:200]}), and would replace "
+                f"held samples that have them; to give only labels, leave the other columns out with "
+                f"{option('ignore')}; to learn the rows as they are, add the lacking columns, empty"
+            )
+        return False
+
+    def read_id(self, cell: str) -> str:
+        return id_in(cell, self._ids_are_floats)
 
     def _id_tells_time(self, cells: list[str], features: int) -> bool:
         """A series by day is best told apart by its dates, and is nothing without them."""
@@ -126,12 +160,16 @@ class ColumnRoles:
             else:
                 self._fields.remember(key, kinds[place])
                 self._readers[place] = dates.get(place) or field_reader(
-                    self.names[place], kinds[place], numbers, self._fields.schema.recognises
+                    self.names[place],
+                    kinds[place],
+                    numbers,
+                    self._fields.schema.recognises,
+                    self._fields.padded_width(key) if kinds[place] == "category" else 0,
                 )
         self.read_label = self._fields.label_reader(numbers, declared_labels or self.label in self.as_text)
 
     def sample(self, cells: Sequence[str], missing: set[str], weight: float | None = None) -> Sample:
-        shape, y, place = self._fields.shape, None, 0
+        shape, y, id, place = self._fields.shape, None, None, 0
         blank = math.nan if shape is list else None
         values = []
         try:
@@ -140,9 +178,10 @@ class ColumnRoles:
             if self.label is not None and self._fields.needs_label:
                 place = self.label
                 y = self.read_label("" if cells[place] in missing else cells[place])
+            if self.id is not None and cells[place := self.id] not in missing:
+                id = self.read_id(cells[place])
         except BadRow as error:
             raise BadRow(str(error), self.column(place)) from None
-        id = None if self.id is None or cells[self.id] in missing else restored(cells[self.id])
         x: Any = values
         if self.is_feedback:
             if id is None:

@@ -1,14 +1,15 @@
 """CSV and TSV: a header, perhaps below a title, then rows with as many cells."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 
 from onlearn._text import counted, option
 from onlearn.client.batches import Rows, Sample
 from onlearn.io.blocks import Blocks
-from onlearn.io.cells import TOTAL, CellReader, Kind, holds_codes, kind_of
+from onlearn.io.cells import CellReader, Kind, holds_codes, kind_of
 from onlearn.io.column_roles import ColumnRoles
 from onlearn.io.dates import holds_dates
 from onlearn.io.errors import EMPTY, BadRow, Note
@@ -18,6 +19,13 @@ from onlearn.io.lines import BOM, Lines
 from onlearn.io.numbers import Numbers, looks_numeric
 from onlearn.io.order import misplaced
 from onlearn.io.splitting import split, split_row
+from onlearn.io.totals import (
+    adds_up,
+    begins_with_statistic,
+    begins_with_subtotal,
+    begins_with_total,
+    without_totals,
+)
 
 # The kinds of the columns and the decimal mark are judged by the first rows.
 _JUDGED_ROWS, _JUDGED_CELLS = 1000, 20_000
@@ -35,18 +43,19 @@ class TableReader:
         preview: Callable[[], Iterator[str]],
         separator: str | None = None,
         mark: str | None = None,
+        is_pipe: bool = False,
     ) -> None:
         self._lines, self._fields, self._note, self._preview = lines, fields, note, preview
         if (header := find_header(lines, fields, separator)) is None:
             raise BadRow(EMPTY)
         self._blocks: Blocks | None = None
-        self._separator, self._mark = header.separator, mark
+        self._separator, self._mark, self._is_pipe = header.separator, mark, is_pipe
         # Whether a row with more below it has begun with Total, which is then a name like any other.
-        self._has_totals_within = False
+        self._has_totals_within = self._is_below_totals = False
         lines.take(header.above)
         self._names = self._read_names()
         rows = self._first_rows()
-        whole = [row for row in rows if len(row) >= len(self._names) and not _begins_with_total(row)]
+        whole = [row for row in self._sample_rows(rows) if len(row) >= len(self._names)]
         self._layout = ColumnRoles(
             self._names, fields, note, fields.reading.no_header and fields.needs_label, whole
         )
@@ -59,8 +68,8 @@ class TableReader:
         usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
         padded = usual >= named and not any(any(row[len(self._names) :]) for row in rows if len(row) == usual)
         self._widths = {len(self._names), usual if padded else len(self._names)}
-        numbers = self._judge(
-            [row for row in rows if len(row) in self._widths and not _begins_with_total(row)], note
+        self._numbers = numbers = self._judge(
+            [row for row in self._sample_rows(rows) if len(row) in self._widths], note
         )
         if fields.shape is list and self._layout.features and fields.schema.recent:
             self._check_order([row for row in rows if len(row) in self._widths][:100], numbers, note)
@@ -75,8 +84,8 @@ class TableReader:
             cells = split_row(line, self._lines, self._separator, len(self._names))
             # Files that were joined end to end repeat their header.
             if any(cells) and (cells != self._names or self._fields.reading.no_header):
-                if _begins_with_total(cells) and self._holds_totals(cells):
-                    self._note(f"leaving out line {self._lines.start} as the totals")
+                if part := self._part_of_report(cells):
+                    self._note(f"leaving out line {self._lines.start} as {part}")
                     continue
                 self._check(cells)
                 return self._layout.sample(cells, self._fields.missing)
@@ -99,12 +108,8 @@ class TableReader:
                     yield from {cell.strip() for cell in cells} - {self._names[place]}
                     continue
                 rows = [line.split(separator, place + 1) for line in block]
-            found = {row[place].strip(): row for row in rows if len(row) > max(place, 1)}
-            yield from (
-                cell
-                for cell, row in found.items()
-                if cell != self._names[place] and not _begins_with_total(row)
-            )
+            found = {row[place].strip(): None for row in self._sample_rows(rows) if len(row) > max(place, 1)}
+            yield from (cell for cell in found if cell != self._names[place])
 
     def _next_cells(self) -> list[str]:
         try:
@@ -203,6 +208,47 @@ class TableReader:
                 cure = f"name it, or leave it out with {option('ignore', str(place + 1))}"
                 raise BadRow(f"the column has a value but no name; {cure}", layout.column(place))
 
+    def _sample_rows(self, rows: list[list[str]]) -> Iterator[list[str]]:
+        return (row for row in without_totals(rows) if not self._holds_subtotals(row))
+
+    def _part_of_report(self, cells: list[str]) -> str | None:
+        """What a row is, if no sample."""
+        if self._holds_totals(cells) if begins_with_total(cells) else self._holds_bare_sums(cells):
+            self._is_below_totals = True
+            return "the totals"
+        if self._is_below_totals:
+            is_note = len(self._names) > 2 and sum(map(bool, cells)) == 1
+            if is_note or begins_with_statistic(cells):
+                return "a note below the totals"
+            self._is_below_totals = False
+        return "subtotals" if self._holds_subtotals(cells) else None
+
+    def _holds_subtotals(self, cells: list[str]) -> bool:
+        return begins_with_subtotal(cells) and self._fields.shape is not str and self._ends_with_totals
+
+    def _holds_bare_sums(self, cells: list[str]) -> bool:
+        """Totals with no word before them. In a pipe, a row must not wait to learn whether it is the last."""
+        if cells[0] or self._is_pipe or self._fields.shape is not dict or [cells] != self._last_rows[-1:]:
+            return False
+        return self._last_row_adds_up
+
+    @cached_property
+    def _last_row_adds_up(self) -> bool:
+        lines = self._preview()
+        return adds_up(
+            self._last_rows[-1], (split(line, self._separator, lines) for line in lines), self._numbers
+        )
+
+    @cached_property
+    def _last_rows(self) -> list[list[str]]:
+        last = deque(filter(str.strip, self._preview()), maxlen=10)
+        return [row for line in last if any(row := split(line, self._separator))]
+
+    @cached_property
+    def _ends_with_totals(self) -> bool:
+        rows = [row for row in self._last_rows if sum(map(bool, row)) > 1]
+        return list(without_totals(rows))[-1:] != rows[-1:]
+
     def _holds_totals(self, cells: list[str]) -> bool:
         """Only notes, or more sums, may follow."""
         label = self._layout.label
@@ -212,10 +258,7 @@ class TableReader:
             return False
         below = (split(line, self._separator) for line in self._lines.ahead(10))
         self._has_totals_within = any(
-            sum(map(bool, row)) > 1 and not _begins_with_total(row) for row in below
+            sum(map(bool, row)) > 1 and not (begins_with_total(row) or begins_with_statistic(row))
+            for row in below
         )
         return not self._has_totals_within
-
-
-def _begins_with_total(cells: list[str]) -> bool:
-    return bool(TOTAL.fullmatch(cells[0] or next(filter(None, cells), "")))

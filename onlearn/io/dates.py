@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, time
+from itertools import pairwise
 
 from onlearn._text import option
 from onlearn.io.errors import BadRow
@@ -11,6 +12,8 @@ from onlearn.protocol.dates import AmbiguousDate, DateOrder, moment_in, moment_o
 from onlearn.protocol.spelling import ABSENT, NO_VALUE, is_code_name, number_in
 
 _COMPACT = re.compile(r"(19|20)\d\d[01]\d[0-3]\d", re.ASCII)
+_NAMED_MONTH = re.compile(r"([^\W\d_]{3,10})\.?-(\d\d)")
+_THREE_PAIRS = re.compile(r"(\d\d)[-/.](0[1-9]|1[0-2])[-/.](0[1-9]|[12]\d|3[01])\b", re.ASCII)
 # Without a name that says so, fewer numbers than this may look like YYYYMMDD by chance.
 _TELLING_ROWS = 5
 _JUDGED = 100
@@ -25,6 +28,8 @@ def is_date(text: str, sure: bool = False) -> bool:
 
 def holds_dates(name: str, cells: Sequence[str]) -> bool:
     cells = [cell for cell in cells if not _is_missing(cell)][:_JUDGED]
+    if _holds_months(cells):
+        return True
     # In a column of such, 31.01.30 is a date, and 1.2.30 more likely a version.
     if 2 * sum(is_date(cell, sure=len(cell) >= 8) for cell in cells) > len(cells):
         return True
@@ -40,8 +45,27 @@ def holds_dates(name: str, cells: Sequence[str]) -> bool:
     return is_compact or moment_of_number(max(numbers), name) is not None
 
 
+def _holds_months(cells: Sequence[str]) -> bool:
+    """Jan-30 is how a spreadsheet shows a month. In a column of days, the number would vary the more."""
+    found = [match for cell in cells if (match := _NAMED_MONTH.fullmatch(cell)) and is_date(cell, sure=True)]
+    months, numbers = {match[1] for match in found}, {match[2] for match in found}
+    return 2 * len(found) > len(cells) and len(months) > len(numbers)
+
+
+def _may_begin_with_year(cells: Sequence[str]) -> bool:
+    """From one row to the next, a year seldom changes and a day often does."""
+    dates = list(dict.fromkeys(match.groups() for cell in cells if (match := _THREE_PAIRS.match(cell))))
+    first, last = (sum(one[part] != other[part] for one, other in pairwise(dates)) for part in (0, 2))
+    return last >= 2 and last > 2 * first
+
+
 def judge_order(first: Sequence[str], whole: Callable[[], Iterable[str]]) -> DateOrder | None:
     """By a column's `first` cells, or if they leave it open by the `whole` table's dates."""
+    if _may_begin_with_year(first):
+        raise BadRow(
+            f"dates like {next(filter(_THREE_PAIRS.match, first))[:40]!r} may begin with the year; "
+            f"write years with four digits, or if the year is last, {_cure()}"
+        )
     shown = {order: cell for cell in reversed(first) if (order := order_shown(cell))}
     if "day-first" in shown and "month-first" in shown:
         raise BadRow(

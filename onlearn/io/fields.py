@@ -1,5 +1,6 @@
 """What files that belong together must agree on, with each other and with what the model has learned."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -83,6 +84,17 @@ class SharedFields:
         for name, declared in self.schema.fields.items():
             kinds[name] = "number" if declared == "number" else "date" if declared == "date" else "text"
         return kinds
+
+    def usual(self) -> list[str]:
+        """The record fields that most of the model's last lessons have."""
+        counts = Counter(name for x in self.schema.recent for name in x)
+        return [name for name, count in counts.items() if 2 * count > len(self.schema.recent)]
+
+    def padded_width(self, name: str) -> int:
+        """Of a field whose learned codes have one width and some a leading zero, as 02134 does. Else 0."""
+        codes = [code for x in self.schema.recent if type(code := x.get(name)) is str]
+        is_padded = all(map(str.isdecimal, codes)) and any(code[0] == "0" for code in codes)
+        return len(codes[0]) if is_padded and self.schema.recognises and len(set(map(len, codes))) == 1 else 0
 
     def _kind(self, name: str, value: Any) -> Kind | None:
         if value is None or (isinstance(value, str) and value in NO_VALUE and self.schema.recognises):

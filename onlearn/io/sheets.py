@@ -1,7 +1,6 @@
 """Workbooks and Parquet files. Each is written out as text, and then read by the rules of all tables."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +9,6 @@ from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
-
-import msgspec
 
 from onlearn._text import option
 from onlearn.io.errors import BadRow, Note
@@ -22,7 +19,6 @@ from onlearn.protocol.errors import suggest
 _PARQUET = re.compile(rb"PAR1\x15")
 # .xlsx and .ods are zip files, and .xls is in Office's older form.
 _WORKBOOK = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0")
-_ROWS_AT_ONCE = 16_384
 
 
 class Export(NamedTuple):
@@ -43,11 +39,12 @@ def exported(source: Source, reading: Reading, note: Note) -> Iterator[Export]:
         copy, text = Path(folder, "copy"), Path(folder, "text")
         with copy.open("wb") as file:
             copyfileobj(source, file)
-        yield (
-            _from_parquet(copy, text)
-            if _PARQUET.match(source.start)
-            else _from_workbook(copy, text, reading, note)
-        )
+        if _PARQUET.match(source.start):
+            from onlearn.io.parquet import write_text
+
+            yield Export(str(text), write_text(copy, text, reading, note))
+        else:
+            yield _from_workbook(copy, text, reading, note)
 
 
 def _from_workbook(path: Path, text: Path, reading: Reading, note: Note) -> Export:
@@ -90,38 +87,3 @@ def _cell(value: Any, mark: str) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0").replace(".", mark)
     return value.isoformat() if isinstance(value, date | time) else str(value)
-
-
-def _from_parquet(path: Path, text: Path) -> Export:
-    import pyarrow as pa
-    import pyarrow.csv
-    import pyarrow.parquet
-
-    try:
-        with pyarrow.parquet.ParquetFile(path) as table, text.open("wb") as file:
-            types = table.schema_arrow.types
-            # CSV is much the faster, but has no form for these.
-            is_flat = not any(
-                pa.types.is_nested(each)
-                or pa.types.is_duration(each)
-                or isinstance(each, pa.BaseExtensionType)
-                for each in types
-            )
-            for place, batch in enumerate(table.iter_batches(_ROWS_AT_ONCE)):
-                if is_flat:
-                    pyarrow.csv.write_csv(batch, file, pyarrow.csv.WriteOptions(include_header=not place))
-                else:
-                    _write_json(batch.to_pylist(maps_as_pydicts="lossy"), file)
-    except (pa.ArrowException, OSError) as error:
-        raise BadRow(f"this Parquet file cannot be read: {str(error)[:200]}") from None
-    return Export(str(text), "csv" if is_flat else "jsonl")
-
-
-def _write_json(rows: list[dict[str, Any]], file: io.BufferedWriter) -> None:
-    for row in rows:
-        row |= {name: each.total_seconds() for name, each in row.items() if isinstance(each, timedelta)}
-    file.write(_ENCODER.encode_lines(rows))
-
-
-# pyarrow gives pandas' subclass of datetime for times in nanoseconds.
-_ENCODER = msgspec.json.Encoder(enc_hook=lambda moment: moment.isoformat(), decimal_format="number")

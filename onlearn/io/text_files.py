@@ -90,7 +90,7 @@ class TextFile:
                 return Libsvm(lines, fields, note, self._preview)
             case kind:
                 separator = "," if self._mark else "\t" if kind == "tsv" else None
-                return TableReader(lines, fields, note, self._preview, separator, self._mark)
+                return TableReader(lines, fields, note, self._preview, separator, self._mark, self.is_pipe)
 
     def _preview(self) -> Iterator[str]:
         with self.again() as lines:

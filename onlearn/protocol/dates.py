@@ -38,6 +38,7 @@ _SPELLINGS = [
         rf"{_YEAR}[-/](?P<month>0[1-9]|1[0-2])",
         rf"(?P<month>0?[1-9]|1[0-2])/{_YEAR}",
         rf"{_NAME}[- ]{_YEAR}",
+        rf"{_NAME}-(?P<year>\d\d)",
         rf"{_YEAR}[- ]?q(?P<quarter>[1-4])",
         rf"q(?P<quarter>[1-4])[- ]{_YEAR}",
         _CLOCK,
@@ -72,6 +73,7 @@ _MONTHS = {
 _FIRST_SHORT_YEAR = 69
 _DATE_WORDS = frozenset({"date", "datum", "fecha", "datetime", "timestamp", "dob"})
 _TIME_WORDS = _DATE_WORDS | {"day", "time", "ds", "dt", "ts", "at", "on", "created", "updated", "when"}
+_SPAN_WORDS = frozenset({"valid", "effective", "active"})
 _UNIX_EPOCH, _SPREADSHEET_EPOCH = datetime(1970, 1, 1), datetime(1899, 12, 30)
 
 
@@ -82,7 +84,7 @@ class AmbiguousDate(ValueError):
 def moment_in(text: str, order: DateOrder | None = None, sure: bool = False) -> datetime | time | None:
     """None for other text. The message of a `ValueError` goes on from the name of what holds the text.
 
-    Unless `sure` that it is a date, 10.11.12 and 10-11-12 are taken for codes.
+    Unless `sure` that it is a date, 10.11.12 and 10-11-12 are taken for codes, and so is Jan-30.
     """
     if _ISO(text):
         with suppress(ValueError):
@@ -90,6 +92,8 @@ def moment_in(text: str, order: DateOrder | None = None, sure: bool = False) -> 
     if (parts := _parts(text)) is None:
         return None
     if "first" in parts and len(parts["year"]) == 2 and parts["mark"] != "/" and not sure:
+        return None
+    if "name" in parts and "day" not in parts and len(parts["year"]) == 2 and not sure:
         return None
     hour, minute, second = (int(parts.get(name, 0)) for name in ("hour", "minute", "second"))
     if "half" in parts:
@@ -125,7 +129,7 @@ def moment_of_number(number: float, name: str | None = None) -> datetime | None:
     Without a name, the number is known to be a date.
     """
     words = _DATE_WORDS if name is None else words_of_name(name)
-    if _TIME_WORDS.isdisjoint(words):
+    if _TIME_WORDS.isdisjoint(words) or (name is not None and _is_running_sum(words_of_name(name))):
         return None
     if 19_000_101 <= number <= 21_991_231 and number == int(number):
         with suppress(ValueError):
@@ -136,6 +140,14 @@ def moment_of_number(number: float, name: str | None = None) -> datetime | None:
         if 9e8 <= number / per_second <= 4e9:
             return _UNIX_EPOCH + timedelta(seconds=int(number / per_second))
     return None
+
+
+def _is_running_sum(words: tuple[str, ...]) -> bool:
+    """As in revenue_to_date or Year to date sales, unlike to_date and valid_to_date."""
+    return "to" in words and any(
+        words[place + 1 : place + 3] == ("to", "date") and word not in _SPAN_WORDS
+        for place, word in enumerate(words)
+    )
 
 
 def _parts(text: str) -> dict[str, str] | None:

@@ -132,3 +132,15 @@ def test_versions_stay_categories_in_a_second_file(onlearn, client):
     for _ in range(2):
         onlearn("learn", "m", "f.csv")
     assert [each["x"] for each in client.history("m")["samples"]] == [{"release": "1.2.11"}] * 2
+
+
+def test_a_list_of_disputes_never_takes_the_place_of_the_held_rows(onlearn, client):
+    client.create("m", "record", "logistic")
+    client.learn("m", row := {"amount": 5, "shop": "a", "items": 2}, 0)
+    client.predict_many("m", [row, row], ids=["7", "8"])
+    Path("some.csv").write_text("txn,amount,reason,label\n8,5,stolen,1\n")
+    assert "(shop, items)" in onlearn("learn", "m", "some.csv", "--id", "txn", status=1).stderr
+    onlearn("learn", "m", "some.csv", "--id", "txn", "--ignore", "amount", "--ignore", "reason")
+    Path("none.csv").write_text("txn,reason,label\n7,stolen,1\n")
+    assert "as feedback" in onlearn("learn", "m", "none.csv", "--id", "txn").stderr
+    assert [(each["x"], each["y"]) for each in client.history("m", after=1)["samples"]] == [(row, 1)] * 2
