@@ -44,4 +44,6 @@ class ScoreSheet:
 
 
 def _cell(value: Any) -> str:
-    return "" if value is None else defused(value) if isinstance(value, str) else plain(value)
+    if isinstance(value, str | list):
+        return defused(value if isinstance(value, str) else plain(value))
+    return "" if value is None else plain(value)

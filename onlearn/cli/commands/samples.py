@@ -172,6 +172,8 @@ def predict_command(
     """
     if target and target != "-" and not Path(target).parent.is_dir():
         raise click.BadParameter(f"there is no folder {str(Path(target).parent)!r}", param_hint="--output")
+    if target and Path(target).suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".gz"):
+        raise click.BadParameter("this writes plain CSV; end the name in .csv", param_hint="--output")
     if target and output.as_json:
         raise click.UsageError("--output writes CSV and --json writes JSON; choose one")
     if (
