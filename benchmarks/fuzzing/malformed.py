@@ -62,11 +62,13 @@ class Requests:
         self._ys: list[Any] = (
             [1.0, 2.5] if regress else self.random.choice([["spam", "ham"], [0, 1], [True, False]])
         )
-        self._create = {
+        self._create: dict[str, Any] = {
             "extractor": {"name": extractor.name, **msgspec.to_builtins(extractor.Settings())},
             "learner": {"name": learner.name, **msgspec.to_builtins(learner.Settings())},
             "task": "regress" if regress else "classify",
         }
+        if "classify" in self._create.values() and self.random.random() < 0.2:
+            self._create |= {"learner": None, "task": self.random.choice(["anomaly", "cluster"])}
         create = self.good("create")
         # Odd settings that are accepted must work too.
         attempts = [self.spoiled(create) for _ in range(3) if self.random.random() < 0.5]
@@ -113,12 +115,14 @@ class Requests:
                 "prefix": "t",
             },
             **{"since": 1.0, "before": 4e9, "transfer": "t", "data": self.file, "columns": list("abc")},
+            **{"cluster": 0, "members": 3, "relabel": True},
             "once": ["fuzz", self.random.randrange(1, 1 << 40)] if self.random.random() < 0.1 else None,
         }
         needed = {field.name for field in msgspec.structs.fields(kind) if field.required}
         needed |= {"learner", "task"} if op == "create" else {"last"}
         chosen = (name for name in kind.__struct_fields__ if name in needed or self.random.random() < 0.25)
-        request = {name: values[name] for name in chosen if name != "op"}
+        # A field that would make most models refuse the request, such as a guard, is nil until it is spoiled.
+        request = {name: values.get(name) for name in chosen if name != "op"}
         return {**request, "op": op, **({"model": "other"} if op == "import" else {})}
 
     def spoiled(self, request: dict[str, Any]) -> dict[str, Any]:

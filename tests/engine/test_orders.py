@@ -159,7 +159,7 @@ def test_a_heavy_lesson_is_taken_back_exactly_and_heavy_ones_that_recur_count_in
     def prior():
         return dict(rig("predict", "m", x="unheard")["scores"])["a"]
 
-    rig("create", "m", extractor="text")
+    rig("create", "m", extractor="text", learner={"name": "naive_bayes", "temper": False})
     rig("learn_many", "m", xs=["one", "two", "three"], ys=["a", "b", "b"])
     rig("learn_many", "m", xs=["one"] * 2, ys=["b", "a"], ids=["heavy"] * 2, weights=[1e6, 1])
     assert prior() == pytest.approx(0.5)

@@ -6,8 +6,11 @@ import numpy as np
 
 from tests.support.rig import registry
 
+# Those that learn without labels are put through the same in `tests/engine/test_observing.py`.
 BUILT_IN = sorted(
-    name for name, plugin in registry().learners.items() if not plugin.__module__.startswith("tests")
+    name
+    for name, plugin in registry().learners.items()
+    if not plugin.__module__.startswith("tests") and not plugin.abilities & {"detect", "cluster"}
 )
 
 

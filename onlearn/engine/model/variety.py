@@ -18,9 +18,9 @@ def varied_order(features: Features, urgency: Floats, count: int) -> list[int]:
     points = Space(kept, kind).points(kept)
     places, distances = NearestPoints(points).find(points, 1 + min(_NEIGHBOURS, len(kept) // 8))
     near = np.exp(-distances / max(float(np.median(distances[:, -1])), 1e-6))
-    near[places == np.arange(len(kept))[:, None]] = 0
-    near[distances > 1e-3] *= len(kept) > _NEIGHBOURS
+    # Copies are told by one number for each sample, since there may be more of them than of neighbours.
     probe = (points @ np.random.default_rng(0).normal(size=points.shape[1])).round(9)
+    near[(probe[places] == probe[:, None]) | (len(kept) <= _NEIGHBOURS)] = 0
     left, order = urgency + 1e-6, list[int]()
     for _ in range(min(count, len(kept))):
         gains = left * (1 + (near * left[places]).sum(axis=1))

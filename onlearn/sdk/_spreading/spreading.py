@@ -41,7 +41,7 @@ class Spreading(Pipeline):
         self._lessons = np.zeros((0, 3))
         self._counters, self._odds = np.zeros(_COUNTERS, np.int64), _FIRST_ODDS
         self._labels = 0
-        self._tempering = Tempering() if learner.tempers else None
+        self._tempering = Tempering(learner.gives == "probabilities") if learner.tempers else None
         self._graph: ObservedGraph | None = None
         self._spread: SpreadLabels | None = None
 

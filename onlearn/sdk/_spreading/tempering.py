@@ -18,13 +18,13 @@ _POWERS = (0.06, 0.1, 0.15, 0.22, 0.33, 0.5, 0.7, 1.0)
 # After the log-likelihood of each power.
 _LESSONS, _LABELS = len(_POWERS), len(_POWERS) + 1
 _FULL_UNTIL, _GONE_AT, _MEMORY = 256, 512, 0.95
-# Where no lesson has been missed, the higher powers are to win soon.
+# So that one sure mistake does not rule a power out.
 _LEAST_CHANCE = 0.01
 _NO_TARGETS = np.zeros(0)
 
 
 @kernel
-def _temper(fit: Floats, scores: Floats, targets: Floats) -> None:
+def _temper(fit: Floats, lean: float, scores: Floats, targets: Floats) -> None:
     """In place. It learns from as many rows as there are `targets`."""
     for sample in range(len(scores)):
         if fit[_LESSONS] >= _GONE_AT:
@@ -32,7 +32,7 @@ def _temper(fit: Floats, scores: Floats, targets: Floats) -> None:
         row, top = scores[sample], fit[:_LESSONS].max()
         total = mean = 0.0
         for at, power in enumerate(_POWERS):
-            belief = math.exp(fit[at] - top)
+            belief = math.exp(fit[at] - top) * power**lean
             total += belief
             mean += belief * math.log(power)
         faded = max(fit[_LESSONS] - _FULL_UNTIL, 0) / (_GONE_AT - _FULL_UNTIL)
@@ -50,13 +50,15 @@ def _temper(fit: Floats, scores: Floats, targets: Floats) -> None:
 
 
 class Tempering:
-    def __init__(self) -> None:
+    def __init__(self, gives_probabilities: bool) -> None:
+        # Before any evidence, a learner's own probabilities are likely to need little flattening.
+        self._lean = 2.0 if gives_probabilities else 0.0
         self._fit = np.zeros(_LABELS + 1)
 
     def apply(self, scores: Floats, targets: Floats = _NO_TARGETS) -> Floats:
         """With `targets`, it learns from each row after answering it."""
         if self._fit[_LESSONS] < _GONE_AT:
-            _temper(self._fit, scores := np.array(scores, order="C"), targets)
+            _temper(self._fit, self._lean, scores := np.array(scores, order="C"), targets)
         return scores
 
     def state(self) -> Floats:
