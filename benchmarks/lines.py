@@ -27,7 +27,7 @@ from onlearn.protocol.texts import TextErrors
 from onlearn.testing import Daemon
 
 Strokes = list[list[list[float]]]
-_POSTCODES, _PER_REQUEST = 1000, 100
+_POSTCODES, _PER_REQUEST = 1000, 40
 
 
 class Written(NamedTuple):
@@ -165,7 +165,7 @@ def from_starter(
     ]
     yield Figure("the starter: postcodes read wrongly, %", 100 * sum(wrong) / len(wrong), 12)
     for what, drawings in (("lines", [line.strokes for line in test[::8]]), ("scribbles", scribbles())):
-        flags = client.predict_many("starter", drawings)["remarks"]["unfamiliar"]
+        flags = [client.predict("starter", drawing)["unfamiliar"] for drawing in drawings]
         yield Figure(f"the starter: {what} that are unfamiliar, %", 100 * sum(flags) / len(flags))
     yield own_hand(client, "starter", test)
     for start, stop, at_most in ((0, 10, None), (10, 300, 14)):

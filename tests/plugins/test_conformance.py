@@ -32,7 +32,11 @@ def test_the_built_in_plugins_are_registered():
     assert set(names.split()) <= PLUGINS.keys()
 
 
-@pytest.mark.parametrize("check", [c for _, p in sorted(PLUGINS.items()) for c in checks_for(p)], ids=str)
+# One that downloads is checked in its own tests, with files that they make.
+AT_HAND = [plugin for _, plugin in sorted(PLUGINS.items()) if not getattr(plugin, "downloads", False)]
+
+
+@pytest.mark.parametrize("check", [check for plugin in AT_HAND for check in checks_for(plugin)], ids=str)
 def test_every_registered_plugin_conforms(check):
     check()
 

@@ -37,11 +37,12 @@ def compile_command(extractor: Any, learner: Any) -> None:
     with unwinding_on_sigterm(), scratch_client(note) as client:
         extractors = _installed_extractors()
         # A learner sees only the kind of the features, so one extractor of each kind will do.
-        of_each_kind = {plugin.kind: name for name, plugin in sorted(extractors.items()) if plugin.examples}
+        at_hand = {name: plugin for name, plugin in extractors.items() if not plugin.downloads}
+        of_each_kind = {plugin.kind: name for name, plugin in sorted(at_hand.items()) if plugin.examples}
         of_all_kinds = list(of_each_kind.values())
         compiler = _Compiler(client, extractors)
         if extractor is None and learner is None:
-            for name in extractors:
+            for name in at_hand:
                 compiler.compile([name], None)
             for listed in client.plugins()["learners"]:
                 compiler.compile(of_all_kinds, listed["name"])
@@ -117,10 +118,13 @@ def _put_to_work(client: Client, examples: Any, task: str) -> None:
         xs, ys, first = xs[:3], ["o", "l", "o"], "o"
         client.learn(_MODEL, xs[0], first)
         client.predict(_MODEL, xs[0], pattern=".+")
-    client.learn(_MODEL, xs[0], first, id="first")
-    client.learn_many(_MODEL, xs, ys)
-    client.learn(_MODEL, xs[1], ys[1], user="somebody")
-    client.feedback(_MODEL, "first", ys[1])
+    with suppress(Unsupported):
+        client.observe_many(_MODEL, xs, user="somebody")
+    if task != "cluster":
+        client.learn(_MODEL, xs[0], first, id="first")
+        client.learn_many(_MODEL, xs, ys)
+        client.learn(_MODEL, xs[1], ys[1], user="somebody")
+        client.feedback(_MODEL, "first", ys[1])
     client.fit(_MODEL)
     client.predict(_MODEL, xs[0], user="somebody")
     client.predict_many(_MODEL, xs)

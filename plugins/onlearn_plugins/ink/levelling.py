@@ -84,9 +84,19 @@ def _centre_and_scale(points: Floats, ends: Integers, settled: int) -> None:
     travel = np.abs(pieces[:, _ACROSS]).sum()
     # Dashes and dots have no height to go by.
     dashes = travel / strokes / 6 if travel > 0.9 * length else 0.0
-    unit = max(np.sqrt(max(_moment(pieces, _Y, _Y), 0)), dashes, (width - 30 * length) / strokes / 2)
+    dots = (_nearest_starts(points, ends[:strokes]) - 10 * length / strokes) / 2.5
+    unit = max(np.sqrt(max(_moment(pieces, _Y, _Y), 0)), dashes, dots)
     points[:, 1] -= (pieces[:, _Y] * pieces[:, _LENGTH]).sum() / length
     points /= max(unit, width / 5000) if unit > 1e-7 else 1.0
+
+
+@kernel
+def _nearest_starts(points: Floats, ends: Integers) -> float:
+    """The least distance along the line from one stroke's start to the next's, or 0 for a single stroke."""
+    least, start = np.inf, 0
+    for end in ends[:-1]:
+        least, start = min(least, abs(points[end, 0] - points[start, 0])), end
+    return least if len(ends) > 1 else 0.0
 
 
 @kernel

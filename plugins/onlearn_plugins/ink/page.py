@@ -4,11 +4,13 @@ import numpy as np
 
 from onlearn.sdk import Floats, Integers, kernel
 
-_X, _Y, _LENGTH, _SIZE = range(4)
+_X, _Y, _LENGTH, _SIZE, _HEIGHT, _CHORD = range(6)
 # A stroke this many usual strokes above or below a line is not on it. The leeway grows with the gap.
-_REACH, _LEEWAY = 1.5, 0.08
-# Lines whose middles are nearer than this many usual strokes are one.
-_SPACING = 1.6
+_REACH, _LEEWAY = 1.05, 0.04
+# Lines are two if their middles are this many usual strokes apart, or else so many of their highest.
+_SPACING, _CLEAR = 1.6, 1.15
+# Quotes, bars and commas with no letter among them are a line only from this distance.
+_FAR = 3.0
 
 
 @kernel
@@ -20,31 +22,35 @@ def lines_of(points: Floats, ends: Integers) -> Integers:
     if usual == 0:
         return np.zeros(len(ends), np.int64)
     strokes[:, _Y] -= _slope(strokes, usual) * strokes[:, _X]
-    # Dots and commas lie far from a line's middle, so they start none, and wait until the lines are known.
-    for small in (False, True):
+    # Low letters start a line only far from the others. Dots and commas start none.
+    kinds = (strokes[:, _SIZE] < 0.6 * usual) * 1 + (strokes[:, _LENGTH] < 0.6 * usual) * 1
+    for kind in range(3):
         for stroke in range(len(ends)):
-            if (strokes[stroke, _SIZE] < 0.6 * usual) == small:
+            if kinds[stroke] == kind:
                 line, distance = _nearest_line(strokes, lines, count, stroke, usual)
-                if distance > _REACH * usual and not small:
+                if kind < 2 and distance > (_SPACING if kind else _REACH) * usual:
                     line, count = count, count + 1
                 lines[stroke] = line
     lines = _numbered(strokes, lines, count, usual)
     # A stroke was placed by those before it. Now those after it have their say.
     for stroke in range(len(ends) if lines.max() else 0):
-        lines[stroke] = _nearest_line(strokes, lines, count, stroke, usual)[0]
+        line, distance = _nearest_line(strokes, lines, count, stroke, usual)
+        if distance < _REACH * usual or kinds[stroke] == 2:
+            lines[stroke] = line
     return _without_gaps(lines)
 
 
 @kernel
 def _measure(points: Floats, ends: Integers) -> Floats:
-    strokes, start = np.zeros((len(ends), 4)), 0
+    strokes, start = np.zeros((len(ends), 6)), 0
     for stroke, end in enumerate(ends):
         xs, ys, length = points[start:end, 0], points[start:end, 1], 0.0
         for at in range(1, end - start):
             length += np.sqrt((xs[at] - xs[at - 1]) ** 2 + (ys[at] - ys[at - 1]) ** 2)
         chord, top, bottom = np.hypot(xs[-1] - xs[0], ys[-1] - ys[0]), ys.min(), ys.max()
         strokes[stroke, _X], strokes[stroke, _Y] = xs.mean(), (ys.mean() + (top + bottom) / 2) / 2
-        strokes[stroke, _LENGTH] = length
+        strokes[stroke, _LENGTH], strokes[stroke, _HEIGHT] = length, bottom - top
+        strokes[stroke, _CHORD] = chord
         # A curved stroke may be a whole word, whose width says nothing about the letters' size.
         strokes[stroke, _SIZE] = chord if chord > 0.9 * length else bottom - top
         start = end
@@ -88,7 +94,7 @@ def _nearest_line(
 ) -> tuple[int, float]:
     offsets, gaps, weights = np.zeros(count), np.zeros(count), np.zeros(count)
     for other, line in enumerate(lines):
-        if line >= 0 and strokes[other, _SIZE] >= 0.6 * usual:
+        if line >= 0 and other != stroke and strokes[other, _LENGTH] >= 0.6 * usual:
             gap = abs(strokes[other, _X] - strokes[stroke, _X])
             weight = strokes[other, _LENGTH] / (1 + (gap / (3 * usual)) ** 2) ** 2
             offsets[line] += weight * (strokes[other, _Y] - strokes[stroke, _Y])
@@ -105,17 +111,36 @@ def _nearest_line(
 @kernel
 def _numbered(strokes: Floats, lines: Integers, count: int, usual: float) -> Integers:
     """Orders the lines from the top, and joins those that only continue each other."""
-    lengths, heights = np.zeros(count), np.zeros(count)
+    lengths, levels, heights = np.zeros(count), np.zeros(count), np.zeros(count)
+    is_word = np.zeros(count, np.bool_)
     for stroke, line in enumerate(lines):
         lengths[line] += strokes[stroke, _LENGTH]
-        heights[line] += strokes[stroke, _LENGTH] * strokes[stroke, _Y]
-    order, numbers = _ranked(heights / lengths), np.zeros(count, np.int64)
-    length, height = lengths[order[0]], heights[order[0]]
+        levels[line] += strokes[stroke, _LENGTH] * strokes[stroke, _Y]
+        is_round = strokes[stroke, _LENGTH] > max(1.6 * strokes[stroke, _CHORD], usual)
+        if strokes[stroke, _HEIGHT] > (0.35 if is_round else 0.85) * usual:
+            heights[line] = max(heights[line], strokes[stroke, _HEIGHT])
+        is_word[line] |= is_round
+    # What was written between two strokes of another line belongs to that.
+    for line in range(count):
+        own = np.flatnonzero(lines == line)
+        is_word[line] &= not (
+            own[0] > 0 and own[-1] < len(lines) - 1 and lines[own[0] - 1] == lines[own[-1] + 1]
+        )
+    order, numbers = _ranked(levels / lengths), np.zeros(count, np.int64)
+    length, level, height = lengths[order[0]], levels[order[0]], heights[order[0]]
     for at in range(1, count):
         line = order[at]
-        apart = heights[line] / lengths[line] - height / length > _SPACING * usual
-        numbers[line] = numbers[order[at - 1]] + apart
-        length, height = lengths[line] + (not apart) * length, heights[line] + (not apart) * height
+        distance = levels[line] / lengths[line] - level / length
+        clear = min(_CLEAR * (height + heights[line]) / 2, _SPACING * usual)
+        lesser = line if lengths[line] < length else order[at - 1]
+        is_mark = 5 * min(length, lengths[line]) < max(length, lengths[line]) and not is_word[lesser]
+        if distance > (
+            max(clear, _REACH * usual) if height and heights[line] and not is_mark else _FAR * usual
+        ):
+            numbers[line], length, level, height = numbers[order[at - 1]] + 1, 0.0, 0.0, 0.0
+        else:
+            numbers[line] = numbers[order[at - 1]]
+        length, level, height = length + lengths[line], level + levels[line], max(height, heights[line])
     return numbers[lines]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from onlearn.sdk import Integers, Unsuitable
 from onlearn_plugins.lines.patterns import Pattern
 
 _MOST_STATES, _MOST_WORK, _MOST_LISTED = 2000, 300_000, 200_000
+# Those that Unicode does not take apart.
+_LIKE = dict(zip("’‘“”–—ßøØłŁđĐı", "''\"\"--BoOlLdDi", strict=True))
 
 
 class Automaton(NamedTuple):
@@ -36,10 +39,26 @@ EVERYTHING = _packed([], [])
 
 @lru_cache(maxsize=32)
 def automaton_of(pattern: str | None, among: tuple[str, ...] | None, alphabet: str) -> Automaton:
-    """The character at `alphabet[i]` has the number `i + 1`."""
+    """The character at `alphabet[i]` has the number `i + 1`. A list goes before a pattern."""
     if among is not None:
-        return _of_list(among if pattern is None else filter(Pattern(pattern).matches, among), alphabet)
+        return _of_list(among, alphabet)
     return EVERYTHING if pattern is None else _of_pattern(Pattern(pattern), alphabet)
+
+
+@lru_cache(maxsize=32)
+def spellings(among: tuple[str, ...], pattern: str | None, alphabet: str) -> dict[str, str]:
+    """The listed texts that match, by the nearest spelling that the model has the characters for."""
+    nearest = {
+        ord(character): next(
+            (each for each in _LIKE.get(character, "") + normalize("NFKD", character) if each in alphabet),
+            character,
+        )
+        for character in set("".join(among)) - set(alphabet)
+    }
+    matching = list(among if pattern is None else filter(Pattern(pattern).matches, among))
+    return {text.translate(nearest): text for text in reversed(matching)} | {
+        text: text for text in matching if text == text.translate(nearest)
+    }
 
 
 def _of_list(texts: Iterable[str], alphabet: str) -> Automaton:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import Generic, TypeVar
 
 from onlearn.sdk import Floats, Guide, SampleTooLarge, Transcript
-from onlearn_plugins.lines.automata import automaton_of
+from onlearn_plugins.lines.automata import automaton_of, spellings
 from onlearn_plugins.lines.frames import frames_of, path_of
 from onlearn_plugins.lines.language import Language, Tables, symbols_of
 from onlearn_plugins.lines.network import STRIDE, Weights, padded
@@ -13,7 +13,7 @@ from onlearn_plugins.lines.personal import Personal
 from onlearn_plugins.lines.reading import Reading
 from onlearn_plugins.lines.search import Scoring
 from onlearn_plugins.lines.training import Trainer
-from onlearn_plugins.lines.transcript import transcript_of, unread
+from onlearn_plugins.lines.transcript import respelled, transcript_of, unread
 
 # How much the language counts beside the network, and what a character is worth to make up for its cost.
 _LANGUAGE_WEIGHT, _BONUS = 0.85, 1.9
@@ -65,7 +65,8 @@ class Reader:
         if personal:
             weights, alphabet = self._networks.take((personal,)) or personal.applied_to(weights, alphabet)
             self._networks.put((personal,), (weights, alphabet), weights.vector.nbytes)
-        allowed = automaton_of(guide.pattern, guide.among, alphabet)
+        listed = None if guide.among is None else spellings(guide.among, guide.pattern, alphabet)
+        allowed = automaton_of(guide.pattern, None if listed is None else tuple(listed), alphabet)
         if not alphabet:
             return unread()
         path = path_of(ink)
@@ -86,6 +87,7 @@ class Reader:
             reading = Reading(weights, alphabet, scoring, allowed, before)
         if reading.update(frames, path) or guide.top != top:
             transcript = transcript_of(reading, path, guide.top)
+            transcript = respelled(transcript, listed) if listed else transcript
         self._readings.put(
             key, (reading, guide.top, transcript), reading.memory + (weights.vector.nbytes if personal else 0)
         )

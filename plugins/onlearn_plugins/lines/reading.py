@@ -30,6 +30,15 @@ class Reading:
         layers = sum(layer.nbytes for layer in self._layers)
         return layers + self.rows.nbytes + self.beams.nbytes + self.tree.prefixes.nbytes
 
+    @property
+    def is_guided(self) -> bool:
+        return len(self._allowed.accepts) > 0
+
+    def shortfall(self, entry: int) -> float:
+        """By how much the network's likeliest way through the rows beats an entry of the last beam."""
+        chance = np.logaddexp(*self.beams[len(self.rows), entry, 1:3])
+        return float(self.rows.max(axis=1).sum() - chance)
+
     def is_whole_of(self, frames: Singles, path: Floats) -> bool:
         """Whether it is of just this ink, and was worked out in one go, as a replay would."""
         return self._is_whole and np.array_equal(frames, self.frames) and _breaks(path) == self.breaks
@@ -48,7 +57,7 @@ class Reading:
             if row >= first:
                 self.rows[row], self.rows[row, space] = -40, 0
         # What a pattern allows here depends on all the ink after it.
-        if len(self._allowed.accepts) or first == 0:
+        if self.is_guided or first == 0:
             first, self.tree = 0, new_tree(self._before)
         if len(self.beams) <= len(self.rows):
             earlier, self.beams = self.beams, new_beams(len(self.rows) + 16)

@@ -17,6 +17,8 @@ _TEMPERATURE = 1.3
 _SURE, _PER_DOUBT, _PER_DISSENT = -0.85, 0.26, 0.47
 # Ink is unfamiliar when its doubt per character, with its other signs, comes to this.
 _UNFAMILIAR, _PER_ENTROPY, _PER_IDLE_ROW, _ROWS_PER_CHARACTER = 1.45, 2.0, 0.1, 7
+# A reading that a request forces is as likely wrong as right at this shortfall, in nats.
+_FORCED, _FORCED_PER_CHARACTER = 0.5, 1.3
 _DIGITS = 4
 
 
@@ -41,9 +43,21 @@ def transcript_of(reading: Reading, path: Floats, top: int) -> Transcript:
     characters, rows = traced(beams, entry, reading.tree)
     words, doubt = words_of(characters, rows, space), doubts(reading.rows, characters, rows, space)
     against = dissent(words, beams, shares, reading.tree, space).tolist()
+    # A pattern or a list leaves no rivals, so there it counts how much better the ink fits something else.
+    forced = reading.shortfall(entry) if reading.is_guided else 0.0
+    belief = (
+        1 / (1 + math.exp(min((forced - _FORCED - _FORCED_PER_CHARACTER * len(best)) / 2, 50)))
+        if forced
+        else 1.0
+    )
     placed = [(word, line) for line, text in enumerate(best.split("\n")) for word in text.split()]
     segments: list[dict[str, Any]] = [
-        {"text": word, "strokes": [], "line": line, "confidence": _confidence(own_doubt, own_dissent)}
+        {
+            "text": word,
+            "strokes": [],
+            "line": line,
+            "confidence": _confidence(own_doubt, own_dissent, belief ** (1 / len(placed))),
+        }
         for (word, line), own_doubt, own_dissent in zip(placed, doubt.tolist(), against, strict=False)
     ]
     for stroke, word in sorted(strokes_of(words, path).tolist()):
@@ -53,7 +67,32 @@ def transcript_of(reading: Reading, path: Floats, top: int) -> Transcript:
     certainty = min(math.prod(segment["confidence"] for segment in segments), shares[entry])
     scale = certainty / (shares[entry] or 1)
     readings = [(text, float(f"{scale * shares[each]:.{_DIGITS}g}")) for text, each in texts.items()]
-    return Transcript(readings, {"segments": segments, "unfamiliar": _is_unfamiliar(reading.rows, doubt)})
+    return Transcript(
+        readings,
+        {
+            "segments": segments,
+            "unfamiliar": belief < 0.5 or _is_unfamiliar(reading.rows, doubt / 2 if forced else doubt),
+        },
+    )
+
+
+def respelled(transcript: Transcript, spellings: dict[str, str]) -> Transcript:
+    """Character for character, so that the ends of lines stay."""
+    readings = [
+        (
+            "".join(
+                old if old.isspace() else new
+                for old, new in zip(text, spellings[text.replace("\n", " ")], strict=True)
+            ),
+            share,
+        )
+        for text, share in transcript.readings
+    ]
+    for segment, word in zip(
+        transcript.remarks["segments"], readings[0][0].split() if readings else (), strict=True
+    ):
+        segment["text"] = word
+    return Transcript(readings, transcript.remarks)
 
 
 def _text(reading: Reading, beams: Floats, entry: int) -> str:
@@ -63,12 +102,13 @@ def _text(reading: Reading, beams: Floats, entry: int) -> str:
     for at in rows.searchsorted(reading.breaks, "right").tolist():
         if at and text[at - 1].isspace():
             text[at - 1] = "\n"
-    return "".join(text).strip()
+    # A pattern may have forced a space that no text has.
+    return "" if not text or text[0].isspace() or text[-1].isspace() else "".join(text)
 
 
-def _confidence(doubt: float, dissent: float) -> float:
+def _confidence(doubt: float, dissent: float, belief: float) -> float:
     odds = _SURE - _PER_DOUBT * math.log(doubt + 0.01) - _PER_DISSENT * math.log(max(dissent, 0) + 0.001)
-    return round(1 / (1 + math.exp(-odds)), _DIGITS)
+    return round(belief / (1 + math.exp(-odds)), _DIGITS)
 
 
 def _is_unfamiliar(rows: Singles, doubt: Floats) -> bool:

@@ -8,6 +8,8 @@ from tests.support.daemons import eventually
 _NOTES = {"caught_up_with", "refused_as"}
 # These describe the running code, or one data folder.
 _PASSING = {"ok", "memory", "abilities", "alarms", "version", "serial"}
+# Rounded by the daemon, so the processor's last bits can move its last digit.
+_PASSING |= {"confidence"}
 # Stored values, which keep all their digits.
 _GIVEN = {"x", "time"}
 
@@ -26,10 +28,21 @@ def mismatches(client, entries):
     for entry in entries:
         request = entry["request"]
         reply = _answer(client, request)
+        if request["op"] == "held":
+            entry, reply = {"reply": _unranked(entry["reply"])}, _unranked(reply)
         found += [
             f"{request['op']} {request.get('model')}: {each}" for each in differences(entry["reply"], reply)
         ]
     return found
+
+
+def _unranked(reply):
+    """A classifier's queue has today's order and predictions. Late labels' scores show what was served."""
+    samples = sorted(reply.get("samples", ()), key=lambda sample: (sample["id"], sample["user"] or ""))
+    kept = [
+        {name: value for name, value in each.items() if name not in ("label", "scores")} for each in samples
+    ]
+    return {**reply, "samples": kept}
 
 
 def _answer(client, request):

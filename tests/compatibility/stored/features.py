@@ -9,7 +9,7 @@ from PIL import Image
 
 from onlearn.engine.model.choices import choose
 from onlearn.protocol.arrays import is_packed, pack_array, unpack_array
-from onlearn.sdk import Records, Tokens, build_extractor
+from onlearn.sdk import Records, Sequences, Tokens, build_extractor
 from onlearn.sdk.registry import Registry
 from tests.compatibility.built_in import EXTRACTORS
 from tests.compatibility.stored import samples
@@ -26,6 +26,8 @@ def extracted(choice, x):
     if isinstance(features, Records):
         (row,) = features.rows
         return [[name, list(value) if type(value) is tuple else value] for name, value in sorted(row.items())]
+    if isinstance(features, Sequences):
+        return features.steps[0].tolist()
     return [view[0].tolist() for view in (features.values, features.second_view) if view is not None]
 
 
@@ -134,6 +136,13 @@ def _drawings():
         np.array([usual[0]], np.float32) * 1e6,
     ]
     yield {"name": "ink"}, drawings
+    page = [
+        [[x + 90 * column, y + 300 * row + 9 * column] for x, y in stroke]
+        for row in range(2)
+        for column in (0, 2, 3, 1)
+        for stroke in usual
+    ]
+    yield {"name": "ink_line"}, [*drawings, page]
     for box in ([120, 150], [-20, -30, 200, 150]):
         yield {"name": "ink", "box": box}, [usual]
     for choice in ({}, {"rows": 2, "columns": 3}):

@@ -40,6 +40,13 @@ def record(chance, label):
     return {name: value for name, value in x.items() if chance.random() > 0.1}
 
 
+def dated(chance, label):
+    return {
+        "day": f"2030-{1 + 4 * label:02}-{chance.randint(1, 28):02}",
+        "price": f"${chance.randint(1, 9)}.50",
+    }
+
+
 def text(chance, label):
     words = chance.sample(_TOPICS[label].split(), 3)
     return " ".join([*words, chance.choice(" ".join(_TOPICS).split())])

@@ -77,6 +77,40 @@ def test_a_page_is_read_line_by_line_from_the_top(reader, tilt):
     assert [each["line"] for each in reply["segments"]] == [0, 0, 0, 1, 1, 1, 1, 1, 2]
 
 
+@pytest.mark.parametrize(
+    ("texts", "pitch"),
+    [(["hello", "hello"], 16), (["12", "1", "450"], 13.5), (["photographs", "her", "was"], 24)],
+)
+def test_short_lines_close_together_are_lines(reader, texts, pitch):
+    page = [stroke for at, text in enumerate(texts) for stroke in moved(written(text), pitch * at * 1j)]
+    assert [len(line) for line in read(reader, page)["label"].split("\n")] == list(map(len, texts))
+
+
+def test_an_underline_or_a_wrong_point_changes_no_word(reader):
+    right = max(x for stroke in LINE for x, _ in stroke)
+    reply = read(reader, [[[0, 19], [right / 2, 20], [right, 19]], *LINE])
+    assert reply["label"] == TEXT and min(reply["segments"][0]["strokes"]) == 1
+    word = moved(written("hello"), 500 + 500j)
+    assert read(reader, [[*word[0], [0, 0]], *word[1:]])["label"] == "hello"
+    assert read(reader, [*word, [[10_000, 513]]])["label"][:5] == "hello"
+
+
+def test_a_forced_reading_is_unlikely_and_unfamiliar(reader):
+    for drawing, guide in [("hello", {"among": ("yes", "no")}), ("8996", {"pattern": r"\d{5}"})]:
+        reply = read(reader, written(drawing), **guide)
+        assert reply["unfamiliar"] and reply["scores"][0][1] < 0.5
+    assert read(reader, written("hello"), pattern="hello ")["label"] is None
+
+
+def test_a_listed_text_is_found_without_its_accents(reader):
+    reply = read(reader, written("Jose Muller"), among=("José Müller", "John Miller"))
+    assert [reply["label"], *(each["text"] for each in reply["segments"])] == [
+        "José Müller",
+        "José",
+        "Müller",
+    ]
+
+
 def test_growing_ink_is_read_as_if_at_once_and_costs_only_what_is_new(reader, monkeypatch):
     drawings = [
         [*LINE[:at], stroke[:points]]
