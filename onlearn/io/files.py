@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from onlearn._text import option
+from onlearn._text import option, to_json
 from onlearn.client.batches import Entry, Rows, Sample
 from onlearn.io.errors import BadRow, Note, Unreadable, unheard
 from onlearn.io.fields import SharedFields
@@ -153,7 +153,7 @@ class FileReader:
                 try:
                     if content.y is None:
                         raise BadRow(f"there is no label; give all samples one with {option('label_all')}")
-                    content = content._replace(y=read_label(content.y))
+                    content = content._replace(y=read_label(_written(content.y)))
                 except BadRow as error:
                     content = error
             yield item._replace(content=content)
@@ -183,6 +183,13 @@ class FileReader:
                 yield Item(content, name, text.lines.start)
                 if isinstance(content, Unreadable):
                     return
+
+
+def _written(label: Any) -> str:
+    """A file of drawings may have a number or a boolean where a table has its text."""
+    if isinstance(label, list | dict):
+        raise BadRow("a label must be text, a number or a boolean")
+    return label if isinstance(label, str) else to_json(label)
 
 
 def _module(medium: str) -> Any:

@@ -34,7 +34,9 @@ def extracted(choice, x):
 def entries():
     """An extractor without cases of its own is stored with its examples."""
     registry = Registry()
-    cases = [({"name": name}, plugin.examples[:2]) for name, plugin in EXTRACTORS.items()]
+    cases = [
+        ({"name": name}, plugin.examples[:2]) for name, plugin in EXTRACTORS.items() if not plugin.downloads
+    ]
     for choice, xs in (*cases, *_tables(), *_texts(), *_mails(), *_drawings(), *_images()):
         # As a model stores it, so that a new default or version does not count as a change.
         spec = choose(registry, "extractor", choice)
@@ -88,6 +90,7 @@ def _texts():
         "long" * 100 + " again" * 300,
     ]
     yield {"name": "text"}, texts
+    yield samples.ENCODER, [samples.sentence(Random(0), 1)]
     yield {"name": "concat", "parts": ["text", {"name": "mail", "tokens": ["words"]}]}, texts[2:3]
 
 

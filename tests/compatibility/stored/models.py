@@ -58,15 +58,19 @@ _SPECIAL = {
     "concat": Model("concat", "perceptron", samples.numbers),
     "text": Model("text", "naive_bayes", samples.text),
     "forecast, by date": Model("record", "forecast", samples.dated, (1.0, 4.0, 9.0), "regress"),
+    "sentence": Model(samples.ENCODER, "shared_hull", samples.sentence),
     "knn, indexed": Model("vector", _with("knn", k=3, index="kd_tree"), samples.numbers),
     "boosted trees": Model("vector", _with("adaboost", learner="tree", members=3), samples.numbers),
 }
 
 
+_STORED_APART = {"ctc", "outliers", "communities"}
+
+
 def _models():
     """A new learner is stored by itself if it takes numbers. Anything else needs a line above."""
     models = dict(_SPECIAL)
-    for name in sorted(LEARNERS.keys() - models.keys() - {"ctc"}):
+    for name in sorted(LEARNERS.keys() - models.keys() - _STORED_APART):
         learner = _with(name, **_SMALL.get(name, {}))
         models[name] = Model("vector", learner, samples.numbers)
         if "regress" in LEARNERS[name].abilities:

@@ -1,10 +1,12 @@
 """Made-up samples. Each function takes a source of chance and the number of a label, and gives one."""
 
 import io
+from base64 import b64encode
 
 import numpy as np
 from PIL import Image
 
+ENCODER = {"name": "sentence", "model": "/absent", "weights": "0" * 64}
 _TOPICS = (
     "prize winner claim cash offer free bonus urgent",
     "meeting agenda minutes lunch draft review Friday notes",
@@ -50,6 +52,12 @@ def dated(chance, label):
 def text(chance, label):
     words = chance.sample(_TOPICS[label].split(), 3)
     return " ".join([*words, chance.choice(" ".join(_TOPICS).split())])
+
+
+def sentence(chance, label):
+    """As it is stored, so that no network is needed."""
+    meaning = bytes(chance.randrange(40) + 80 * (place == label) for place in range(8))
+    return {"text": text(chance, label), "meaning": b64encode(meaning).decode(), "weights": "0" * 16}
 
 
 def mail(chance, label):

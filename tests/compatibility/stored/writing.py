@@ -8,7 +8,7 @@ import numpy as np
 
 from onlearn.store.inspection import Inspection
 from tests.cluster.local import LocalCluster, onlearn
-from tests.compatibility.stored import features, lines, models, samples
+from tests.compatibility.stored import features, lines, models, samples, unlabelled
 from tests.compatibility.stored.answers import record
 from tests.compatibility.stored.models import KEEP_HELD, MODELS
 from tests.compatibility.stored.opening import serving
@@ -60,6 +60,7 @@ def _write_folder(release, files):
         _teach_a_trimmed_model(client)
         _teach_packed_rows(client)
         lines.teach(client)
+        unlabelled.teach(client)
         for name in MODELS:
             models.teach_before_the_snapshot(client, name)
         for name in MODELS:
@@ -128,6 +129,7 @@ def _questions():
     yield {"op": "forget", "model": "trimmed", "user": "bob", "dry_run": True}
     yield {"op": "models"}
     yield from lines.questions()
+    yield from unlabelled.questions()
     yield from _for_each_model(models.questions)
 
 
@@ -157,6 +159,7 @@ def _undoing():
     for name in (_NOTES, "challenger", "trimmed"):
         yield {"op": "predict", "model": name, "x": "free lunch offer"}
     yield from lines.undoing()
+    yield from unlabelled.undoing()
     yield from _for_each_model(models.undoing)
 
 

@@ -80,3 +80,11 @@ def test_evaluate_gives_error_rates(tmp_path):
     # The first line has no reading, and the last ones are right.
     assert all(1 / 30 <= result.figures[rate] < 0.8 for rate in ("cer", "wer"))
     assert "character errors" in results.report
+
+
+def test_a_number_is_a_label_too(tmp_path):
+    (path := tmp_path / "one.jsonl").write_text('{"strokes": [[[0, 0], [0, 10]]], "label": 1}')
+    assert [sample.y for schema in (LINES, Schema(label_type=int)) for sample in read(path, schema)] == [
+        "1",
+        1,
+    ]
