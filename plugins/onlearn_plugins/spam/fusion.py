@@ -9,8 +9,8 @@ from onlearn.sdk import Context, Floats, Names, Reasons, State, Tokens, read_arr
 from onlearn_plugins.spam.evidence import Evidence
 from onlearn_plugins.spam.fused import Fused
 from onlearn_plugins.spam.layer import Layers
-from onlearn_plugins.spam.lone_reports import LoneReports
-from onlearn_plugins.spam.teachers import Lesson, Teachers
+from onlearn_plugins.spam.lone_lessons import LoneLessons
+from onlearn_plugins.spam.teachers import SURE_SPAM, Lesson, Teachers
 from onlearn_plugins.spam.verdicts import REASONS, THRESHOLD, Filter, FilterSettings
 
 # From this margin on a message is spam.
@@ -94,7 +94,7 @@ class Spam(Filter):
         self._shared = self._new_filter()
         self._layers = Layers(settings.personal)
         self._teachers = Teachers(settings.enough)
-        self._lone = LoneReports()
+        self._lone = LoneLessons()
         # In a household: the user with a filter of their own, in which their lessons count in full.
         self._owner = 0
         self._own: Fused | None = None
@@ -108,7 +108,7 @@ class Spam(Filter):
         teachers = Teachers(0)
         for label, weight in enumerate(read_array(state.get("counts"), "lessons", (2,)).tolist()):
             teachers.note_full(label, weight)
-        new = {"fresh": np.zeros(2), "owner": np.zeros(1, np.int64), "lone": LoneReports().state()}
+        new = {"fresh": np.zeros(2), "owner": np.zeros(1, np.int64), "lone": LoneLessons().state()}
         return {**state, **new, "teachers": teachers.state()}
 
     def grow(self, labels: int) -> None:
@@ -147,16 +147,16 @@ class Spam(Filter):
             self._settle_owner(user, is_discounted=share < weight)
         if user:
             self._layers.add(user, x, label, weight, _points(margin, label) >= THRESHOLD)
-        is_report = share > 0 and label == self.spam
-        is_lone = is_report and not self._lone.bear_out(user, x, self._experience())
+        is_rescue, points = label != self.spam, _points(margin, self.spam)
+        is_lone = share > 0 and not self._lone.bear_out(user, x, is_rescue, self._experience())
         for fused, own in self._shares(user, weight, share):
             taught, in_full = x if fused is self._shared else fused.evidence(message), own >= weight
             fused.learn(taught, label, own, overrules=in_full)
             if in_full and weight >= 1:
                 fused.insist(message, taught, label, self.spam)
-        if is_lone and share < weight and _points(margin, label) < _TYPICAL:
+        if is_lone and share < weight and (points >= SURE_SPAM if is_rescue else points < _TYPICAL):
             after = self._shared.margin(self._shared.evidence(message), self.spam)
-            self._lone.add(user, x, abs(after - before))
+            self._lone.add(user, x, is_rescue, abs(after - before), was_caught=points >= THRESHOLD)
         if user and not self._is_trusted(user) and self.settings.share:
             self._disown(user)
         return score

@@ -95,8 +95,8 @@ class Layer:
 
         Such lessons make way first, and among equals the oldest of the commoner label.
         """
-        row = row_of(x)
-        row[_LABEL], row[_AGREED], row[_STRENGTH] = label, agreed, round(min(weight, 1) * _FULL)
+        row = row_of(x, label)
+        row[_AGREED], row[_STRENGTH] = agreed, round(min(weight, 1) * _FULL)
         rows = self.rows[self.rows[:, _PRINT] != row[_PRINT]]
         if len(rows) >= capacity:
             is_commoner = rows[:, _LABEL] == (rows[:, _LABEL].mean() > 0.5)
@@ -173,8 +173,9 @@ class Layers:
         return 4 * ROW * rows + _LAYER_BYTES * (len(self._layers) + bool(lessons))
 
 
-def row_of(x: Evidence) -> Keys:
+def row_of(x: Evidence, label: int = 0) -> Keys:
     row = np.zeros(ROW, np.uint32)
+    row[_LABEL] = label
     keys, parts, sender = _keys(x.words), IS_TEXT.take(x.groups), _sender(x)
     row[_SENDER], row[_PRINT] = 0 if sender is None else keys[sender], _key(x.fingerprint)
     for part in range(2):
@@ -183,6 +184,15 @@ def row_of(x: Evidence) -> Keys:
         row[_SIZES + part] = len(own)
         row[_KEYS + part * _SAMPLED :][: min(len(own), _SAMPLED)] = own[:_SAMPLED]
     return row
+
+
+def labels_of(rows: Keys) -> Keys:
+    return rows[:, _LABEL]
+
+
+def plain_likeness(rows: Keys, x: Evidence, lessons: float) -> Floats:
+    """As `likeness`, but the sender is a word like any other."""
+    return np.where(has_print(rows, x.fingerprint), np.inf, _alike(rows, x, 0.0, lessons))
 
 
 def likeness(rows: Keys, x: Evidence, lessons: float) -> Floats:

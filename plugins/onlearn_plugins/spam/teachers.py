@@ -15,10 +15,10 @@ import numpy as np
 from onlearn.sdk import BadState, Floats, State, read_array
 
 # A verdict is sure below the first score, and from the second. It is plain beyond the other two.
-_SURE_HAM, _SURE_SPAM, _PLAIN_HAM, _PLAIN_SPAM = -3.0, 6.0, -8.0, 10.0
+_SURE_HAM, SURE_SPAM, _PLAIN_HAM, _PLAIN_SPAM = -3.0, 6.0, -8.0, 10.0
 # Per band of scores, the weight of a lesson of ham and of one of spam. What the filter knows already weighs
 # little, and so does what it is sure is wrong. Losing ham is the worse mistake, so a rescue weighs more.
-_BANDS = (_SURE_HAM, _SURE_SPAM, _PLAIN_SPAM)
+_BANDS = (_SURE_HAM, SURE_SPAM, _PLAIN_SPAM)
 _HAM_WEIGHTS, _SPAM_WEIGHTS = (0.3, 0.8, 0.5, 0.1), (0.1, 0.6, 0.3, 0.3)
 # A user's dissent is their count of lessons against a sure verdict, twice if that was plain. Each lesson
 # lessens it by this factor.
@@ -101,7 +101,7 @@ class Teachers:
         if lesson.is_spam:
             dissents = (lesson.score < _SURE_HAM) + (lesson.score < _PLAIN_HAM)
         else:
-            dissents = (lesson.score >= _SURE_SPAM) + (lesson.score >= _PLAIN_SPAM)
+            dissents = (lesson.score >= SURE_SPAM) + (lesson.score >= _PLAIN_SPAM)
         teacher.dissent = _FORGIVEN * teacher.dissent + dissents
         self._count(teacher, lesson, lesson.weight, units * _UNIT)
         if units:

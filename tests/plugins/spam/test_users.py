@@ -46,6 +46,44 @@ def test_a_newsletter_is_lost_for_others_only_once_users_agree(client):
     assert sum(each >= 5 for each in scores(client, later, "ben")) > 30
 
 
+def doubtful_spam(client, low, high):
+    """Spam with so many words of ham that it scores in this range."""
+    padded = [
+        mail("spam", seed) + b" ".join(mail("ham", seed).split()[-words:])
+        for seed in range(1000, 1020)
+        for words in range(1, 60, 4)
+    ]
+    return next(x for x, each in zip(padded, scores(client, padded), strict=True) if low < each < high)
+
+
+def test_a_report_does_not_set_caught_spam_free_for_the_others(client):
+    x = doubtful_spam(client, 5, 6)
+    before = score(client, x, "ben")
+    client.learn("m", x, "spam", user="ann")
+    assert score(client, x, "ben") == pytest.approx(before)
+
+
+@pytest.mark.parametrize("second", ["cy", None])
+def test_sure_spam_is_rescued_for_the_others_only_by_a_second_user_or_the_postmaster(client, second):
+    x = doubtful_spam(client, 7, 9)
+    copy = x.replace(b"Message-ID: <", b"Message-ID: <2.")
+    client.learn("m", x, "ham", user="ann")
+    client.snapshot("m")
+    client.fork("m", "copy")
+    for model in ("m", "copy"):
+        assert max(scores(client, [x, copy], "ann", model)) < 0
+        assert min(scores(client, [x, copy], "ben", model)) >= 5
+    client.learn("m", copy, "ham", user=second)
+    assert max(scores(client, [x, copy], "ben")) < 0
+
+
+def test_a_wrong_rescue_that_is_corrected_leaves_the_spam_caught(client):
+    x = doubtful_spam(client, 6, 7)
+    for label in ("ham", "spam"):
+        client.learn("m", x, label, user="ann", id="click")
+    assert score(client, x, "ben") >= 5.5
+
+
 def test_many_users_overturn_a_sure_verdict(client):
     x = mail("ham", 999)
     assert score(client, x) < -3
