@@ -25,9 +25,10 @@ _HEADER_BYTES, _VALUE_BYTES, _SUBJECT_BYTES = 256 << 10, 300, 2_000
 _VERDICT = (
     r"(?:(?:possible|probable|probably|likely|suspected)\W)?(?:spam|junk|ham|bulk|phish\w*|virus|unsure)"
 )
-# A verdict, or the site's mark on mail from outside, in brackets or stars before the subject.
+# A verdict, or the site's mark on mail from outside, in brackets or stars before the subject. Or `SPAM:`.
 _TAGS = re.compile(
-    rf"\A(?:\s*(?:[\[({{]|\*++)[\s*?]*+(?:{_VERDICT}|ext|external)(?:\b[^\])}}*]{{0,30}})?(?:\**[\])}}]|\*+):?)+",
+    rf"\A(?:\s*(?:[\[({{]|\*++)[\s*?!]*+(?:{_VERDICT}|ext|external)(?:\b[^\])}}*]{{0,30}})?"
+    r"(?:\**[\])}](?:\*+(?!\S))?|\*+):?|\s*(?-i:SPAM):)+",
     re.IGNORECASE,
 )
 _FORM = bytes.maketrans(f"{digits}{ascii_letters}".encode(), b"9" * 10 + b"a" * 26 + b"A" * 26)

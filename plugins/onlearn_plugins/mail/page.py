@@ -7,7 +7,7 @@ from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from onlearn_plugins.mail.styles import Look, Style, declarations, look_within, rules
+from onlearn_plugins.mail.styles import Look, Style, declarations, look_within, rules, suits_screen
 
 # A parser reopens these in every paragraph if they are left open, which takes quadratic time and memory.
 # So they get other names.
@@ -20,6 +20,8 @@ _PIECE = re.compile(rf"[^<]*+(?:<[^<]*+){{0,{_PIECE_TAGS}}}+")
 # What the selectors of one page may cost, in elements that are given a style.
 _MATCHING_WORK = 400_000.0
 _COMBINATOR = re.compile(r"[\s>+~]+")
+# These pseudo-classes are quick to match, and do not depend on what the reader does.
+_STEADY = re.compile(r":(?:root|(?:first|last|only)-child|not\([.#][\w-]+\))")
 _BLOCKS = {
     "address", "article", "aside", "blockquote", "br", "button", "caption", "center", "dd", "div", "dl",
     "dt", "fieldset", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "img",
@@ -97,14 +99,15 @@ class _Page:
     def _styles(self, tree: LexborHTMLParser, tags: int) -> dict[int, dict[str, str]]:
         """By element, what the style sheets give it."""
         for sheet in tree.css("style"):
-            self._rules += rules(sheet.text())
+            if suits_screen((sheet.attributes.get("media") or "")[:200]):
+                self._rules += rules(sheet.text())
         # Of too many, those that hide or show.
         self._rules.sort(key=lambda rule: not {"display", "visibility"} & rule[1].keys())
         del self._rules[_MOST_RULES:]
         afforded = []
         for selector, style in self._rules:
-            # Those with a colon hold only at times.
-            if selector and ":" not in selector and (work := _work(selector, tags)) <= self._work_left:
+            is_steady = ":" not in _STEADY.sub("", selector)
+            if selector and is_steady and (work := _work(selector, tags)) <= self._work_left:
                 self._work_left -= work
                 afforded.append((selector, style))
         styles: dict[int, dict[str, str]] = {}
@@ -132,17 +135,19 @@ def _look_of(tag: str, attributes: dict[str, str | None], sheet: Style | None, o
     if sheet is None and _STYLING.isdisjoint(attributes):
         return outer
     own = tuple([(name, (value or "")[:2000]) for name, value in attributes.items() if name in _STYLING])
-    return _styled(outer, own, tuple(sheet.items()) if sheet else ())
+    return _styled(outer, own, tuple(sheet.items()) if sheet else (), tag == "span" or tag.startswith("x-"))
 
 
 @lru_cache(512)
-def _styled(outer: Look, own: tuple[tuple[str, str], ...], sheet: tuple[tuple[str, str], ...]) -> Look | None:
+def _styled(
+    outer: Look, own: tuple[tuple[str, str], ...], sheet: tuple[tuple[str, str], ...], is_inline: bool
+) -> Look | None:
     given = dict(own)
     implied = {
         "color": given.get("color") or given.get("text"),
         "background-color": given.get("bgcolor"),
         "background-image": "url()" if given.get("background") else None,
-        "display": "none" if "hidden" in given else None,
+        "display": "none" if "hidden" in given else "inline" if is_inline else None,
         # The smallest `size` can still be read.
         "font-size": "10px" if "size" in given else None,
     }

@@ -37,7 +37,17 @@ def test_what_filters_and_the_site_add_is_no_evidence(field):
 
 
 @pytest.mark.parametrize(
-    "tag", ["[SPAM]", "***SPAM***", "*****SPAM*****", "{Spam?}", "[EXTERNAL] [Spam 7.1]"]
+    "tag",
+    [
+        "[SPAM]",
+        "***SPAM***",
+        "*****SPAM*****",
+        "{Spam?}",
+        "[EXTERNAL] [Spam 7.1]",
+        "SPAM:",
+        "[!!SPAM]",
+        "**SPAM(5.2)**",
+    ],
 )
 def test_a_verdict_in_the_subject_is_no_evidence(tag):
     assert features(PLAIN.replace(b"Lunch", tag.encode() + b" Lunch")) == features(PLAIN)
@@ -85,6 +95,14 @@ def test_settings_name_further_fields_to_read_or_ignore():
                 "text-indent:-100em",
                 "position:absolute;clip:rect(0,0,0,0)",
                 "transform:scale(0)",
+                "transform:translateX(-9999px)",
+                "position:absolute;left:9999px",
+                "d\\isplay:n\\6f ne",
+                "display:none;display:bogus",
+                "display:" + " " * 300 + "none",
+                "content-visibility:hidden",
+                "filter:opacity(0)",
+                "zoom:0.01",
             )
         ),
         *(
@@ -93,6 +111,10 @@ def test_settings_name_further_fields_to_read_or_ignore():
                 "font-size:0",
                 "font-size:1px",
                 "font:400 0/0 serif",
+                "font-size:calc(0px)",
+                "-webkit-text-fill-color:transparent",
+                "color:white;text-shadow:0 0 1px #fff",
+                "display:inline-block;height:0;overflow:hidden",
                 "color:transparent",
                 "color:rgba(0, 0, 0, 0)",
                 "color:#FEFEFE",
@@ -105,6 +127,9 @@ def test_settings_name_further_fields_to_read_or_ignore():
         "<table bgcolor=navy><tr><td><font color=#000080>pad</font></table>",
         "<style>.a, #b {display:none}</style><div class='z a'>pad</div><i id=b>pad</i>",
         "<style>@media screen { div > b { font-size: 0 } }</style><div><b>pad</b></div>",
+        "<style>@media screen and (min-width:1px){.a{display:none}}</style><p class=a>pad",
+        "<style>.a{display:none} @media (max-width:2px){.a{display:block}}</style><p class=a>pad",
+        "<style media=screen>:root .a:not(.b){display:none}</style><p class=a>pad",
         "<title>pad</title><template>pad</template><!-- pad --><iframe>pad</iframe>",
         "<img width=1 height=1 alt=pad>",
     ],
@@ -124,6 +149,12 @@ def test_hidden_text_is_not_read(hidden):
         "<style>p{display:none} p.x{display:block}</style><p class=x>Buy now",
         "<style>p{display:none}</style><p style='display:block'>Buy now",
         "<style>@media print{p{display:none}} p:hover{display:none} ]{display:none}</style><p>Buy now",
+        "<style media=print>p{display:none}</style><p>Buy now",
+        "<style>p{display:none} @media (min-width:1px){p{display:block}}</style><p>Buy now",
+        "<style>.a{display:none} .a:not(.b){display:block}</style><p class=a>Buy now",
+        "<p style='color:#fff;text-shadow:0 0 0 #000'>Buy now",
+        "<span style='height:0;overflow:hidden'>Buy now",
+        "<p style='position:absolute;left:50%;transform:translate(-100%, -100%);zoom:0'>Buy now",
         "<p style='display:none'>pad<p>Buy now",
         "<p style='height:0'>Buy<font color=white> </font>now",
         "B<b></b>u<!-- -->y n<span style='display:none'>xx</span><i>ow</i>",
