@@ -40,6 +40,11 @@ def memory(daemon: Daemon, field: str = "VmRSS") -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
 
+def cpu_seconds(daemon: Daemon) -> float:
+    """Read from the clock that Linux keeps for each process."""
+    return time.clock_gettime(~daemon.process.pid << 3 | 2)
+
+
 def new_socket(kind: int) -> zmq.Socket[bytes]:
     socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
     return socket
