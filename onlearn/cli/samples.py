@@ -15,6 +15,7 @@ _NO_REMARKS = {
     "interval",
     "spread",
     "pieces",
+    "segments",
     "seq",
     "duplicate",
 }

@@ -139,6 +139,8 @@ def _summary(totals: dict[str, Any], epochs: int, left_out: int) -> str:
     help="Add a range that holds this share of true values, such as 0.9.",
 )
 @false_alarms_option
+@click.option("--pattern", metavar="REGEX", help="For lines: what the whole reading must match.")
+@click.option("--before", metavar="TEXT", help="For lines: the words that came before.")
 @click.option("--default", metavar="LABEL", help="Teach this to a held row that gets no other label in time.")
 @click.option(
     "--output",
@@ -161,6 +163,8 @@ def predict_command(
     explain: bool,
     interval: float | None,
     false_alarms: float | None,
+    pattern: str | None,
+    before: str | None,
     default: str | None,
     target: str | None,
     skip: int,
@@ -199,6 +203,8 @@ def predict_command(
         "top": top,
         "interval": interval,
         "false_alarms": false_alarms,
+        "pattern": pattern,
+        "before": before,
         "default": None if default is None else parse_label(default, schema.label_type),
         "among": [parse_label(text, schema.label_type) for text in among] or None,
         "losses": losses,
