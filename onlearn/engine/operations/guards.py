@@ -59,5 +59,15 @@ def _version(parts: Iterable[bytes]) -> int:
     return int.from_bytes(hashed.digest(), "little") + 1
 
 
+def members_to_name(record: ModelRecord, members: list[int], count: int, seen: list[int] | None) -> list[int]:
+    """The seqs of the first so many that are in the history; or of those that were seen, if all still are."""
+    present = [seq for seq in members if record.base < seq <= record.seq]
+    if seen is None:
+        return present[:count]
+    if not set(seen) <= set(present):
+        raise Conflict("some of these samples have left the cluster meanwhile", changed="lessons")
+    return list(dict.fromkeys(seen))
+
+
 def _replaced(name: str | None) -> Conflict:
     return Conflict(f"another model has taken the name {name!r} meanwhile", changed="model")

@@ -49,6 +49,8 @@ class NameClusterRequest(TwoModelRequest, kw_only=True):
     cluster: Count
     label: Label
     members: Annotated[int, Meta(ge=1, le=1000)] = 10
+    # The members that were shown to a person, in place of those that are the most typical by now.
+    seqs: Annotated[list[Count], Meta(min_length=1, max_length=1000)] | None = None
     relabel: bool = False
 
     reply = NameClusterReply
