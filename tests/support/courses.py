@@ -6,11 +6,14 @@ import numpy as np
 
 from tests.support.rig import registry
 
-# Those that learn without labels are put through the same in `tests/engine/test_observing.py`.
+# Those that learn without labels are put through the same in `tests/engine/test_observing.py`, and
+# `ctc` in `tests/plugins/lines`. `forecast` takes no labels.
 BUILT_IN = sorted(
     name
     for name, plugin in registry().learners.items()
-    if not plugin.__module__.startswith("tests") and not plugin.abilities & {"detect", "cluster"}
+    if not plugin.__module__.startswith("tests")
+    and not plugin.abilities & {"detect", "cluster"}
+    and name not in ("ctc", "forecast")
 )
 
 

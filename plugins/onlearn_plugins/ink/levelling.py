@@ -84,7 +84,7 @@ def _centre_and_scale(points: Floats, ends: Integers, settled: int) -> None:
     travel = np.abs(pieces[:, _ACROSS]).sum()
     # Dashes and dots have no height to go by.
     dashes = travel / strokes / 6 if travel > 0.9 * length else 0.0
-    dots = (_nearest_starts(points, ends[:strokes]) - 10 * length / strokes) / 2.5
+    dots = (_nearest_starts(points, ends[:strokes]) - 10 * length / strokes) / 5
     unit = max(np.sqrt(max(_moment(pieces, _Y, _Y), 0)), dashes, dots)
     points[:, 1] -= (pieces[:, _Y] * pieces[:, _LENGTH]).sum() / length
     points /= max(unit, width / 5000) if unit > 1e-7 else 1.0

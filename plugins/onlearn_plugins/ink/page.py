@@ -76,7 +76,8 @@ def _slope(strokes: Floats, usual: float) -> float:
             if last >= 0 and right > -usual and abs(fall) < 1.5 * usual + 0.2 * right:
                 across, down = across + right, down + fall
             last = stroke
-    return down / max(across, 8 * usual)
+    # Short lines show no slope, and the step down to the next one would pass for it.
+    return down / across if across > 12 * usual else 0.0
 
 
 @kernel

@@ -81,10 +81,8 @@ class Ctc(Transcriber):
             text = _checked_starter(starter, user).alphabet
         elif not len(ink):
             return
-        elif rows_needed(np.array(list(map(ord, text)))) > (rows := -(-len(path_of(ink)) // STRIDE)):
-            raise Rejected(
-                f"its text has {len(text):,} characters, but its ink has room for at most {rows:,}"
-            )
+        elif rows_needed(np.array(list(map(ord, text)))) > -(-len(path_of(ink)) // STRIDE):
+            raise Rejected(f"its text has {len(text):,} characters, more than its ink has room for")
         own = self._users[user].alphabet if user in self._users else ""
         if len({*self._trainer.alphabet, *own, *text}) > MOST_CHARACTERS:
             raise SampleTooLarge(f"a model may have {MOST_CHARACTERS:,} different characters")

@@ -18,7 +18,7 @@ _SURE, _PER_DOUBT, _PER_DISSENT = -0.85, 0.26, 0.47
 # Ink is unfamiliar when its doubt per character, with its other signs, comes to this.
 _UNFAMILIAR, _PER_ENTROPY, _PER_IDLE_ROW, _ROWS_PER_CHARACTER = 1.45, 2.0, 0.1, 7
 # A reading that a request forces is as likely wrong as right at this shortfall, in nats.
-_FORCED, _FORCED_PER_CHARACTER = 0.5, 1.3
+_FORCED, _FORCED_PER_CHARACTER = 3.0, 0.7
 _DIGITS = 4
 
 
@@ -46,7 +46,7 @@ def transcript_of(reading: Reading, path: Floats, top: int) -> Transcript:
     # A pattern or a list leaves no rivals, so there it counts how much better the ink fits something else.
     forced = reading.shortfall(entry) if reading.is_guided else 0.0
     belief = (
-        1 / (1 + math.exp(min((forced - _FORCED - _FORCED_PER_CHARACTER * len(best)) / 2, 50)))
+        1 / (1 + math.exp(min(forced - max(_FORCED, _FORCED_PER_CHARACTER * len(best)), 50)))
         if forced
         else 1.0
     )

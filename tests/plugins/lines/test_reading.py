@@ -207,5 +207,5 @@ def test_a_starter_that_comes_late_keeps_what_was_taught():
 
 
 def test_a_text_too_long_for_its_ink_is_refused(reader):
-    with pytest.raises(Rejected, match="has 29 characters, but its ink has room for at most"):
+    with pytest.raises(Rejected, match="has 29 characters, more than its ink has room for"):
         reader.check_lesson(EXTRACTOR.extract(written("it")), TEXT, 0)

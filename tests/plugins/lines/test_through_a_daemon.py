@@ -76,7 +76,7 @@ def test_a_pen_and_append_read_while_the_ink_grows(client):
         ({"y": " \n"}, errors.Invalid, "empty"),
         ({"y": 7}, errors.Invalid, "must be text"),
         ({"y": "a\0b"}, errors.Invalid, "control character"),
-        ({"y": "word " * 40}, errors.Invalid, "room for at most"),
+        ({"y": "word " * 40}, errors.Invalid, "has room for"),
         ({"pattern": "(a"}, errors.Invalid, "not a regular expression"),
         ({"pattern": "a{9999}"}, errors.Invalid, "too large"),
         ({"among": [1]}, errors.Invalid, "list of one or more texts"),
