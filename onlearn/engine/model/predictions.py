@@ -7,10 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from onlearn.protocol.errors import Invalid
 from onlearn.protocol.operations.samples import AskingRequest, Prediction, Predictions
 from onlearn.protocol.requests import Label, Loss
 from onlearn.sdk import Floats, Guide, Transcript
 from onlearn.store.held import Served
+
+# The remark by which a learner says why its answer is of no use. It is no field of a reply.
+_REFUSAL = "refusal"
 
 
 class Scores(NamedTuple):
@@ -61,10 +65,22 @@ class PredictionBuilder(ABC):
 
     def add(self, scores: Scores) -> None:
         for name, column in scores.extras.items():
+            if name == _REFUSAL:
+                continue
             earlier = self._extras.setdefault(name, [])
             earlier += [None] * (len(self.best) - len(earlier))
             earlier += column.tolist() if isinstance(column, np.ndarray) else column
         self._add(scores.values)
+
+    def add_unless_refused(self, scores: Scores) -> None:
+        """For a request that only asks. A lesson is learned whatever its prediction was worth."""
+        for index, cause in enumerate(scores.extras.get(_REFUSAL, ())):
+            if cause is not None:
+                unknown = scores.extras.get("unknown_fields")
+                names = ", ".join(map(repr, (unknown and unknown[index]) or ()))[:200]
+                hint = f" (no lesson has had {names})" if names else ""
+                raise Invalid(f"{cause}{hint}", index=len(self.best) + index)
+        self.add(scores)
 
     def singles(self) -> list[Prediction]:
         replies = self._singles()

@@ -84,7 +84,7 @@ def _predict(
         xs = model.reader.reduced(xs)
         learned = _check_ids(engine, access, user, context, xs, ids)
     if len(xs):
-        model.score(model.reader.features(xs), user, predictions.add)
+        model.score(model.reader.features(xs), user, predictions.add_unless_refused)
     if ids is not None:
         now = engine.clock.latest()
         for index, (id, x, served) in enumerate(zip(ids, xs, predictions.served, strict=True)):

@@ -47,6 +47,7 @@ _LARGEST, _LIGHTEST, _HEAVIEST = 1e100, 1e-6, 100.0
 # kept ones were put in order; the two sums of a least-squares fit of the member's say.
 _NEGATIVES, _ANCHOR, _LATE, _AGREEMENT, _DISAGREEMENT, _NOTES = range(6)
 _PACE = 0.002
+_NO_DATE = "a forecast needs the date that every lesson has had; give it under the same name as in those"
 
 
 @kernel
@@ -98,6 +99,7 @@ class Forecast(Learner):
         self.abilities = self.abilities & self._member.abilities
         self._terms, self._notes = Terms(), np.zeros(_NOTES)
         self._series: Series | None = None
+        self._undated_lessons = 0
         # None once there have been too many.
         self._kept: Floats | None = np.zeros((0, LESSON))
 
@@ -110,8 +112,10 @@ class Forecast(Learner):
     def learn(self, chunk: Chunk) -> Floats:
         targets = chunk.targets.clip(-_LARGEST, _LARGEST)
         if not (self._series or _has_dates(chunk.features)):
+            self._undated_lessons += len(chunk)
             return self._answers(_undated(len(chunk)), self._member.learn(chunk), targets)
         lessons, widths, rest = self._terms.lay_out(chunk.features, learns=True)
+        self._undated_lessons += int(np.isnan(lessons[:, DAYS]).sum())
         lessons[:, VALUE], lessons[:, WEIGHT] = targets, chunk.weights.clip(_LIGHTEST, _HEAVIEST)
         series = self._follow(lessons, widths)
         unexplained = self._unexplained(series, chunk.targets)
@@ -140,14 +144,19 @@ class Forecast(Learner):
         return np.concatenate([*answers, self._series.run(lessons[start:], widths[start:], True)])
 
     def score(self, features: Records, users: Integers) -> Floats:
-        series, rest = self._ask(features)
-        return self._answers(series, self._member.score(rest, users), np.zeros(0))
+        series, rest, undated = self._ask(features)
+        answers = self._answers(series, self._member.score(rest, users), np.zeros(0))
+        if self._series and any(undated) and not self._undated_lessons:
+            # The member alone would answer for the first day. Lessons are scored too, so this cannot raise.
+            self.remarks = {**self.remarks, "refusal": [_NO_DATE if each else None for each in undated]}
+        return answers
 
-    def _ask(self, features: Records) -> tuple[Floats, Records]:
+    def _ask(self, features: Records) -> tuple[Floats, Records, list[bool]]:
+        """The series' answers, the records for the member, and whether each lacks the series' date."""
         if not self._series:
-            return _undated(len(features)), features
+            return _undated(len(features)), features, [True] * len(features)
         lessons, widths, rest = self._terms.lay_out(features, learns=False)
-        return self._series.run(lessons, widths, False), rest
+        return self._series.run(lessons, widths, False), rest, np.isnan(lessons[:, DAYS]).tolist()
 
     def _unexplained(self, series: Floats, targets: Floats) -> Floats:
         """The member's targets: as if all had come on one date."""
@@ -164,7 +173,8 @@ class Forecast(Learner):
         return answers
 
     def withdraw(self, chunk: Chunk) -> None:
-        series, rest = self._ask(chunk.features)
+        series, rest, undated = self._ask(chunk.features)
+        self._undated_lessons = max(self._undated_lessons - sum(undated), 0)
         self._notes[_NEGATIVES] = max(self._notes[_NEGATIVES] - np.count_nonzero(chunk.targets < 0), 0)
         self._member.withdraw(replace(chunk, features=rest, targets=self._unexplained(series, chunk.targets)))
         if self._series and self._kept is not None:
@@ -205,12 +215,16 @@ class Forecast(Learner):
             "notes": self._notes,
             "terms": self._terms.state(),
             "series": series,
+            "undated_lessons": self._undated_lessons,
         }
 
     def restore(self, state: State, labels: int) -> None:
         self._member.restore(state.get("member", {}), labels)
         self._notes = read_array(state, "notes", (_NOTES,))
         self._terms.restore(state.get("terms"))
+        self._undated_lessons = state.get("undated_lessons", 0)
+        if type(self._undated_lessons) is not int or self._undated_lessons < 0:
+            raise BadState("the count of undated lessons is malformed")
         if (series := state.get("series")) is not None:
             self._series = Series()
             self._series.restore(series)

@@ -72,6 +72,31 @@ def test_only_a_target_that_has_been_negative_is_forecast_so(rig, teach, ask):
     assert ask([DAYS[200]], "balance") == pytest.approx([-150], abs=1)
 
 
+@pytest.mark.parametrize("x", [{}, {"n": 1}, {"n": 1, "day": None}, {"n": 1, "date": "2028-03-01"}])
+def test_a_question_without_the_date_of_every_lesson_is_refused(rig, teach, ask, x):
+    teach([day | {"n": 1} for day in DAYS[:50]], DEMAND[:50])
+    rig("snapshot", "m")
+    rig.restart()
+    with pytest.raises(Invalid, match="needs the date") as refused:
+        ask([DAYS[50], x])
+    assert refused.value.details["index"] == 1
+    assert ("'date'" in str(refused.value)) == ("date" in x)
+    with pytest.raises(Invalid, match="needs the date"):
+        rig("predict", "m", x=x, id="held")
+
+
+@pytest.mark.parametrize("snapshots", [False, True])
+@pytest.mark.parametrize("x", [{"n": 1}, {"new": 1}])
+def test_a_lesson_without_the_date_is_learned_and_replayed(rig, teach, ask, x, snapshots):
+    teach([day | {"n": 1} for day in DAYS[:50]], DEMAND[:50])
+    assert "refusal" not in rig("learn", "m", x=x, y=200.0)
+    before = ask([x, DAYS[50]]).tolist()
+    if snapshots:
+        rig("snapshot", "m")
+    rig.restart()
+    assert ask([x, DAYS[50]]).tolist() == before
+
+
 def test_without_dates_it_is_its_member(teach):
     xs, ys = [{"p": float(t % 9), "q": "ab"[t % 2]} for t in T[:200]], 10 + T[:200] % 9
     assert teach(xs, ys)["values"] == teach(xs, ys, "auto", learner="auto")["values"]
