@@ -18,7 +18,7 @@ from onlearn.io.cells import (
 )
 from onlearn.io.dates import holds_dates
 from onlearn.io.errors import BadRow, Note
-from onlearn.io.fields import SharedFields, find, require, usual_labels
+from onlearn.io.fields import AS_FEEDBACK, SharedFields, find, require, usual_labels
 from onlearn.io.numbers import Numbers
 from onlearn.protocol.spelling import loosely
 
@@ -56,14 +56,15 @@ class ColumnRoles:
             if place not in taken | self.as_text and self._numbers_rows(name, [row[place] for row in rows]):
                 note(f"leaving out {self.column(place)} as the rows' ids; {option('id')} keeps those")
                 taken.add(place)
-        if self.id is not None and self._id_tells_time(
-            [row[self.id] for row in rows], len(names) - len(taken - {None})
+        if self.id is not None and fields.id_tells_time(
+            names[self.id], [row[self.id] for row in rows], len(names) - len(taken - {None})
         ):
             taken.remove(self.id)
         self.unnamed = [place for place, name in enumerate(names) if not name and place not in taken]
         self.features = [place for place, name in enumerate(names) if name and place not in taken]
-        if self.id is not None and self.features and self._only_remarks_on_samples():
-            note("taking the ids and labels as feedback, since no other column is among the model's fields")
+        given = [names[place] for place in self.features]
+        if self.id is not None and given and fields.only_remark_on_samples(given):
+            note(AS_FEEDBACK)
             self.features = []
         # Labels for samples that the model holds.
         self.is_feedback = not self.features
@@ -94,35 +95,8 @@ class ColumnRoles:
             return False
         return (not fields.kinds or "index" in fields.kinds) and holds_dates("", cells)
 
-    def _only_remarks_on_samples(self) -> bool:
-        """A list of disputes has columns of its own, which must not take the place of the held samples."""
-        fields = self._fields
-        if not fields.teaches or fields.shape is not dict or not (usual := fields.usual()):
-            return False
-        given = {fields.spelled(self.names[place], ()) for place in self.features}
-        if given.isdisjoint(fields.kinds):
-            return True
-        if 2 * len(absent := [name for name in usual if name not in given]) > len(usual):
-            raise BadRow(
-                f"the rows lack most of the model's fields ({', '.join(absent)[:200]}), and would replace "
-                f"held samples that have them; to give only labels, leave the other columns out with "
-                f"{option('ignore')}; to learn the rows as they are, add the lacking columns, empty"
-            )
-        return False
-
     def read_id(self, cell: str) -> str:
         return id_in(cell, self._ids_are_floats)
-
-    def _id_tells_time(self, cells: list[str], features: int) -> bool:
-        """A series by day is best told apart by its dates, and is nothing without them."""
-        fields, name = self._fields, self.names[self.id or 0]
-        if fields.shape is not dict or not name or not fields.schema.recognises:
-            return False
-        if not fields.kinds:
-            return holds_dates(name, cells)
-        # Ids and labels alone are feedback, unless the date is all that a sample has.
-        is_feedback = fields.teaches and not features and len(fields.kinds) > 1
-        return fields.kinds.get(fields.spelled(name, ())) == "date" and not is_feedback
 
     def _numbers_rows(self, name: str, cells: list[str]) -> bool:
         """Never a column that the model has learned from."""

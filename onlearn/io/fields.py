@@ -1,12 +1,14 @@
 """What files that belong together must agree on, with each other and with what the model has learned."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any
 
+from onlearn._text import option
 from onlearn.io.cells import CellReader, Kind
-from onlearn.io.dates import is_date, judge_order, read_date
+from onlearn.io.dates import holds_dates, is_date, judge_order, read_date
 from onlearn.io.errors import BadRow, Note
 from onlearn.io.label_cells import LabelReader, Spellings
 from onlearn.io.numbers import Numbers
@@ -20,6 +22,7 @@ from onlearn.protocol.spelling import NO_VALUE, amount_in, loosely
 _USUAL_LABELS = ("label", "class", "target")
 # A stream may bring new names for ever.
 _MOST_NAMES = 100_000
+AS_FEEDBACK = "taking the ids and labels as feedback, since no other column is among the model's fields"
 
 
 def find(names: Sequence[str], name: str) -> int | None:
@@ -43,6 +46,23 @@ def usual_labels(names: Sequence[str]) -> list[int]:
     found = [place for place, name in enumerate(loose) if name in _USUAL_LABELS]
     # Beside an x, a y is more likely a coordinate.
     return found or [place for place, name in enumerate(loose) if name == "y" and "x" not in loose]
+
+
+def paths(record: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """With a field within another under its path, such as `card.country`."""
+    maps = [("", record)]
+    while maps:
+        above, inner = maps.pop()
+        for name, value in inner.items():
+            if type(value) is dict and value:
+                maps.append((f"{above}{name}.", value))
+            else:
+                yield f"{above}{name}", value
+
+
+def _is_within(path: str, loose_names: Collection[str]) -> bool:
+    """Whether it, or a map that holds it, is among the names."""
+    return any(loosely(each) in loose_names for each in accumulate(path.split("."), "{}.{}".format))
 
 
 class SharedFields:
@@ -85,10 +105,37 @@ class SharedFields:
             kinds[name] = "number" if declared == "number" else "date" if declared == "date" else "text"
         return kinds
 
-    def usual(self) -> list[str]:
-        """The record fields that most of the model's last lessons have."""
-        counts = Counter(name for x in self.schema.recent for name in x)
-        return [name for name, count in counts.items() if 2 * count > len(self.schema.recent)]
+    @cached_property
+    def _recent_paths(self) -> Counter[str]:
+        return Counter(path for x in self.schema.recent for path, value in paths(x) if value is not None)
+
+    def only_remark_on_samples(self, names: Iterable[str]) -> bool:
+        """A list of disputes has columns of its own, which must not take the place of the held samples."""
+        if not self.teaches or self.shape is not dict:
+            return False
+        usual = [path for path, count in self._recent_paths.items() if 2 * count > len(self.schema.recent)]
+        if not usual:
+            return False
+        given = set(map(loosely, names))
+        if not any(_is_within(path, given) for path in (*self.kinds, *self._recent_paths)):
+            return True
+        if 2 * len(absent := [path for path in usual if not _is_within(path, given)]) > len(usual):
+            raise BadRow(
+                f"the rows lack most of the model's fields ({', '.join(absent)[:200]}), and would replace "
+                f"held samples that have them; to give only labels, leave the other columns out with "
+                f"{option('ignore')}; to learn the rows as they are, add the lacking columns, empty"
+            )
+        return False
+
+    def id_tells_time(self, name: str, cells: list[str], features: int) -> bool:
+        """A series by day is best told apart by its dates, and is nothing without them."""
+        if self.shape is not dict or not name or not self.schema.recognises:
+            return False
+        if not self.kinds:
+            return holds_dates(name, cells)
+        # Ids and labels alone are feedback, unless the date is all that a sample has.
+        is_feedback = self.teaches and not features and len(self.kinds) > 1
+        return self.kinds.get(self.spelled(name, ())) == "date" and not is_feedback
 
     def padded_width(self, name: str) -> int:
         """Of a field whose learned codes have one width and some a leading zero, as 02134 does. Else 0."""

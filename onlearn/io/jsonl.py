@@ -14,7 +14,7 @@ from onlearn.client.batches import Sample
 from onlearn.io.cells import CellReader, Kind, kind_of
 from onlearn.io.dates import holds_dates
 from onlearn.io.errors import BadRow, Note, Unreadable
-from onlearn.io.fields import SharedFields, find, usual_labels
+from onlearn.io.fields import AS_FEEDBACK, SharedFields, find, paths, usual_labels
 from onlearn.io.lines import BOM, Lines
 from onlearn.io.numbers import Numbers
 
@@ -33,7 +33,10 @@ class JsonLines:
         self._read_label = fields.label_reader(self._numbers, any_text=True)
         self._as_text = list(fields.reading.text)
         self._dates: dict[str, CellReader] = {}
+        self._id_is_field = self._is_feedback = False
         if self._shape is dict:
+            if self._reading.id is not None:
+                self._judge_ids(self._reading.id, note)
             self._judge(note, preview)
 
     def read(self) -> Sample | None:
@@ -45,27 +48,40 @@ class JsonLines:
             return sample._replace(x=self._tidied(sample.x), y=None)
         return sample._replace(x=self._tidied(sample.x), y=self._label(sample.y))
 
-    def _unwrapped(self, row: dict[str, Any]) -> Sample:
-        """Beside an `x`, other keys are passed over, so that `onlearn history --json` can be read."""
+    def _is_flat(self, row: dict[str, Any]) -> bool:
         x = row.get("x", row.get("X"))
         is_coordinate = type(x) in (int, float) and self._shape in (list, dict)
-        if (
+        return (
             x is None
             or is_coordinate
             or (isinstance(x, str) and self._fields.schema.sample_type in ("vector", "record"))
-        ):
+        )
+
+    def _unwrapped(self, row: dict[str, Any]) -> Sample:
+        """Beside an `x`, other keys are passed over, so that `onlearn history --json` can be read."""
+        if self._is_flat(row):
             return self._flat(row)
+        x = row.get("x", row.get("X"))
         label = self._label_key(row, [key for key in ("y", "Y") if key in row])
         id_key = "id" if self._reading.id is None else self._key(row, self._reading.id)
         if id_key in row:
             self._fields.id_name = id_key
         return Sample(_with_bytes(x), row.get(label), _name(row, id_key), _weight(row), _name(row, "user"))
 
+    def _features(self, row: dict[str, Any], label: str, id_key: str) -> dict[str, Any]:
+        taken = {label, *(self._key(row, name) for name in self._reading.ignore)}
+        if not self._id_is_field:
+            taken.add(id_key)
+        return {key: value for key, value in row.items() if key not in taken}
+
     def _flat(self, row: dict[str, Any]) -> Sample:
         label = self._label_key(row, [])
         id_key = "" if self._reading.id is None else self._key(row, self._reading.id)
-        taken = {label, id_key, *(self._key(row, name) for name in self._reading.ignore)}
-        x: Any = {key: value for key, value in row.items() if key not in taken}
+        x: Any = self._features(row, label, id_key)
+        if self._is_feedback and self._fields.only_remark_on_samples(dict(paths(x))):
+            if (id := _name(row, id_key)) is None:
+                raise BadRow("the id is missing; fill it in or remove the row")
+            return Sample(None, row.get(label), id)
         if not x and self._fields.teaches and (id := _name(row, id_key)) is not None:
             return Sample(None, row.get(label), id)
         if self._shape is None:
@@ -149,6 +165,21 @@ class JsonLines:
         except BadRow as error:
             raise BadRow(str(error), where) from None
         return None if math.isnan(number) else number
+
+    def _judge_ids(self, id_name: str, note: Note) -> None:
+        """The keys of the first flat rows stand for a table's header, since one row may leave some out."""
+        ids, names = [], set[str]()
+        for line in self._lines.ahead(_JUDGED_ROWS):
+            with suppress(BadRow):
+                if self._is_flat(row := _parse(line.lstrip(BOM))) and (key := self._key(row, id_name)):
+                    names.update(dict(paths(self._features(row, self._label_key(row, []), key))))
+                    ids.append(str(row[key]))
+        self._id_is_field = bool(ids) and self._fields.id_tells_time(id_name, ids, len(names))
+        if self._id_is_field:
+            names.add(id_name)
+        self._is_feedback = bool(names) and self._fields.only_remark_on_samples(names)
+        if self._is_feedback:
+            note(AS_FEEDBACK)
 
     def _judge(self, note: Note, preview: Callable[[], Iterator[str]]) -> None:
         """Finds the fields of dates, and of numbers, in which text is then a quoted number or a mistake."""

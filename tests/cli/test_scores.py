@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.client.relay import until
@@ -144,3 +145,22 @@ def test_a_list_of_disputes_never_takes_the_place_of_the_held_rows(onlearn, clie
     Path("none.csv").write_text("txn,reason,label\n7,stolen,1\n")
     assert "as feedback" in onlearn("learn", "m", "none.csv", "--id", "txn").stderr
     assert [(each["x"], each["y"]) for each in client.history("m", after=1)["samples"]] == [(row, 1)] * 2
+
+
+@pytest.mark.parametrize("form", ["jsonl", "parquet"])
+def test_nor_does_a_nested_list_of_disputes(onlearn, client, form):
+    def learn(disputed, status=0):
+        if form == "jsonl":
+            Path("f").write_text(json.dumps(disputed))
+        else:
+            pd.DataFrame([disputed]).to_parquet("f")
+        return onlearn("learn", "m", "f", "--id", "txn", status=status).stderr
+
+    client.create("m", "record", "logistic")
+    client.learn("m", row := {"amount": 5, "card": {"country": "NO", "kind": "debit"}}, 0)
+    client.predict_many("m", [row, row], ids=["7", "8"])
+    assert "card.kind" in learn({"txn": 7, "amount": 5, "reasons": ["stolen"], "label": 1}, status=1)
+    assert "as feedback" in learn({"txn": 7, "reasons": ["stolen"], "label": 1})
+    assert "as feedback" in learn({"txn": 8, "card": {"blocked": True}, "label": 1})
+    learn({"txn": 9, **row, "label": 1})
+    assert [(each["x"], each["y"]) for each in client.history("m", after=1)["samples"]] == [(row, 1)] * 3

@@ -1,6 +1,7 @@
 """What reports, spreadsheets and pandas add to a table, or take from it, when they save it."""
 
 import csv
+import json
 import subprocess
 import sys
 
@@ -131,3 +132,17 @@ def test_no_formula_appears_where_a_spreadsheet_splits_at_another_separator(text
 def test_a_code_gets_back_the_zeros_with_which_the_model_learned_it(read, learned, expected):
     schema = onlearn.io.Schema(fetch_recent=lambda: [{"zip": code} for code in learned])
     assert [each.x["zip"] for each in read("zip,label\n2134,a\n2134.0,a\n", schema)] == [expected] * 2
+
+
+def test_json_rows_may_each_leave_fields_out_or_nest_them(read):
+    schema = onlearn.io.Schema(fetch_recent=lambda: [{"a": 1, "b": 2, "card.kind": "debit"}])
+    xs = [{"a": 1}, {"b": 2}, {"card": {"kind": "credit"}}]
+    for some in (xs, [xs[0] | xs[2]]):
+        lines = "".join(json.dumps({"txn": txn, "label": 0, **x}) + "\n" for txn, x in enumerate(some))
+        assert [each.x for each in read(lines, schema, id="txn")] == some
+
+
+def test_ids_that_are_dates_are_a_field_in_json_as_in_a_table(read):
+    line = '{"day": "2030-01-31", "offer": true, "label": 3}'
+    assert read(line, id="day") == read("day,offer,label\n2030-01-31,true,3\n", id="day")
+    assert read(line, id="day")[0].x == {"day": "2030-01-31", "offer": True}
