@@ -119,10 +119,10 @@ class ColumnRoles:
         self,
         kinds: dict[int, Kind | None],
         numbers: Numbers,
-        dates: Mapping[int, CellReader],
+        times: Mapping[int, CellReader],
         declared_labels: bool = False,
     ) -> None:
-        """Takes each feature's kind, and the dates' readers. It comes before the first `sample`."""
+        """Takes each feature's kind, and the readers of dates and durations. It precedes any `sample`."""
         self._readers: dict[int, CellReader] = {}
         for place, key in self._keys.items():
             if self._fields.shape is list:
@@ -133,7 +133,7 @@ class ColumnRoles:
                 self._readers[place] = number_reader(numbers, cure)
             else:
                 self._fields.remember(key, kinds[place])
-                self._readers[place] = dates.get(place) or field_reader(
+                self._readers[place] = times.get(place) or field_reader(
                     self.names[place],
                     kinds[place],
                     numbers,

@@ -12,6 +12,7 @@ from onlearn.io.blocks import Blocks
 from onlearn.io.cells import CellReader, Kind, holds_codes, kind_of
 from onlearn.io.column_roles import ColumnRoles
 from onlearn.io.dates import holds_dates
+from onlearn.io.durations import read_duration
 from onlearn.io.errors import EMPTY, BadRow, Note
 from onlearn.io.fields import SharedFields
 from onlearn.io.header import check_header, find_header
@@ -139,8 +140,12 @@ class TableReader:
         layout, fields = self._layout, self._fields
         kinds: dict[int, Kind | None] = {}
         numeric = []
+        readers: dict[int, CellReader] = {}
         for place in layout.features:
             cells = [row[place] for row in rows if row[place] not in fields.missing]
+            if fields.holds_durations(layout.settled_kind(place), cells):
+                kinds[place], readers[place] = "number", read_duration
+                continue
             kinds[place] = layout.settled_kind(place) or self._kind(place, cells)
             if kinds[place] == "number":
                 numeric += cells
@@ -150,7 +155,8 @@ class TableReader:
         numbers = Numbers(mark, sure=True) if mark else Numbers.judging_by(set(numeric), self._separator)
         numbers = Numbers(self._mark, sure=bool(mark)) if self._mark else numbers
         dated = [place for place, kind in kinds.items() if kind == "date"]
-        layout.prepare(kinds, numbers, {place: self._date_reader(place, rows, dated) for place in dated})
+        readers |= {place: self._date_reader(place, rows, dated) for place in dated}
+        layout.prepare(kinds, numbers, readers)
         return numbers
 
     def _kind(self, place: int, cells: list[str]) -> Kind | None:
@@ -165,6 +171,8 @@ class TableReader:
             self._note(
                 f"this model does not recognise the dates in {column}; `fork` it with the extractor record"
             )
+        if name in self._fields.categories:
+            return "category"
         if (kind := kind_of(cells)) and recognises and holds_codes(name, cells):
             return "category"
         if kind == "category" and any(map(looks_numeric, cells)):

@@ -7,6 +7,7 @@ from datetime import datetime, time
 from itertools import pairwise
 
 from onlearn._text import option
+from onlearn.io.durations import is_duration
 from onlearn.io.errors import BadRow
 from onlearn.protocol.dates import AmbiguousDate, DateOrder, moment_in, moment_of_number, order_shown
 from onlearn.protocol.spelling import ABSENT, NO_VALUE, is_code_name, number_in
@@ -91,6 +92,11 @@ def read_date(text: str, order: DateOrder | None) -> str | None:
         raise BadRow(f"{text[:40]!r} may have the day or the month first; {_cure()}") from None
     except ValueError as problem:
         raise BadRow(f"the cell {problem}: {text[:40]!r}") from None
+    if moment is None and is_duration(text):
+        raise BadRow(
+            f"{text[:40]!r} is a duration, but its field has been read as dates or times of day; "
+            "write all of the field's durations as seconds, for a model that has not learned them as times"
+        )
     if moment is None:
         raise BadRow(
             f"{text[:40]!r} is not a date like the others; write it as 2030-01-31, "

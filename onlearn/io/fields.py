@@ -9,6 +9,7 @@ from typing import Any
 from onlearn._text import option
 from onlearn.io.cells import CellReader, Kind
 from onlearn.io.dates import holds_dates, is_date, judge_order, read_date
+from onlearn.io.durations import holds_durations
 from onlearn.io.errors import BadRow, Note
 from onlearn.io.label_cells import LabelReader, Spellings
 from onlearn.io.numbers import Numbers
@@ -81,6 +82,8 @@ class SharedFields:
         self._warn, self._on_columns = warn, on_columns
         self.missing = {"", *reading.missing}
         self._order: list[str] = []
+        # The columns that the file being read declares to hold categories.
+        self.categories: frozenset[str] = frozenset()
         # For LIBSVM, whose rows do not say.
         self.width, self.zero_based = reading.width, reading.zero_based
 
@@ -154,6 +157,11 @@ class SharedFields:
             if amount_in(value) is not None:
                 return "number"
         return "category"
+
+    def holds_durations(self, kind: Kind | None, cells: Sequence[str]) -> bool:
+        """For a column of a record, of which `kind` is what is settled."""
+        may_be = self.shape is dict and self.schema.recognises and kind in (None, "number")
+        return may_be and holds_durations(cells, are_quantities=kind == "number")
 
     def date_reader(self, first: Sequence[str], whole: Callable[[], Iterable[str]]) -> CellReader:
         """For a column with these `first` cells, in a table with the `whole` of dates."""

@@ -13,6 +13,7 @@ from onlearn._text import option
 from onlearn.client.batches import Sample
 from onlearn.io.cells import CellReader, Kind, kind_of
 from onlearn.io.dates import holds_dates
+from onlearn.io.durations import read_duration
 from onlearn.io.errors import BadRow, Note, Unreadable
 from onlearn.io.fields import AS_FEEDBACK, SharedFields, find, paths, usual_labels
 from onlearn.io.lines import BOM, Lines
@@ -32,7 +33,8 @@ class JsonLines:
         self._numbers = Numbers(fields.reading.decimal or ".", sure=bool(fields.reading.decimal))
         self._read_label = fields.label_reader(self._numbers, any_text=True)
         self._as_text = list(fields.reading.text)
-        self._dates: dict[str, CellReader] = {}
+        # The readers of dates and durations.
+        self._times: dict[str, CellReader] = {}
         self._id_is_field = self._is_feedback = False
         if self._shape is dict:
             if self._reading.id is not None:
@@ -140,8 +142,10 @@ class JsonLines:
             name = fields.spelled(written, x)
             if self._as_text and find(self._as_text, written) is not None:
                 value = value if value is None or isinstance(value, str) else json.dumps(value)
-            elif name in self._dates and type(value) in (str, int, float):
-                value = self._date(name, str(value).strip())
+            elif name in self._times and type(value) in (str, int, float):
+                value = self._time(name, str(value).strip())
+            elif written in fields.categories and type(value) in (int, float):
+                value = value if fields.kinds.get(name) == "number" else str(value).removesuffix(".0")
             elif isinstance(value, str) and fields.kinds.get(name) == "number":
                 cure = f"; if the field holds text, pass {option('text', repr(written[:40]))}"
                 value = self._number(value, f"field {written[:40]!r}", cure)
@@ -150,9 +154,9 @@ class JsonLines:
             record[name] = value
         return record
 
-    def _date(self, name: str, text: str) -> Any:
+    def _time(self, name: str, text: str) -> Any:
         try:
-            return None if text in self._fields.missing else self._dates[name](text)
+            return None if text in self._fields.missing else self._times[name](text)
         except BadRow as error:
             raise BadRow(str(error), f"field {name[:40]!r}") from None
 
@@ -193,9 +197,13 @@ class JsonLines:
                 for each in values
                 if each is not None and (text := str(each).strip()) not in fields.missing
             ]
-            if fields.kinds.get(name) is None and find(self._as_text, name) is None:
+            if fields.holds_durations(fields.kinds.get(name), cells) and find(self._as_text, name) is None:
+                fields.remember(name, "number")
+                self._times[name] = read_duration
+            elif fields.kinds.get(name) is None and find(self._as_text, name) is None:
                 is_date = fields.schema.recognises and holds_dates(name, cells)
-                fields.remember(name, kind := "date" if is_date else _kind(values, fields.missing))
+                kind = "category" if name in fields.categories else _kind(values, fields.missing)
+                fields.remember(name, kind := "date" if is_date else kind)
                 if kind == "number" and not any(type(value) in (int, float) for value in values):
                     note(
                         f"reading the quoted numbers of field {name[:40]!r} as numbers; "
@@ -203,7 +211,7 @@ class JsonLines:
                     )
             if fields.kinds.get(name) == "date":
                 try:
-                    self._dates[name] = fields.date_reader(cells, lambda: self._all_dates(preview()))
+                    self._times[name] = fields.date_reader(cells, lambda: self._all_dates(preview()))
                 except BadRow as error:
                     raise BadRow(str(error), f"field {name[:40]!r}") from None
 

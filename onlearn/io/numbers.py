@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from onlearn._text import option
+from onlearn.io.durations import is_duration
 from onlearn.io.errors import BadRow
 from onlearn.protocol.spelling import GROUPED, NO_VALUE, PLAIN, amount_in, amount_parts, narrow, number_in
 
@@ -83,6 +84,8 @@ class Numbers:
                 f"{shown} does not go with the decimal mark {self.mark!r} of the first rows; "
                 f"write all numbers alike, or name the mark with {option('decimal')}"
             )
+        if is_duration(text):
+            return f"{shown} is a duration; write it as a number, such as of seconds"
         if any(map(str.isdigit, text)):
             return f"{shown} is not a plain number; write numbers like 1234{self.mark}5"
         return f"{shown} is not a number; if it marks a missing value, pass {option('missing', shown)}"

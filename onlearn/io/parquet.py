@@ -36,8 +36,8 @@ _PERIODS = {
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda moment: moment.isoformat(), decimal_format="number")
 
 
-def write_text(path: Path, text: Path, reading: Reading, note: Note) -> str:
-    """Gives the text's format."""
+def write_text(path: Path, text: Path, reading: Reading, note: Note) -> tuple[str, frozenset[str]]:
+    """Gives the text's format, and the names of the columns of categories."""
     try:
         with pyarrow.parquet.ParquetFile(path) as table, text.open("wb") as file:
             schema = table.schema_arrow
@@ -58,7 +58,17 @@ def write_text(path: Path, text: Path, reading: Reading, note: Note) -> str:
                     _write_json(batch.to_pylist(maps_as_pydicts="lossy"), file)
     except (pa.ArrowException, OSError) as error:
         raise BadRow(f"this Parquet file cannot be read: {str(error)[:200]}") from None
-    return "csv" if is_flat else "jsonl"
+    return "csv" if is_flat else "jsonl", _categories(schema)
+
+
+def _categories(schema: Any) -> frozenset[str]:
+    """Only categories of text come back with a type of their own. pandas lists the others."""
+    try:
+        columns = (schema.pandas_metadata or {}).get("columns", ())
+    except ValueError:
+        raise BadRow("this Parquet file cannot be read: pandas' notes in it are damaged") from None
+    listed = {each.get("field_name") for each in columns if each.get("pandas_type") == "categorical"}
+    return frozenset(each.name for each in schema if each.name in listed or pa.types.is_dictionary(each.type))
 
 
 def _kept(schema: Any, reading: Reading, note: Note) -> dict[int, str]:

@@ -47,11 +47,18 @@ class TextFile:
     """`mark` is the decimal mark of a table that we wrote ourselves, between commas."""
 
     def __init__(
-        self, path: str, source: Source, encoding: str, format: str | None, mark: str | None = None
+        self,
+        path: str,
+        source: Source,
+        encoding: str,
+        format: str | None,
+        mark: str | None = None,
+        categories: frozenset[str] = frozenset(),
     ) -> None:
         if encoding == "utf-8" and source.start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             encoding = "utf-32" if source.start.startswith(codecs.BOM_UTF32_LE) else "utf-16"
         self._path, self._encoding, self._mark = path, encoding, mark
+        self._categories = categories
         self._format = format or _SUFFIXES.get(Path(path.lower().removesuffix(".gz")).suffix)
         self.is_pipe = path == "-" or not Path(path).is_file()
         self.lines = Lines(source, encoding)
@@ -81,6 +88,7 @@ class TextFile:
         if "\0" in ahead[0]:
             lines.begin_row()
             raise BadRow(lines.not_text)
+        fields.categories = self._categories
         match self._format or _format_of(lines):
             case "jsonl":
                 return JsonLines(lines, fields, note, self._preview)
@@ -105,7 +113,12 @@ def text_of(path: str, source: Source, reading: Reading, note: Note) -> Iterator
         if is_sheet(source.start):
             export = held.enter_context(exported(source, reading, note))
             yield TextFile(
-                export.path, held.enter_context(opened(export.path)), "utf-8", export.format, export.mark
+                export.path,
+                held.enter_context(opened(export.path)),
+                "utf-8",
+                export.format,
+                export.mark,
+                export.categories,
             )
         elif ARCHIVE.match(source.start):
             raise BadRow("this is an archive; unpack it (only gzip is read)")

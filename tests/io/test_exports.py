@@ -2,13 +2,17 @@
 
 import csv
 import json
+import re
 import subprocess
 import sys
+import zipfile
 
+import openpyxl
 import pandas as pd
 import pytest
 
 import onlearn.io
+from onlearn.client.frames import SampleTable, Shape
 from onlearn.io.cells import defused, restored
 from onlearn.protocol.errors import Invalid
 
@@ -146,3 +150,68 @@ def test_ids_that_are_dates_are_a_field_in_json_as_in_a_table(read):
     line = '{"day": "2030-01-31", "offer": true, "label": 3}'
     assert read(line, id="day") == read("day,offer,label\n2030-01-31,true,3\n", id="day")
     assert read(line, id="day")[0].x == {"day": "2030-01-31", "offer": True}
+
+
+def workbook(*rows, saved=b"<v />", kind=b""):
+    """With `saved` as the value of each formula."""
+
+    def write(path):
+        book = openpyxl.Workbook()
+        book.active.sheet_state, sheet = "hidden", book.create_sheet("Sales")
+        for row in (["shop", "n", "label"], ["a", 1, 0], *rows):
+            sheet.append(row)
+        book.active = sheet
+        book.save(plain := path.with_suffix(".xlsx"))
+        with zipfile.ZipFile(plain) as parts, zipfile.ZipFile(path, "w") as changed:
+            for name in parts.namelist():
+                xml = re.sub(rb"><f>(.*?)</f><v ?(/>|></v>)", kind + rb"><f>\1</f>" + saved, parts.read(name))
+                changed.writestr(name, xml)
+
+    return write
+
+
+@pytest.mark.filterwarnings("error::DeprecationWarning")
+def test_a_formula_without_a_saved_value_is_refused_if_it_would_be_read(read):
+    row = ["b", "=B2*2", 1]
+    for saved in (b"<v />", b""):
+        with pytest.raises(Invalid, match="cell B3 has no saved value"):
+            read(workbook(row, saved=saved))
+    assert read(workbook(row, saved=b"<v>2</v>"))[1].x == {"shop": "b", "n": 2}
+    assert read(workbook(row, kind=b' t="str"'))[1].x == {"shop": "b"}
+    assert read(workbook(row), ignore="n")[1].x == {"shop": "b"}
+    assert len(read(workbook(["Total", "=SUM(B2:B2)"]))) == 1
+
+
+@pytest.mark.parametrize("more", [{}, {"tags": [["a"]] * 3}])
+def test_parquets_categories_are_those_of_the_dataframe(read, more):
+    columns = {"shop": [3, 12, 3], "gap": [1, None, 2], "size": [1.5, 2, 2], "code": ["7", "8", "7"]}
+    frame = pd.DataFrame({**columns, "label": [0, 1, 0]}).astype("category").assign(n=[3, 12, 3], **more)
+    rows = SampleTable(frame, Shape("record"), "label").rows(0, 3)
+    assert rows.xs[1]["shop"] == "12"
+
+    def filled(x):
+        return {name: value for name, value in x.items() if value is not None}
+
+    assert [(filled(each.x), each.y) for each in read(frame.to_parquet)] == list(
+        zip(map(filled, rows.xs), rows.ys, strict=True)
+    )
+    learned = onlearn.io.Schema(fetch_recent=lambda: [{"shop": 5}])
+    assert read(frame.to_parquet, learned)[1].x["shop"] == 12
+
+
+def test_durations_are_seconds(read):
+    cells = ["01:00:30", "25:10:00", "NA", "-0:00:01.5", "2 days 00:00:01", "-1 days +23:00:00"]
+    seconds = [3630, 90_600, None, -1.5, 172_801, -3600]
+    assert column(read, "wait", cells) == seconds
+    lines = "".join(json.dumps({"wait": cell, "label": 0}) + "\n" for cell in cells)
+    assert [each.x["wait"] for each in read(lines)] == seconds
+    assert column(read, "wait", cells[:1]) == cells[:1]
+    assert read("wait,label\n01:00:30,0\n", onlearn.io.Schema(fields={"wait": "number"}))[0].x == {
+        "wait": 3630
+    }
+
+
+@pytest.mark.parametrize("schema", [{"fields": {"wait": "date"}}, {"sample_type": "vector"}])
+def test_a_duration_that_cannot_be_read_is_called_one(read, schema):
+    with pytest.raises(Invalid, match="'25:10:00' is a duration"):
+        read("wait,label\n25:10:00,0\n", onlearn.io.Schema(**schema))
