@@ -254,6 +254,44 @@ def test_an_unseen_sample_under_a_reused_id_is_left_alone(desk, client, texts, b
     assert (lessons(client, "id"), held(client)) == ([], ["one"])
 
 
+def label_against_the_model(desk, client):
+    client.learn_many("m", ["red apple"] * 20, ["red"] * 20)
+    client.predict("m", "red apple", id="one", user="ann")
+    # A second card keeps the first one's note on the page.
+    client.predict("m", "blue", id="two")
+    desk.open("m", "queue")
+    desk.guess("blue", "article:has-text('ann')").click()
+    desk.sees("It still answers red", "#toast")
+
+
+@pytest.mark.parametrize("action", ["Undo", "Teach until it holds"])
+def test_a_forgotten_users_sample_is_not_brought_back(desk, client, texts, action):
+    label_against_the_model(desk, client)
+    client.forget("m", user="ann")
+    desk.press(action, "#toast")
+    desk.sees("no longer in the history", "#toast")
+    assert (lessons(client, "user", after=22), held(client)) == ([], ["two"])
+
+
+@pytest.mark.parametrize("action", ["Undo", "Teach until it holds"])
+def test_a_colleagues_correction_is_neither_erased_nor_outvoted(desk, client, texts, action):
+    label_against_the_model(desk, client)
+    client.feedback("m", "one", "red", user="ann")
+    desk.press(action, "#toast")
+    desk.sees("Their label stays", "#toast")
+    assert lessons(client, "y", after=22) == [("blue",), ("red",)]
+
+
+def test_an_undo_that_was_cut_short_puts_the_sample_back_when_pressed_again(desk, client, texts):
+    label_against_the_model(desk, client)
+    desk.page.route("**/v1/predict", lambda route: route.abort(), times=1)
+    desk.press("Undo", "#toast")
+    desk.sees("does not answer", "#toast")
+    desk.press("Undo", ".settled")
+    desk.sees("The lesson is forgotten", "#toast")
+    assert (lessons(client, "y", after=22), held(client)) == ([], ["one", "two"])
+
+
 @pytest.mark.parametrize("place", ["try", "write", "queue"])
 def test_a_lesson_whose_reply_was_lost_is_learned_once_and_can_be_undone(desk, client, request, place):
     request.getfixturevalue("symbols" if place == "write" else "texts")

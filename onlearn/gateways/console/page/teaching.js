@@ -4,9 +4,10 @@ import { call, randomId, sender, toModel } from "./api.js";
 import { h } from "./dom.js";
 import { answerOf } from "./labelling.js";
 import { TASKS } from "./tasks.js";
-import { button, toast } from "./widgets.js";
+import { button, mistake, toast } from "./widgets.js";
 
 const MOST_REPEATS = 20;
+const GONE = "The lesson is no longer in the history.";
 // Where repeating a lesson brings the answer to its target.
 const REPEATABLE = new Set(["classify", "transcribe"]);
 
@@ -19,6 +20,8 @@ export class Lesson {
   #onchange;
   // The model and seq at which it was last taught.
   #taught;
+  // Whether an undo has taken the sample from the daemon, and has yet to put it back in the queue.
+  #isTaken = false;
 
   // `sample` is {x, user}, or an entry of `held`. `onchange` hears of each "taught" and "undone".
   constructor(model, sample, onchange = () => {}) {
@@ -43,13 +46,24 @@ export class Lesson {
   }
 
   async undo() {
-    const { id, user, x, version, observed } = this.#sample;
-    const { forgotten } = await this.#send("forget", { ...this.#taught, ids: [id, ...this.#repeats], user, if_held: 0 });
-    [this.#repeats, this.#send] = [[], sender()];
-    if (observed) await this.#change("observe", { id, x });
-    else if (version) await holdAgain(this.#model.about, this.#sample);
-    toast(forgotten === 0 ? "The lesson is no longer in the history." : "The lesson is forgotten.");
+    const { id, x, version, observed } = this.#sample;
+    // What someone else has erased, as by forgetting its user, must not be stored again.
+    this.#isTaken ||= (await this.#forget(this.#send)).forgotten !== 0;
+    if (this.#isTaken && observed) await this.#change("observe", { id, x });
+    else if (this.#isTaken && version) await holdAgain(this.#model.about, this.#sample);
+    toast(this.#isTaken ? "The lesson is forgotten." : GONE);
+    [this.#repeats, this.#send, this.#isTaken] = [[], sender(), false];
     await this.#changed("undone");
+  }
+
+  async #forget(send, fields) {
+    const { id, user } = this.#sample;
+    try {
+      return await send("forget", { ...this.#taught, ids: [id, ...this.#repeats], user, if_held: 0, ...fields });
+    } catch (error) {
+      if (error.changed === "lessons") throw mistake("someone has labelled this sample since. Their label stays, and nothing was changed");
+      throw error;
+    }
   }
 
   async #change(op, fields) {
@@ -71,6 +85,8 @@ export class Lesson {
   }
 
   async #insist(y) {
+    // Repeats would outvote a colleague's correction, or bring back what was forgotten.
+    if (!(await this.#forget(call, { dry_run: true })).forgotten) throw mistake(GONE);
     toast("Teaching it again…", null, true);
     try {
       for (let turn = 0; turn < MOST_REPEATS && (await this.#answer()) !== y; turn++) {
