@@ -40,6 +40,18 @@ def is_sheet(start: bytes) -> bool:
     return bool(_PARQUET.match(start) or _WORKBOOK.match(start))
 
 
+def refuse_partitioned(folder: Path) -> None:
+    """Its parts, read one by one, would lack the columns whose values are in their folders' names."""
+    columns = []
+    while inner := next((each for each in folder.glob("*=*") if each.is_dir()), None):
+        columns.append((folder := inner).name.partition("=")[0])
+    if columns and any(folder.glob("*.parquet")):
+        raise BadRow(
+            f"this is Parquet that is partitioned by {', '.join(columns)[:200]}, which its files lack; "
+            'join them with pandas.read_parquet(FOLDER).to_parquet("all.parquet")'
+        )
+
+
 @contextmanager
 def exported(source: Source, reading: Reading, note: Note) -> Iterator[Export]:
     with TemporaryDirectory(prefix="onlearn-") as folder:
