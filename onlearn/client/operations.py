@@ -304,11 +304,12 @@ class Operations(ABC, Generic[R]):
         *,
         to: str,
         members: int = 10,
+        seqs: list[int] | None = None,
         relabel: bool = False,
         **guard: Unpack[Guard],
     ) -> R:
         """Teaches a cluster's typical members as `label` to the classifier `to`, which is made if need be."""
-        fields = {"cluster": cluster, "label": label, "members": members, "relabel": relabel}
+        fields = {"cluster": cluster, "label": label, "members": members, "seqs": seqs, "relabel": relabel}
         return self.request("name_cluster", model=model, to=to, **fields, **guard)
 
     def predict_many(

@@ -12,6 +12,7 @@ from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.tasks import DEFAULT_TASK
 from onlearn.engine.operations.access import flushed, writing
 from onlearn.engine.operations.apply import apply_lessons, check_stored_size
+from onlearn.engine.operations.guards import members_to_name
 from onlearn.engine.operations.handlers import handles
 from onlearn.engine.operations.manage import create
 from onlearn.engine.runtime.context import RequestContext
@@ -36,7 +37,8 @@ def name_cluster(engine: Engine, request: NameClusterRequest, context: RequestCo
         writer.committed_model()
         with writer.handle.read() as access:
             seqs = access.model.members(number := access.model.task.cluster_in(request))
-        source, members = writer.record, _in_history(engine, writer.record, seqs, request.members)
+        wanted = members_to_name(writer.record, seqs, request.members, request.seqs)
+        source, members = writer.record, _in_history(engine, writer.record, wanted)
     if not members:
         raise Conflict(f"the history has no member of a cluster {number}; `inspect` lists the clusters")
     if created := engine.catalog.named(request.to) is None:
@@ -63,9 +65,8 @@ def name_cluster(engine: Engine, request: NameClusterRequest, context: RequestCo
         }
 
 
-def _in_history(engine: Engine, record: ModelRecord, seqs: list[int], count: int) -> list[_Typical]:
-    """The first so many. One without an id gets one, so that no cluster is taught twice."""
-    wanted = [seq for seq in seqs if record.base < seq <= record.seq][:count]
+def _in_history(engine: Engine, record: ModelRecord, wanted: list[int]) -> list[_Typical]:
+    """One without an id gets one, so that no cluster is taught twice."""
     found: dict[int, _Typical] = {}
     for seq in sorted(wanted):
         if seq in found:

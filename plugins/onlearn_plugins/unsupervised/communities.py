@@ -26,6 +26,8 @@ from onlearn_plugins.unsupervised.grouping import louvain, without_false_borders
 from onlearn_plugins.unsupervised.windowed import WindowLearner
 
 _NEIGHBOURS, _VOTERS, _SHOWN, _AT_ONCE = 10, 5, 5, 1024
+# As many as `name_cluster` teaches, so that a person can see them all first.
+_TYPICAL = 10
 
 
 class Communities(WindowLearner):
@@ -142,11 +144,11 @@ class Communities(WindowLearner):
         clusters, lines = [], [f"The clusters of the last {len(self._clusters):,} samples that were fitted:"]
         for at in np.argsort(-sizes, kind="stable").tolist():
             number, size = int(numbers[at]), int(sizes[at])
-            typical = list(map(names.example, self.members(number)[:_SHOWN]))
+            typical = list(map(names.example, self.members(number)[:_TYPICAL]))
             share = size / len(self._clusters)
             clusters.append({"cluster": number, "size": size, "share": share, "typical": typical})
             lines.append(f"cluster {number}: {size:,} samples ({share:.0%})")
-            lines += [f"  {_brief(each)}" for each in typical]
+            lines += [f"  {_brief(each)}" for each in typical[:_SHOWN]]
         if self.shelf.fresh:
             lines.append(f"{self.shelf.fresh:,} more have come since; `fit` clusters them too.")
         return "\n".join(lines), {"clusters": clusters, "unfitted": self.shelf.fresh}

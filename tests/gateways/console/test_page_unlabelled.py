@@ -62,6 +62,54 @@ def test_clusters_are_shown_by_their_members_and_named(desk, client):
 
 
 @pytest.fixture
+def shown(client):
+    """The typical members of the first cluster."""
+    client.create("m", "record", task="cluster")
+    client.observe_many("m", [x for pair in zip(readings(100), readings(100, 40), strict=True) for x in pair])
+    client.fit("m")
+    return client.inspect("m")["data"]["clusters"][0]["typical"]
+
+
+def begin_naming(visit, label):
+    visit.open("m")
+    visit.press("Name it")
+    visit.page.get_by_label("Label", exact=True).fill(label)
+
+
+def test_naming_teaches_the_ticked_members_though_others_have_become_more_typical(phone, client, shown):
+    begin_naming(phone, "hot")
+    expect(phone.page.locator("dialog .sample")).to_contain_text([str(each["x"]["heat"]) for each in shown])
+    expect(phone.page.locator("dialog .primary")).to_be_in_viewport()
+    phone.page.get_by_role("checkbox").first.uncheck()
+    client.observe_many("m", [*readings(30, 0.3), *readings(30, 40.3)])
+    client.fit("m")
+    assert shown not in [each["typical"] for each in client.inspect("m")["data"]["clusters"]]
+    phone.press("Teach", "dialog")
+    phone.sees("Taught 9 members as hot", "#toast")
+    assert [each["x"] for each in client.history("m-named")["samples"]] == [each["x"] for each in shown[1:]]
+
+
+def test_naming_teaches_nothing_if_a_member_has_gone(desk, client, shown):
+    begin_naming(desk, "hot")
+    client.forget("m", after=shown[0]["seq"] - 1, until=shown[0]["seq"])
+    desk.press("Teach", "dialog")
+    desk.sees("nothing was taught", "dialog")
+    assert [each["model"] for each in client.models()["models"]] == ["m"]
+
+
+@pytest.mark.parametrize(("known", "typed"), [("hot", "Hot"), (7, "7")])
+def test_a_clusters_name_is_read_as_the_classifiers_labels_are(desk, client, shown, known, typed):
+    client.create("m-named", "record", "naive_bayes")
+    client.learn("m-named", {"heat": 1, "noise": 1}, known)
+    begin_naming(desk, typed)
+    desk.press("Teach", "dialog")
+    if known == "hot":
+        desk.press("Teach", "dialog:has-text('has that label already')")
+    desk.sees(f"Taught 10 members as {known}", "#toast")
+    assert dict(client.describe("m-named")["labels"]) == {known: 11}
+
+
+@pytest.fixture
 def classifier(client):
     client.create("m", "record")
     client.learn_many("m", [*readings(1), *readings(1, 40)] * 10, ["cool", "hot"] * 10)

@@ -57,7 +57,7 @@ export function labelForm(model, placeholder, teach) {
 }
 
 // Asks before a slip of the shift key makes a new label. Null if the person thinks better of both.
-async function intended(about, label) {
+export async function intended(about, label) {
   const names = about.labels.map(([name]) => name);
   // A written "a" is no slip for "A".
   if (typeof label !== "string" || names.includes(label) || (kindOf(about.extractor) === "ink" && [...label].length === 1)) return label;
