@@ -16,6 +16,7 @@ from onlearn.io.label_type import label_type_of
 from onlearn.io.numbers import Numbers
 from onlearn.io.reading import Reading
 from onlearn.io.schema import Schema
+from onlearn.io.sheets import refuse_partitioned
 from onlearn.io.source import Source, name_of, opened
 from onlearn.io.text_files import text_of
 from onlearn.protocol.errors import Invalid
@@ -106,6 +107,7 @@ class FileReader:
         name = name_of(path)
         try:
             if path != "-" and Path(path).is_dir():
+                refuse_partitioned(Path(path))
                 if not (medium := self._medium(Path(path), b"", folder=True)):
                     raise BadRow(
                         "this is a folder, and not of mail or images for such a model; name its files"

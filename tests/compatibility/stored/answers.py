@@ -8,8 +8,6 @@ from tests.support.daemons import eventually
 _NOTES = {"caught_up_with", "refused_as"}
 # These describe the running code, or one data folder.
 _PASSING = {"ok", "memory", "abilities", "alarms", "version", "serial"}
-# Rounded by the daemon, so the processor's last bits can move its last digit.
-_PASSING |= {"confidence"}
 # Stored values, which keep all their digits.
 _GIVEN = {"x", "time"}
 
@@ -60,6 +58,9 @@ def _lasting(value, name=None):
     if name in _GIVEN:
         # As text, since within the tolerance a time could be hours out.
         return repr(value) if name == "time" else value
+    if name == "segments":
+        # The daemon rounds their confidence, so the processor's last bits can move its last digit.
+        return None
     if name == "scores" and value and not isinstance(value[0][0], list):
         # Labels that are nearly tied may change places.
         return {repr(label): rounded(probability) for label, probability in value}
