@@ -9,8 +9,8 @@ from tests.gateways.console.running import TOKEN
 
 CIRCLE = [(0.5 + 0.3 * math.cos(step / 2), 0.5 + 0.3 * math.sin(step / 2)) for step in range(14)]
 ZIGZAG = [(0.2, 0.7), (0.35, 0.3), (0.5, 0.7), (0.65, 0.3), (0.8, 0.7)]
-# A kernel may be compiling behind any step.
-PATIENCE_MS = 120_000
+# An answer may have to wait while a learner's kernels are compiled.
+PATIENCE_MS = 180_000
 
 
 class Visit:
