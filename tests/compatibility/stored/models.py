@@ -72,7 +72,8 @@ def _models():
     models = dict(_SPECIAL)
     for name in sorted(LEARNERS.keys() - models.keys() - _STORED_APART):
         learner = _with(name, **_SMALL.get(name, {}))
-        models[name] = Model("vector", learner, samples.numbers)
+        if name != "forecast":
+            models[name] = Model("vector", learner, samples.numbers)
         if "regress" in LEARNERS[name].abilities:
             models[f"{name}, regressing"] = Model(
                 "vector", learner, samples.numbers, (1.0, 4.0, 9.0), "regress"

@@ -19,7 +19,8 @@ def teach(client):
         xs = _records(name, 330)
         if task == "classify":
             client.learn_many(name, xs[:9], ["a", "b", "c"] * 3)
-        client.observe_many(name, xs[9:320])
+        client.observe_many(name, xs[9:160])
+        client.observe_many(name, xs[160:320])
         client.observe(name, xs[320], id="a", user="bob")
         client.snapshot(name)
         client.observe_many(name, xs[321:])
