@@ -21,8 +21,9 @@ _LINES_KEPT, _CHARACTERS_KEPT = 200, 100_000
 # The change to each matrix is kept as the product of two thin ones.
 _RANK = 24
 _FRAMES, _MOST_LINES = 1000, 8
-# It goes on past the usual steps until the line's loss per character is low.
-_STEPS, _MOST_STEPS, _LEARNED = 5, 20, 0.4
+# For new characters or a short text it goes on past the usual steps, until the loss per character is low.
+# For a whole line that would be at the cost of the user's other lines.
+_STEPS, _MOST_STEPS, _LEARNED, _SHORT = 5, 20, 0.4, 12
 # A text of known characters that its ink supports so little is probably wrong, and counts for less.
 _IMPLAUSIBLE, _DOUBTED = 4.0, 0.1
 _RATE, _DAMPING = 0.2, 1.0
@@ -66,9 +67,10 @@ class Personal:
         alphabet, first_own, chance = alphabet + new, len(shared_alphabet) + 1, seeded(seed, self._lessons)
         usual = (trainer.given.lines + trainer.kept.lines[-_USUAL_LINES:])[-_USUAL_LINES:] or [line]
         dampers = list(map(_damper, Pass(shared, [frames_for(each, chance) for each in usual]).inputs))
-        is_plausible = _loss(weights, line, alphabet) < _IMPLAUSIBLE or len(line.text) < 4
-        insists = is_plausible or not set(line.text) <= set(shared_alphabet)
-        line.weight *= 1 if insists else _DOUBTED
+        is_new = not set(line.text) <= set(shared_alphabet)
+        is_plausible = is_new or len(line.text) < 4 or _loss(weights, line, alphabet) < _IMPLAUSIBLE
+        insists = is_new or (is_plausible and len(line.text) <= _SHORT)
+        line.weight *= 1 if is_plausible else _DOUBTED
         for done in range(_MOST_STEPS if insists else _STEPS):
             if done >= _STEPS and _loss(_believed(weights, shared), line, alphabet) < _LEARNED:
                 break
