@@ -34,8 +34,6 @@ _LANGUAGE_CHARACTERS = 2_000_000
 _BETTER_THAN_STARTER = 2000
 # After a starter, or a `fit`: the steps for each kept line, and the most.
 _CATCHING_UP, _FITTING = (1, 300), (1.5, 8000)
-# Lines that are seen so often would be learned by heart.
-_FITTING_DISTORTION = 1.3
 
 
 class Ctc(Transcriber):
@@ -123,7 +121,7 @@ class Ctc(Transcriber):
         steps = min(int(_FITTING[0] * len(trainer.kept)), _FITTING[1])
         for step in range(steps):
             with self.while_reading():
-                trainer.step(None, 1 - step / steps, _FITTING_DISTORTION)
+                trainer.step(None, 1 - step / steps)
         if steps:
             trainer.mean = Weights(trainer.weights.vector.copy())
             self._reader.clear()

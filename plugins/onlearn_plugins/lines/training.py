@@ -76,16 +76,16 @@ class Trainer:
                 Weights(np.append(each.vector, rows)) for each in (self.weights, self.mean)
             )
 
-    def step(self, line: Line | None = None, rate: float = 1.0, strength: float = 1.0) -> None:
+    def step(self, line: Line | None = None, rate: float = 1.0) -> None:
         """On this line, if any, and kept ones, each distorted afresh."""
         seed = seeded(self._seed, self.steps)
         lines = [line] if line else []
-        frames = [frames_for(each, seed, strength) for each in lines]
+        frames = [frames_for(each, seed) for each in lines]
         # With few lines of its own it would learn them by heart, so then most are the starter's.
         share_given = (0.1 + 0.9 * 15 / (15 + len(self.kept)) if self.kept else 1) if self.given else 0
         while len(lines) < 2 or (sum(map(len, frames)) < FRAMES and len(lines) < _MOST_LINES):
             lines.append((self.given if uniform(seed) < share_given else self.kept).draw(seed))
-            frames.append(frames_for(lines[-1], seed, strength))
+            frames.append(frames_for(lines[-1], seed))
         self.descend(lines, frames, seed, rate)
 
     def descend(self, lines: list[Line], frames: list[Singles], seed: Seed, rate: float) -> None:
