@@ -172,6 +172,10 @@ class Spam(Filter):
         for fused, own in self._shares(user, weight, share):
             fused.unlearn(x, label, own, among_copies=own < weight)
 
+    def has_lost(self, features: Tokens, user: int, label: int) -> bool:
+        score = self.judge(features, user)
+        return not self.caution(user) and (score < THRESHOLD if label == self.spam else score >= 0)
+
     def forget_user(self, user: int) -> None:
         self._layers.forget(user)
         self._teachers.forget(user)

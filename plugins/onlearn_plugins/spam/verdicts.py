@@ -111,10 +111,6 @@ class Filter(Learner):
         # While spam is the only label, it would be every message's.
         return np.array([False]) if self._labels == 1 and self.spam == 0 and self.caution(user) else None
 
-    def has_lost(self, features: Tokens, user: int, label: int) -> bool:
-        score = self.judge(features, user)
-        return not self.caution(user) and (score < THRESHOLD if label == self.spam else score >= 0)
-
     def lacks(self) -> str | None:
         return self.caution(0)
 
