@@ -129,7 +129,7 @@ def test_later_files_follow_the_models_spelling_of_fields_and_their_kinds(learn,
     learn("Zip Code,size,label\n007,1,1\n", "--text", "zip code")
     learn(" SIZE ,zip_code,LABEL\n2,12,1.0\n")
     learn('{"x": {"ZIP CODE": "13", "Size": "3"}, "y": "1"}', name="f.jsonl")
-    assert lessons()[1:] == [({"size": 2, "Zip Code": "12"}, 1), ({"Zip Code": "13", "size": 3}, 1)]
+    assert lessons()[1:] == [({"size": 2, "Zip Code": "012"}, 1), ({"Zip Code": "13", "size": 3}, 1)]
 
 
 def test_the_case_of_the_header_does_not_change_the_model(onlearn, client):

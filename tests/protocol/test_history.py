@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -45,7 +46,10 @@ def test_mail_is_kept_without_its_attachment(client):
     model = client.model("mail")
     header = b"Subject: scan\nContent-Type: image/png\n\n"
     model.learn(x=header + b"QUJD\n" * 50_000, y="ham")
-    assert model.history()["samples"][0]["x"] == header
+    # A digest of the file stands in its place.
+    assert re.fullmatch(
+        re.escape(header) + rb".{0,60}[0-9a-f]{13}", model.history()["samples"][0]["x"], re.DOTALL
+    )
 
 
 def test_pages_follow_one_another_through_a_batch(client):

@@ -19,7 +19,8 @@ from tests.support.daemons import Bare, events, eventually
 PREDICT = {"ping", "predict", "predict_many", "append", "discard"}
 ALLOWED = {
     "predict": PREDICT,
-    "learn": PREDICT | {"learn", "learn_many", "feedback", "feedback_many", "describe"},
+    "learn": PREDICT
+    | {"learn", "learn_many", "feedback", "feedback_many", "observe", "observe_many", "describe"},
     "admin": set(REQUESTS),
 }
 FIELDS = {
@@ -32,6 +33,8 @@ FIELDS = {
     "ys": ["a"],
     "id": "a",
     "ids": ["a"],
+    "cluster": 0,
+    "label": "a",
     "transfer": "t",
     "data": b"",
 }

@@ -53,7 +53,7 @@ def test_every_line_is_json_and_none_holds_a_sample_whatever_a_plugin_does(daemo
         for request in [
             {"op": "learn", "model": "talk", "x": "hush", "y": "hush", "id": "hush", "user": "hush"},
             {"op": "predict", "model": "talk", "x": "rejected hush"},
-            {"op": "predict", "model": "rows", "x": {"hush": []}},
+            {"op": "predict", "model": "rows", "x": {"hush": b"hush"}},
             {"op": "predict", "model": "hush", "x": 1},
             {"op": "hush"},
         ]:

@@ -135,6 +135,7 @@ def _numbered(strokes: Floats, lines: Integers, count: int, usual: float) -> Int
         clear = min(_CLEAR * (height + heights[line]) / 2, _SPACING * usual)
         lesser = line if lengths[line] < length else order[at - 1]
         is_mark = 5 * min(length, lengths[line]) < max(length, lengths[line]) and not is_word[lesser]
+        is_mark &= heights[lesser] < 0.85 * max(height, heights[line])
         if distance > (
             max(clear, _REACH * usual) if height and heights[line] and not is_mark else _FAR * usual
         ):
