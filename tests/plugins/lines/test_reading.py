@@ -83,7 +83,8 @@ def test_a_page_is_read_line_by_line_from_the_top(reader, tilt):
 )
 def test_short_lines_close_together_are_lines(reader, texts, pitch):
     page = [stroke for at, text in enumerate(texts) for stroke in moved(written(text), pitch * at * 1j)]
-    assert [len(line) for line in read(reader, page)["label"].split("\n")] == list(map(len, texts))
+    lines = {stroke: word["line"] for word in read(reader, page)["segments"] for stroke in word["strokes"]}
+    assert lines == dict(enumerate(at for at, text in enumerate(texts) for _ in written(text)))
 
 
 def test_an_underline_or_a_wrong_point_changes_no_word(reader):
