@@ -40,4 +40,4 @@ def questions():
 def undoing():
     yield {"op": "feedback", "model": NAME, "id": "b", "y": "another word", "among": ["wood"]}
     yield {"op": "forget", "model": NAME, "user": "ann"}
-    yield from questions()
+    yield from (request for request in questions() if request["op"] != "history")
