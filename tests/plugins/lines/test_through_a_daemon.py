@@ -183,12 +183,14 @@ def test_a_stop_does_not_wait_for_a_long_batch(tmp_path):
         ThreadPoolExecutor() as pool,
     ):
         begin(asker(client))
+        # A stop would have to wait for kernels that are being compiled.
+        client.learn("m", LINES[0], TEXTS[0], user="ann")
         teaching = pool.submit(client.learn_many, "m", LINES[:1] * 200, TEXTS[:1] * 200, user="ann")
-        eventually(lambda: client.describe("m")["learned"] > 1)
+        eventually(lambda: client.describe("m")["learned"] > 2)
         assert daemon.stop() == 0
         assert isinstance(teaching.exception(), errors.Busy | errors.Unreachable)
         daemon.start()
-        assert client.describe("m")["learned"] == 1
+        assert client.describe("m")["learned"] == 2
 
 
 def test_the_alarm_goes_by_the_share_of_wrong_characters():
