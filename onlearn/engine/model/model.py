@@ -410,8 +410,6 @@ class Model:
         self.is_taught = True
         # No guess goes into the index of ids: the sample's label will be scored as a first lesson.
         self._note(lessons, first, run, np.full(outcomes.shape, np.nan))
-        if self._only_counts:
-            return np.zeros((len(run), self.task.outputs))
         with plugin_code(self._learner_class, first):
             scores = self._usable(self._learner.observe(run), len(run))
         if scores.size:

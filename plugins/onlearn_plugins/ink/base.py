@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from onlearn.sdk import Extractor, Size, Vectors
+from onlearn.sdk import Extractor, Features, Size, Vectors
 from onlearn_plugins.ink.strokes import count_points
 
 
 class InkExtractor(Extractor):
-    kind = Vectors
+    kind: type[Features] = Vectors
     examples = (
         [[[10, 10], [60, 10], [30, 90]]],
         [[[0.5, 0.1, 0], [0.5, 0.9, 80]], [[0.1, 0.5, 300], [0.9, 0.5, 390]]],

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from onlearn.sdk import Extractor, Floats, Rejected, SampleTooLarge, Sequences, Size
+from onlearn.sdk import Floats, Rejected, SampleTooLarge, Sequences
 from onlearn_plugins.ink.base import InkExtractor
 from onlearn_plugins.ink.levelling import lay_out
 from onlearn_plugins.ink.page import lines_of
 from onlearn_plugins.ink.strays import writing_in
-from onlearn_plugins.ink.strokes import count_points, read_strokes
+from onlearn_plugins.ink.strokes import read_strokes
 
 _MOST_STROKES, _MOST_LINES = 2000, 100
 
 
-class InkLine(Extractor):
+class InkLine(InkExtractor):
     """A line or a page of handwriting, levelled and in reading order, for the task `transcribe`.
 
     A sample is a list of strokes, as for `ink`. Its unit, origin, sampling rate, tilt and slant make no
@@ -29,10 +29,6 @@ class InkLine(Extractor):
     kind = Sequences
     usual_task = "transcribe"
     recommends = ("ctc",)
-    examples = InkExtractor.examples
-
-    def size(self, x: Any) -> Size:
-        return Size(points=count_points(x))
 
     def extract(self, x: Any) -> Sequences:
         if type(x) is dict and x.keys() == {"text_only"} and x["text_only"] is True:

@@ -32,8 +32,9 @@ from onlearn_plugins.lines.training import MOST_CHARACTERS, Trainer
 _LANGUAGE_CHARACTERS = 2_000_000
 # With this many lines of its own, a network reads better than a starter, and keeps its weights.
 _BETTER_THAN_STARTER = 2000
-# After a starter, or a `fit`: the steps for each kept line, and the most.
-_CATCHING_UP, _FITTING = (1, 300), (1.5, 8000)
+# After a starter it takes a step for each kept line, up to so many.
+_MOST_CATCHING_UP = 300
+_FIT_STEPS_PER_LINE, _MOST_FIT_STEPS = 1.5, 8000
 
 
 class Ctc(Transcriber):
@@ -56,10 +57,11 @@ class Ctc(Transcriber):
 
     def __init__(self, settings: Any, context: Context) -> None:
         super().__init__(settings, context)
-        self._trainer, self._language = (
-            Trainer(context.seed, settings.capacity),
-            Language(_LANGUAGE_CHARACTERS),
-        )
+        self._start_empty()
+
+    def _start_empty(self) -> None:
+        self._trainer = Trainer(self.context.seed, self.settings.capacity)
+        self._language = Language(_LANGUAGE_CHARACTERS)
         self._users: dict[int, Personal] = {}
         self._reader = Reader()
 
@@ -118,7 +120,7 @@ class Ctc(Transcriber):
     def fit(self) -> None:
         """Ever smaller steps, which settle where the steps of lessons only pass by."""
         trainer = self._trainer
-        steps = min(int(_FITTING[0] * len(trainer.kept)), _FITTING[1])
+        steps = min(int(_FIT_STEPS_PER_LINE * len(trainer.kept)), _MOST_FIT_STEPS)
         for step in range(steps):
             with self.while_reading():
                 trainer.step(None, 1 - step / steps)
@@ -151,7 +153,7 @@ class Ctc(Transcriber):
         trainer.grow(taught + starter.alphabet)
         trainer.given = starter.lines
         if replaces:
-            for _ in range(min(_CATCHING_UP[0] * len(trainer.kept), _CATCHING_UP[1])):
+            for _ in range(min(len(trainer.kept), _MOST_CATCHING_UP)):
                 self._step(None)
             for personal in self._users.values():
                 personal.start_over()
@@ -164,13 +166,10 @@ class Ctc(Transcriber):
         return {"shared": self._trainer.state(), "language": self._language.state(), "users": users}
 
     def restore(self, state: State, labels: int) -> None:
-        self._trainer, self._language = (
-            Trainer(self.context.seed, self.settings.capacity),
-            Language(_LANGUAGE_CHARACTERS),
-        )
+        self._start_empty()
         self._trainer.restore(state.get("shared"))
         self._language.restore(state.get("language"))
-        users, self._users, self._reader = state.get("users"), {}, Reader()
+        users = state.get("users")
         if not isinstance(users, list) or not all(
             type(each) is dict and type(each.get("user")) is int for each in users
         ):

@@ -45,12 +45,12 @@ class Personal:
         self.alphabet, self._rows = "", np.zeros((0, CHANNELS + 1), np.float32)
         self._factors: list[tuple[Halves, Halves]] = []
 
-    def applied_to(self, shared: Weights, alphabet: str, share: float | None = None) -> tuple[Weights, str]:
+    def applied_to(self, shared: Weights, alphabet: str, share: float = _BELIEVED) -> tuple[Weights, str]:
         """Once the shared network has a character, its row is the one that counts."""
         own = [at for at, character in enumerate(self.alphabet) if character not in alphabet]
         weights = Weights(np.append(shared.vector, self._rows[own]))
         for matrix, (left, right) in zip(weights.matrices, self._factors, strict=False):
-            matrix += left.astype(np.float32) @ (right.astype(np.float32) * (share or _BELIEVED))
+            matrix += left.astype(np.float32) @ (right.astype(np.float32) * share)
         return weights, alphabet + "".join(self.alphabet[at] for at in own)
 
     def adapted(self, trainer: Trainer, line: Line, seed: int) -> State:
