@@ -106,7 +106,6 @@ class Classification(Task):
 
     def predictions(self, question: Question, visible: Callable[[], Array | None]) -> PredictionBuilder:
         if losses := question.request.losses:
-            self.check_losses(losses)
             self.labels.check_kind((label for _, label, _ in losses), "losses")
         return LabelPredictions(self.labels, question, visible)
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from onlearn.engine.model.ids import OBSERVED, Known
 from onlearn.engine.model.predictions import PredictionBuilder, Question
-from onlearn.engine.model.tasks.task import Numbered, Task
+from onlearn.engine.model.tasks.task import Numbered
 from onlearn.engine.model.tasks.unsupervised import Unsupervised, answers_in
 from onlearn.protocol.errors import Unsupported
-from onlearn.protocol.operations.samples import AskingRequest, Prediction, Predictions
+from onlearn.protocol.operations.samples import Prediction, Predictions
 from onlearn.protocol.operations.unlabelled import NameClusterRequest
 from onlearn.protocol.requests import Label
 from onlearn.sdk import Floats, Integers, Samples, State
@@ -41,10 +41,6 @@ class Clustering(Unsupervised):
 
     def target_of(self, number: float) -> int | None:
         return int(-2 - number) if number < OBSERVED else None
-
-    def check_question(self, request: AskingRequest) -> None:
-        super().check_question(request)
-        Task.check_question(self, request)
 
     def cluster_in(self, request: NameClusterRequest) -> int:
         return request.cluster

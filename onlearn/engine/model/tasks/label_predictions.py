@@ -8,7 +8,7 @@ import numpy as np
 from onlearn.engine.model.labels import KINDS, Labels, longest
 from onlearn.engine.model.parse_batch import as_list
 from onlearn.engine.model.predictions import PredictionBuilder, Question
-from onlearn.protocol.errors import Invalid, TooLarge, Unsupported
+from onlearn.protocol.errors import Invalid, TooLarge
 from onlearn.protocol.operations.samples import Prediction, Predictions
 from onlearn.protocol.requests import Label, Loss
 from onlearn.sdk import Floats
@@ -25,8 +25,6 @@ class LabelPredictions(PredictionBuilder):
     def __init__(self, labels: Labels, question: Question, visible: Callable[[], Array | None]) -> None:
         super().__init__()
         request = question.request
-        if getattr(request, "interval", None):
-            raise Unsupported("`interval` is for regression, and this model classifies; leave it out")
         self._labels, self._visible, self._holds = labels, visible, question.holds
         self._top = DEFAULT_TOP if request.top is None and not question.is_batch else request.top
         self._losses = question.losses if request.losses is None else request.losses

@@ -13,7 +13,7 @@ from onlearn.engine.model.parse_batch import read_floats
 from onlearn.engine.model.predictions import PredictionBuilder, Question, Scores
 from onlearn.engine.model.tasks.intervals import RecentErrors, spreads_in
 from onlearn.engine.model.tasks.task import Numbered, Task
-from onlearn.protocol.errors import Invalid, Unsupported
+from onlearn.protocol.errors import Invalid
 from onlearn.protocol.operations.samples import Prediction, Predictions
 from onlearn.sdk import BadState, Floats, Samples, State
 from onlearn.sdk._pipeline.scaling import TargetScale
@@ -78,9 +78,6 @@ class Regression(Task):
         return float(stored)
 
     def predictions(self, question: Question, visible: Callable[[], Array | None]) -> PredictionBuilder:
-        if question.request.among is not None:
-            raise Unsupported("`among` needs labels, and this model regresses; leave it out")
-        self.check_losses(question.request.losses)
         return _ValuePredictions(question.holds, self._errors, getattr(question.request, "interval", None))
 
     def served_for(self, served: Served, target: Any) -> tuple[Any, float]:

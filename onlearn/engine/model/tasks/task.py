@@ -37,6 +37,14 @@ _FIGURES = (
     "recent_rare_rate",
     "recent_flagged_rate",
 )
+# The fields of a request for predictions that only some tasks take, and what an error says that those do.
+_TASKS_OF_FIELD = {
+    "among": ({"classify", "transcribe"}, "classifies or transcribes"),
+    "interval": ({"regress"}, "regresses"),
+    "pattern": ({"transcribe"}, "transcribes"),
+    "before": ({"transcribe"}, "transcribes"),
+    "false_alarms": ({"anomaly"}, "finds anomalies"),
+}
 
 
 class Numbered(NamedTuple):
@@ -146,10 +154,12 @@ class Task(ABC):
         """Hears of first lessons once they are scored, with the learner's remarks on them."""
 
     def check_question(self, request: AskingRequest) -> None:
-        if request.pattern is not None or request.before is not None:
-            raise Unsupported("`pattern` and `before` are for a model that transcribes; leave them out")
-        if request.false_alarms is not None:
-            raise Unsupported("`false_alarms` is for a model that finds anomalies; leave it out")
+        """Refuses the fields that are for other tasks."""
+        if request.losses:
+            self.check_losses(request.losses)
+        for name, (tasks, doing) in _TASKS_OF_FIELD.items():
+            if getattr(request, name, None) is not None and self.taught_as not in tasks:
+                raise Unsupported(f"`{name}` is for a model that {doing}; leave it out")
 
     def cluster_in(self, request: NameClusterRequest) -> int:
         raise Unsupported("this model has no clusters; create one with the task 'cluster'")

@@ -14,8 +14,8 @@ from onlearn.engine.model.ids import Known
 from onlearn.engine.model.predictions import PredictionBuilder, Question, Scores
 from onlearn.engine.model.tasks.label_predictions import DEFAULT_TOP
 from onlearn.engine.model.tasks.task import Numbered, Task
-from onlearn.protocol.errors import Invalid, TooLarge, Unsupported
-from onlearn.protocol.operations.samples import AskingRequest, Prediction, Predictions, TeachingRequest
+from onlearn.protocol.errors import Invalid, TooLarge
+from onlearn.protocol.operations.samples import Prediction, Predictions, TeachingRequest
 from onlearn.protocol.texts import TextErrors, plain
 from onlearn.sdk import Chunk, Floats, Guide, Samples
 from onlearn.store.errors import Damaged
@@ -84,11 +84,6 @@ class Transcription(Task):
 
     def errors_of(self, stored: Any) -> dict[str, int] | None:
         return None if math.isnan(guess := self.guess_of(stored)) else errors_in(guess)._asdict()
-
-    def check_question(self, request: AskingRequest) -> None:
-        self.check_losses(request.losses)
-        if getattr(request, "interval", None) is not None:
-            raise Unsupported("`interval` is for a model that regresses; leave it out")
 
     def predictions(self, question: Question, visible: Callable[[], Array | None]) -> PredictionBuilder:
         return _Readings(question)

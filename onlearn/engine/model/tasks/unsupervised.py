@@ -8,8 +8,6 @@ import numpy as np
 
 from onlearn.engine.model.drift.watch import Watch
 from onlearn.engine.model.tasks.task import Task
-from onlearn.protocol.errors import Unsupported
-from onlearn.protocol.operations.samples import AskingRequest
 from onlearn.sdk import Features, Floats, Integers
 from onlearn.store.held import Served
 from onlearn.store.lessons import Lessons
@@ -55,12 +53,6 @@ class Unsupervised(Task):
 
     def guess_of(self, stored: Any) -> float:
         return float(stored) if -math.inf < stored <= -2 else math.nan
-
-    def check_question(self, request: AskingRequest) -> None:
-        self.check_losses(request.losses)
-        for name in ("among", "pattern", "before", "interval"):
-            if getattr(request, name, None) is not None:
-                raise Unsupported(f"`{name}` is not for a model of the task {self.taught_as!r}; leave it out")
 
     def served_for(self, served: Served, target: Any) -> tuple[Any, float]:
         return math.nan if served.value is None else -2 - served.value, 0.0
