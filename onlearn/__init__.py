@@ -11,11 +11,22 @@ if TYPE_CHECKING:
     from onlearn.client.batches import Sample
     from onlearn.client.pen import AsyncPen, Pen
     from onlearn.client.sync import Client
+    from onlearn.client.tokens import writer_token
     from onlearn.protocol import errors
     from onlearn.protocol.errors import OnlearnError
     from onlearn.protocol.limits import Limits
 
-__all__ = ["AsyncClient", "AsyncPen", "Client", "Limits", "OnlearnError", "Pen", "Sample", "errors"]
+__all__ = [
+    "AsyncClient",
+    "AsyncPen",
+    "Client",
+    "Limits",
+    "OnlearnError",
+    "Pen",
+    "Sample",
+    "errors",
+    "writer_token",
+]
 
 _HOMES = {
     "AsyncClient": "onlearn.client.aio",
@@ -25,6 +36,7 @@ _HOMES = {
     "OnlearnError": "onlearn.protocol.errors",
     "Pen": "onlearn.client.pen",
     "Sample": "onlearn.client.batches",
+    "writer_token": "onlearn.client.tokens",
 }
 
 if not TYPE_CHECKING:

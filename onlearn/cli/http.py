@@ -17,9 +17,11 @@ from msgspec.structs import replace
 
 from onlearn._refusal import Refused
 from onlearn.client.aio import AsyncClient
+from onlearn.client.tokens import SECRET_VARIABLE, read_secret
 from onlearn.gateways.console.access import Access
 from onlearn.gateways.console.addresses import read_host, read_listen, read_origin
 from onlearn.gateways.console.serving import listening
+from onlearn.protocol.errors import Invalid
 from onlearn.server.settings import DaemonSettings
 from onlearn.testing.daemon import socket_scratch_parent
 
@@ -36,9 +38,14 @@ def access_from_environment(hosts: Iterable[str], origins: Iterable[str]) -> Acc
         raise click.UsageError(
             f"{_METRICS_VARIABLE} would open the whole console; give it a token of its own"
         )
-    return Access(
-        token or secrets.token_urlsafe(24), frozenset(hosts), frozenset(origins), metrics_token or None
-    )
+    try:
+        secret = read_secret()
+    except Invalid as error:
+        raise click.UsageError(error.message) from None
+    if secret in (token, metrics_token):
+        raise click.UsageError(f"{SECRET_VARIABLE} is the same as a token; give it a secret of its own")
+    token = token or secrets.token_urlsafe(24)
+    return Access(token, frozenset(hosts), frozenset(origins), metrics_token or None, secret)
 
 
 def address_to_print(url: str, access: Access) -> str:

@@ -14,7 +14,7 @@ from onlearn.protocol.errors import suggest
 from onlearn.protocol.version import VERSION
 
 _SECTIONS = {
-    "Run the daemon": ["serve", "demo", "plugins", "keys", "compile", "cluster"],
+    "Run the daemon": ["serve", "demo", "plugins", "keys", "token", "compile", "cluster"],
     "Watch it": ["ping", "stats", "top", "console"],
     "Manage models": ["create", "models", "describe", "inspect", "configure", "fork", "rename", "drop"],
     "Learn and predict": ["learn", "predict", "append", "held", "feedback", "discard", "fit"],

@@ -55,6 +55,7 @@ def console_command(
 
     Its token is the one in ONLEARN_CONSOLE_TOKEN, or else one that it makes and prints. /metrics names
     models only to a scraper with that token, or the one in ONLEARN_METRICS_TOKEN, which opens nothing else.
+    With ONLEARN_WRITER_SECRET, it also takes the tokens that `onlearn token` signs.
     """
     # Here, so that `--help` stays quick.
     import asyncio

@@ -1,11 +1,12 @@
 """Who may talk to the console: which hosts, which origins, and with which token."""
 
 import hmac
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
+from onlearn.client.tokens import SECRET_VARIABLE, Claims, read_token
 from onlearn.gateways.console.addresses import host_name
 from onlearn.gateways.console.replies import refusal, response
 from onlearn.protocol.errors import Forbidden
@@ -14,6 +15,10 @@ _LOOPBACK = frozenset({"localhost", "127.0.0.1", "[::1]"})
 # Probes and scrapers use whatever address reaches the console.
 _ANY_HOST = ("/healthz", "/metrics")
 _WITH_TOKEN = ("/v1/", "/page/")
+# The pad's files, which any page may load.
+_PUBLIC = "/pad/"
+# Set on a request that came with a writer's token.
+WRITER = web.RequestKey("writer", Claims)
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -41,6 +46,8 @@ class Access:
     origins: frozenset[str] = frozenset()
     # It reads `/metrics` in full, and nothing else.
     metrics_token: str | None = None
+    # It signs writers' tokens. Without it there are none.
+    writer_secret: str | None = field(default=None, repr=False)
 
     def protect(self, application: web.Application) -> None:
         @web.middleware
@@ -55,7 +62,8 @@ class Access:
         host, origin = request.headers.get(hdrs.HOST, "").lower(), request.headers.get(hdrs.ORIGIN)
         if request.path not in _ANY_HOST and host_name(host) not in _LOOPBACK | self.hosts:
             return _refused("the console does not answer to this Host; start it with --allow-host NAME")
-        if origin not in (None, f"http://{host}", f"https://{host}", *self.origins):
+        is_known = origin in (None, f"http://{host}", f"https://{host}", *self.origins)
+        if not is_known and not request.path.startswith(_PUBLIC):
             return _refused("the console does not answer this Origin; start it with --allow-origin ORIGIN")
         if request.method == hdrs.METH_OPTIONS:
             return web.Response(status=204, headers=_PREFLIGHT)
@@ -66,17 +74,30 @@ class Access:
             and not self.names_models(request)
         )
         if is_wrong or (request.path.startswith(_WITH_TOKEN) and not _offers(request, self.token)):
-            refused = _refused("send the console's token, as `Authorization: Bearer TOKEN`", 401)
-            refused.headers[hdrs.WWW_AUTHENTICATE] = "Bearer"
-            return refused
+            try:
+                request[WRITER] = self._writer(request)
+            except Forbidden as error:
+                refused = response(refusal(error), 401)
+                refused.headers[hdrs.WWW_AUTHENTICATE] = "Bearer"
+                return refused
         return None
+
+    def _writer(self, request: web.Request) -> Claims:
+        token = _offered_tokens(request)[0]
+        if token.count(".") != 2 or not request.path.startswith("/v1/"):
+            raise Forbidden("send the console's token, as `Authorization: Bearer TOKEN`")
+        if self.writer_secret is None:
+            raise Forbidden(f"this console takes no writers' tokens; start it with {SECRET_VARIABLE}")
+        return read_token(token, self.writer_secret)
 
     def names_models(self, request: web.Request) -> bool:
         return any(_offers(request, token) for token in (self.token, self.metrics_token) if token)
 
     async def _add_headers(self, request: web.Request, outgoing: web.StreamResponse) -> None:
         outgoing.headers.update(_HEADERS)
-        if (origin := request.headers.get(hdrs.ORIGIN, "")) in self.origins:
+        if request.path.startswith(_PUBLIC):
+            outgoing.headers.update({"Cache-Control": "no-cache", "Access-Control-Allow-Origin": "*"})
+        elif (origin := request.headers.get(hdrs.ORIGIN, "")) in self.origins:
             outgoing.headers[hdrs.ACCESS_CONTROL_ALLOW_ORIGIN] = origin
 
 
@@ -94,5 +115,5 @@ def _offered_tokens(request: web.Request) -> list[str]:
     return [*tokens[:1], token.strip() if scheme.lower() == "bearer" else ""]
 
 
-def _refused(message: str, status: int | None = None) -> web.Response:
-    return response(refusal(Forbidden(message)), status)
+def _refused(message: str) -> web.Response:
+    return response(refusal(Forbidden(message)))

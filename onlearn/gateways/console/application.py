@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler
 from msgspec import Struct
 
 from onlearn.client.cluster.shard_map import names_beside, shards_at
-from onlearn.gateways.console.access import Access
+from onlearn.gateways.console.access import WRITER, Access
 from onlearn.gateways.console.client_pool import ClientPool
 from onlearn.gateways.console.json_form import from_json, largest_body
 from onlearn.gateways.console.lessons import Wanted, newest_lessons
@@ -18,6 +18,7 @@ from onlearn.gateways.console.metrics import exposition
 from onlearn.gateways.console.openapi import description
 from onlearn.gateways.console.relay import Relay
 from onlearn.gateways.console.replies import refusal, response
+from onlearn.gateways.console.writers import LARGEST_REQUEST
 from onlearn.protocol.errors import Forbidden, Invalid, OnlearnError, TooLarge, Unreachable
 from onlearn.protocol.requests import Name
 from onlearn.protocol.validation import checked
@@ -62,7 +63,7 @@ async def _refusals_as_replies(request: web.Request, handler: Handler) -> web.St
     except OnlearnError as error:
         return response(refusal(error))
     except web.HTTPRequestEntityTooLarge:
-        limit = request.client_max_size
+        limit = LARGEST_REQUEST if WRITER in request else request.client_max_size
         return response(refusal(TooLarge(f"the request has more than {limit:,} bytes; send less at once")))
     except (ConnectionError, web.RequestPayloadError):
         return response(refusal(Invalid("the request's body is cut short or badly encoded; send it again")))

@@ -46,7 +46,7 @@ def description() -> Schema:
     # Generated clients get a name for the pair, and schemathesis 4 misreads one that is written in place.
     batch = schemas["Predictions"]["properties"]["scores"]["items"]
     schemas["Score"], batch["items"] = batch["items"], {"$ref": f"{_HOME}Score"}
-    codes = defaultdict(list, {401: ["forbidden"]})
+    codes = defaultdict(list, {401: ["forbidden"], 429: ["busy"]})
     for code, status in STATUSES.items():
         codes[status].append(code)
     return {

@@ -1,8 +1,9 @@
 """Replies and refusals as HTTP responses."""
 
+import math
 from typing import Any
 
-from aiohttp import web
+from aiohttp import hdrs, web
 
 from onlearn.gateways.console.json_form import to_json
 from onlearn.protocol.errors import OnlearnError
@@ -34,5 +35,8 @@ def refusal(error: OnlearnError) -> Reply:
 
 
 def response(reply: Reply, status: int | None = None) -> web.Response:
+    headers = {}
+    if not reply["ok"] and "retry_after" in reply["error"]:
+        status, headers[hdrs.RETRY_AFTER] = 429, str(math.ceil(reply["error"]["retry_after"]))
     status = status or (200 if reply["ok"] else STATUSES.get(reply["error"]["code"], 500))
-    return web.Response(text=to_json(reply), status=status, content_type="application/json")
+    return web.Response(text=to_json(reply), status=status, headers=headers, content_type="application/json")

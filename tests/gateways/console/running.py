@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from prometheus_client.parser import text_string_to_metric_families
 
 TOKEN, METRICS_TOKEN = "a-token_for.tests", "a-scrapers-token"
+SECRET = "a-secret-for-tests-that-is-long-enough" * 2
 
 
 class Answer(NamedTuple):
@@ -46,6 +47,7 @@ class Console:
                 **os.environ,
                 "ONLEARN_CONSOLE_TOKEN": token,
                 "ONLEARN_METRICS_TOKEN": METRICS_TOKEN,
+                "ONLEARN_WRITER_SECRET": SECRET,
                 **(env or {}),
             },
         )

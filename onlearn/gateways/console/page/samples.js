@@ -20,8 +20,9 @@ export function kindOf(extractor) {
 }
 
 export function sampleView(about, sample) {
-  const x = unpacked(sample);
   const kind = kindOf(about.extractor);
+  // A drawing may have come with its box.
+  const x = unpacked(((kind === "ink" || kind === "line") && sample?.strokes) || sample);
   if (kind === "ink" && Array.isArray(x)) return symbol(x);
   if (kind === "line" && Array.isArray(x)) return line(x);
   if (kind === "line") return h("p.sample.quiet", x.starter ? "The starter: a network trained on generated handwriting" : "Text alone, taught for its words");
@@ -51,6 +52,7 @@ export const strokeView = (points) => svg("polyline", { points: [points[0], ...p
 // The strokes as lists of [x, y], and the box around them.
 function measured(drawing) {
   const strokes = (typeof drawing[0]?.[0] === "number" ? [drawing] : drawing)
+    .map((stroke) => unpacked(stroke.points ?? stroke))
     .filter((stroke) => stroke.length)
     .map((stroke) => stroke.map((point) => [Number(point.x ?? point[0]), Number(point.y ?? point[1])]));
   const extent = (axis) => {
