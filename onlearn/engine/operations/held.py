@@ -1,4 +1,4 @@
-"""`append`, `discard` and `held`: the samples that wait for a label."""
+"""`append`: holds a sample that comes in pieces."""
 
 from typing import Any
 
@@ -11,18 +11,13 @@ from onlearn.engine.model.predictions import Question, Scores
 from onlearn.engine.operations.access import reading
 from onlearn.engine.operations.apply import check_stored_size
 from onlearn.engine.operations.handlers import handles
-from onlearn.engine.operations.label_queue import label_queue
 from onlearn.engine.operations.predict import keep_in_bounds, own_entry
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
-from onlearn.protocol.errors import Conflict, Invalid, TooLarge, UnknownId
-from onlearn.protocol.operations.models import EmptyReply
+from onlearn.protocol.errors import Conflict, Invalid, TooLarge
 from onlearn.protocol.operations.samples import (
     AppendReply,
     AppendRequest,
-    DiscardRequest,
-    HeldReply,
-    HeldRequest,
 )
 from onlearn.store.held import HeldSample
 from onlearn.store.lessons import encode
@@ -63,21 +58,6 @@ def append(engine: Engine, request: AppendRequest, context: RequestContext) -> A
         engine.counters.count_samples(0, 1)
         access.activity.predicted += 1
         return {**predictions.singles()[0], "pieces": len(pieces)}
-
-
-@handles(DiscardRequest)
-def discard(engine: Engine, request: DiscardRequest, context: RequestContext) -> EmptyReply:
-    with reading(engine, request, context) as access:
-        if own_entry(access, hashed := id_digest(request.user, request.id), context) is None:
-            raise UnknownId("no sample is held under this id and user; `forget` removes one that was learned")
-        access.held.release(hashed)
-        context.durable = access.save_held(context.onces)
-        return {}
-
-
-@handles(HeldRequest)
-def held(engine: Engine, request: HeldRequest, context: RequestContext) -> HeldReply:
-    return label_queue(engine, request, context)
 
 
 def _with_piece(pieces: list[Any], request: AppendRequest) -> list[Any]:

@@ -21,6 +21,7 @@ from onlearn.engine.model.predictions import Question
 from onlearn.engine.model.variety import varied_order
 from onlearn.engine.operations.access import reading
 from onlearn.engine.operations.guards import version_of
+from onlearn.engine.operations.handlers import handles
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import ReadAccess
@@ -53,17 +54,19 @@ class _Candidate:
     urgency: float = 0.0
 
 
-def label_queue(engine: Engine, request: HeldRequest, context: RequestContext) -> HeldReply:
+@handles(HeldRequest)
+def held(engine: Engine, request: HeldRequest, context: RequestContext) -> HeldReply:
     with reading(engine, request, context) as access:
         ranks = access.model.task.ranks_queue
         if ranks:
             context.require_worker()
-        held, observed = _held(access, request), list(_observed(engine, access, request)) if ranks else []
-        drawn = _drawn(access, held, observed, request.limit, engine.limits.request_bytes // 4)
+        entries = _held(access, request)
+        observed = list(_observed(engine, access, request)) if ranks else []
+        drawn = _drawn(access, entries, observed, request.limit, engine.limits.request_bytes // 4)
     if ranks:
         drawn = _ranked(engine, request, context, drawn)
     samples = [each.entry for each in drawn[: request.limit]]
-    return {"samples": samples, "more": len(samples) < len(held) + len(observed)}
+    return {"samples": samples, "more": len(samples) < len(entries) + len(observed)}
 
 
 def _held(access: ReadAccess, request: HeldRequest) -> list[HeldEntry]:
