@@ -127,6 +127,12 @@ class ModelHandle:
     def is_in_use(self) -> bool:
         return self._instance_lock.locked() or self._journal_lock.locked()
 
+    @property
+    def has_observed(self) -> bool:
+        """Then any lesson may bring a refit. It takes no lock, and is false while the model is not loaded."""
+        model = self._model
+        return model is not None and model.task.observed > 0
+
     def staleness(self) -> Staleness:
         model, times = self._model, (self._replay_seconds, self._snapshot_seconds, self._last_large_row)
         return Staleness(model is not None, model is not None and model.is_converted, *times)
