@@ -1,7 +1,8 @@
 """The base class of learners."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
@@ -121,6 +122,8 @@ class Learner(Plugin, ABC):
     label_names: Sequence[Label] = ()
     # `score` and `learn` may set it to fields for the reply, each with a plain value or None per sample.
     remarks: Mapping[str, Sequence[Any]] = {}
+    # Inside it, other threads may ask for answers. Slow work belongs there, if it changes nothing they use.
+    while_reading: Callable[[], AbstractContextManager[None]] = nullcontext
 
     def __init__(self, settings: Any, context: Context) -> None:
         self.settings = settings

@@ -1,8 +1,6 @@
 """The base class of learners whose answer is a text, of any length."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,8 +34,6 @@ class Transcriber(Learner):
     """Its `abilities` include `transcribe`, and its chunks have `texts`. Each method takes one sample."""
 
     takes = (Sequences,)
-    # Inside it, other threads may `read`. So slow work belongs there, if it changes nothing that they use.
-    while_reading: Callable[[], AbstractContextManager[None]] = nullcontext
 
     @abstractmethod
     def read(self, sample: Sequences, user: int, guide: Guide) -> Transcript:

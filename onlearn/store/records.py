@@ -1,5 +1,6 @@
 """What the database knows about each model. A field's position is part of the storage format."""
 
+import builtins
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -37,6 +38,8 @@ class Options(Struct, frozen=True, array_like=True):
     history: Bounds = Bounds()
     hold: Bounds = Bounds(days=30.0)
     watch: WatchMode = "errors"
+    # Of an anomaly model. None is the task's default.
+    false_alarms: Annotated[float, Meta(ge=1e-9, le=0.5)] | None = None
 
 
 class SnapshotFile(Struct, frozen=True, array_like=True):
@@ -103,6 +106,8 @@ class ModelRecord(Struct, frozen=True, array_like=True):
     swapped_at: int = 0
     undone_at: int = 0
     trimmed_at: int = 0
+    # Observed samples that have left the label queue: a seq, and a bit for it and each seq before it.
+    discarded: tuple[int, builtins.bytes] = (0, b"")
 
 
 class Totals(Struct, array_like=True):
