@@ -74,11 +74,12 @@ class FileReader:
         self.on_idle: Callable[[], None] = lambda: None
         # Whether there are several messages, images or files of drawings, which only their places tell apart.
         self.many_media = False
+        self._has_named_drawings = False
 
     @property
     def id_name(self) -> str | None:
         """What the files so far call their ids."""
-        return self._fields.id_name
+        return self._fields.id_name or ("id" if self._has_named_drawings else None)
 
     def read(self, paths: Sequence[str]) -> Iterator[Item]:
         """An `Unreadable` ends its file."""
@@ -149,8 +150,9 @@ class FileReader:
         for item in chain(first, items):
             content = item.content
             if isinstance(content, Sample) and not self._needs_label:
-                # A message's id is there to keep it from being learned twice, and not to have it held.
-                content = content._replace(y=None, id=None)
+                # A message's or an image's id only keeps it from being learned twice. A drawing's is a name.
+                content = content._replace(y=None, id=content.id if medium == "ink" else None)
+                self._has_named_drawings |= content.id is not None
             elif isinstance(content, Sample) and self._as_label is None:
                 try:
                     if content.y is None:

@@ -1,4 +1,4 @@
-"""Files of drawings: InkML, IAM-OnDB, zinnia's S-expressions, and JSON Lines with `strokes`."""
+"""Files of drawings: InkML, IAM-OnDB, zinnia's S-expressions, QuickDraw, and JSON Lines with `strokes`."""
 
 import codecs
 import io
@@ -14,13 +14,17 @@ from typing import BinaryIO
 from onlearn.client.batches import Sample
 from onlearn.io.errors import BadRow
 from onlearn.io.iam import ROOT, lines_in, read_session
+from onlearn.io.ink_quickdraw import KEYS, is_quickdraw, read_quickdraw
 from onlearn.io.ink_sexp import read_characters
 from onlearn.io.inkml import parsed, read_inkml
 from onlearn.io.source import name_of, opened
+from onlearn.protocol.boxes import boxed
 
 _INKML = re.compile(rf"\s*(?:<[?!][^<]*>\s*)*<(?:(?:\w+:)?ink|{ROOT})[\s>/]")
 _ZINNIA = re.compile(r"(?:\s|;.*\n)*\(\s*character[\s(]")
 _STROKES = re.compile(r'"strokes"\s*:\s*\[')
+_DRAWING = re.compile(r'"drawing"\s*:\s*\[')
+_QUICKDRAW = re.compile(rf'"(?:{"|".join(KEYS)})"\s*:')
 _FORM = 'each line must be one JSON object, such as {"label": "7", "strokes": [[[0, 0], [6, 0], [2, 9]]]}'
 
 
@@ -64,7 +68,7 @@ def _is_inkml(path: Path) -> bool:
 def _has_strokes(text: str) -> bool:
     """The first line may be cut short, so it is closed at the key. That fails for a nested key."""
     line = text.lstrip().partition("\n")[0]
-    if not (key := _STROKES.search(line)):
+    if not (key := _STROKES.search(line) or (_QUICKDRAW.search(line) and _DRAWING.search(line))):
         return False
     try:
         return "x" not in json.loads(line[: key.end()] + "]}")
@@ -104,10 +108,12 @@ def _read_object(place: str, line: str) -> Sample:
         row = json.loads(line)
     except (ValueError, RecursionError):
         raise BadRow(f"{place}: this is not JSON; {_FORM}") from None
+    if isinstance(row, dict) and is_quickdraw(row):
+        return read_quickdraw(place, row)
     if not isinstance(row, dict) or not isinstance(row.get("strokes"), list):
         raise BadRow(f'{place}: there is no list of "strokes"; {_FORM}')
     for key in ("id", "writer"):
         if type(row.get(key)) not in (str, int, type(None)):
             raise BadRow(f'{place}: "{key}" must be text or an integer')
     id, writer = (None if row.get(key) is None else str(row[key]) for key in ("id", "writer"))
-    return Sample(row["strokes"], row.get("label"), id, user=writer)
+    return Sample(boxed(row["strokes"], row.get("box")), row.get("label"), id, user=writer)

@@ -1,4 +1,5 @@
 import io
+import json
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from onlearn.io.errors import BadRow
 PLUS = [[[0, 5], [10, 5]], [[5, 0], [5, 10]]]
 JSON_LINE = '{"label": "十", "writer": 12, "strokes": [[[0, 5], [10, 5]], [[5, 0], [5, 10]]]}\n'
 ZINNIA = "(character (value 十)(width 10)(height 10)(strokes ((0 5)(10 5))((5 0)(5 10))))\n"
+QUICKDRAW = '{"word": "十", "key_id": "51", "drawing": [[[0, 10], [5, 5]], [[5, 5], [0, 10]]]}\n'
 TRACES = "<trace>0 5, 10 5</trace><trace>5 0, 5 10</trace>"
 NOTES = '<annotation type="truth">十</annotation><annotation type="writer">12</annotation>'
 
@@ -27,6 +29,7 @@ def read(text, writers=False, name="f"):
     "text",
     [
         JSON_LINE,
+        QUICKDRAW,
         ZINNIA,
         "; a note\n" + ZINNIA.replace(")(", ")\n  ("),
         inkml(NOTES + TRACES),
@@ -125,6 +128,8 @@ def test_inkml_in_utf_16_is_known_by_its_name():
         (JSON_LINE.encode() + b'{"label": "\xff"}', "f, line 2: this is not UTF-8"),
         (ZINNIA[:-2] + "\n" + ZINNIA, "f, line 1: a parenthesis is not closed"),
         (ZINNIA + ZINNIA[:-2], "f, line 2: a parenthesis is not closed"),
+        (QUICKDRAW + QUICKDRAW.replace("[5, 5]]", "[5]]"), "f, line 2: in a QuickDraw file, each stroke"),
+        (QUICKDRAW + '{"label": "secret", "drawing": [[[0, 1], [2, 3]]]}', 'no list of "strokes"'),
         (ZINNIA + "secret", "f, line 2: something stands outside"),
         ("(character (value secret))", "not a character with strokes"),
         ("(character (value a secret) (strokes ((0 0))))", "one word"),
@@ -161,3 +166,26 @@ def test_a_bad_file_names_the_place_and_the_cause(text, message):
 def test_a_trace_that_continues_another_is_the_same_stroke(traces):
     [(_, sample)] = read(inkml(NOTES + traces))
     assert sample.x == PLUS
+
+
+def test_a_raw_quickdraw_line_has_times_and_may_be_long():
+    columns = [[0.5 * at for at in range(900)], [7.25] * 900, list(range(900))]
+    row = {"word": "line", "countrycode": "NL", "recognized": True, "key_id": 51, "drawing": [columns]}
+    for text in (json.dumps(row), json.dumps(row, sort_keys=True)):
+        [(_, sample)] = read(text)
+        assert (sample.y, sample.id) == ("line", "51")
+        assert sample.x == [[[0.5 * at, 7.25, at] for at in range(900)]]
+
+
+def test_predict_holds_drawings_under_their_ids_and_writes_those(onlearn, client, tmp_path):
+    (lessons := tmp_path / "plus.ndjson").write_text(QUICKDRAW, encoding="utf-8")
+    (asked := tmp_path / "asked.jsonl").write_text(json.dumps({"id": "d7", "strokes": PLUS, "box": [20, 20]}))
+    client.create("m", "ink")
+    onlearn("learn", "m", str(lessons))
+    header, row = onlearn("predict", "m", str(asked), "--output", "-").stdout.splitlines()
+    assert header.startswith("id,label,") and row.startswith("d7,十,")
+    client.feedback("m", "d7", "+")
+    assert [(each["id"], each["x"]) for each in client.history("m")["samples"]] == [
+        ("51", PLUS),
+        ("d7", {"strokes": PLUS, "box": [20, 20]}),
+    ]
