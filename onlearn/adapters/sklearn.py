@@ -13,6 +13,7 @@ from onlearn.adapters.link import ModelLink
 from onlearn.client.frames import is_table
 from onlearn.protocol.errors import Conflict, UnknownModel
 from onlearn.protocol.requests import PluginChoice, TaskName
+from onlearn.protocol.texts import composed
 
 # What a reply may hold, with room to spare.
 _SCORES_AT_ONCE = 1 << 20
@@ -144,7 +145,7 @@ class SklearnClassifier(ClassifierMixin, _SklearnEstimator):  # type: ignore[mis
 
     def predict_proba(self, X: Any) -> Any:
         check_is_fitted(self)
-        labels = _plain(self.classes_, self._task)
+        labels = list(map(composed, _plain(self.classes_, self._task)))
         size = max(1, min(4096, _SCORES_AT_ONCE // len(labels)))
         scores = (
             dict(reply["scores"]) for reply in self._ask(X, top=len(labels), among=labels, batch_size=size)
@@ -168,7 +169,10 @@ class SklearnClassifier(ClassifierMixin, _SklearnEstimator):  # type: ignore[mis
         return about
 
     def _add_classes(self, labels: Any) -> None:
-        self.classes_ = np.unique(np.concatenate([getattr(self, "classes_", labels[:0]), labels]))
+        classes = np.unique(np.concatenate([getattr(self, "classes_", labels[:0]), labels]))
+        # Two spellings of a label are one to the model, and get one column.
+        places = {composed(each): at for at, each in enumerate(classes.tolist())}
+        self.classes_ = classes[sorted(places.values())]
 
     def _targets(self, y: Any) -> Any:
         assert_all_finite(y := super()._targets(y), input_name="y")

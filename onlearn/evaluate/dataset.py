@@ -14,6 +14,7 @@ from onlearn.io.files import Item
 from onlearn.io.spool import Spool
 from onlearn.protocol.errors import Invalid
 from onlearn.protocol.limits import Limits
+from onlearn.protocol.texts import composed
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -89,7 +90,7 @@ class Dataset:
                 f"{item.place()}: there are too many labels; "
                 f"to predict numbers, pass {option('task', 'regress')}"
             )
-        return self.numbers.setdefault(y, len(self.numbers))
+        return self.numbers.setdefault(composed(y), len(self.numbers))
 
     def _add_point(self, points: "array[float]", x: Any) -> None:
         if type(x) is dict and len(x) <= 2:

@@ -1,8 +1,15 @@
-"""The form of a transcription, and how far one is from another."""
+"""The form of a label or a transcription, and how far one text is from another."""
 
 import unicodedata
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar, cast
+
+T = TypeVar("T")
+
+
+def composed(label: T) -> T:
+    """The one spelling of a text label: é is the same, whether it came as one character or as two."""
+    return cast("T", unicodedata.normalize("NFC", label)) if isinstance(label, str) else label
 
 
 def plain(text: str) -> str:

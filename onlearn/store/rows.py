@@ -47,7 +47,12 @@ class Row(Struct, frozen=True, array_like=True):
         return self.body == FIT
 
     def lessons(self, samples: bool = True) -> Lessons:
-        return decode_lessons(self.body, samples)
+        lessons = decode_lessons(self.body, samples)
+        # The first release stored labels as they were spelt.
+        lessons.targets = lessons.targets.composed()
+        if lessons.replaced is not None:
+            lessons.replaced = lessons.replaced.composed()
+        return lessons
 
     def folded(self) -> "Row":
         """With its user named as a `mailbox`."""

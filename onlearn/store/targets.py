@@ -8,6 +8,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from onlearn.protocol.requests import Label
+from onlearn.protocol.texts import composed
 
 Array = NDArray[Any]
 
@@ -61,6 +62,12 @@ class Targets(Struct, array_like=True, omit_defaults=True, forbid_unknown_fields
     def tolist(self) -> list[Any]:
         return list(map(self.__getitem__, range(len(self))))
 
+    def composed(self) -> "Targets":
+        """With one spelling of each label. Unsound ones are left for `is_sound` to find."""
+        if list(map(composed, self.names)) == self.names or not self.is_sound(len(self)):
+            return self
+        return Targets.of(list(map(composed, self.tolist())))
+
     def present(self) -> Array:
         """Per lesson, whether it brings anything."""
         return np.ones(len(self), bool) if self.states is None else self.states != ABSENT
@@ -72,6 +79,7 @@ class Targets(Struct, array_like=True, omit_defaults=True, forbid_unknown_fields
     def equal_to(self, wanted: Label | float) -> Array:
         if self.values is not None and type(wanted) in (int, float):
             return np.equal(self.values, float(wanted))
+        wanted = composed(wanted)
         same = [code for code, name in enumerate(self.names) if type(name) is type(wanted) and name == wanted]
         return np.zeros(len(self), bool) if self.codes is None else np.isin(self.codes, same)
 

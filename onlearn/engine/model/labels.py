@@ -1,5 +1,6 @@
 """A model's labels. Learners see each as the number of its first appearance."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +10,8 @@ from onlearn.engine.model.digests import digest
 from onlearn.engine.model.saved import require, saved_array
 from onlearn.protocol.errors import Invalid
 from onlearn.protocol.requests import Label
-from onlearn.sdk import State
+from onlearn.protocol.texts import composed
+from onlearn.sdk import Floats, State
 from onlearn.store.targets import Array
 
 KINDS: dict[type, str] = {str: "text", int: "integers", bool: "booleans"}
@@ -30,6 +32,11 @@ class Labels:
         self._numbers: dict[Label, int] = {}
         self._by_digest: dict[int, int] = {}
         self.memory = self.longest = 0
+        # The first release took two spellings of a label for two labels. A learner cannot join them, so the
+        # second stays without a name, as a twin whose scores go to the first.
+        self.twins: dict[int, int] = {}
+        # Whether `restore` has just found such a pair.
+        self.has_new_twins = False
 
     def __len__(self) -> int:
         return len(self.names)
@@ -37,7 +44,7 @@ class Labels:
     def number(self, label: object) -> int | None:
         # As keys, True, 1 and 1.0 are the same.
         if self.names and isinstance(label, str | int) and type(label) is type(self.names[0]):
-            return self._numbers.get(label)
+            return self._numbers.get(composed(label))
         return None
 
     def number_of_digest(self, label_digest: int) -> int:
@@ -60,10 +67,12 @@ class Labels:
             )
 
     def extend(self, labels: list[Label]) -> None:
-        digests = [digest("label", label) for label in labels]
-        for label, label_digest in zip(labels, digests, strict=True):
-            self._numbers[label] = self._by_digest[label_digest] = len(self.names)
+        digests = []
+        for number, label in enumerate(map(composed, labels), len(self.names)):
+            if label in self._numbers:
+                self.twins[number], label = self._numbers[label], self._blank(number)
             self.names.append(label)
+            digests.append(self._index(label, number))
             self.memory += 300 + len(str(label))
         self.longest = max(self.longest, longest(labels))
         self.counts = np.append(self.counts, np.zeros(len(labels), np.int64))
@@ -71,22 +80,41 @@ class Labels:
 
     def retire(self, numbers: list[int]) -> None:
         """Erases the names of a forgotten user's own labels. Their numbers stay taken."""
+        self.twins = {twin: first for twin, first in self.twins.items() if twin not in numbers}
         for number in numbers:
-            self.counts[number] = 0
+            count, self.counts[number] = self.counts[number], 0
             if type(name := self.names[number]) is str:
-                blank = f"{_RETIRED}{number}"
-                while blank in self._numbers:
-                    blank += _RETIRED
-                del self._numbers[name], self._by_digest[int(self.digests[number])]
-                self.names[number], self.digests[number] = blank, digest("label", blank)
-                self._numbers[blank] = self._by_digest[digest("label", blank)] = number
+                self._rename(number, self._blank(number))
+            # Others have taught it under its other spellings.
+            if twins := [twin for twin, first in self.twins.items() if first == number]:
+                self._rename(heir := twins[0], name)
+                self.twins |= dict.fromkeys(twins, heir)
+                self.counts[heir] = count
+                del self.twins[heir]
+
+    def merged(self, scores: Floats) -> Floats:
+        """With the twins' probabilities given to their labels."""
+        if self.twins:
+            scores = scores.copy()
+            for twin, first in self.twins.items():
+                scores[:, first] += scores[:, twin]
+                scores[:, twin] = 0
+        return scores
+
+    def without_twins(self, visible: Array | None) -> Array | None:
+        """Of the labels' numbers, where None is all. Whoever sees a twin sees its label."""
+        if not self.twins:
+            return visible
+        numbers = range(len(self)) if visible is None else visible.tolist()
+        return np.unique(np.array([self.twins.get(number, number) for number in numbers], np.int64))
 
     def in_use(self) -> list[int]:
         counted = enumerate(zip(self.names, self.counts.tolist(), strict=True))
         return [number for number, (name, count) in counted if count or not str(name).startswith(_RETIRED)]
 
     def state(self) -> State:
-        return {"names": self.names, "counts": self.counts}
+        twins = {"twins": np.array(list(self.twins.items()), np.int64)} if self.twins else {}
+        return {"names": self.names, "counts": self.counts, **twins}
 
     def restore(self, state: Any) -> None:
         counts = saved_array(state, "counts", np.int64, None)
@@ -100,4 +128,37 @@ class Labels:
         )
         require((counts >= 0).all() and len(set(names)) == len(names), "labels")
         self.extend(names)
-        self.counts = counts
+        self.counts, self.has_new_twins = counts.copy(), bool(self.twins)
+        for twin, first in self.twins.items():
+            self.counts[first] += counts[twin]
+            self.counts[twin] = 0
+        if "twins" in state:
+            twins = saved_array(state, "twins", np.int64, None, 2)
+            require(((twins >= 0) & (twins < len(names))).all(), "labels")
+            self.twins |= dict(twins.tolist())
+            require(self.twins.keys().isdisjoint(self.twins.values()), "labels")
+
+    def _blank(self, number: int) -> str:
+        blank = f"{_RETIRED}{number}"
+        while blank in self._numbers:
+            blank += _RETIRED
+        return blank
+
+    def _index(self, label: Label, number: int) -> int:
+        """Returns its digest."""
+        digests = _digests(label)
+        self._numbers[label] = number
+        self._by_digest |= dict.fromkeys(digests, number)
+        return digests[0]
+
+    def _rename(self, number: int, name: Label) -> None:
+        del self._numbers[self.names[number]]
+        for each in _digests(self.names[number]):
+            del self._by_digest[each]
+        self.names[number], self.digests[number] = name, self._index(name, number)
+
+
+def _digests(label: Label) -> list[int]:
+    """Its own first. A prediction that the first release stored may have that of its decomposed spelling."""
+    other = unicodedata.normalize("NFD", label) if type(label) is str else label
+    return [digest("label", each) for each in dict.fromkeys([label, other])]

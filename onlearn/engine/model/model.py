@@ -274,11 +274,12 @@ class Model:
 
     def visible(self, user: str | None) -> Array | None:
         """The numbers of the labels that this user may see, or None for all."""
-        if "personalise" not in self.abilities or not self.task.labels:
-            return None
-        with plugin_code(self._learner_class):
-            visible = self._learner.visible_labels(digest("user", user))
-            return None if visible is None else np.arange(self.task.outputs)[visible]
+        numbers = None
+        if "personalise" in self.abilities and self.task.labels:
+            with plugin_code(self._learner_class):
+                visible = self._learner.visible_labels(digest("user", user))
+                numbers = None if visible is None else np.arange(self.task.outputs)[visible]
+        return self.task.labels.without_twins(numbers)
 
     def fit(self) -> None:
         if "fit" in self.abilities and self.task.outputs:
@@ -335,6 +336,7 @@ class Model:
         check_version("learner", self._learner_class, version)
         self.task = type(self.task)()
         self.task.restore(state, self.ids.restore(state.get("ids")))
+        self.is_converted |= self.task.labels.has_new_twins
         self._learner.label_names = self.task.labels.names
         with plugin_code(self._learner_class):
             if version < self._learner_class.version:
@@ -452,7 +454,7 @@ class Model:
         scores, shape = np.ascontiguousarray(given, np.float64), (count, self.task.outputs)
         if scores.shape != shape or not _all_within(scores, *self.task.score_range):
             raise ValueError(f"a learner must give probabilities, or finite values, of shape {shape}")
-        return scores
+        return self.task.labels.merged(scores)
 
     def _runs(self, features: Features, start: int, stop: int) -> Iterator[slice]:
         width = features.width if isinstance(features, Vectors) else 1

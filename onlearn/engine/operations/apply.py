@@ -27,7 +27,7 @@ def apply_lessons(
     """The reply must wait for `context.durable`."""
     model, record = access.model, access.record
     check_not_paused(record)
-    lessons.key = context.key
+    lessons.key, lessons.targets = context.key, lessons.targets.composed()
     matches, by_id = IdMatches(), len(lessons) > 0 and lessons.xs[0] is BY_ID
     if lessons.ids is not None:
         lookup = Lookup(engine, access, context)
