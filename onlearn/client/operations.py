@@ -51,6 +51,7 @@ class PredictionOptions(Guard, total=False):
     among: Collection[Any] | None
     pattern: str | None
     before: str | None
+    box: Sequence[float] | None
     false_alarms: float | None
 
 

@@ -31,6 +31,8 @@ class Extractor(Plugin, ABC):
     kind: type[Features]
     # What a row of a table, or a file, becomes for it. `__init__` may set it.
     sample_type: SampleType | None = None
+    # Whether a request may bring a `box`, with which a sample arrives as `{"strokes": x, "box": box}`.
+    takes_box: bool = False
     # The task of a model for which `create` names none.
     usual_task: ClassVar[str] = "classify"
     # Learners by name, best first. `create` takes the first that is installed and can do the task.

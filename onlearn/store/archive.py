@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from onlearn.protocol.errors import Invalid, TooLarge
 from onlearn.protocol.limits import Limits
+from onlearn.protocol.pieces import can_join
 from onlearn.protocol.prescan import measure
 from onlearn.store.disk import Bytes
 from onlearn.store.draft import Contents, Summary
@@ -166,5 +167,4 @@ class _Reader:
 
 
 def _is_well_formed(sample: HeldSample) -> bool:
-    kinds = set(map(type, sample.pieces))
-    return len(sample.pieces) == 1 or (len(kinds) == 1 and kinds <= {list, bytes, str})
+    return len(sample.pieces) == 1 or can_join(sample.pieces)

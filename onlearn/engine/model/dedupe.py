@@ -8,6 +8,7 @@ import numpy as np
 
 from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.model import Model
+from onlearn.protocol.boxes import boxed, unboxed
 from onlearn.protocol.errors import Conflict, OnlearnError
 from onlearn.store.held import HeldSample
 from onlearn.store.lessons import Lessons, encode
@@ -122,11 +123,14 @@ def check_same(model: Model, x: Any, learned: Any, index: int) -> None:
 
 
 def joined(pieces: list[Any]) -> Any:
+    """The last box that came with a piece is that of the whole."""
     if len(pieces) == 1:
         return pieces[0]
-    if isinstance(pieces[0], list):
-        return [item for piece in pieces for item in piece]
-    return type(pieces[0])().join(pieces)
+    if isinstance(pieces[0], bytes | str):
+        return type(pieces[0])().join(pieces)
+    parts, boxes = zip(*map(unboxed, pieces), strict=True)
+    last = next((box for box in reversed(boxes) if box is not None), None)
+    return boxed([item for part in parts for item in part], last)
 
 
 def _set_sample(lessons: Lessons, index: int, x: Any) -> None:

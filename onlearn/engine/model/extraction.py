@@ -8,8 +8,9 @@ import numpy as np
 from onlearn.engine.model.faults import plugin_code
 from onlearn.engine.model.fields import LearnedFields
 from onlearn.engine.model.same_features import have_same_features
-from onlearn.protocol.arrays import is_packed, unpack_array
-from onlearn.protocol.errors import Invalid, TooLarge
+from onlearn.protocol.arrays import is_packed, pack_array, unpack_array
+from onlearn.protocol.boxes import boxed
+from onlearn.protocol.errors import Invalid, TooLarge, Unsupported
 from onlearn.protocol.limits import Limits
 from onlearn.sdk import Extractor, Features, Records, Samples, Size, Tokens, Vectors
 from onlearn.sdk._pipeline.hashing import record_words
@@ -24,6 +25,14 @@ class FeatureReader:
         self.sample_type = extractor.sample_type
         self.has_mailboxes = self._class.sample_type == "message"
         self.fields = LearnedFields() if extractor.kind is Records else None
+
+    def in_box(self, xs: Samples, box: list[float] | None) -> Samples:
+        """A request's samples, as they are held and stored."""
+        if box is None:
+            return xs
+        if not self._extractor.takes_box:
+            raise Unsupported("`box` is for drawings, and this model takes none; leave it out")
+        return [boxed(pack_array(x) if isinstance(xs, np.ndarray) else x, box) for x in xs]
 
     def check_sizes(self, xs: Samples, limits: Limits) -> None:
         """For new samples only, so that a lower limit leaves the stored ones alone."""

@@ -15,6 +15,8 @@ from onlearn.store.held import Served
 
 # The remark by which a learner says why its answer is of no use. It is no field of a reply.
 _REFUSAL = "refusal"
+# Nor is this one, which lists the numbers of the labels that a sample is like.
+FAMILIAR = "familiar"
 
 
 class Scores(NamedTuple):
@@ -65,7 +67,7 @@ class PredictionBuilder(ABC):
 
     def add(self, scores: Scores) -> None:
         for name, column in scores.extras.items():
-            if name == _REFUSAL:
+            if name in (_REFUSAL, FAMILIAR):
                 continue
             earlier = self._extras.setdefault(name, [])
             earlier += [None] * (len(self.best) - len(earlier))

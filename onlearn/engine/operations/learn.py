@@ -65,8 +65,9 @@ def _one(
             raise UnknownId(
                 "no sample is held or in the history under this id and user; send it with `learn` instead"
             )
+        xs = [x] if x is BY_ID else model.reader.in_box([x], request.box)
         lessons = _lessons(
-            model, [x], [request.y], None if request.weight is None else [request.weight], x is BY_ID
+            model, xs, [request.y], None if request.weight is None else [request.weight], x is BY_ID
         )
         lessons.user, lessons.ids = request.user, None if request.id is None else [request.id]
         matches = apply_lessons(engine, access, lessons, context, predictions.add)
@@ -80,12 +81,13 @@ def _one(
 
 
 def learn_each(engine: Engine, run: list[LearnRequest], context: RequestContext) -> list[LearnReply]:
-    """Single lessons that differ only in `x` and `y`, as one batch: all are learned, or none."""
+    """Single lessons that differ only in `x`, `box` and `y`, as one batch: all are learned, or none."""
     first = run[0]
     work = Work("coalesced", work_of(first, context).size, _COALESCED_SECONDS)
     with writing(engine, first.model, context) as writer, writer.edit(context, work) as access:
         model, losses = access.model, access.record.options.losses
-        lessons = _lessons(model, [each.x for each in run], [each.y for each in run], None, by_id=False)
+        xs = [model.reader.in_box([each.x], each.box)[0] for each in run]
+        lessons = _lessons(model, xs, [each.y for each in run], None, by_id=False)
         predictions = model.predictions(Question(first, losses, len(run), taught=lessons.targets.names))
         lessons.user = first.user
         apply_lessons(engine, access, lessons, context, predictions.add)
@@ -105,7 +107,7 @@ def learn_many(engine: Engine, request: LearnManyRequest, context: RequestContex
         writer.edit(context, work_of(request, context)) as access,
     ):
         model, losses = access.model, access.record.options.losses
-        lessons = _lessons(model, xs, ys, weights, by_id=False)
+        lessons = _lessons(model, model.reader.in_box(xs, request.box), ys, weights, by_id=False)
         predictions = model.predictions(
             Question(request, losses, len(xs), is_batch=True, taught=lessons.targets.names)
         )

@@ -53,6 +53,7 @@ def _observe(
                 "this model can make no use of a sample without a label; `predict` with an id holds one for "
                 "its label, and the default learners that classify records, vectors and text do observe"
             )
+        lessons.xs = model.reader.in_box(lessons.xs, request.box)
         if isinstance(request, ObserveManyRequest) and model.columns is None:
             lessons.columns = request.columns
         predictions = model.predictions(

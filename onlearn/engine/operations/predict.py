@@ -38,15 +38,16 @@ def predict(engine: Engine, request: PredictRequest, context: RequestContext) ->
                 raise Unsupported("this model's learner cannot explain its answers; leave out `explain`")
             context.require_worker()
         question = Question(request, access.record.options.losses, holds=request.id is not None)
+        xs = model.reader.in_box([request.x], request.box)
         predictions = _predict(
-            engine, access, question, context, [request.x], None if request.id is None else [request.id]
+            engine, access, question, context, xs, None if request.id is None else [request.id]
         )
         (reply,) = predictions.singles()
         if request.explain:
             reply["why"] = []
             if (output := model.task.number_of(predictions.best[0])) is not None:
-                names = names_in_sample(engine, access, request.x, request.user, context)
-                reply["why"] = model.explain(model.reader.features([request.x]), request.user, output, names)
+                names = names_in_sample(engine, access, xs[0], request.user, context)
+                reply["why"] = model.explain(model.reader.features(xs), request.user, output, names)
         return reply
 
 
@@ -58,6 +59,7 @@ def predict_many(engine: Engine, request: PredictManyRequest, context: RequestCo
         question = Question(
             request, access.record.options.losses, len(xs), is_batch=True, holds=request.ids is not None
         )
+        xs = access.model.reader.in_box(xs, request.box)
         return _predict(engine, access, question, context, xs, request.ids).batch()
 
 

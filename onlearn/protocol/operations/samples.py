@@ -65,6 +65,8 @@ class AskingRequest(ModelRequest, kw_only=True):
     among: Column | None = None
     pattern: str | None = None
     before: str | None = None
+    # The area that the request's drawings were written in.
+    box: Annotated[list[float], Meta(min_length=2, max_length=4)] | None = None
     # The share of normal samples that an anomaly model is to call `anomalous`.
     false_alarms: Annotated[float, Meta(ge=1e-9, le=0.5)] | None = None
 

@@ -25,8 +25,21 @@ class Familiarity:
         self._usual, self._median = math.inf, 0.0
 
     def is_unfamiliar(self, distance: float, length: float) -> bool:
+        return distance > self._reach(length)
+
+    def labels_like(self, distances: Floats, length: float) -> list[int]:
+        """The labels that a sample may be taken for, given its distance from each."""
+        labels: list[int] = np.flatnonzero(distances <= self._reach(length)).tolist()
+        return labels
+
+    @staticmethod
+    def remarks(familiar: list[list[int]]) -> dict[str, list[Any]]:
+        """From each sample's `labels_like`."""
+        return {"unfamiliar": [not labels for labels in familiar], "familiar": familiar}
+
+    def _reach(self, length: float) -> float:
         at_most = max(_AT_MOST * length, _PAST_MEDIAN * self._median)
-        return distance > min(max(self._usual, _AT_LEAST * length), at_most)
+        return min(max(self._usual, _AT_LEAST * length), at_most)
 
     def note(self, distance: float) -> None:
         if distance < math.inf:

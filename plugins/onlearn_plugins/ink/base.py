@@ -8,6 +8,7 @@ from onlearn_plugins.ink.strokes import count_points
 
 class InkExtractor(Extractor):
     kind: type[Features] = Vectors
+    takes_box = True
     examples = (
         [[[10, 10], [60, 10], [30, 90]]],
         [[[0.5, 0.1, 0], [0.5, 0.9, 80]], [[0.1, 0.5, 300], [0.9, 0.5, 390]]],

@@ -10,7 +10,7 @@ from onlearn.sdk import Floats, Vectors
 from onlearn_plugins.ink.base import InkExtractor
 from onlearn_plugins.ink.directions import WIDTH, direction_maps, fit_unit_box
 from onlearn_plugins.ink.retracing import drop_retraced_ends
-from onlearn_plugins.ink.strokes import read_strokes
+from onlearn_plugins.ink.strokes import BAD_BOX, is_box, read_box, read_strokes
 
 # The ink's width, height and middle as shares of the box: what is usual, and what each counts for
 # beside direction maps of length 1.
@@ -38,14 +38,12 @@ class Ink(InkExtractor):
         ] = None
 
         def __post_init__(self) -> None:
-            if self.box is not None and (len(self.box) not in (2, 4) or min(self.box[-2:]) < 1e-15):
-                raise ValueError(
-                    "`box` must be [width, height] or [left, top, width, height], with sides above 0"
-                )
+            if self.box is not None and not is_box(self.box):
+                raise ValueError(BAD_BOX)
 
     def extract(self, x: Any) -> Vectors:
         points, ends = read_strokes(x)
-        box = self.settings.box
+        box = self.settings.box and (read_box(x) or self.settings.box)
         views = np.zeros((2, WIDTH if box is None else WIDTH + len(_BOX_WEIGHTS)))
         if box is not None:
             views[:, WIDTH:] = (_place_in(box, points) - _BOX_USUAL) * _BOX_WEIGHTS

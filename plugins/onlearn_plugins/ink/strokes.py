@@ -1,8 +1,10 @@
 """Reads a drawing out of a raw sample."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,37 @@ import numpy as np
 from onlearn.sdk import Floats, Integers, Rejected, read_numbers
 
 _DRAWING = "send a list of strokes, each a list of points: [[[x, y], [x, y]], [[x, y]]]"
-_POINT = "a point must be [x, y], [x, y, t] or {x, y, t?}"
-_POINT_FIELDS = ({"x", "y"}, {"x", "y", "t"})
+_POINT = "a point must be [x, y], [x, y, t] or a map with x and y"
+BAD_BOX = "`box` must be [width, height] or [left, top, width, height], with sides above 0"
+_FARTHEST = 1e15
+_PLACE = itemgetter("x", "y")
+
+Box = tuple[float, ...]
+
+
+def read_box(x: Any) -> Box | None:
+    """The box that the drawing came with, if any."""
+    if not _is_boxed(x) or (box := x["box"]) is None:
+        return None
+    if type(box) is not list or not is_box(box):
+        raise Rejected(BAD_BOX)
+    return tuple(box)
+
+
+def is_box(box: Sequence[Any]) -> bool:
+    return (
+        len(box) in (2, 4)
+        and all(type(number) in (int, float) and abs(number) <= _FARTHEST for number in box)
+        and min(box[-2:]) >= 1 / _FARTHEST
+    )
 
 
 def read_strokes(x: Any) -> tuple[Floats, Integers]:
     """Every point as a row of x and y, and the row at which each stroke ends. Empty strokes are left out."""
+    if _is_boxed(x):
+        # Also where it counts for nothing, so that no history holds a box that a fork could not read.
+        read_box(x)
+        x = x["strokes"]
     if type(x) is dict and "dtype" in x:
         x = read_numbers(x)
     if isinstance(x, np.ndarray):
@@ -31,7 +58,17 @@ def read_strokes(x: Any) -> tuple[Floats, Integers]:
 
 def count_points(x: Any) -> int:
     """Without reading them. What is not a stroke counts for nothing."""
-    return sum(map(_stroke_length, x)) if type(x) is list else _packed_length(x)
+    x = x["strokes"] if _is_boxed(x) else x
+    return sum(map(_stroke_length, map(_points_of, x))) if type(x) is list else _packed_length(x)
+
+
+def _is_boxed(x: Any) -> bool:
+    return type(x) is dict and x.keys() == {"strokes", "box"}
+
+
+def _points_of(stroke: Any) -> Any:
+    """signature_pad keeps a stroke's points in a map, beside the pen's colour and width."""
+    return stroke.get("points", stroke) if type(stroke) is dict else stroke
 
 
 def _stroke_length(stroke: Any) -> int:
@@ -58,11 +95,14 @@ def _read_packed(drawing: Any) -> tuple[Floats, list[int]]:
 
 
 def _read_listed(drawing: list[Any]) -> tuple[Floats, list[int]]:
-    # A line has dozens of strokes, and is read sixty times a second: the usual form is read in one go.
+    drawing = list(map(_points_of, drawing))
+    # A line has dozens of strokes, and is read sixty times a second: the usual forms are read in one go.
     every = list(chain.from_iterable(drawing)) if set(map(type, drawing)) == {list} else []
-    if set(map(type, every)) == {list} and set(map(len, every)) in ({2}, {3}):
-        with suppress(Rejected):
-            numbers = read_numbers(list(chain.from_iterable(every))).reshape(len(every), -1)
+    kinds = set(map(type, every))
+    if kinds == {dict} or (kinds == {list} and set(map(len, every)) in ({2}, {3})):
+        with suppress(Rejected, KeyError):
+            rows = map(_PLACE, every) if kinds == {dict} else every
+            numbers = read_numbers(list(chain.from_iterable(rows))).reshape(len(every), -1)
             return np.ascontiguousarray(numbers[:, :2]), list(filter(None, map(len, drawing)))
     strokes = []
     for number, stroke in enumerate(drawing):
@@ -91,8 +131,8 @@ def _read_stroke(stroke: Any, what: str) -> Floats:
 
 def _read_point(point: Any, what: str) -> list[Any]:
     if type(point) is dict:
-        if point.keys() in _POINT_FIELDS:
-            return [point["x"], point["y"], point.get("t")]
+        if "x" in point and "y" in point:
+            return [*_PLACE(point), None]
         if point.get("shape") in ([2], [3]):
             point = read_numbers(point, f"each point of {what}").tolist()
     if type(point) is not list or len(point) not in (2, 3):

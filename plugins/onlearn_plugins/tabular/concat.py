@@ -57,6 +57,7 @@ class Concat(Extractor):
                 raise ModelTooLarge(f"it may have {_MOST_PARTS} parts in all; use fewer")
         first = self._parts[0]
         self.kind, self.sample_type = first.kind, first.sample_type
+        self.takes_box = all(part.takes_box for part in self._parts)
         if self.kind is Sequences:
             raise Unsuitable(f"{first.name} makes sequences, which cannot be joined; use it by itself")
         for part in self._parts:
