@@ -24,9 +24,6 @@ class Familiarity:
         self._recent: Floats = np.zeros(0)
         self._usual, self._median = math.inf, 0.0
 
-    def is_unfamiliar(self, distance: float, length: float) -> bool:
-        return distance > self._reach(length)
-
     def labels_like(self, distances: Floats, length: float) -> list[int]:
         """The labels that a sample may be taken for, given its distance from each."""
         labels: list[int] = np.flatnonzero(distances <= self._reach(length)).tolist()

@@ -80,12 +80,12 @@ class NearestHull(Learner):
         if not self._lessons:
             self._examples = Examples(self.width)
         examples, teachers = self._examples, self._teachers
-        scores, unfamiliar = np.empty((len(chunk), len(teachers))), []
+        scores, familiar = np.empty((len(chunk), len(teachers))), []
         seqs = [0] * len(chunk) if chunk.seqs is None else chunk.seqs.tolist()
         for index, user in enumerate(chunk.users.tolist()):
             label, is_shared = int(chunk.targets[index]), not user or self.settings.share
             least = self._distances(chunk.features, index, user, scores[index])
-            unfamiliar.append(self._familiarity.is_unfamiliar(least, examples.space.length))
+            familiar.append(self._familiarity.labels_like(scores[index], examples.space.length))
             self._confidence.weigh(scores[index], label if is_shared else -1)
             if is_shared:
                 self._familiarity.note(least)
@@ -97,16 +97,16 @@ class NearestHull(Learner):
             teachers.add(label, user)
             if self._lessons.bit_count() == 1 or self._lessons % _REFIT_LESSONS == 0:
                 examples.refit(rescale=not self.scaled)
-        self.remarks = {"unfamiliar": unfamiliar}
+        self.remarks = self._familiarity.remarks(familiar)
         return scores
 
     def score(self, features: Vectors, users: Integers) -> Floats:
-        scores, unfamiliar = np.empty((len(features), len(self._teachers))), []
+        scores, familiar = np.empty((len(features), len(self._teachers))), []
         for index, user in enumerate(users.tolist()):
-            least = self._distances(features, index, user, scores[index])
-            unfamiliar.append(self._familiarity.is_unfamiliar(least, self._examples.space.length))
+            self._distances(features, index, user, scores[index])
+            familiar.append(self._familiarity.labels_like(scores[index], self._examples.space.length))
             self._confidence.weigh(scores[index])
-        self.remarks = {"unfamiliar": unfamiliar}
+        self.remarks = self._familiarity.remarks(familiar)
         return scores
 
     def take_back(self, chunk: Chunk) -> None:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from onlearn.engine.model.familiar import narrowed
 from onlearn.engine.model.labels import KINDS, Labels, longest
 from onlearn.engine.model.parse_batch import as_list
-from onlearn.engine.model.predictions import PredictionBuilder, Question
+from onlearn.engine.model.predictions import PredictionBuilder, Question, Scores
 from onlearn.protocol.errors import Invalid, TooLarge
 from onlearn.protocol.operations.samples import Prediction, Predictions
 from onlearn.protocol.requests import Label, Loss
@@ -38,6 +39,9 @@ class LabelPredictions(PredictionBuilder):
     @property
     def labels(self) -> list[Any]:
         return self.best
+
+    def add(self, scores: Scores) -> None:
+        super().add(narrowed(scores, self._labels, self._among))
 
     def _add(self, scores: Floats) -> None:
         labels, visible = self._labels, self._visible()
