@@ -64,5 +64,6 @@ false_alarms_option = click.option(
     "--false-alarms",
     type=click.FloatRange(1e-9, 0.5),
     metavar="SHARE",
-    help="The share of normal samples that an anomaly model calls anomalous.  [default: 0.01]",
+    help="The share of normal samples that an anomaly model calls anomalous.  "
+    "[default: the model's, at first 0.01]",
 )

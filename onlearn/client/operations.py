@@ -88,6 +88,7 @@ class ModelOptions(Guard, total=False):
     history: RetentionOptions
     hold: RetentionOptions
     watch: WatchMode
+    false_alarms: float
 
 
 class SelectionOptions(Guard, total=False):

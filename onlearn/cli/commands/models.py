@@ -9,7 +9,7 @@ from onlearn._text import counted, plain, to_json
 from onlearn.cli.confirmation import as_shown, confirm, yes_option
 from onlearn.cli.options import connected
 from onlearn.cli.output import Output, note, print_table
-from onlearn.cli.values import json_value, plugin_option, together
+from onlearn.cli.values import false_alarms_option, json_value, plugin_option, together
 from onlearn.client.sync import Client
 from onlearn.protocol.requests import TaskName, WatchMode
 
@@ -26,6 +26,7 @@ model_options = together(
         type=click.Choice(get_args(WatchMode)),
         help="What raises the drift alarm: corrections, for a model that is taught only its mistakes.",
     ),
+    false_alarms_option,
 )
 
 

@@ -218,14 +218,15 @@ class Model:
 
     @contextmanager
     def read_during(self, slow_work: Callable[[], AbstractContextManager[None]]) -> Iterator[None]:
-        """Inside, a transcriber does its slow work in `slow_work`, which is to let predictions in."""
-        if self._transcriber:
-            self._transcriber.while_reading = slow_work
+        """Inside, the learner does its slow work in `slow_work`, which is to let predictions in."""
+        learners = self._learner, getattr(self._learner, "learner", self._learner)
+        for learner in learners:
+            learner.while_reading = slow_work
         try:
             yield
         finally:
-            if self._transcriber:
-                self._transcriber.while_reading = nullcontext
+            for learner in learners:
+                learner.while_reading = nullcontext
 
     @contextmanager
     def learner_from(self, other: "Model") -> Iterator[None]:

@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from onlearn.protocol.errors import Invalid
 from onlearn.protocol.operations.samples import AskingRequest, Prediction, Predictions
-from onlearn.protocol.requests import Label, Loss
+from onlearn.protocol.requests import Label
 from onlearn.sdk import Floats, Guide, Transcript
 from onlearn.store.held import Served
+from onlearn.store.records import Options
 
 # The remark by which a learner says why its answer is of no use. It is no field of a reply.
 _REFUSAL = "refusal"
@@ -32,7 +33,7 @@ class Scores(NamedTuple):
 class Question(Struct):
     request: AskingRequest
     # The model's own.
-    losses: list[Loss] | None
+    options: Options
     samples: int = 1
     # Whether they get one reply together.
     is_batch: bool = False

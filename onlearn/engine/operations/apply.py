@@ -18,6 +18,7 @@ from onlearn.protocol.prescan import measure
 from onlearn.store.lessons import Lessons, encode
 from onlearn.store.records import ModelRecord
 from onlearn.store.rows import Row
+from onlearn.store.targets import NO_TARGET
 from onlearn.store.transaction import Transaction
 
 
@@ -58,11 +59,15 @@ def apply_lessons(
         fresh[matches.duplicates] = False
         seqs = after + fresh.cumsum()
     try:
-        if model.task.is_slow:
+        if model.task.is_slow or model.task.observed or lessons.targets.unlabelled() is not None:
             with model.read_during(access.letting_reads_in):
                 lessons.predicted = model.apply(lessons, features, seqs, listener)
             # A prediction may have held one of them meanwhile, and counts as having come first.
-            matches.labelled = [id_digest(lessons.user, id) for id in lessons.ids or () if id is not None]
+            matches.labelled = [
+                id_digest(lessons.user, id)
+                for at, id in enumerate(lessons.ids or ())
+                if id is not None and (model.task.is_slow or lessons.targets[at] not in (None, NO_TARGET))
+            ]
         else:
             lessons.predicted = model.apply(lessons, features, seqs, listener)
         if matches.duplicates:
@@ -94,7 +99,10 @@ def apply_lessons(
 
 def learns_slowly(engine: Engine, name: str) -> bool:
     record = engine.catalog.named(name)
-    return record is not None and record.spec.task in TASKS and TASKS[record.spec.task].is_slow
+    if record is None or record.spec.task not in TASKS:
+        return False
+    handle = engine.cache.known(record.id)
+    return TASKS[record.spec.task].is_slow or (handle is not None and handle.has_observed)
 
 
 def check_not_paused(record: ModelRecord) -> None:

@@ -36,7 +36,7 @@ def append(engine: Engine, request: AppendRequest, context: RequestContext) -> A
         if entry is not None and entry.size > 64 << 10:
             context.require_worker()
         pieces = _with_piece(access.held.read(entry).pieces if entry else [], request)
-        predictions = model.predictions(Question(request, options.losses, holds=True))
+        predictions = model.predictions(Question(request, options, holds=True))
         if any(piece not in ([], "", b"") for piece in pieces):
             xs = [joined(pieces)]
             model.reader.check_sizes(xs, engine.limits)

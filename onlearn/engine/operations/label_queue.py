@@ -163,11 +163,9 @@ def _ranked(
         run = list(own)
         for start in range(0, len(run), _AT_ONCE):
             with reading(engine, request, context) as access:
-                _score(
-                    access.model,
-                    PredictRequest(model=request.model, x=None, user=user),
-                    run[start : start + _AT_ONCE],
-                )
+                asking = PredictRequest(model=request.model, x=None, user=user)
+                question = Question(asking, access.record.options, holds=True)
+                _score(access.model, question, run[start : start + _AT_ONCE])
     scored = [each for each in drawn if each.features is not None]
     if parts := [each.features for each in scored if each.features is not None]:
         urgency = np.array([each.urgency for each in scored])
@@ -180,15 +178,15 @@ def _ranked(
     return scored + [each for each in drawn if each.features is None]
 
 
-def _score(model: Model, request: PredictRequest, run: list[_Candidate]) -> None:
+def _score(model: Model, question: Question, run: list[_Candidate]) -> None:
     try:
         features = model.reader.features([each.entry["x"] for each in run], stored=True)
     except (Invalid, TooLarge):
         for each in run if len(run) > 1 else ():
-            _score(model, request, [each])
+            _score(model, question, [each])
         return
-    predictions = model.predictions(Question(request, None, holds=True))
-    model.score(features, request.user, predictions.add)
-    for at, (each, served) in enumerate(zip(run, predictions.served, strict=True)):
-        each.entry.update(model.task.held_prediction(served))  # type: ignore[typeddict-item]
-        each.features, each.urgency = features[at : at + 1], model.task.urgency(served)
+    predictions = model.predictions(question)
+    model.score(features, question.request.user, predictions.add)
+    for at, (each, prediction) in enumerate(zip(run, predictions.singles(), strict=True)):
+        each.entry.update(prediction)  # type: ignore[typeddict-item]
+        each.features, each.urgency = features[at : at + 1], model.task.urgency(predictions.served[at])

@@ -58,7 +58,7 @@ def _one(
         writer.edit(context, work_of(request, context)) as access,
     ):
         model = access.model
-        predictions = model.predictions(Question(request, access.record.options.losses))
+        predictions = model.predictions(Question(request, access.record.options))
         if isinstance(request, FeedbackRequest):
             check_version(access, request.user, request.id, request.if_version)
         if x is BY_ID and not _is_known(access, request.user, request.id or ""):
@@ -85,10 +85,10 @@ def learn_each(engine: Engine, run: list[LearnRequest], context: RequestContext)
     first = run[0]
     work = Work("coalesced", work_of(first, context).size, _COALESCED_SECONDS)
     with writing(engine, first.model, context) as writer, writer.edit(context, work) as access:
-        model, losses = access.model, access.record.options.losses
+        model, options = access.model, access.record.options
         xs = [model.reader.in_box([each.x], each.box)[0] for each in run]
         lessons = _lessons(model, xs, [each.y for each in run], None, by_id=False)
-        predictions = model.predictions(Question(first, losses, len(run), taught=lessons.targets.names))
+        predictions = model.predictions(Question(first, options, len(run), taught=lessons.targets.names))
         lessons.user = first.user
         apply_lessons(engine, access, lessons, context, predictions.add)
         replies = cast("list[LearnReply]", predictions.singles())
@@ -106,10 +106,10 @@ def learn_many(engine: Engine, request: LearnManyRequest, context: RequestContex
         writing(engine, request.model, context) as writer,
         writer.edit(context, work_of(request, context)) as access,
     ):
-        model, losses = access.model, access.record.options.losses
+        model, options = access.model, access.record.options
         lessons = _lessons(model, model.reader.in_box(xs, request.box), ys, weights, by_id=False)
         predictions = model.predictions(
-            Question(request, losses, len(xs), is_batch=True, taught=lessons.targets.names)
+            Question(request, options, len(xs), is_batch=True, taught=lessons.targets.names)
         )
         lessons.user, lessons.ids = request.user, request.ids
         lessons.columns = request.columns if model.columns is None else None

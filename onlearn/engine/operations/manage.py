@@ -77,7 +77,8 @@ def plan(engine: Engine, request: CreateRequest, limits: Limits) -> tuple[Spec, 
     spec = new_spec(engine.registry, limits, request.extractor, request.learner, task, seed)
     history = Bounds(limits.history_samples, limits.history_bytes, limits.history_days)
     hold = Bounds(limits.hold_samples, limits.hold_bytes, limits.hold_days)
-    return spec, _changed(Options(history=history, hold=hold), request, spec.task)
+    usual = Options(history=history, hold=hold, false_alarms=TASKS[task].false_alarms)
+    return spec, _changed(usual, request, task)
 
 
 def would_change(record: ModelRecord, request: ConfigureRequest) -> bool:
@@ -213,14 +214,14 @@ def _trim_now(engine: Engine, writer: WriteAccess) -> None:
 
 
 def _changed(options: Options, request: ConfigureRequest, task: str) -> Options:
-    losses = options.losses if request.losses is UNSET else request.losses or None
-    TASKS[task].check_losses(losses)
+    TASKS[task].check_question(request)
     return Options(
         options.paused if request.paused is None else request.paused,
-        losses,
+        options.losses if request.losses is UNSET else request.losses or None,
         _changed_bounds(options.history, request.history),
         _changed_bounds(options.hold, request.hold),
         request.watch or options.watch,
+        request.false_alarms or options.false_alarms,
     )
 
 
@@ -230,7 +231,7 @@ def _changed_bounds(bounds: Bounds, given: Retention | None) -> Bounds:
 
 
 def _options_reply(seq: int, options: Options) -> ConfigureReply:
-    return ConfigureReply(
+    reply = ConfigureReply(
         seq=seq,
         paused=options.paused,
         losses=options.losses,
@@ -238,3 +239,6 @@ def _options_reply(seq: int, options: Options) -> ConfigureReply:
         hold=asdict(options.hold),
         watch=options.watch,
     )
+    if options.false_alarms:
+        reply["false_alarms"] = options.false_alarms
+    return reply

@@ -56,7 +56,5 @@ def _observe(
         lessons.xs = model.reader.in_box(lessons.xs, request.box)
         if isinstance(request, ObserveManyRequest) and model.columns is None:
             lessons.columns = request.columns
-        predictions = model.predictions(
-            Question(request, access.record.options.losses, len(lessons), is_batch)
-        )
+        predictions = model.predictions(Question(request, access.record.options, len(lessons), is_batch))
         return predictions, apply_lessons(engine, access, lessons, context, predictions.add), model.seq

@@ -37,7 +37,7 @@ def predict(engine: Engine, request: PredictRequest, context: RequestContext) ->
             if "explain" not in model.abilities:
                 raise Unsupported("this model's learner cannot explain its answers; leave out `explain`")
             context.require_worker()
-        question = Question(request, access.record.options.losses, holds=request.id is not None)
+        question = Question(request, access.record.options, holds=request.id is not None)
         xs = model.reader.in_box([request.x], request.box)
         predictions = _predict(
             engine, access, question, context, xs, None if request.id is None else [request.id]
@@ -57,7 +57,7 @@ def predict_many(engine: Engine, request: PredictManyRequest, context: RequestCo
     check_lengths(engine.limits, xs=xs, ids=request.ids)
     with reading(engine, request, context) as access:
         question = Question(
-            request, access.record.options.losses, len(xs), is_batch=True, holds=request.ids is not None
+            request, access.record.options, len(xs), is_batch=True, holds=request.ids is not None
         )
         xs = access.model.reader.in_box(xs, request.box)
         return _predict(engine, access, question, context, xs, request.ids).batch()

@@ -42,6 +42,8 @@ class ConfigureReply(SeqReply):
     history: dict[str, float | None]
     hold: dict[str, float | None]
     watch: WatchMode
+    # Of a model that finds anomalies.
+    false_alarms: NotRequired[float]
 
 
 class ConfigureRequest(ModelRequest, kw_only=True):
@@ -50,6 +52,7 @@ class ConfigureRequest(ModelRequest, kw_only=True):
     history: Retention | None = None
     hold: Retention | None = None
     watch: WatchMode | None = None
+    false_alarms: Annotated[float, Meta(ge=1e-9, le=0.5)] | None = None
 
     reply: ClassVar[Any] = ConfigureReply
     changes, ordering = True, Ordering.LONG

@@ -6,14 +6,15 @@ from msgspec import Meta
 
 from onlearn.protocol.operations.models import SeqReply, TwoModelRequest
 from onlearn.protocol.operations.samples import LearnReply, Predictions, TeachingRequest
-from onlearn.protocol.requests import Column, ColumnNames, Count, Label, Name
+from onlearn.protocol.requests import Column, ColumnNames, Count, Label, Name, Ordering
 
 
 class ObserveRequest(TeachingRequest, kw_only=True):
     x: Any
     id: Name | None = None
 
-    reply, slow = LearnReply, True
+    # Any sample may bring a refit, which predictions are to pass.
+    reply, slow, ordering = LearnReply, True, Ordering.LONG
 
 
 class ObservedCounts(SeqReply):
@@ -29,7 +30,7 @@ class ObserveManyRequest(TeachingRequest, kw_only=True):
     ids: list[Name | None] | None = None
     columns: ColumnNames | None = None
 
-    reply, slow = ObserveManyReply, True
+    reply, slow, ordering = ObserveManyReply, True, Ordering.LONG
 
 
 class CopiedMember(TypedDict):

@@ -122,3 +122,17 @@ def test_what_does_not_suit_the_task_is_refused(normal):
     normal("create", "other", extractor="vector")
     with pytest.raises(Unsupported, match="false_alarms"):
         normal("predict", "other", x=[0], false_alarms=0.1)
+
+
+def test_the_models_rate_of_false_alarms_holds_where_a_request_names_none(normal, random):
+    assert normal("describe", "m")["false_alarms"] == 0.01
+    assert normal("configure", "m", false_alarms=0.3)["false_alarms"] == 0.3
+    normal("configure", "m", paused=False)
+    normal.restart(True)
+    rows = random.normal(size=(500, 4))
+    assert 0.2 < observe(normal, rows, ids=list(map(str, range(500)))).mean() < 0.4
+    assert 0.2 < np.mean(normal("predict_many", "m", xs=rows.tolist())["anomalous"]) < 0.4
+    assert 0.2 < np.mean([each["anomalous"] for each in normal("held", "m", limit=500)["samples"]]) < 0.4
+    assert observe(normal, rows, false_alarms=0.01).mean() < 0.03
+    with pytest.raises(Unsupported, match="false_alarms"):
+        normal("create", "other", extractor="vector", false_alarms=0.1)

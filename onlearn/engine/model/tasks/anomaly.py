@@ -5,7 +5,7 @@ A target, which few samples have, is true for an anomaly and false for a normal 
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,13 +24,13 @@ from onlearn.store.held import Served
 from onlearn.store.lessons import Lessons
 from onlearn.store.targets import Array, Targets
 
-DEFAULT_FALSE_ALARMS = 0.01
 _BINS, _BINS_PER_UNIT = 512, 64
 
 
 class Anomaly(Unsupervised):
     taught_as, abilities = "anomaly", frozenset({"observe", "detect"})
     recommends, ranks_queue = ("outliers",), True
+    false_alarms: ClassVar[float] = 0.01
 
     def __init__(self) -> None:
         super().__init__()
@@ -54,10 +54,11 @@ class Anomaly(Unsupervised):
         return bool(number) if number >= 0 else -2 - number if number < OBSERVED else None
 
     def predictions(self, question: Question, visible: Callable[[], Array | None]) -> PredictionBuilder:
-        return _Verdicts(question.holds, question.request.false_alarms or DEFAULT_FALSE_ALARMS)
+        rate = question.request.false_alarms or question.options.false_alarms or self.false_alarms
+        return _Verdicts(question.holds, rate)
 
     def held_prediction(self, served: Served) -> Prediction:
-        return {"value": served.value, "anomalous": (served.value or 0) > -math.log10(DEFAULT_FALSE_ALARMS)}
+        return {"value": served.value}
 
     def urgency(self, served: Served) -> float:
         """The strangest are the ones to look at."""

@@ -28,7 +28,7 @@ class LabelPredictions(PredictionBuilder):
         request = question.request
         self._labels, self._visible, self._holds = labels, visible, question.holds
         self._top = DEFAULT_TOP if request.top is None and not question.is_batch else request.top
-        self._losses = question.losses if request.losses is None else request.losses
+        self._losses = question.options.losses if request.losses is None else request.losses
         self._among = None if request.among is None else _read_among(request.among, labels)
         if question.samples > 1 and self._top:
             _check_reply_size(labels, question, self._top)

@@ -17,6 +17,7 @@ from onlearn.engine.model.metrics import Metrics
 from onlearn.engine.model.predictions import PredictionBuilder, Question, Scores
 from onlearn.engine.model.saved import require
 from onlearn.protocol.errors import Unsupported
+from onlearn.protocol.operations.models import ConfigureRequest
 from onlearn.protocol.operations.samples import AskingRequest, Prediction
 from onlearn.protocol.operations.unlabelled import NameClusterRequest
 from onlearn.protocol.requests import Loss
@@ -37,7 +38,7 @@ _FIGURES = (
     "recent_rare_rate",
     "recent_flagged_rate",
 )
-# The fields of a request for predictions that only some tasks take, and what an error says that those do.
+# The fields of a request that only some tasks take, and what an error says that those do.
 _TASKS_OF_FIELD = {
     "among": ({"classify", "transcribe"}, "classifies or transcribes"),
     "interval": ({"regress"}, "regresses"),
@@ -75,6 +76,8 @@ class Task(ABC):
     is_slow: ClassVar[bool] = False
     # Whether a prediction shows how much a sample's label is wanted.
     ranks_queue: ClassVar[bool] = False
+    # What a new model has as its option of this name.
+    false_alarms: ClassVar[float | None] = None
     # A subclass's `__init__` makes these.
     metrics: Metrics
     watch: Watch
@@ -153,12 +156,13 @@ class Task(ABC):
     ) -> None:
         """Hears of first lessons once they are scored, with the learner's remarks on them."""
 
-    def check_question(self, request: AskingRequest) -> None:
+    @classmethod
+    def check_question(cls, request: AskingRequest | ConfigureRequest) -> None:
         """Refuses the fields that are for other tasks."""
         if request.losses:
-            self.check_losses(request.losses)
+            cls.check_losses(request.losses)
         for name, (tasks, doing) in _TASKS_OF_FIELD.items():
-            if getattr(request, name, None) is not None and self.taught_as not in tasks:
+            if getattr(request, name, None) is not None and cls.taught_as not in tasks:
                 raise Unsupported(f"`{name}` is for a model that {doing}; leave it out")
 
     def cluster_in(self, request: NameClusterRequest) -> int:
