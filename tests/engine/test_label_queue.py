@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from onlearn.protocol.errors import Conflict
+from onlearn.protocol.errors import Conflict, Forbidden, UnknownId
+from onlearn.server.auth.keyring import Key
 
 
 def head(rig, limit=100, **fields):
@@ -78,3 +79,32 @@ def test_a_sample_that_no_longer_fits_comes_last(rig):
     assert len(head(rig)) == 2
     rig("learn", "m", x=[0, 0], y="a")
     assert [each["id"] for each in head(rig)] == ["right", "wide"]
+
+
+def test_a_discarded_observed_sample_leaves_the_queue_and_stays_a_lesson(rig):
+    rig("create", "m", extractor="text")
+    rig("observe_many", "m", xs=["one", "two", "three", "four"], ids=list("abcd"))
+    rig("discard", "m", id="a", if_version=head(rig, id="a")[0]["version"])
+    rig("observe", "m", x="five", id="e")
+    rig("predict", "m", x="six", id="f")
+    rig("observe", "m", x="six", id="f")
+    for id in "cf":
+        rig("discard", "m", id=id)
+    rig("forget", "m", ids=["b"])
+    rig.restart(True)
+    assert sorted(each["id"] for each in head(rig)) == ["d", "e"]
+    with pytest.raises(UnknownId):
+        rig("discard", "m", id="a")
+    assert rig("describe", "m")["learned"] == 5
+    assert "duplicate" not in rig("feedback", "m", id="a", y=1)
+
+
+def test_only_its_own_key_or_an_admin_discards_an_observed_sample(rig):
+    rig("create", "m", extractor="text")
+    shop = Key("shop", "public", "learn")
+    rig("observe_many", "m", xs=["one", "two"], ids=["a", "b"], sender=shop)
+    with pytest.raises(Forbidden):
+        rig("discard", "m", id="a", sender=Key("web", "other", "predict"))
+    rig("discard", "m", id="a", sender=shop)
+    rig("discard", "m", id="b")
+    assert head(rig) == []

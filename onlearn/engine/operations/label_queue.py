@@ -5,12 +5,9 @@ time, so that predictions and lessons get in between.
 """
 
 import heapq
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from random import Random
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,27 +19,19 @@ from onlearn.engine.model.variety import varied_order
 from onlearn.engine.operations.access import reading
 from onlearn.engine.operations.guards import version_of
 from onlearn.engine.operations.handlers import handles
+from onlearn.engine.operations.observed_samples import Observed, waiting_observed
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import ReadAccess
 from onlearn.protocol.errors import Invalid, TooLarge
 from onlearn.protocol.operations.samples import HeldReply, HeldRequest, HeldSampleEntry, PredictRequest
 from onlearn.sdk import Features, Rejected
-from onlearn.store.errors import Damaged
-from onlearn.store.held import HeldEntry, HeldSample, Served
+from onlearn.store.held import HeldEntry
 from onlearn.store.lessons import encode
 
 # Of a longer queue, so many are drawn to be ranked: others after each lesson.
 _RANKED, _RANKED_BYTES = 2000, 2 << 20
-# Observed samples are sought among the last so many changes.
-_SEARCHED, _SEARCHED_BYTES = 20_000, 32 << 20
 _AT_ONCE = 64
-
-
-class _Observed(NamedTuple):
-    sample: HeldSample
-    time: float
-    seq: int
 
 
 @dataclass(slots=True)
@@ -61,7 +50,11 @@ def held(engine: Engine, request: HeldRequest, context: RequestContext) -> HeldR
         if ranks:
             context.require_worker()
         entries = _held(access, request)
-        observed = list(_observed(engine, access, request)) if ranks else []
+        observed = [
+            each
+            for each in waiting_observed(engine, access, request.user, request.id)
+            if id_digest(each.sample.user, each.sample.id) not in access.held.entries
+        ]
         drawn = _drawn(access, entries, observed, request.limit, engine.limits.request_bytes // 4)
     if ranks:
         drawn = _ranked(engine, request, context, drawn)
@@ -76,48 +69,16 @@ def _held(access: ReadAccess, request: HeldRequest) -> list[HeldEntry]:
     return [entry for entry in access.held.entries.values() if user in (0, entry.user_digest)]
 
 
-def _observed(engine: Engine, access: ReadAccess, request: HeldRequest) -> Iterator[_Observed]:
-    model, record = access.model, access.record
-    if not (model.task.observed and record.samples):
-        return
-    searched = min(_SEARCHED, _SEARCHED_BYTES * record.samples // record.bytes + 1)
-    after, until = max(record.base, record.seq - searched), record.seq
-    if request.id is not None:
-        known = model.ids.find(id_digest(request.user, request.id), record.base)
-        if known is None or known.seq > until:
-            return
-        after, until = int(known.seq) - 1, int(known.seq)
-    # A trim or an undo may be removing these very rows. Real damage shows in the next replay.
-    with suppress(Damaged):
-        for row in engine.store.reader.rows(record, after, until):
-            bare = row.lessons(samples=False) if row.samples else None
-            if bare is None or bare.ids is None or bare.targets.unlabelled() is None:
-                continue
-            if bare.user != request.user and (request.user, request.id) != (None, None):
-                continue
-            seqs = (row.after + 1 + bare.all_places()).tolist()
-            for id, x, seq in zip(bare.ids, row.lessons().xs, seqs, strict=True):
-                if id is not None and request.id in (None, id):
-                    known = model.ids.find(hashed := id_digest(bare.user, id), record.base)
-                    if (
-                        known
-                        and known.seq == seq
-                        and model.is_observed(known)
-                        and hashed not in access.held.entries
-                    ):
-                        yield _Observed(HeldSample(id, bare.user, [x], Served()), row.time, seq)
-
-
 def _drawn(
-    access: ReadAccess, held: list[HeldEntry], observed: list[_Observed], limit: int, room: int
+    access: ReadAccess, held: list[HeldEntry], observed: list[Observed], limit: int, room: int
 ) -> list[_Candidate]:
     """Those that were least certain when they were held, and for a ranking any others."""
     task = access.model.task
     first = heapq.nsmallest(limit, held, key=lambda entry: entry.certainty)
-    waiting: list[HeldEntry | _Observed] = [*first]
+    waiting: list[HeldEntry | Observed] = [*first]
     if task.ranks_queue:
         taken = {entry.number for entry in first}
-        others: list[HeldEntry | _Observed] = [
+        others: list[HeldEntry | Observed] = [
             *(entry for entry in held if entry.number not in taken),
             *observed,
         ]
@@ -132,7 +93,7 @@ def _drawn(
     return drawn
 
 
-def _candidate(access: ReadAccess, waiting: HeldEntry | _Observed) -> _Candidate:
+def _candidate(access: ReadAccess, waiting: HeldEntry | Observed) -> _Candidate:
     if isinstance(waiting, HeldEntry):
         sample, size = access.held.read(waiting), waiting.size
         version, default = version_of(sample), None if waiting.waits_from is None else sample.default
@@ -147,7 +108,7 @@ def _candidate(access: ReadAccess, waiting: HeldEntry | _Observed) -> _Candidate
         **access.model.task.held_prediction(sample.served),
         "time": waiting.time,
         "default": default,
-        "observed": isinstance(waiting, _Observed),
+        "observed": isinstance(waiting, Observed),
     }
     return _Candidate(entry, size)
 
