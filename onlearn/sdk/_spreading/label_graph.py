@@ -75,6 +75,8 @@ class SpreadLabels:
             )
         testable = counts[targets] > 1
         self._says, self.trust = _validate(opinions[:, testable], targets[testable])
+        # Observed samples add little until they outnumber the lessons.
+        self.trust *= min(links.shape[0] / len(targets), 1.0)
 
     def probabilities(self, samples: Kept) -> Floats:
         points = self._space.points(samples)

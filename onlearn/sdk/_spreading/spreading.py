@@ -78,7 +78,7 @@ class Spreading(Pipeline):
             if self._observed.fresh >= due:
                 room = min(self._room(_MOST_OBSERVED), max(_MOST_SHARES // max(self._labels, 1), 256))
                 self._observed.settle(slice(-room, None))
-                self._graph = ObservedGraph(self._observed.settled, self.context.kind)
+                self._graph = None
                 self._refit()
             start = run.stop
         self.remarks = {}
@@ -157,19 +157,20 @@ class Spreading(Pipeline):
         self._spread_labels()
 
     def _spread_labels(self) -> None:
-        targets, weights, _ = self._lessons[: len(self._labelled.settled)].T
-        self._spread = None
-        if self._graph and 2 <= len(set(targets.tolist())) <= 4 * _MOST_SHARES // len(self._observed.settled):
-            self._spread = SpreadLabels(
-                self._graph, self._labelled.settled, targets.astype(np.int64), weights
-            )
+        """Predictions go on meanwhile, with the labels as they were spread before."""
+        observed, labelled, remarks = self._observed.settled, self._labelled.settled, self.remarks
+        targets, weights, _ = self._lessons[: len(labelled)].T
+        spread = None
+        if len(observed) and 2 <= len(set(targets.tolist())) <= 4 * _MOST_SHARES // len(observed):
+            with self.while_reading():
+                self._graph = self._graph or ObservedGraph(observed, self.context.kind)
+                spread = SpreadLabels(self._graph, labelled, targets.astype(np.int64), weights)
+        self._spread, self.remarks = spread, remarks
 
     def _share(self) -> float:
-        """Observed samples add little until they outnumber the lessons."""
         assert self._spread is not None
-        plenty = min(len(self._observed.settled) / len(self._labelled.settled), 1.0)
         odds = self._odds + (0 if self._spread.is_narrow else _WIDE_ODDS)
-        return self._spread.trust * plenty / (1 + math.exp(-odds))
+        return self._spread.trust / (1 + math.exp(-odds))
 
     def _opinion(self, features: Any, own: Floats) -> Floats:
         """The labels that have come since the last fit keep what the learner gave them."""
@@ -202,9 +203,7 @@ class Spreading(Pipeline):
         self._lessons = read_array(own, "lessons", (len(self._labelled), 3), low=0)
         if (self._lessons[:, _TARGET] >= labels).any() or (width and kind is not Vectors):
             raise BadState("the kept lessons do not fit the model")
-        if len(self._observed.settled):
-            self._graph = ObservedGraph(self._observed.settled, kind)
-            self._spread_labels()
+        self._spread_labels()
 
     def memory(self, labels: int, features: Any = None) -> int:
         # Beside the observed samples there are their points, twice, and each label's share in each.

@@ -1,6 +1,6 @@
 """Clusters a window of recent samples afresh at fixed counts, and hands the old numbers on."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta
@@ -10,6 +10,7 @@ from onlearn.sdk import (
     BadState,
     Chunk,
     Context,
+    Features,
     Floats,
     Integers,
     Kept,
@@ -28,6 +29,29 @@ from onlearn_plugins.unsupervised.windowed import WindowLearner
 _NEIGHBOURS, _VOTERS, _SHOWN, _AT_ONCE = 10, 5, 5, 1024
 # As many as `name_cluster` teaches, so that a person can see them all first.
 _TYPICAL = 10
+
+
+class _Fitted(NamedTuple):
+    space: Space
+    points: Points
+    nearest: NearestPoints
+
+    @classmethod
+    def of(cls, samples: Kept, kind: type[Features]) -> Self:
+        points = (space := Space(samples, kind)).points(samples)
+        return cls(space, points, NearestPoints(points))
+
+
+def _groups(points: Points) -> Integers:
+    # Copies count once, or they would have no links but to each other.
+    probe = points @ np.random.default_rng(0).normal(size=points.shape[1])
+    _, firsts, copies = np.unique(probe.round(9), return_index=True, return_inverse=True)
+    groups, distinct = np.arange(len(firsts)), points[firsts]
+    # A few samples that keep coming are a cluster each.
+    if len(firsts) > min(2 * _NEIGHBOURS, len(copies) // 4):
+        graph = neighbour_graph(distinct, NearestPoints(distinct), min(_NEIGHBOURS, len(firsts) // 3 + 1))
+        groups = without_false_borders(distinct, graph, louvain(graph))
+    return groups[copies]
 
 
 class Communities(WindowLearner):
@@ -58,7 +82,7 @@ class Communities(WindowLearner):
         # Of each sample on the shelf, and of each settled one.
         self._seqs, self._clusters = np.zeros(0, np.int64), np.zeros(0, np.int64)
         self._next_number = 0
-        self._fitted: tuple[Space, Points, NearestPoints] | None = None
+        self._fitted: _Fitted | None = None
 
     def learn(self, chunk: Chunk) -> Floats:
         return self.observe(chunk)
@@ -90,25 +114,14 @@ class Communities(WindowLearner):
             self.review()
 
     def review(self) -> None:
+        """Predictions go on meanwhile, with the clusters as they were."""
+        with self.while_reading():
+            fitted = _Fitted.of(self.shelf.whole()[-self.room :], self.context.kind)
+            groups = _groups(fitted.points)
         before = np.append(self._clusters, np.full(self.shelf.fresh, -1))[-self.room :]
-        self._seqs = self._seqs[-self.room :]
         self.shelf.settle(slice(-self.room, None))
-        points = self._place()
-        # Copies count once, or they would have no links but to each other.
-        probe = points @ np.random.default_rng(0).normal(size=points.shape[1])
-        _, firsts, copies = np.unique(probe.round(9), return_index=True, return_inverse=True)
-        groups, distinct = np.arange(len(firsts)), points[firsts]
-        # A few samples that keep coming are a cluster each.
-        if len(firsts) > min(2 * _NEIGHBOURS, len(copies) // 4):
-            graph = neighbour_graph(distinct, NearestPoints(distinct), min(_NEIGHBOURS, len(firsts) // 3 + 1))
-            groups = without_false_borders(distinct, graph, louvain(graph))
-        self._clusters = self._numbered(groups[copies], before)
-
-    def _place(self) -> Points:
-        space = Space(self.shelf.settled, self.context.kind)
-        points = space.points(self.shelf.settled)
-        self._fitted = space, points, NearestPoints(points)
-        return points
+        self._fitted, self._seqs = fitted, self._seqs[-self.room :]
+        self._clusters = self._numbered(groups, before)
 
     def _numbered(self, groups: Integers, before: Integers) -> Integers:
         """A number follows most of its members. Where several meet, the oldest large one wins."""
@@ -130,7 +143,7 @@ class Communities(WindowLearner):
         places = np.flatnonzero(self._clusters == cluster)[::-1]
         if self._fitted is None or not len(places):
             return []
-        points = self._fitted[1][places]
+        points = self._fitted.points[places]
         centre = points.mean(axis=0)
         squares = (points * points).sum(axis=1)
         distances = np.where(squares > 0, squares, np.median(squares)) - 2 * (points @ centre)
@@ -165,7 +178,7 @@ class Communities(WindowLearner):
         self._seqs = read_array(state, "seqs", (len(self.shelf),), np.int64, low=0)
         self._clusters = read_array(state, "clusters", (settled,), np.int64, low=0, high=number - 1)
         if settled:
-            self._place()
+            self._fitted = _Fitted.of(self.shelf.settled, self.context.kind)
 
 
 def _brief(example: dict[str, Any]) -> str:
