@@ -18,12 +18,15 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.measuring import cpu_seconds
 from benchmarks.streams_data import Verdict, report
 from onlearn import Client
+from onlearn.client.batches import BATCH_SAMPLES
 from onlearn.sdk import Chunk, Context, Vectors, build_learner
 from onlearn.testing import Daemon
 
 SETS = ("annthyroid", "cardio", "mammography", "pageblocks", "satimage-2", "vowels")
 RATES = (0.05, 0.01)
-UNSCORED, BATCH = 256, 1000
+# A batch is as large as the clients make it for a stream.
+BATCH = BATCH_SAMPLES
+UNSCORED, REVIEWED = 256, 100
 
 
 def read(path: Path) -> tuple[Any, Any]:
@@ -40,6 +43,19 @@ def by_onlearn(daemon: Daemon, client: Client, name: str, rows: Any) -> tuple[An
     batches = [client.observe_many(name, rows[at : at + BATCH]) for at in range(0, len(rows), BATCH)]
     seconds = cpu_seconds(daemon) + time.process_time() - started
     return np.array([value for batch in batches for value in batch["values"]][UNSCORED:]), seconds
+
+
+def with_confirmations(client: Client, name: str, rows: Any, truths: Any, rate: float) -> Any:
+    """The verdicts, where somebody looks at the alarms now and then and labels the true ones."""
+    client.create(name, "vector", task="anomaly", false_alarms=rate)
+    flags = np.zeros(len(rows), bool)
+    for at in range(0, len(rows), REVIEWED):
+        places = np.arange(at, min(at + REVIEWED, len(rows)))
+        ids = places.astype(str)
+        flags[places] = client.observe_many(name, rows[places], ids=ids.tolist())["anomalous"]
+        if confirmed := ids[flags[places] & truths[places]].tolist():
+            client.feedback_many(name, confirmed, [True] * len(confirmed))
+    return flags
 
 
 def learner_seconds(rows: Any) -> float:
@@ -83,8 +99,17 @@ def main() -> None:
                 f"{peer_seconds / seconds:.1f} times its rate"
             )
             clean, _ = by_onlearn(daemon, client, f"{name}, clean", rows[~truths])
-            for stream, normal in ("as it is", values[~truths[UNSCORED:]]), ("without its anomalies", clean):
-                ratios = [float(np.mean(normal > -np.log10(rate))) / rate for rate in RATES]
+            is_normal, limits = ~truths[UNSCORED:], -np.log10(RATES)
+            alarms = {
+                "as it is": [values[is_normal] > limit for limit in limits],
+                "with its alarms confirmed": [
+                    with_confirmations(client, f"{name}, {rate}", rows, truths, rate)[UNSCORED:][is_normal]
+                    for rate in RATES
+                ],
+                "without its anomalies": [clean > limit for limit in limits],
+            }
+            for stream, flags in alarms.items():
+                ratios = [float(each.mean()) / rate for each, rate in zip(flags, RATES, strict=True)]
                 shown = ", ".join(
                     f"{ratio * rate:.2%} for {rate:.0%}" for ratio, rate in zip(ratios, RATES, strict=True)
                 )

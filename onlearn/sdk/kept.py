@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -70,7 +71,10 @@ class Kept:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         parts = [cls.none(), *(part for part in parts if len(part))]
-        offsets = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]).cumsum()
+        starts = accumulate((len(part.values) for part in parts), initial=0)
+        offsets = np.concatenate(
+            [[0], *(part.offsets[1:] + at for part, at in zip(parts, starts, strict=False))]
+        )
         return cls(offsets, *map(np.concatenate, zip(*(part._columns for part in parts), strict=True)))
 
     def __len__(self) -> int:
@@ -78,10 +82,10 @@ class Kept:
 
     def __getitem__(self, chosen: slice | NDArray[Any]) -> Self:
         places = np.arange(len(self))[chosen]
-        sizes = self.offsets[places + 1] - self.offsets[places]
         if len(self.values) and not len(self.keys):
             rows = self.values.reshape(len(self), -1).take(places, axis=0)
-            return type(self)(np.append(0, sizes.cumsum()), rows.ravel(), *_NONE)
+            return type(self)(self.offsets[1] * np.arange(len(rows) + 1), rows.ravel(), *_NONE)
+        sizes = self.offsets[places + 1] - self.offsets[places]
         shifts = self.offsets[places] - (sizes.cumsum() - sizes)
         return self._with(sizes, np.arange(sizes.sum()) + shifts.repeat(sizes))
 

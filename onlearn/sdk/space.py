@@ -37,14 +37,20 @@ class Space:
             self.keys = np.arange(len(kept.values) // len(kept), dtype=np.uint64)
             self.uses = np.full(len(self.keys), len(kept))
             self._fit_columns(kept.values.reshape(len(kept), -1))
+            is_id = np.zeros(len(self.keys), bool)
         else:
             self.keys, groups, self.uses = np.unique(kept.keys, return_inverse=True, return_counts=True)
             self._centres, self._gains = np.zeros(len(self.keys)), np.ones(len(self.keys))
+            is_id = np.zeros(len(self.keys), bool)
+            is_id[groups[np.flatnonzero(kept.roles == CATEGORY)]] = True
+            is_id &= self.uses == 1
             if len(numbers := np.flatnonzero(kept.roles == NUMBER)):
                 columns, groups = np.unique(groups[numbers], return_inverse=True)
                 _, means, deviations = standardise(groups, kept.values[numbers], len(columns))
                 self._centres[columns], self._gains[columns] = means, _gains(means, deviations)
-        self._ranks = np.argsort(np.argsort(-self.uses, kind="stable"))
+        self._ranks = np.argsort(np.argsort(is_id - self.uses, kind="stable"))
+        # The keys that `folded` places. They rank first.
+        self._placed = len(self.keys) - int(np.count_nonzero(is_id))
 
     def _fit_columns(self, rows: NDArray[Any]) -> None:
         missing = rows > 1.5 * LARGEST
@@ -58,13 +64,12 @@ class Space:
             self._centres = np.zeros(rows.shape[1])
             self._gains = self._centres + rows.shape[1] ** 0.5
             return
-        # As in `standardise`, a wild value is pulled in, so that it does not flatten its column.
         outer = 1 + len(rows) // 100 if len(rows) >= 10 else 0
-        low, high = np.sort(rows, axis=0)[[outer, -1 - outer]].astype(np.float64)
-        within = rows.clip(low, high)
-        tame = np.where((high > low) & (np.abs(rows - within) > 3 * (high - low)), within, rows) - low
-        self._centres = low + tame.mean(axis=0)
-        self._gains = _gains(self._centres, tame.std(axis=0))
+        ordered = rows.T.astype(np.float64, order="C")
+        ordered.sort()
+        self._centres, deviations = np.zeros((2, len(ordered)))
+        _tame_moments(ordered, outer, self._centres, deviations)
+        self._gains = _gains(self._centres, deviations)
 
     def columns(self, kept: Kept) -> Integers:
         """Of each entry of records or tokens: its place among `keys`, or −1."""
@@ -76,9 +81,9 @@ class Space:
     def values(self, kept: Kept) -> Floats:
         """Of each entry. A missing number, and one in a new field, is 0."""
         if self._is_dense:
-            rows = kept.values.reshape(len(kept), -1)
-            standard = ((rows - self._centres) * self._gains).clip(-_FARTHEST, _FARTHEST)
-            return np.where(rows > 1.5 * LARGEST, 0.0, standard).ravel()
+            standard = np.empty((len(kept), len(self.keys)))
+            _standardise(kept.values.reshape(standard.shape), self._centres, self._gains, standard)
+            return standard.ravel()
         columns, owners = self.columns(kept), kept.owners()
         roles = kept.roles if len(kept.roles) else np.full(len(columns), WORD)
         centres, gains, uses = (
@@ -105,12 +110,17 @@ class Space:
         return points.toarray() if len(self.keys) <= _MOST_DENSE else points
 
     def folded(self, kept: Kept, most: int) -> Singles:
-        """At most so many columns. The commonest keys have their own, and the rest share the others."""
+        """At most so many columns. The commonest keys have their own, and the rest share the others.
+
+        A category that has not come twice is left out: it may be an id, which would only add noise.
+        """
         values, own = self.values(kept), self._own(most)
-        if self._is_dense and own == len(self.keys):
+        if self._is_dense and own == self._placed:
             return values.reshape(len(kept), own).astype(np.float32)
+        if len(kept.roles):
+            values[(kept.roles == CATEGORY) & (self._ranks_of(kept) >= self._placed)] = 0
         keys = np.tile(self.keys, len(kept)) if self._is_dense else kept.keys
-        width, mixed = own + 1 if own == len(self.keys) else most, (keys * _SCRAMBLE >> 40).astype(np.int64)
+        width, mixed = own + 1 if own == self._placed else most, (keys * _SCRAMBLE >> 40).astype(np.int64)
         slots = self.own_slots(kept, most)
         signed = np.where((slots >= 0) | (mixed & 1 == 0), values, -values)
         slots = np.where(slots >= 0, slots, own + (mixed >> 1) % (width - own))
@@ -118,15 +128,17 @@ class Space:
         return sums.reshape(len(kept), width).astype(np.float32)
 
     def _own(self, most: int) -> int:
-        return len(self.keys) if len(self.keys) < most else 0 if self._is_dense else most // 2
+        return self._placed if self._placed < most else 0 if self._is_dense else most // 2
+
+    def _ranks_of(self, kept: Kept) -> Integers:
+        if self._is_dense:
+            return np.tile(self._ranks, len(kept))
+        ranks: Integers = np.append(self._ranks, len(self.keys))[self.columns(kept)]
+        return ranks
 
     def own_slots(self, kept: Kept, most: int) -> Integers:
         """Of each entry: its column in `folded`, or −1 if it shares one."""
-        ranks = (
-            np.tile(self._ranks, len(kept))
-            if self._is_dense
-            else np.append(self._ranks, most)[self.columns(kept)]
-        )
+        ranks = self._ranks_of(kept)
         return np.where(ranks < self._own(most), ranks, -1)
 
     def is_number(self, kept: Kept) -> NDArray[np.bool_]:
@@ -135,6 +147,25 @@ class Space:
 
     def name(self, one: Kept, entry: int, names: Names) -> str:
         return names.column(entry) if self._is_dense else names.token(one.keys[entry])
+
+
+@kernel
+def _tame_moments(ordered: Floats, outer: int, means: Floats, deviations: Floats) -> None:
+    """Of each sorted row. As in `standardise`, a wild value is pulled in, or it would flatten the others."""
+    for column, values in enumerate(ordered):
+        low, high = values[outer], values[-1 - outer]
+        for at, value in enumerate(values):
+            within = min(max(value, low), high)
+            values[at] = (within if 0 < 3 * (high - low) < abs(value - within) else value) - low
+        means[column], deviations[column] = low + values.mean(), values.std()
+
+
+@kernel
+def _standardise(rows: NDArray[Any], centres: Floats, gains: Floats, result: Floats) -> None:
+    for sample, row in enumerate(rows):
+        for column, value in enumerate(row):
+            standard = min(max((value - centres[column]) * gains[column], -_FARTHEST), _FARTHEST)
+            result[sample, column] = 0.0 if value > 1.5 * LARGEST else standard
 
 
 def _gains(means: Floats, deviations: Floats) -> Floats:

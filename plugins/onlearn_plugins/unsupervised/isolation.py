@@ -77,7 +77,7 @@ class IsolationForest:
             np.zeros((_TREES, _NODES)),
         )
         starts = random.integers(len(rows), size=(_TREES, 1))
-        chosen = random.permutation(len(rows))[(starts + np.arange(min(len(rows), _SAMPLES))) % len(rows)]
+        chosen = random.permutation(len(rows)).take(starts + np.arange(min(len(rows), _SAMPLES)), mode="wrap")
         _grow(rows, chosen, random.random((_TREES, _NODES, 2)), *self._parts)
 
     def strangeness(self, rows: Singles) -> Floats:

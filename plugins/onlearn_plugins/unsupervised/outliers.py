@@ -4,21 +4,19 @@ from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 
 from onlearn import sdk
-from onlearn.sdk import BadState, Chunk, Context, Floats, Integers, Kept, Names, Reasons, State, read_array
+from onlearn.sdk import Chunk, Context, Floats, Integers, Kept, Names, Reasons, State, read_array
 from onlearn_plugins.unsupervised.isolation import IsolationForest
+from onlearn_plugins.unsupervised.tail import tail_values
 from onlearn_plugins.unsupervised.views import MOST_COLUMNS, Views
 from onlearn_plugins.unsupervised.windowed import WindowLearner
 
-# The scores from which the rarity of a new one is read: at most, and before those of the window are left out.
-_MOST_SCORES, _ENOUGH_SCORES = 16_384, 256
-# A smaller window cannot tell a burst, and one of under twice this scores too high to be remembered.
+# A smaller window cannot tell a burst.
 _STEADY = 128
 # A burst is so many values above 2 among so many samples, where 1 in 100 is usual.
 _STRANGE, _BURST, _STRETCH = 2.0, 8, 64
-# The usual scores have anomalies among them, so a score may be taken for up to this much rarer than it was.
-_MOST_DISCOUNT = 2.0
 _AT_ONCE = 1024
 _SEEN, _HELD_BACK = range(2)
 _NORMAL, _ANOMALY, _UNLABELLED = range(3)
@@ -28,8 +26,9 @@ class Outliers(WindowLearner):
     """Finds anomalies in records, vectors and text: the default for the task `anomaly`, with no tuning.
 
     It averages three views of the last `capacity` samples: an isolation forest, the distance to the nearest
-    samples, and the Mahalanobis distance. A rare category or word, and a new or missing field, add to that.
-    Its value is −log₁₀ of the share of normal samples that are as strange. Its first 32 samples get none.
+    samples, and the Mahalanobis distance. A rare category, code or word, and a new or missing field, add to
+    that. A number that only ever rises is passed over. Its value is −log₁₀ of the share of normal samples
+    that are as strange. Its first 32 samples get none.
 
     The strange samples of a burst are not learned, unless it outlasts `patience`. `explain` names the fields
     at fault, each with how far off it is in deviations. See [the guide](../unlabelled.md#anomalies).
@@ -58,9 +57,7 @@ class Outliers(WindowLearner):
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
         self._views: Views | None = None
-        # Scores of samples from before they were learned, oldest first. Then the same, sorted.
-        self._usual = self._ranked = np.zeros(0)
-        # For each fresh sample, its score and its label.
+        # For each fresh sample, its value and its label.
         self._fresh = np.zeros((0, 2))
         self._counters = np.zeros(2, np.int64)
 
@@ -88,86 +85,56 @@ class Outliers(WindowLearner):
             self._fresh[same[same >= 0], 1] = _UNLABELLED
 
     def _teach(self, features: Any, labels: Any) -> Floats:
-        values = np.full((len(features), 1), -1.0)
+        values = np.zeros((len(features), 1))
         for run, kept in self.shelve(features):
-            scores = np.zeros(len(kept))
-            if self._views:
-                scores = self._views.scores(kept)
-                values[run, 0] = self._values(scores)
-            self._fresh = np.vstack([self._fresh, np.column_stack([scores, labels[run]])])
+            values[run, 0] = self._values(kept)
+            self._fresh = np.vstack([self._fresh, np.column_stack([values[run], labels[run]])])
         return values
 
     def score(self, features: Any, users: Integers) -> Floats:
-        values = np.full((len(features), 1), -1.0)
-        for at in range(0, len(features) if self._views else 0, _AT_ONCE):
-            assert self._views is not None
-            values[at : at + _AT_ONCE, 0] = self._values(
-                self._views.scores(Kept.of(features[at : at + _AT_ONCE]))
-            )
-        return values
+        runs = (features[at : at + _AT_ONCE] for at in range(0, len(features), _AT_ONCE))
+        return np.concatenate([self._values(Kept.of(run)) for run in runs])[:, None]
 
-    def _values(self, scores: Floats) -> Floats:
-        ranked, count = self._ranked, len(self._ranked)
-        counted = np.log((count - ranked.searchsorted(scores) + 1) / (count + 1))
-        # Where the scores fall off as they do in their bulk, which few anomalies reach.
-        low, high = ranked[count // 2], ranked[count * 4 // 5]
-        scale = max((high - low) / np.log(2.5), 0.1)
-        expected = np.log(0.2) - (scores - high) / scale
-        shares = expected.clip(counted - np.log(_MOST_DISCOUNT), counted)
-        shares -= np.log1p(np.maximum(scores - ranked[-1], 0) / scale) * 2
-        values: Floats = np.abs(shares / np.log(10))
-        return values
+    def _values(self, kept: Kept) -> Floats:
+        if self._views is None:
+            return np.full(len(kept), -1.0)
+        return tail_values(self._views.scores(kept), self._views.own_scores)
 
     def review(self) -> None:
-        scores, labels = self._fresh.T
+        values, labels = self._fresh.T
         settled, is_normal = len(self.shelf.settled), labels != _ANOMALY
-        if self._views and settled >= _STEADY:
-            values = self._values(scores)
-            around = np.convolve(values > _STRANGE, np.ones(_STRETCH))[_STRETCH // 2 :][: len(values)]
-            in_burst = np.convolve(around >= _BURST, np.ones(_STRETCH))[_STRETCH // 2 :][: len(values)] > 0
-            suspect = in_burst & (values > _STRANGE / 2) & (labels == _UNLABELLED)
+        if settled >= _STEADY:
+            in_burst = _count_around(_count_around(values > _STRANGE) >= _BURST) > 0
             lasted = int(in_burst.sum()) + self._counters[_HELD_BACK] * in_burst[0]
             before = self._counters[_SEEN] + len(values) - lasted
             self._counters[_HELD_BACK] = lasted * in_burst[-1]
-            if settled >= 2 * _STEADY:
-                self._usual = np.append(self._usual, scores[is_normal & ~suspect])[-_MOST_SCORES:]
             if lasted <= min(self.settings.patience, before):
-                is_normal &= ~suspect
-        self._counters[_SEEN] += len(scores)
+                is_normal &= ~(in_burst & (values > _STRANGE / 2) & (labels == _UNLABELLED))
+        self._counters[_SEEN] += len(values)
         self._fresh = np.zeros((0, 2))
         self.shelf.settle(np.append(np.arange(settled), settled + np.flatnonzero(is_normal))[-self.room :])
         self._fit()
 
     def _fit(self) -> None:
-        self._views = None
-        if len(self.shelf.settled) >= self.FIRST_FIT // 2:
-            self._views = Views(
-                self.shelf.settled, self.context.kind, self.context.seed + int(self._counters[_SEEN])
-            )
-            own = self._views.own_scores if len(self._usual) < _ENOUGH_SCORES else np.zeros(0)
-            self._ranked = np.sort(np.append(self._usual, own))
+        normal, seed = self.shelf.settled, self.context.seed + int(self._counters[_SEEN])
+        self._views = Views(normal, self.context.kind, seed) if len(normal) >= self.FIRST_FIT // 2 else None
 
     def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
         return self._views.reasons(Kept.of(features), names) if self._views else []
 
     def state(self) -> State:
-        return {
-            "shelf": self.shelf.state(),
-            "usual": self._usual,
-            "fresh": self._fresh,
-            "counters": self._counters,
-        }
+        return {"shelf": self.shelf.state(), "fresh": self._fresh, "counters": self._counters}
 
     def restore(self, state: State, labels: int) -> None:
         super().restore(state, labels)
-        self._usual = read_array(state, "usual", (None,), low=-1e30, high=1e30)
         self._fresh = read_array(state, "fresh", (self.shelf.fresh, 2), low=-1e30, high=1e30)
         self._counters = read_array(state, "counters", (2,), np.int64, low=0, high=2**53)
-        if len(self._usual) > _MOST_SCORES:
-            raise BadState("it has too many usual scores")
         self._fit()
 
     def memory(self, labels: int, features: Any = None) -> int:
-        return (
-            super().memory(labels, features) + IsolationForest.BYTES + 16 * _MOST_SCORES + 5120 * MOST_COLUMNS
-        )
+        return super().memory(labels, features) + IsolationForest.BYTES + 5120 * MOST_COLUMNS
+
+
+def _count_around(flags: NDArray[np.bool_]) -> Floats:
+    """For each sample, how many are flagged in the stretch that has it in its middle."""
+    return np.convolve(flags, np.ones(_STRETCH))[_STRETCH // 2 :][: len(flags)]

@@ -136,3 +136,46 @@ def test_the_models_rate_of_false_alarms_holds_where_a_request_names_none(normal
     assert observe(normal, rows, false_alarms=0.01).mean() < 0.03
     with pytest.raises(Unsupported, match="false_alarms"):
         normal("create", "other", extractor="vector", false_alarms=0.1)
+
+
+def test_a_new_code_is_strange_though_its_number_is_near(rig, random):
+    rig("create", "m", extractor="record", task="anomaly")
+    codes = random.choice([200, 304, 404], 2100, p=[0.85, 0.1, 0.05]).tolist()
+    flags = rig("observe_many", "m", xs=[request(random) | {"status": code} for code in codes])["anomalous"]
+    assert np.mean(flags) < 0.02
+    reply = rig("predict", "m", x=request(random) | {"status": 401}, explain=True)
+    assert reply["anomalous"] and [name for name, _ in reply["why"]] == ["status"]
+
+
+def test_confirmed_anomalies_give_back_their_share_of_the_alarms(rig, random):
+    rig("create", "m", extractor="vector", task="anomaly", false_alarms=0.02)
+    rows, odd = random.normal(size=(2048, 4)), np.arange(0, 2048, 10)
+    rows[odd] *= 4
+    observe(rig, rows, ids=list(map(str, range(2048))))
+    normal = random.normal(size=(4000, 4)).tolist()
+    assert np.mean(rig("predict_many", "m", xs=normal)["anomalous"]) < 0.005
+    rig("feedback_many", "m", ids=list(map(str, odd)), ys=[True] * len(odd))
+    assert 0.01 < np.mean(rig("predict_many", "m", xs=normal)["anomalous"]) < 0.04
+
+
+def test_a_counter_raises_no_alarm_and_gets_no_blame(rig, random):
+    rig("create", "m", extractor="record", task="anomaly")
+    lines = [request(random) | ({"served": 3 * at} if at % 4 else {}) for at in range(4000)]
+    flags = rig("observe_many", "m", xs=lines)["anomalous"]
+    rig("create", "stuck", extractor="record", task="anomaly")
+    stuck = [line | {"served": 1} if "served" in line else line for line in lines]
+    assert sum(flags) <= 1.2 * sum(rig("observe_many", "stuck", xs=stuck)["anomalous"])
+    reply = rig("predict", "m", x=lines[-1] | {"ms": 90}, explain=True)
+    assert reply["anomalous"] and [name for name, _ in reply["why"]] == ["ms"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_usual_minority_of_lines_raises_no_alarms_after_any_refit(rig, seed):
+    random = np.random.default_rng(seed)
+    rig("create", "m", extractor="record", task="anomaly", seed=seed)
+    lines = [
+        request(random) | {"method": "POST" if post else "GET", "cache": "hit" if hit else "miss"}
+        for post, hit in random.random((6144, 2)) < [0.07, 0.08]
+    ]
+    flags = np.reshape(rig("observe_many", "m", xs=lines)["anomalous"], (6, -1))
+    assert flags.mean(axis=1).max() < 0.035

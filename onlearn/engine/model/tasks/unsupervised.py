@@ -67,8 +67,9 @@ class Unsupervised(Task):
 
 
 def answers_in(scores: Floats) -> list[float | None]:
-    return (
-        [None if each < 0 else each for each in scores[:, 0].tolist()]
-        if scores.size
-        else [None] * len(scores)
-    )
+    if not scores.size:
+        return [None] * len(scores)
+    answers: list[float | None] = scores[:, 0].tolist()
+    for index in np.flatnonzero(scores[:, 0] < 0).tolist():
+        answers[index] = None
+    return answers
