@@ -6,7 +6,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from onlearn._text import option
@@ -22,6 +22,7 @@ from onlearn.io.numbers import Numbers
 _FORM = 'each line must be one JSON object, such as {"x": [1, 2], "y": "a"}'
 _LIST_OF_OBJECTS = re.compile(r"\s*+\[\s*+(\{|$)")
 _JUDGED_ROWS = 200
+_ANOMALY_LABELS = ("true", "false", "1", "0", "1.0", "0.0", "none", "")
 
 
 class JsonLines:
@@ -109,6 +110,9 @@ class JsonLines:
         if self._reading.label is not None:
             return self._key(row, self._reading.label)
         keys = list(row) if not preferred else []
+        if self._fields.schema.finds_anomalies and self._shape is dict:
+            # In a log, `class` and `target` name the code that wrote the line.
+            keys = [key for key in keys if str(row[key]).lower() in _ANOMALY_LABELS]
         found = preferred[:1] or [keys[place] for place in usual_labels(keys)]
         if len(found) > 1:
             raise BadRow(f"the label could be {found[0]!r} or {found[1]!r}; say which with {option('label')}")
@@ -148,7 +152,8 @@ class JsonLines:
                 value = value if fields.kinds.get(name) == "number" else str(value).removesuffix(".0")
             elif isinstance(value, str) and fields.kinds.get(name) == "number":
                 cure = f"; if the field holds text, pass {option('text', repr(written[:40]))}"
-                value = self._number(value, f"field {written[:40]!r}", cure)
+                with suppress(BadRow) if fields.schema.finds_anomalies else nullcontext():
+                    value = self._number(value, f"field {written[:40]!r}", cure)
             elif isinstance(value, str):
                 value = None if value.strip() in fields.missing else value.strip()
             record[name] = value

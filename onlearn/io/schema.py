@@ -42,6 +42,8 @@ class Schema:
     no_tables: str | None = None
     # Whether a sample of ink is a whole line, and not one symbol.
     takes_lines: bool = False
+    # Whether it finds anomalies, so that a value of an odd type is just what it should see.
+    finds_anomalies: bool = False
 
     def __post_init__(self) -> None:
         check_choice("`sample_type`", self.sample_type, get_args(SampleType))
@@ -84,6 +86,7 @@ class Schema:
             fetch_recent=partial(_recent, description, client),
             no_tables=no_tables,
             takes_lines=description["task"] == "transcribe",
+            finds_anomalies=description["task"] == "anomaly",
         )
 
     @cached_property

@@ -18,9 +18,12 @@ from onlearn.store.lessons import encode
 
 
 class FeatureReader:
-    def __init__(self, extractor: Extractor, check: Callable[[Features], None]) -> None:
-        """`check` refuses features that the learner cannot take."""
+    def __init__(
+        self, extractor: Extractor, check: Callable[[Features], None], lenient: bool = False
+    ) -> None:
+        """`check` refuses features that the learner cannot take. If `lenient`, a field may change type."""
         self._extractor, self._class, self._check = extractor, type(extractor), check
+        self._lenient = lenient
         self._measures = self._class.size is not Extractor.size
         self.sample_type = extractor.sample_type
         self.has_mailboxes = self._class.sample_type == "message"
@@ -78,7 +81,7 @@ class FeatureReader:
                 self.features(xs[:index], teaching, stored)
             raise
         if self.fields and isinstance(features, Records):
-            features = self.fields.read(features, teaching, stored)
+            features = self.fields.read(features, teaching, stored or self._lenient)
         self._check(features)
         return features
 
