@@ -1,4 +1,4 @@
-"""Asks before a change that cannot be undone."""
+"""Asks before a change that is large, or cannot be undone."""
 
 import os
 import select
@@ -18,6 +18,7 @@ from onlearn.protocol.errors import Conflict
 
 # An answer that is piped in is there almost at once; a script's idle input never brings one.
 _PIPE_SECONDS = 2.0
+_NO_WAY_BACK = "It cannot be undone."
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 undo_options = together(
@@ -27,9 +28,9 @@ undo_options = together(
 )
 
 
-def confirm(warning: str) -> None:
+def confirm(warning: str, way_back: str = _NO_WAY_BACK) -> None:
     """Returns only if the answer is yes."""
-    _ask(warning, "Go on? [y]es, [N]o: ", {"y", "yes"})
+    _ask(f"{warning} {way_back}", "Go on? [y]es, [N]o: ", {"y", "yes"})
 
 
 def confirm_undo(client: Client, model: str, warning: str, yes: bool, fork: str | None) -> None:
@@ -39,7 +40,8 @@ def confirm_undo(client: Client, model: str, warning: str, yes: bool, fork: str 
             confirm(warning)
         client.fork(model, fork)
     elif not yes:
-        answer = _ask(warning, "Go on? [y]es, [f]ork a copy first, [N]o: ", {"y", "yes", "f", "fork"})
+        question = "Go on? [y]es, [f]ork a copy first, [N]o: "
+        answer = _ask(f"{warning} {_NO_WAY_BACK}", question, {"y", "yes", "f", "fork"})
         fork = _fork_under_free_name(client, model) if answer.startswith("f") else None
     if fork is not None:
         note(f"Kept a copy as {fork}. It holds these samples until you drop it.")
@@ -71,7 +73,7 @@ def _fork_under_free_name(client: Client, model: str) -> str:
 
 
 def _ask(warning: str, question: str, consent: set[str]) -> str:
-    note(f"{warning} It cannot be undone.")
+    note(warning)
     print(question, end="", file=sys.stderr, flush=True)
     answer = _read_answer()
     if answer is None or not os.isatty(0):

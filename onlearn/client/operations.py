@@ -308,11 +308,12 @@ class Operations(ABC, Generic[R]):
         members: int = 10,
         seqs: list[int] | None = None,
         relabel: bool = False,
+        dry_run: bool = False,
         **guard: Unpack[Guard],
     ) -> R:
         """Teaches a cluster's typical members as `label` to the classifier `to`, which is made if need be."""
         fields = {"cluster": cluster, "label": label, "members": members, "seqs": seqs, "relabel": relabel}
-        return self.request("name_cluster", model=model, to=to, **fields, **guard)
+        return self.request("name_cluster", model=model, to=to, dry_run=dry_run, **fields, **guard)
 
     def predict_many(
         self,

@@ -114,3 +114,32 @@ def test_evaluate_scores_anomalies_clusters_and_few_labels(onlearn):
     )
     with pytest.raises(Invalid, match="goes with"):
         compare(pairs, "vector", labels=2)
+
+
+@pytest.fixture
+def pile(client):
+    client.create("pile", "vector", task="cluster")
+    client.observe_many("pile", ROWS)
+    return str(client.predict("pile", [0, 0])["label"])
+
+
+def answering(onlearn, answer, *arguments):
+    with onlearn.start(*arguments) as command:
+        _, said = command.communicate(f"{answer}\n".encode())
+    assert command.returncode == (answer != "y"), said
+    return said.decode()
+
+
+def test_naming_asks_before_it_labels_many_or_replaces_a_label(onlearn, client, pile):
+    naming = "name-cluster", "pile", pile
+    shown = onlearn(*naming, "low", "--to", "router", "--dry-run")
+    assert shown.stdout.startswith("Would label 10 members") and len(shown.stderr.splitlines()) == 11
+    assert "Would label 50" in answering(onlearn, "n", *naming, "low", "--to", "router", "--members", "50")
+    assert len(client.models()["models"]) == 1
+    onlearn(*naming, "low", "--to", "router")
+    relabelling = *naming, "near", "--to", "router", "--relabel"
+    assert "10 of them in place of another" in answering(onlearn, "n", *relabelling)
+    assert client.describe("router")["labels"] == [["low", 10]]
+    answering(onlearn, "y", *relabelling)
+    onlearn(*naming, "near", "--to", "router", "--members", "50", "--yes")
+    assert dict(client.describe("router")["labels"])["near"] == 50

@@ -4,11 +4,13 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import click
 
 from onlearn._text import counted, plain, to_json
+from onlearn.cli.confirmation import as_shown, confirm, yes_option
 from onlearn.cli.failures import Failure
 from onlearn.cli.file_options import reading_options, skip_bad_option, skip_option
 from onlearn.cli.options import connected
@@ -28,6 +30,7 @@ from onlearn.protocol.errors import UnknownModel
 
 # Reasons are asked for once a batch is learned, so a small one keeps them true to its verdicts.
 _EXPLAINED_BATCH = 64
+_USUAL_MEMBERS = 10
 
 
 @click.command("observe")
@@ -136,13 +139,15 @@ def _one_by_one(item: Item) -> Iterator[Item]:
 @click.option(
     "--members",
     type=click.IntRange(1, 1000),
-    default=10,
+    default=_USUAL_MEMBERS,
     show_default=True,
     metavar="N",
     help="How many to label.",
 )
 @click.option("--relabel", is_flag=True, help="Also change those that have another label there.")
 @label_type_option
+@click.option("--dry-run", is_flag=True, help="Only count, and show the least typical of them.")
+@yes_option
 @connected
 def name_cluster_command(
     client: Client,
@@ -154,19 +159,48 @@ def name_cluster_command(
     members: int,
     relabel: bool,
     label_type: type | None,
+    dry_run: bool,
+    yes: bool,
 ) -> None:
     """Label a cluster's typical members in a classifier.
 
-    `onlearn inspect MODEL` lists the clusters.
+    `onlearn inspect MODEL` lists the clusters. It asks before it labels over ten members, or replaces a
+    label.
     """
     with suppress(UnknownModel):
         label_type = Schema.of(client.describe(to), None, label_type).label_type
     y = parse_label(label, label_type or str)
-    reply = client.name_cluster(model, cluster, y, to=to, members=members, relabel=relabel)
-    where = f"the new model {to}" if reply["created"] else to
-    sentence = (
-        f"Labelled {counted(len(reply['copies']), 'member')} of cluster {cluster} as {plain(y)} in {where}."
-    )
+    name = partial(client.name_cluster, model, cluster, y, to=to, members=members, relabel=relabel)
+    shown = dict[str, Any]()
+    if dry_run or not yes:
+        serial = client.status(model)["serial"]
+        plan = name(dry_run=True, if_serial=serial)
+        shown = {"if_serial": serial, "seqs": plan["seqs"]}
+        if dry_run or plan["relabelled"] or len(plan["copies"]) > _USUAL_MEMBERS:
+            _show_least_typical(client, model, plan["seqs"])
+            summary = f"Would label {_naming(plan, cluster, y)}"
+            if dry_run:
+                output.result(plan, summary)
+                return
+            confirm(summary, f"A rollback of {to} to seq {plan['seq']} would undo it.")
+    with as_shown():
+        reply = name(**shown)
+    output.result(reply, f"Labelled {_naming(reply, cluster, y)}")
+
+
+def _naming(reply: dict[str, Any], cluster: int, label: Any) -> str:
+    where = f"the new model {reply['to']}" if reply["created"] else reply["to"]
+    words = f"{counted(len(reply['copies']), 'member')} of cluster {cluster} as {plain(label)} in {where}"
+    if reply["relabelled"]:
+        return f"{words}, {reply['relabelled']} of them in place of another label."
     if reply["kept"]:
-        sentence += f" Another label stays on {len(reply['kept'])}; --relabel changes those too."
-    output.result(reply, sentence)
+        return f"{words}. Another label stays on {len(reply['kept'])}; --relabel changes those too."
+    return f"{words}."
+
+
+def _show_least_typical(client: Client, model: str, seqs: list[int]) -> None:
+    """If these suit the label, the others are likely to."""
+    note("The least typical of the members:")
+    for seq in seqs[-_USUAL_MEMBERS:]:
+        for member in client.history(model, after=seq - 1, until=seq)["samples"]:
+            note(f"  {plain(member['x'])[:100]}")

@@ -21,6 +21,7 @@ from onlearn.engine.runtime.handle import EditAccess
 from onlearn.protocol.errors import Conflict, Invalid
 from onlearn.protocol.operations.models import CreateRequest
 from onlearn.protocol.operations.unlabelled import CopiedMember, NameClusterReply, NameClusterRequest
+from onlearn.protocol.requests import Label
 from onlearn.store.lessons import Lessons, encode
 from onlearn.store.records import ModelRecord
 
@@ -41,28 +42,44 @@ def name_cluster(engine: Engine, request: NameClusterRequest, context: RequestCo
         source, members = writer.record, _in_history(engine, writer.record, wanted)
     if not members:
         raise Conflict(f"the history has no member of a cluster {number}; `inspect` lists the clusters")
-    if created := engine.catalog.named(request.to) is None:
+    reply = NameClusterReply(
+        to=request.to,
+        created=engine.catalog.named(request.to) is None,
+        seq=0,
+        copies=_shown(members),
+        kept=[],
+        relabelled=0,
+        seqs=wanted,
+    )
+    if reply["created"]:
+        if request.dry_run:
+            return reply
         extractor = filled_in(engine.registry, "extractor", source.spec.extractor)
         create(engine, CreateRequest(model=request.to, extractor=extractor), RequestContext(key=context.key))
     with writing(engine, request.to, context) as writer, writer.edit(context) as access:
         if access.record.spec.task != DEFAULT_TASK:
             raise Invalid(f"the model {request.to!r} does not classify; name another as `to`")
-        copies, kept = _sorted_out(engine, access, request, context, members)
-        # A row has one user. Were one to fail, the ids make it safe to name the cluster again.
-        for user, run in groupby(sorted(copies, key=lambda each: each.user or ""), lambda each: each.user):
-            _, ids, xs = map(list, zip(*run, strict=True))
-            targets = access.model.task.read_targets([request.label] * len(ids), nil=False)
-            apply_lessons(
-                engine, access, Lessons(xs, targets, user, ids=ids), RequestContext(key=context.key), None
-            )
-        context.durable = access.submit(None, 0, context.onces)
-        return {
-            "to": request.to,
-            "created": created,
-            "seq": access.model.seq,
-            "copies": _shown(copies),
-            "kept": _shown(kept),
-        }
+        copies, others = members, _labelled_otherwise(engine, access, request.label, context, members)
+        if request.relabel:
+            reply["relabelled"] = len(others)
+        else:
+            copies = [member for member in members if member not in others]
+            reply["copies"], reply["kept"] = _shown(copies), _shown(others)
+        if not request.dry_run:
+            _teach(engine, access, request.label, context, copies)
+        reply["seq"] = access.model.seq
+        return reply
+
+
+def _teach(
+    engine: Engine, access: EditAccess, label: Label, context: RequestContext, members: list[_Typical]
+) -> None:
+    """A row has one user. Were one to fail, the ids make it safe to name the cluster again."""
+    for user, run in groupby(sorted(members, key=lambda each: each.user or ""), lambda each: each.user):
+        _, ids, xs = map(list, zip(*run, strict=True))
+        lessons = Lessons(xs, access.model.task.read_targets([label] * len(ids), nil=False), user, ids=ids)
+        apply_lessons(engine, access, lessons, RequestContext(key=context.key), None)
+    context.durable = access.submit(None, 0, context.onces)
 
 
 def _in_history(engine: Engine, record: ModelRecord, wanted: list[int]) -> list[_Typical]:
@@ -83,27 +100,22 @@ def _in_history(engine: Engine, record: ModelRecord, wanted: list[int]) -> list[
     return [found[seq] for seq in wanted]
 
 
-def _sorted_out(
-    engine: Engine,
-    access: EditAccess,
-    request: NameClusterRequest,
-    context: RequestContext,
-    members: list[_Typical],
-) -> tuple[list[_Typical], list[_Typical]]:
-    """Those to copy, and those whose label stays, since a person may have given it. It checks them all."""
-    model, lookup = access.model, Lookup(engine, access, context)
-    copies, kept = list[_Typical](), list[_Typical]()
+def _labelled_otherwise(
+    engine: Engine, access: EditAccess, label: Label, context: RequestContext, members: list[_Typical]
+) -> list[_Typical]:
+    """Those with another label, which a person may have given. It checks that all could be learned."""
+    model, lookup, others = access.model, Lookup(engine, access, context), []
     xs = [member.x for member in members]
     check_stored_size(encode(xs), engine.limits)
-    targets = model.task.read_targets([request.label] * len(xs), nil=False)
+    targets = model.task.read_targets([label] * len(xs), nil=False)
     model.admit(Lessons(xs, targets), model.reader.features(xs, teaching=True), engine.limits)
     for index, member in enumerate(members):
         known = model.ids.find(id_digest(member.user, member.id), access.record.base)
         if known:
             check_same(model, member.x, lookup.learned([int(known.seq)])[int(known.seq)], index)
-        label = model.task.target_of(known.target) if known else None
-        (copies if request.relabel or label in (None, request.label) else kept).append(member)
-    return copies, kept
+            if model.task.target_of(known.target) not in (None, label):
+                others.append(member)
+    return others
 
 
 def _shown(members: list[_Typical]) -> list[CopiedMember]:

@@ -44,6 +44,10 @@ class NameClusterReply(SeqReply):
     copies: list[CopiedMember]
     # The members that have another label in `to`, and keep it.
     kept: list[CopiedMember]
+    # How many of the copies had another label.
+    relabelled: int
+    # Of all these members, the most typical first.
+    seqs: list[int]
 
 
 class NameClusterRequest(TwoModelRequest, kw_only=True):
@@ -53,5 +57,6 @@ class NameClusterRequest(TwoModelRequest, kw_only=True):
     # The members that were shown to a person, in place of those that are the most typical by now.
     seqs: Annotated[list[Count], Meta(min_length=1, max_length=1000)] | None = None
     relabel: bool = False
+    dry_run: bool = False
 
     reply = NameClusterReply
