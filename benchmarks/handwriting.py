@@ -8,12 +8,15 @@ Exits with status 1 if a target is missed.
 import gzip
 import json
 import statistics
+import string
 import subprocess
 import sys
 import tempfile
 import time
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -28,6 +31,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from benchmarks import datasets
 from benchmarks.datasets import Pairs
+from benchmarks.handwriting_accents import guide_box, with_accent
 from benchmarks.handwriting_distortions import DISTORTIONS, SCRIBBLES, Drawing
 from benchmarks.handwriting_zinnia import Outcome, run_zinnia
 
@@ -35,6 +39,16 @@ from benchmarks.handwriting_zinnia import Outcome, run_zinnia
 EXHAUSTIVE = {"pendigits": 99.5, "chars74k": 83.2, "dollar1": 98.9, "omniglot": 92.3, "kanji": 97.1}
 # An area that holds every drawing.
 CHARS74K_CANVAS = [800, 600]
+# The plain one has only digits and letters, and features that know nothing of accents.
+ALPHABETS: dict[str, tuple[Any, list[str]]] = {
+    "alphabet": ("ink", []),
+    "plain alphabet": ({"name": "ink", "reading": 1}, []),
+    "digits alphabet": ("ink", ["--only", "digits"]),
+}
+DIGITS, LETTERS = list(string.digits), list(string.ascii_letters)
+# Some hand writes a digit so. The other letters are clearly foreign to a field for digits.
+LIKE_DIGITS = "BDGIJOQSTZbgijloqsz"
+ACCENTED = "àâäãåçèéêëñöüÀÄÅÇÉÑÖÜ"
 TIMED, RUN = 2000, 200
 STAGE, STAGES = 40, 4
 
@@ -84,10 +98,12 @@ class Bench:
         return writers
 
     def model(self, name: str) -> str:
-        """A model that has learned this set's training part, or the starter alphabet."""
-        if name == "alphabet":
+        """A model that has learned this set's training part, or a starter alphabet."""
+        if name in ALPHABETS:
+            extractor, options = ALPHABETS[name]
             command = [sys.executable, "-m", "onlearn", "alphabet", name, "--connect", self.client.endpoint]
-            subprocess.run(command, check=True, capture_output=True)
+            if self.client.create(name, extractor)["created"]:
+                subprocess.run([*command, *options], check=True, capture_output=True)
         elif self.client.create(name, "ink")["created"]:
             self.client.learn_stream(name, self.train(name))
         return name
@@ -101,8 +117,14 @@ class Bench:
         answers = self.client.predict_stream(model, (x for x, _ in pairs), **asking)
         return percent(answer["label"] == y for answer, (_, y) in zip(answers, pairs, strict=True))
 
-    def unfamiliar(self, model: str, xs: Iterable[Drawing]) -> float:
-        return percent(self.client.predict(model, x)["unfamiliar"] for x in xs)
+    def accuracy_case_aside(self, model: str, pairs: Pairs) -> float:
+        answers = self.client.predict_stream(model, (x for x, _ in pairs))
+        return percent(
+            each["label"].lower() == y.lower() for each, (_, y) in zip(answers, pairs, strict=True)
+        )
+
+    def unfamiliar(self, model: str, xs: Iterable[Drawing], **asking: Any) -> float:
+        return percent(answer["unfamiliar"] for answer in self.client.predict_stream(model, xs, **asking))
 
     def microseconds(self, pairs: Pairs, *models: str) -> dict[str, list[float]]:
         """By each clock, the median cost of a ping and of each model's prediction, which take turns."""
@@ -151,14 +173,50 @@ def robustness(bench: Bench) -> Iterator[Figure]:
 
 
 def alphabet(bench: Bench) -> Iterator[Figure]:
-    model, digits, characters = bench.model("alphabet"), bench.test("pendigits"), bench.test("chars74k")
+    model, plain = bench.model("alphabet"), bench.model("plain alphabet")
+    digits, characters = bench.test("pendigits"), bench.test("chars74k")
+    letters = [(x, y) for x, y in characters if y.isalpha()]
+    for name, pairs, labels in (("digits", digits, DIGITS), ("letters", letters, LETTERS)):
+        for how, among, allowed in (("", None, 3), (f", among {name}", labels, 1)):
+            before = bench.accuracy(plain, pairs, among=among)
+            yield Figure(f"plain alphabet on {name}{how}, % right", before)
+            ours = bench.accuracy(model, pairs, among=among)
+            yield at_least(f"alphabet on {name}{how}, % right", ours, before - allowed)
     yield at_least("alphabet on pendigits, % right", bench.accuracy(model, digits), 90)
-    yield Figure("alphabet on pendigits, among digits", bench.accuracy(model, digits, among=[*"0123456789"]))
-    yield Figure("alphabet on pendigits, % unfamiliar", bench.unfamiliar(model, (x for x, _ in digits)))
     yield Figure("alphabet on chars74k, % right", bench.accuracy(model, characters))
-    answers = bench.client.predict_stream(model, (x for x, _ in characters))
-    alike = (answer["label"].lower() == y.lower() for answer, (_, y) in zip(answers, characters, strict=True))
-    yield Figure("alphabet on chars74k, case aside", percent(alike))
+    yield Figure("alphabet on chars74k, case aside", bench.accuracy_case_aside(model, characters))
+    box = guide_box(characters)
+    yield Figure("alphabet on chars74k in a box, % right", bench.accuracy(model, characters, box=box))
+    yield Figure("alphabet on digits, % unfamiliar", bench.unfamiliar(model, (x for x, _ in digits)))
+    random = Random(0)
+    scribbles = (scribble(random) for scribble in SCRIBBLES.values() for _ in range(250))
+    yield Figure("alphabet on scribbles, % unfamiliar", bench.unfamiliar(model, scribbles))
+    for name in ("alphabet", "digits alphabet"):
+        strange = partial(bench.unfamiliar, bench.model(name), among=DIGITS)
+        yield at_most(f"{name}, among digits: % of digits unfamiliar", strange(x for x, _ in digits), 8)
+        foreign = strange(x for x, y in letters if y not in LIKE_DIGITS)
+        yield at_least(f"{name}, among digits: % of foreign letters unfamiliar", foreign, 80)
+        yield Figure(f"{name}, among digits: % of all letters unfamiliar", strange(x for x, _ in letters))
+
+
+def accents(bench: Bench) -> Iterator[Figure]:
+    """Real letters with accents added by program. A user teaches one, and then writes the bare letter."""
+    model, random, client = bench.model("alphabet"), Random(0), bench.client
+    cases = [
+        (with_accent(x, letter, random), letter, x)
+        for letter in ACCENTED
+        for x, y in bench.test("chars74k")
+        if y == unicodedata.normalize("NFD", letter)[0]
+    ]
+    right = bench.accuracy_case_aside(model, [(x, letter) for x, letter, _ in cases])
+    yield Figure("accented letters, % right with case aside", right)
+    turned: dict[str, list[bool]] = {letter: [] for letter in ACCENTED}
+    for number, (x, letter, bare) in enumerate(cases):
+        if client.predict(model, bare)["label"] == unicodedata.normalize("NFD", letter)[0]:
+            client.learn(model, x, letter, user=f"accents {number}")
+            turned[letter].append(client.predict(model, bare, user=f"accents {number}")["label"] == letter)
+    yield at_most("after one é, % of the e that were right and are now é", percent(turned["é"]), 10)
+    yield at_most("the same for all these letters", percent(chain.from_iterable(turned.values())), 10)
 
 
 def writers(bench: Bench) -> Iterator[Figure]:
@@ -225,7 +283,7 @@ def growth(bench: Bench) -> Iterator[Figure]:
         )
 
 
-PARTS = {part.__name__: part for part in (accuracy, robustness, alphabet, writers, speed, growth)}
+PARTS = {part.__name__: part for part in (accuracy, robustness, alphabet, accents, writers, speed, growth)}
 
 
 @click.command(help=__doc__)

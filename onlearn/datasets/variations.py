@@ -18,7 +18,7 @@ _STEPS = 4
 _JOINED = 0.1
 
 
-def variations(form: str, count: int) -> Iterator[Drawing]:
+def variations(form: str, count: int, may_join: bool = True) -> Iterator[Drawing]:
     """The form as designed, and then varied; always the same ones, in a writing area of 1 by 1."""
     strokes = [read_stroke(stroke) for stroke in form.split("|")]
     across = [x for stroke in strokes for (x, _), _ in stroke]
@@ -28,7 +28,7 @@ def variations(form: str, count: int) -> Iterator[Drawing]:
         drawing = [
             _curve([(hand.place(x - middle, y), corner) for (x, y), corner in stroke]) for stroke in strokes
         ]
-        yield [[point for stroke in drawing for point in stroke]] if hand.joins else drawing
+        yield [[point for stroke in drawing for point in stroke]] if hand.joins and may_join else drawing
 
 
 def read_stroke(stroke: str) -> list[tuple[Point, bool]]:

@@ -9,12 +9,15 @@ from onlearn.datasets.alphabet import lessons
 LARGE_V = [[[58, 36], [80, 95], [103, 147], [121, 90], [139, 33]]]
 SMALL_V = [[[74, 80], [88, 115], [101, 146], [113, 112], [127, 78]]]
 SEVEN = [[[70, 40], [132, 36], [110, 90], [92, 150]]]
+PLAIN = string.digits + string.ascii_letters
 
 
 def test_it_makes_a_model_that_reads_and_a_second_run_learns_nothing(onlearn, client):
     assert re.fullmatch(r"Learned [\d,]+ generated drawings\.\n", onlearn("alphabet", "m").stdout)
     before = client.describe("m")
-    assert {label for label, _ in before["labels"]} == set(string.digits + string.ascii_letters)
+    further = "àáâãäåæçèéêëìíîïðñòóôõöøœšùúûüýþÿž"
+    expected = PLAIN + string.punctuation + further + further.upper() + "ß"
+    assert {label for label, _ in before["labels"]} == set(expected)
     assert client.predict("m", SEVEN)["label"] == "7"
     assert onlearn("alphabet", "m").stdout.startswith("Learned 0 generated drawings, and passed over")
     assert client.describe("m")["seq"] == before["seq"]
@@ -37,6 +40,12 @@ def test_it_fills_a_models_box_so_that_case_shows(onlearn, client):
     onlearn("alphabet", "m")
     drawings = [[[[x + 1000, y + 500] for x, y in stroke] for stroke in v] for v in (LARGE_V, SMALL_V)]
     assert client.predict_many("m", drawings)["labels"] == ["V", "v"]
+
+
+def test_a_model_that_hardly_sees_accents_gets_only_digits_and_letters(onlearn, client):
+    client.create("m", {"name": "ink", "reading": 1})
+    onlearn("alphabet", "m")
+    assert {label for label, _ in client.describe("m")["labels"]} == set(PLAIN)
 
 
 def test_a_model_of_something_else_is_left_alone(onlearn, client):

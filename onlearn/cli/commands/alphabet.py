@@ -1,6 +1,6 @@
 """Teaches a model the generated alphabet."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import click
 
@@ -9,7 +9,8 @@ from onlearn.cli.failures import Failure
 from onlearn.cli.options import connected
 from onlearn.cli.output import Output
 from onlearn.client.sync import Client
-from onlearn.datasets.alphabet import PARTS, PLAIN_BOX, lessons, starter
+from onlearn.datasets.alphabet import PARTS, PLAIN_BOX, PLAIN_PARTS, lessons, starter
+from onlearn.protocol.boxes import boxed
 from onlearn.protocol.errors import Invalid, UnknownModel
 
 _ONLY_SYMBOLS = "--only is for single symbols; a starter of lines is whole, and `pattern` narrows its answers"
@@ -23,7 +24,7 @@ _ONLY_SYMBOLS = "--only is for single symbols; a starter of lines is whole, and 
 @click.option("--lines", is_flag=True, help="Make a model that reads whole lines.")
 @connected
 def alphabet_command(client: Client, output: Output, model: str, only: tuple[str, ...], lines: bool) -> None:
-    """Teach a model generated digits and Latin letters, or give a model of lines its starter.
+    """Teach a model generated digits, letters and marks, or give a model of lines its starter.
 
     Makes MODEL if there is none, for single symbols unless you give --lines. Lessons that it has had already
     are passed over.
@@ -42,7 +43,7 @@ def alphabet_command(client: Client, output: Output, model: str, only: tuple[str
     elif lines:
         raise Failure(f"the model {model!r} does not read lines; name one that does, or a new one")
     else:
-        _teach_symbols(client, output, model, only, description["extractor"].get("box") or PLAIN_BOX)
+        _teach_symbols(client, output, model, only, description["extractor"])
 
 
 def _give_starter(client: Client, output: Output, model: str) -> None:
@@ -54,14 +55,17 @@ def _give_starter(client: Client, output: Output, model: str) -> None:
 
 
 def _teach_symbols(
-    client: Client, output: Output, model: str, only: tuple[str, ...], box: Sequence[float]
+    client: Client, output: Output, model: str, only: tuple[str, ...], extractor: dict[str, Any]
 ) -> None:
     try:
         client.predict(model, next(lessons(PARTS)).x)
     except Invalid:
         raise Failure(f"the model {model!r} does not take ink; name one that does, or a new one") from None
-    parts = [part for part in PARTS if part in only or not only]
-    samples = list(lessons(parts, box))
+    # Where accents and sizes hardly show, the further symbols would only be taken for the plain ones.
+    sees_all = extractor["name"] == "ink" and extractor["reading"] > 1
+    parts = [part for part in PARTS if part in (only or (PARTS if sees_all else PLAIN_PARTS))]
+    box = extractor.get("box") or PLAIN_BOX
+    samples = [each._replace(x=boxed(each.x, box) if sees_all else each.x) for each in lessons(parts, box)]
     # By their ids alone, since another release or another box may have drawn them a little differently.
     known = client.feedback_many(model, [str(each.id) for each in samples], [each.y for each in samples])
     missing = set(known["missing"])

@@ -9,11 +9,15 @@ from onlearn.sdk import Floats, State, read_array
 
 _RECENT = 512
 _USUAL = 0.985
+# Those who ask are less like the teachers than the teachers are like each other.
+_ALLOWANCE = 1.08
 # Bounds on the squared distance that is unfamiliar, as shares of the examples' squared length. The lower
 # keeps a run of very neat lessons from making every other hand strange; the upper, a run of new labels.
 _AT_LEAST, _AT_MOST = 0.21, 0.35
 # Where most lessons lie that far out, as in text or noise, this many times their median is the upper bound.
 _PAST_MEDIAN = 1.5
+# As a share of that distance. A label that comes nearer still speaks no more against the others.
+_WELL_EXPLAINED = 0.25
 
 
 class Familiarity:
@@ -26,7 +30,10 @@ class Familiarity:
 
     def labels_like(self, distances: Floats, length: float) -> list[int]:
         """The labels that a sample may be taken for, given its distance from each."""
-        labels: list[int] = np.flatnonzero(distances <= self._reach(length)).tolist()
+        reach = self._reach(length)
+        # One that another explains much better has to be nearer: a neat E is no careless 5.
+        least = min(max(distances.min(initial=math.inf), _WELL_EXPLAINED * reach), reach)
+        labels: list[int] = np.flatnonzero(distances <= math.cbrt(reach * reach * least)).tolist()
         return labels
 
     @staticmethod
@@ -36,7 +43,7 @@ class Familiarity:
 
     def _reach(self, length: float) -> float:
         at_most = max(_AT_MOST * length, _PAST_MEDIAN * self._median)
-        return min(max(self._usual, _AT_LEAST * length), at_most)
+        return min(max(_ALLOWANCE * self._usual, _AT_LEAST * length), at_most)
 
     def note(self, distance: float) -> None:
         if distance < math.inf:

@@ -1,61 +1,79 @@
 """The `ink` extractor."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta
 
 from onlearn import sdk
-from onlearn.sdk import Floats, Vectors
+from onlearn.sdk import Floats, Integers, Vectors
+from onlearn_plugins.ink import accents
 from onlearn_plugins.ink.base import InkExtractor
 from onlearn_plugins.ink.directions import WIDTH, direction_maps, fit_unit_box
+from onlearn_plugins.ink.dots import dot_size, settle_dots
+from onlearn_plugins.ink.placing import first_placing, placing
 from onlearn_plugins.ink.retracing import drop_retraced_ends
 from onlearn_plugins.ink.strokes import BAD_BOX, is_box, read_box, read_strokes
-
-# The ink's width, height and middle as shares of the box: what is usual, and what each counts for
-# beside direction maps of length 1.
-_BOX_USUAL = np.array([0.3, 0.4, 0.5, 0.5])
-_BOX_WEIGHTS = np.array([1.5, 1.5, 0.1, 1.0])
 
 
 class Ink(InkExtractor):
     """Direction maps of one symbol drawn with a pen, whatever its size, place and sampling rate.
 
-    A sample is a list of strokes, and a stroke a list of `[x, y]`, `[x, y, t]` or `{x, y, t?}`, with y
-    growing downwards. Times are not used. The features say how much ink runs which way in each part of the
-    drawing. The second view is the same ink drawn backwards.
+    A sample is a list of strokes, and a stroke a list of `[x, y]`, `[x, y, t]` or maps with `x` and `y`, with
+    y growing downwards. Times and pressures are not used. The features say how much ink runs which way in
+    each part of the drawing, and what accent or dot it has. The second view is the same ink drawn backwards.
 
-    With `box`, the symbol's size and place in the writing area count too, which tells c from C.
+    With a `box`, from the request or else the setting, the symbol's size and height in the writing area
+    count too, which tells c from C and a comma from an apostrophe.
     """
 
     name = "ink"
+    version = 2
     recommends = ("nearest_hull", "perceptron")
 
     class Settings(sdk.Settings, frozen=True):
         box: Annotated[
             tuple[Annotated[float, Meta(ge=-1e15, le=1e15)], ...] | None,
-            Meta(description="The writing area: `[width, height]`, or `[left, top, width, height]`."),
+            Meta(
+                description="The writing area of samples that bring none: `[width, height]`, or "
+                "`[left, top, width, height]`."
+            ),
         ] = None
+        reading: Annotated[
+            Literal[1, 2],
+            Meta(
+                description="1 in a model of the first release, whose weights rest on it: that hardly sees "
+                "accents, and heeds a request's `box` only if it has the setting too."
+            ),
+        ] = 2
 
         def __post_init__(self) -> None:
             if self.box is not None and not is_box(self.box):
                 raise ValueError(BAD_BOX)
 
+    @classmethod
+    def upgrade_settings(cls, version: int, settings: dict[str, Any]) -> dict[str, Any]:
+        return {**settings, "reading": 1}
+
     def extract(self, x: Any) -> Vectors:
         points, ends = read_strokes(x)
-        box = self.settings.box and (read_box(x) or self.settings.box)
-        views = np.zeros((2, WIDTH if box is None else WIDTH + len(_BOX_WEIGHTS)))
-        if box is not None:
-            views[:, WIDTH:] = (_place_in(box, points) - _BOX_USUAL) * _BOX_WEIGHTS
+        box = read_box(x) or self.settings.box
+        if self.settings.reading == 1:
+            place = first_placing(points, box) if box and self.settings.box else np.zeros(0)
+            fit_unit_box(points)
+            return _views(points, ends, place)
+        place, dot = placing(points, box), dot_size(points, box)
         fit_unit_box(points)
-        points = points[: drop_retraced_ends(points, ends)]
-        direction_maps(points, ends, views[0, :WIDTH], views[1, :WIDTH])
-        return Vectors(views[:1], views[1:])
+        settle_dots(points, ends, dot)
+        found = np.zeros(accents.WIDTH)
+        accents.find_accents(points, ends, found)
+        return _views(points, ends, np.concatenate([found * accents.WEIGHTS, place]))
 
 
-def _place_in(box: tuple[float, ...], points: Floats) -> Floats:
-    corner, sides = np.array(box[:-2] or (0, 0)), np.array(box[-2:])
-    # Ink that strays far from the area counts as if it stopped half a side away.
-    bounds = np.clip([points.min(axis=0), points.max(axis=0)], corner - sides / 2, corner + 1.5 * sides)
-    low, high = (bounds - corner) / sides
-    return np.concatenate([high - low, (low + high) / 2])
+def _views(points: Floats, ends: Integers, rest: Floats) -> Vectors:
+    """The direction maps each way, followed by the features that are the same for both."""
+    views = np.zeros((2, WIDTH + len(rest)))
+    views[:, WIDTH:] = rest
+    points = points[: drop_retraced_ends(points, ends)]
+    direction_maps(points, ends, views[0, :WIDTH], views[1, :WIDTH])
+    return Vectors(views[:1], views[1:])

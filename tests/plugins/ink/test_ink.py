@@ -247,4 +247,4 @@ def test_a_leap_back_onto_the_stroke_goes_with_the_ink_that_it_repeats():
 
 def test_a_closed_shape_keeps_its_last_side():
     square = [[[0, 0], [9, 0], [9, 9], [0, 9], [0, 0]]]
-    np.testing.assert_allclose(features(square), by_the_formula(square), atol=1e-5)
+    np.testing.assert_allclose(features(square)[:WIDTH], by_the_formula(square), atol=1e-5)

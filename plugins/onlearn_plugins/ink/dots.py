@@ -1,0 +1,40 @@
+"""Takes the slip out of dots, which a pen or a finger hardly ever puts down in one place.
+
+Saved weights depend on every constant here.
+"""
+
+import numpy as np
+
+from onlearn.sdk import Floats, Integers, kernel
+from onlearn_plugins.ink.strokes import Box
+
+# A dot is at most this share of the drawing's longer side, or of the box's height.
+_OF_DRAWING, _OF_BOX = 0.08, 0.04
+# Or so many pixels, at least that far from the origin. Nearer to it, whole numbers may be a designed shape.
+_PIXELS, _FROM_ORIGIN = 2, 10
+
+
+def dot_size(points: Floats, box: Box | None) -> float:
+    """The largest stroke that is a dot, as a share of the drawing's longer side."""
+    # Halved first, since the difference of two finite numbers may be infinite.
+    half_side = float(np.ptp(points / 2, axis=0).max())
+    if box is not None:
+        return max(_OF_DRAWING, _OF_BOX * box[-1] / 2 / max(half_side, _OF_BOX * box[-1] / 2))
+    # Nothing else tells a lone dot from a dash in some larger unit.
+    if half_side <= _PIXELS / 2 and np.abs(points[0]).max() >= _FROM_ORIGIN:
+        steps = points - points[0]
+        if np.abs(steps - steps.round()).max() < 1e-3 and steps.round().any():
+            return 1.0
+    return _OF_DRAWING
+
+
+@kernel
+def settle_dots(points: Floats, ends: Integers, size: float) -> None:
+    """Moves the points of each stroke within `size` to its middle, or to that of a drawing within it."""
+    start = 0
+    for end in ends[-1:] if size >= 1 else ends:
+        xs, ys = points[start:end, 0], points[start:end, 1]
+        left, right, top, bottom = xs.min(), xs.max(), ys.min(), ys.max()
+        if size >= 1 or max(right - left, bottom - top) <= size:
+            xs[:], ys[:] = (left + right) / 2, (top + bottom) / 2
+        start = end
