@@ -273,6 +273,32 @@ def test_a_forgotten_users_sample_is_not_brought_back(desk, client, texts, actio
     assert (lessons(client, "user", after=22), held(client)) == ([], ["two"])
 
 
+@pytest.mark.parametrize("how", ["discarded", "discarded before a restart", "undone in part"])
+def test_a_sample_that_only_the_page_has_is_not_held_again_once_its_user_is_forgotten(
+    desk, client, texts, onlearn_daemon, how
+):
+    if how == "undone in part":
+        label_against_the_model(desk, client)
+        desk.page.route("**/v1/predict", lambda route: route.abort(), times=1)
+        desk.press("Undo", "#toast")
+        desk.sees("does not answer", "#toast")
+    else:
+        client.predict("m", "red apple", id="one", user="ann")
+        client.predict("m", "blue", id="two")
+        if "restart" in how:
+            onlearn_daemon.stop(), onlearn_daemon.start()
+        desk.open("m", "queue")
+        desk.press("Discard", "article:has-text('ann')")
+        desk.sees("Discarded", ".settled")
+    assert client.forget("m", user="ann")["held"] == 0
+    if "restart" in how:
+        # The count of forgets is 0 again, as it was at the discard.
+        onlearn_daemon.stop(), onlearn_daemon.start()
+    desk.press("Undo", ".settled")
+    desk.sees("cannot be put back", "#toast")
+    assert held(client) == ["two"]
+
+
 @pytest.mark.parametrize("action", ["Undo", "Teach until it holds"])
 def test_a_colleagues_correction_is_neither_erased_nor_outvoted(desk, client, texts, action):
     label_against_the_model(desk, client)

@@ -2,6 +2,7 @@
 
 import { call, sender, toModel } from "./api.js";
 import { fill, h, patch } from "./dom.js";
+import { checkNoForgetSince, countForgets } from "./forgets.js";
 import { text } from "./format.js";
 import { answerOf, guesses, labelButtons, labelForm } from "./labelling.js";
 import { TextForm } from "./reading.js";
@@ -113,13 +114,16 @@ class Card {
 
   #discard() {
     const { id, user, version } = this.sample;
+    let forgets;
     const undo = async () => {
+      await checkNoForgetSince(forgets);
       await holdAgain(this.#model.about, this.sample);
       await this.#listener.onreturn(this.sample);
       toast("It is back in the queue.");
       await this.#model.refresh();
     };
     return this.#settle(false, async () => {
+      forgets = await countForgets();
       await this.#send("discard", { ...toModel(this.#model.about), id, user, if_version: version });
       toast("Discarded.", button("Undo", undo, "small"));
       return [h("p", "Discarded"), button("Undo", undo, "small")];

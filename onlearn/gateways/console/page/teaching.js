@@ -2,6 +2,7 @@
 
 import { call, randomId, sender, toModel } from "./api.js";
 import { h } from "./dom.js";
+import { checkNoForgetSince, countForgets } from "./forgets.js";
 import { answerOf } from "./labelling.js";
 import { TASKS } from "./tasks.js";
 import { button, mistake, toast } from "./widgets.js";
@@ -22,6 +23,7 @@ export class Lesson {
   #taught;
   // Whether an undo has taken the sample from the daemon, and has yet to put it back in the queue.
   #isTaken = false;
+  #forgets = null;
 
   // `sample` is {x, user}, or an entry of `held`. `onchange` hears of each "taught" and "undone".
   constructor(model, sample, onchange = () => {}) {
@@ -47,12 +49,16 @@ export class Lesson {
 
   async undo() {
     const { id, x, version, observed } = this.#sample;
+    const isRetry = this.#isTaken;
     // What someone else has erased, as by forgetting its user, must not be stored again.
     this.#isTaken ||= (await this.#forget(this.#send)).forgotten !== 0;
-    if (this.#isTaken && observed) await this.#change("observe", { id, x });
-    else if (this.#isTaken && version) await holdAgain(this.#model.about, this.#sample);
+    if (this.#isTaken && (observed || version)) {
+      if (isRetry) await checkNoForgetSince(this.#forgets);
+      else this.#forgets = await countForgets();
+      await (observed ? this.#change("observe", { id, x }) : holdAgain(this.#model.about, this.#sample));
+    }
     toast(this.#isTaken ? "The lesson is forgotten." : GONE);
-    [this.#repeats, this.#send, this.#isTaken] = [[], sender(), false];
+    [this.#repeats, this.#send, this.#isTaken, this.#forgets] = [[], sender(), false, null];
     await this.#changed("undone");
   }
 
