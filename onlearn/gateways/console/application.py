@@ -42,6 +42,7 @@ def application(connections: ClientPool, access: Access) -> web.Application:
         [
             web.get("/", _index),
             web.static("/static", _PAGE),
+            web.static("/pad", _PAGE.with_name("pad")),
             web.get("/healthz", _health),
             web.get("/metrics", _metrics),
             web.get("/openapi.json", _openapi),

@@ -3,17 +3,22 @@
 import math
 from urllib.parse import urlencode
 
+import numpy as np
 from playwright.sync_api import expect
 
 from tests.gateways.console.running import TOKEN
 
 CIRCLE = [(0.5 + 0.3 * math.cos(step / 2), 0.5 + 0.3 * math.sin(step / 2)) for step in range(14)]
 ZIGZAG = [(0.2, 0.7), (0.35, 0.3), (0.5, 0.7), (0.65, 0.3), (0.8, 0.7)]
+DESKTOP = {"viewport": {"width": 1200, "height": 900}}
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 # An answer may have to wait while a learner's kernels are compiled.
 PATIENCE_MS = 180_000
 
 
 class Visit:
+    pad = ".pad"
+
     def __init__(self, page, console):
         self.page, self.console = page, console
         self.faults, self.requests = [], []
@@ -36,7 +41,7 @@ class Visit:
         expect(self.page.locator(within).first).to_contain_text(text)
 
     def on_pad(self, points):
-        box = self.page.locator(".pad").bounding_box()
+        box = self.page.locator(self.pad).bounding_box()
         return [{"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]} for x, y in points]
 
     def draw(self, points, lift=True):
@@ -47,6 +52,14 @@ class Visit:
             self.page.mouse.move(**point)
         if lift:
             self.page.mouse.up()
+
+    def touch(self, points):
+        inputs = self.page.context.new_cdp_session(self.page)
+        for step, point in enumerate(self.on_pad(points)):
+            kind = "touchMove" if step else "touchStart"
+            inputs.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+        inputs.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        inputs.detach()
 
     def teach(self, label, within="body"):
         self.page.locator(f"{within} form.inline input").first.fill(label)
@@ -105,6 +118,15 @@ def visiting(browser, console, **device):
 
 def scaled(points, by=100):
     return [[[by * x, by * y] for x, y in points]]
+
+
+def on_wide_pad(strokes, aspect):
+    """As shares of the pad's sides, with a third of the points, since each takes a call."""
+    points = np.concatenate(strokes)[:, :2]
+    sides = np.array([aspect, 1])
+    scale = min(np.array([0.9, 0.35]) * sides / np.ptp(points, axis=0))
+    fewer = (np.vstack([stroke[::3], stroke[-1:]])[:, :2] for stroke in strokes)
+    return [((stroke - points.min(axis=0)) * scale / sides + [0.04, 0.1]).tolist() for stroke in fewer]
 
 
 def drift(client, model):

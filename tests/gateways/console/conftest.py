@@ -1,10 +1,15 @@
+import os
 import shutil
+import socket
+import subprocess
+import sys
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.gateways.console.browsing import PATIENCE_MS, visiting
-from tests.gateways.console.running import Console
+from tests.gateways.console.browsing import DESKTOP, PATIENCE_MS, PHONE, visiting
+from tests.gateways.console.running import SECRET, Console
+from tests.support.daemons import ROOT
 
 
 @pytest.fixture(scope="session")
@@ -12,6 +17,27 @@ def shared_console(onlearn_daemon):
     allowed = ["--allow-host", "Console.Example.org:443", "--allow-origin", "https://App.example.org:443/"]
     with Console(onlearn_daemon.endpoint, *allowed) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def site(onlearn_daemon):
+    """The application's address, and the gateway, which is another origin."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with Console(onlearn_daemon.endpoint, "--allow-origin", f"http://127.0.0.1:{port}") as gateway:
+        command = [
+            sys.executable,
+            ROOT / "examples/form/server.py",
+            "--gateway",
+            gateway.url,
+            f"--port={port}",
+        ]
+        env = {**os.environ, "ONLEARN_WRITER_SECRET": SECRET}
+        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                yield server.stdout.readline().strip(), gateway
+            finally:
+                server.terminate()
 
 
 @pytest.fixture
@@ -37,16 +63,14 @@ def browser():
 
 @pytest.fixture
 def desk(browser, console):
-    yield from visiting(browser, console, viewport={"width": 1200, "height": 900})
+    yield from visiting(browser, console, **DESKTOP)
 
 
 @pytest.fixture
 def phone(browser, console):
-    yield from visiting(
-        browser, console, viewport={"width": 360, "height": 740}, has_touch=True, is_mobile=True
-    )
+    yield from visiting(browser, console, **PHONE)
 
 
 @pytest.fixture
 def colleague(browser, console):
-    yield from visiting(browser, console, viewport={"width": 1200, "height": 900})
+    yield from visiting(browser, console, **DESKTOP)

@@ -37,16 +37,11 @@ def test_a_new_symbol_is_taught_recognised_while_drawn_and_corrected(desk, clien
     assert client.describe("pad")["labels"] == [["o", 1], ["Ψ", 1]]
 
 
-def test_a_finger_and_a_pen_draw_in_the_models_box_without_scrolling(phone, client):
+def test_a_finger_and_a_pen_draw_in_the_pads_box_without_scrolling(phone, client):
     client.create("pad", {"name": "ink", "box": [10, 20, 1, 2]})
     phone.open("pad", "try")
     inputs = phone.page.context.new_cdp_session(phone.page)
-    for step, point in enumerate(phone.on_pad([(0.5, 0.9), (0.5, 0.5), (0.5, 0.1)])):
-        inputs.send(
-            "Input.dispatchTouchEvent",
-            {"type": "touchMove" if step else "touchStart", "touchPoints": [point]},
-        )
-    inputs.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    phone.touch([(0.5, 0.9), (0.5, 0.5), (0.5, 0.1)])
     assert phone.page.evaluate("scrollY") == 0
     pen = {"pointerType": "pen", "button": "left", "clickCount": 1}
     for kind, point in zip(
@@ -59,8 +54,10 @@ def test_a_finger_and_a_pen_draw_in_the_models_box_without_scrolling(phone, clie
     phone.teach("+")
     phone.sees("Taught as +", "#toast")
     (lesson,) = client.history("pad", user="u1")["samples"]
-    ends = [[stroke[0], stroke[-1]] for stroke in lesson["x"]]
-    np.testing.assert_allclose(ends, [[[10.5, 21.8], [10.5, 20.2]], [[10.1, 21], [10.9, 21]]], atol=0.01)
+    ends = np.divide([[stroke[0], stroke[-1]] for stroke in lesson["x"]["strokes"]], lesson["x"]["box"])
+    np.testing.assert_allclose(ends, [[[0.5, 0.9], [0.5, 0.1]], [[0.1, 0.5], [0.9, 0.5]]], atol=0.005)
+    phone.open("pad", "history")
+    expect(phone.page.locator(".lessons .ink polyline")).to_have_count(2)
 
 
 def test_held_samples_come_least_certain_first_and_take_labels_of_the_models_type(desk, client):

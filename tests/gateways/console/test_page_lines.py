@@ -3,12 +3,12 @@
 import re
 from random import Random
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from onlearn.datasets.alphabet import starter
 from onlearn.datasets.hands import Hand
+from tests.gateways.console.browsing import on_wide_pad
 
 LINES = [
     (Hand(Random(seed)).write(text), text) for seed, text in enumerate(["a red van", "the old mill"] * 4)
@@ -23,15 +23,6 @@ def furnish(client, model):
 @pytest.fixture
 def started(client):
     furnish(client, "m")
-
-
-def on_wide_pad(strokes, aspect):
-    """As shares of the pad's sides, with a third of the points, since each takes a call."""
-    points = np.concatenate(strokes)[:, :2]
-    sides = np.array([aspect, 1])
-    scale = min(np.array([0.9, 0.35]) * sides / np.ptp(points, axis=0))
-    fewer = (np.vstack([stroke[::3], stroke[-1:]])[:, :2] for stroke in strokes)
-    return [((stroke - points.min(axis=0)) * scale / sides + [0.04, 0.1]).tolist() for stroke in fewer]
 
 
 def write(visit, strokes):
@@ -57,7 +48,7 @@ def test_a_line_is_read_in_words_and_corrected_by_typing_over_one(desk, client, 
     box, words = desk.page.get_by_label("What is written"), desk.page.locator(".word")
     expect(words.locator("small")).to_have_text([f"{each['confidence']:.0%}" for each in read["segments"]])
     expect(box).to_have_value(read["label"])
-    expect(desk.page.locator(".guess bdi")).to_have_text([text for text, _ in read["scores"][1:]])
+    expect(desk.page.locator(".guess bdi")).to_have_text([text for text, _ in read["scores"]])
 
     words.first.click()
     expect(desk.page.locator(".pad .picked")).to_have_count(len(first["strokes"]))

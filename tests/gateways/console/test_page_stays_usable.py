@@ -31,7 +31,9 @@ def test_a_stroke_drawn_while_a_lesson_is_under_way_stays(desk, client, symbols,
     desk.sees("Taught as w", "#toast")
     desk.guess("o").click()
     desk.sees("Taught as o", "#toast")
-    taught = [(each["y"], list(map(len, each["x"]))) for each in client.history("m", after=2)["samples"]]
+    taught = [
+        (each["y"], list(map(len, each["x"]["strokes"]))) for each in client.history("m", after=2)["samples"]
+    ]
     assert taught == [("w", [len(ZIGZAG)]), ("o", [len(CIRCLE)])]
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import time
 
 import aiohttp
@@ -10,14 +11,16 @@ from click.testing import CliRunner
 
 from onlearn import Client, writer_token
 from onlearn.cli.main import main
+from onlearn.client.tokens import read_token
 from onlearn.gateways.console.allowance import Allowance, Effort
+from onlearn.gateways.console.writer_rights import RIGHTS
 from onlearn.protocol.errors import Busy, Invalid
 from onlearn.testing import Daemon
 from tests.gateways.console.browsing import CIRCLE, ZIGZAG, scaled
 from tests.gateways.console.running import SECRET, TOKEN, Console
 from tests.gateways.console.test_relay import converse
 from tests.gateways.console.writing import Writer, bad_tokens, claims_of
-from tests.support.daemons import eventually
+from tests.support.daemons import ROOT, eventually
 
 O, W = scaled(CIRCLE), scaled(ZIGZAG)  # noqa: E741
 FORBIDDEN = (403, "forbidden")
@@ -245,3 +248,12 @@ def test_a_console_refuses_a_weak_secret(secret, cure):
         main, ["console"], env={"ONLEARN_WRITER_SECRET": secret, "ONLEARN_CONSOLE_TOKEN": SECRET}
     )
     assert result.exit_code == 2 and cure in result.stderr
+
+
+def test_the_guide_signs_a_token_and_lists_all_that_it_may_send(monkeypatch):
+    guide, names = (ROOT / "docs/tokens.md").read_text(), {}
+    monkeypatch.setenv("ONLEARN_WRITER_SECRET", SECRET)
+    exec(re.findall(r"```python\n(.*?)```", guide, re.S)[0], names)
+    assert read_token(names["token"], SECRET).sub == "u17"
+    listed = re.findall(r"`(\w+)`", guide[guide.index("## What it may do") : guide.index("All else is")])
+    assert {*listed, "op"} == {*RIGHTS, *(field for right in RIGHTS.values() for field in right.fields)}

@@ -101,39 +101,3 @@ export const toModel = (about) => ({ model: about.model, if_serial: about.serial
 
 // An unused name that `fork` accepts for a "copy" or a "challenger" of the model, on a cluster too.
 export const freeName = async (model, purpose) => (await post("page/name", { model, purpose })).name;
-
-// A WebSocket that opens when it is needed, and again after it was lost.
-export class Channel {
-  #opening = null;
-  #waiting = new Map();
-  #sent = 0;
-
-  async call(op, fields) {
-    const socket = await (this.#opening ??= this.#open());
-    const ref = ++this.#sent;
-    socket.send(stringify({ ...fields, op, ref }));
-    return outcome(await new Promise((resolve, reject) => this.#waiting.set(ref, { resolve, reject })));
-  }
-
-  close() {
-    this.#opening?.then((socket) => socket.close(), () => {});
-  }
-
-  #open() {
-    const address = new URL("v1/ws", location.href).href.replace(/^http/, "ws");
-    const socket = new WebSocket(address, ["onlearn", `bearer.${token.get()}`]);
-    socket.onmessage = ({ data }) => {
-      const reply = parse(data);
-      this.#waiting.get(reply.ref)?.resolve(reply);
-      this.#waiting.delete(reply.ref);
-    };
-    return new Promise((resolve, reject) => {
-      socket.onopen = () => resolve(socket);
-      socket.onclose = () => {
-        for (const waiter of [{ reject }, ...this.#waiting.values()]) waiter.reject(new Refusal(NO_CONSOLE));
-        this.#waiting.clear();
-        this.#opening = null;
-      };
-    });
-  }
-}

@@ -1,110 +1,66 @@
-// The writing pad: guesses appear as the pen moves, and a tap teaches.
+// The Write tab: <onlearn-pad>, with the console's own token and lessons.
 
-import { Channel, stringify } from "./api.js";
+import "../pad/onlearn-pad.js";
+import { call, stringify } from "./api.js";
 import { fill, h, patch } from "./dom.js";
-import { InkPad } from "./ink_pad.js";
-import { guesses, labelForm, remarks } from "./labelling.js";
-import { readingView } from "./reading.js";
+import { intended, remarks } from "./labelling.js";
 import { reasons } from "./reasons.js";
 import { Lesson } from "./teaching.js";
+import { readLabel } from "./typed.js";
 import { userField } from "./user.js";
-import { button, explained, mistake, panel, toast } from "./widgets.js";
-
-const SIDE = 400;
-// Room for two lines, which are shorter on a phone.
-const lineSize = () => (matchMedia("(max-width: 820px)").matches ? [420, 280] : [1200, 280]);
+import { button, explained, panel, toast } from "./widgets.js";
 
 export function padTab(root, model) {
   const readsLines = model.about.task === "transcribe";
-  const [pad, user] = [new InkPad(...(readsLines ? lineSize() : [SIDE, SIDE]), guess), userField(model, "Writing as user", guess)];
-  const [answer, why] = [h("div.stack.answer", { "aria-live": "polite" }), h("div.stack")];
-  const reading = readsLines ? readingView(learn, (strokes) => pad.pickOut(strokes)) : null;
-  const noun = readsLines ? "line" : "symbol";
-  const channel = new Channel();
-  model.signal.addEventListener("abort", () => channel.close());
-  let [asking, stale] = [false, false];
+  const pad = h("onlearn-pad", { model: model.name, lines: readsLines && 2, teach: "never", bare: true, details: true });
+  const user = userField(model, "Writing as user", () => pad.refresh());
+  const [answer, why] = [h("div.stack.answer"), h("div.stack")];
   // The lesson whose ink is back on the pad, since it may not have arrived.
   let failed = null;
 
-  const shown = () => ({ x: inBox(model.about, pad), user: user.read() });
-
-  // One question at a time, always about the latest ink, so that a slow line never falls behind the pen.
-  async function guess() {
-    stale = true;
-    if (!pad.strokes.length) show(null);
-    if (asking) return;
-    asking = true;
-    try {
-      while (stale && pad.strokes.length) {
-        stale = false;
-        const [first] = pad.strokes;
-        const explain = !pad.isDrawing && model.about.abilities.includes("explain");
-        const prediction = await channel.call("predict", { model: model.name, ...shown(), explain });
-        if (pad.strokes[0] === first) show(prediction);
-      }
-    } catch (error) {
-      stale = error.code === "unreachable";
-      patch(answer, h("p.failure", explained(error)));
-    } finally {
-      asking = false;
-    }
-  }
+  pad.messages = { surface: "Writing pad", undo: "Undo stroke", accept: "Teach", correction: readsLines ? "What is written" : "A new symbol" };
+  pad.request = (op, fields) => call(op, { ...fields, before: null, user: user.read(), explain: !pad.isWriting && model.about.abilities.includes("explain") });
+  pad.addEventListener("guess", ({ detail }) => show(detail));
+  pad.addEventListener("failure", ({ detail }) => patch(answer, h("p.failure", explained(detail))));
+  pad.addEventListener("accept", ({ detail }) => learn(detail));
 
   function show(prediction) {
-    reading?.show(prediction);
-    if (!prediction) patch(answer, h("p.quiet", `Write a ${noun}, with a mouse, a finger or a pen.`));
-    else if (!reading) patch(answer, guesses(prediction, learn), remarks(prediction));
+    if (!prediction) patch(answer, h("p.quiet", `Write a ${readsLines ? "line" : "symbol"}, with a mouse, a finger or a pen.`));
     else patch(answer, prediction.label == null ? unread(model) : remarks(prediction));
     if (!prediction) fill(why);
     else if (prediction.why) fill(why, prediction.why.length > 0 && [h("h3", "Why"), reasons(model.about, prediction.why)]);
   }
 
-  // The ink leaves the pad at once, so that the next symbol can be begun while this one is on its way.
-  async function learn(label) {
-    if (!pad.strokes.length) throw mistake(`write the ${noun} first`);
-    const [strokes, sample] = [pad.strokes, shown()];
+  // The ink has left the pad, so that the next symbol can be begun while this one is on its way.
+  async function learn({ label, typed, strokes, box }) {
+    // The toast undoes a lesson, and the pad must not seem to.
+    pad.strokes = [];
+    const sample = { x: box ? { strokes, box } : strokes, user: user.read() };
     const key = stringify(sample);
-    const lesson = failed?.key === key ? failed.lesson : new Lesson(model, sample, guess);
-    failed = null;
-    pad.replace([]);
+    const lesson = failed?.key === key ? failed.lesson : new Lesson(model, sample, () => pad.refresh());
+    failed = { key, lesson };
+    let y = label;
     try {
-      await lesson.teach(label);
+      if (typed && !readsLines) y = await intended(model.about, readLabel(model.about, label));
+      if (y == null) return void (pad.strokes = strokes);
+      await lesson.teach(y);
+      if (failed?.lesson === lesson) failed = null;
     } catch (error) {
-      if (pad.strokes.length) return toast(explained(error), button("Try again", () => lesson.teach(label), "small"), true);
-      failed = { key, lesson };
-      pad.replace(strokes);
-      throw error;
+      if (pad.strokes.length) return toast(explained(error), button("Try again", () => lesson.teach(y), "small"), true);
+      pad.strokes = strokes;
+      toast(explained(error));
     }
   }
 
-  function clear() {
-    pad.replace([]);
-    reading?.reset();
-  }
-
-  const tools = h("div.row", button("Undo stroke", () => pad.undoStroke(), "small.repeats"), button("Clear", clear, "small"));
-  fill(root, h(readsLines ? "div.stack.lines" : "div.columns.writing",
-    panel("Writing pad", tools, pad.view),
-    readsLines
-      ? panel("Reading", h("small", "correct it, then teach it"), h("div.stack", reading.view, answer, why, user.view))
-      : panel("Guesses", h("small", "tap the right one to teach it"), h("div.stack", answer, labelForm(model, "A new symbol", learn), why, user.view)),
+  fill(root, h(readsLines ? "div.stack" : "div.columns",
+    panel("Writing pad", h("small", "tap the right guess to teach it"), pad),
+    panel("Details", null, h("div.stack", user.view, answer, why)),
   ));
   show(null);
-  return () => {
-    user.update();
-    // Asks again once the daemon is back.
-    if (stale) guess();
-  };
+  return user.update;
 }
 
 const unread = ({ about }) =>
   about.learned
     ? h("p.quiet", "It can read nothing here yet.")
     : h("p.quiet", "The model knows nothing yet. The command ", h("code", "onlearn alphabet"), " gives it a start.");
-
-// A model that was told of a writing area judges size and place, so the pad stands for that area.
-function inBox({ extractor: { box } }, { strokes, size }) {
-  if (!box) return strokes;
-  const [left, top, width, height] = box.length === 2 ? [0, 0, ...box] : box;
-  return strokes.map((stroke) => stroke.map(([x, y]) => [left + (x * width) / size[0], top + (y * height) / size[1]]));
-}

@@ -5,7 +5,7 @@ import { fill, h, patch } from "./dom.js";
 import { checkNoForgetSince, countForgets } from "./forgets.js";
 import { text } from "./format.js";
 import { answerOf, guesses, labelButtons, labelForm } from "./labelling.js";
-import { TextForm } from "./reading.js";
+import { readingForm } from "./reading.js";
 import { kindOf, sampleView } from "./samples.js";
 import { TASKS } from "./tasks.js";
 import { Lesson, holdAgain } from "./teaching.js";
@@ -77,11 +77,10 @@ class Card {
     this.#lesson = new Lesson(model, sample, (how) => how === "undone" && listener.onreturn(sample));
     const { id, user, x } = sample;
     const typed = (label) => this.#label(label, true);
-    const correction = model.about.task === "transcribe" ? new TextForm(typed) : null;
-    correction?.propose(sample.label);
+    const correction = model.about.task === "transcribe" ? readingForm(sample.label, typed) : null;
     this.view = h("article.card",
       sampleView(model.about, x),
-      correction?.view ?? [this.#choices, labelForm(model, "Another label", typed)],
+      correction ?? [this.#choices, labelForm(model, "Another label", typed)],
       sample.default != null && h("small", "If nobody labels it, it will be taught as ", h("bdi", text(sample.default)), "."),
       h("footer",
         h("span", { title: id }, h("bdi", id), user != null && [" · ", h("bdi", user)]),

@@ -47,7 +47,7 @@ export function unpacked(x) {
 }
 
 // A stroke of one point needs a second to be drawn as a dot.
-export const strokeView = (points) => svg("polyline", { points: [points[0], ...points].map(([x, y]) => `${x},${y}`).join(" ") });
+const strokeView = (points) => svg("polyline", { points: [points[0], ...points].map(([x, y]) => `${x},${y}`).join(" ") });
 
 // The strokes as lists of [x, y], and the box around them.
 function measured(drawing) {
