@@ -3,7 +3,7 @@
 from typing import Any
 
 from onlearn.sdk import Extractor, Features, Size, Vectors
-from onlearn_plugins.ink.strokes import count_points
+from onlearn_plugins.ink.strokes import as_arrays, count_points
 
 
 class InkExtractor(Extractor):
@@ -18,3 +18,6 @@ class InkExtractor(Extractor):
 
     def size(self, x: Any) -> Size:
         return Size(points=count_points(x))
+
+    def prepare(self, piece: Any) -> Any:
+        return as_arrays(piece)

@@ -62,6 +62,20 @@ def count_points(x: Any) -> int:
     return sum(map(_stroke_length, map(_points_of, x))) if type(x) is list else _packed_length(x)
 
 
+def as_arrays(x: Any) -> Any:
+    """A list of strokes with each as an array of x and y, unless one is bad."""
+    if _is_boxed(x):
+        return {**x, "strokes": as_arrays(x["strokes"])}
+    with suppress(Rejected):
+        if type(x) is list:
+            return [_read_stroke(stroke, "a stroke")[:, :2] for stroke in map(_points_of, x) if stroke != []] or x
+    return x
+
+
+def _is_array_of_points(stroke: Any) -> bool:
+    return type(stroke) is np.ndarray and stroke.shape[1:] == (2,) and len(stroke) > 0
+
+
 def _is_boxed(x: Any) -> bool:
     return type(x) is dict and x.keys() == {"strokes", "box"}
 
@@ -72,7 +86,7 @@ def _points_of(stroke: Any) -> Any:
 
 
 def _stroke_length(stroke: Any) -> int:
-    return len(stroke) if type(stroke) is list else _packed_length(stroke)
+    return len(stroke) if type(stroke) is list or _is_array_of_points(stroke) else _packed_length(stroke)
 
 
 def _packed_length(x: Any) -> int:
@@ -95,8 +109,10 @@ def _read_packed(drawing: Any) -> tuple[Floats, list[int]]:
 
 
 def _read_listed(drawing: list[Any]) -> tuple[Floats, list[int]]:
-    drawing = list(map(_points_of, drawing))
     # A line has dozens of strokes, and is read sixty times a second: the usual forms are read in one go.
+    if drawing and all(map(_is_array_of_points, drawing)):
+        return read_numbers(np.concatenate(drawing), "the drawing"), list(map(len, drawing))
+    drawing = list(map(_points_of, drawing))
     every = list(chain.from_iterable(drawing)) if set(map(type, drawing)) == {list} else []
     kinds = set(map(type, every))
     if kinds == {dict} or (kinds == {list} and set(map(len, every)) in ({2}, {3})):
