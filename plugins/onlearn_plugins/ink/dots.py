@@ -10,8 +10,10 @@ from onlearn_plugins.ink.strokes import Box
 
 # A dot is at most this share of the drawing's longer side, or of the box's height.
 _OF_DRAWING, _OF_BOX = 0.08, 0.04
-# Or so many pixels, at least that far from the origin. Nearer to it, whole numbers may be a designed shape.
-_PIXELS, _FROM_ORIGIN = 2, 10
+# Without a box, only its numbers tell a lone dot from a dash in some larger unit. It spans at most so many
+# pixels. It moves by whole ones, away from the origin where designed shapes lie; or it has only a few
+# places, farther out than a page reaches in centimetres.
+_PIXELS, _FROM_ORIGIN, _FEW, _PAST_PAGE = 2, 10, 3, 30
 
 
 def dot_size(points: Floats, box: Box | None) -> float:
@@ -20,12 +22,14 @@ def dot_size(points: Floats, box: Box | None) -> float:
     half_side = float(np.ptp(points / 2, axis=0).max())
     if box is not None:
         return max(_OF_DRAWING, _OF_BOX * box[-1] / 2 / max(half_side, _OF_BOX * box[-1] / 2))
-    # Nothing else tells a lone dot from a dash in some larger unit.
-    if half_side <= _PIXELS / 2 and np.abs(points[0]).max() >= _FROM_ORIGIN:
-        steps = points - points[0]
-        if np.abs(steps - steps.round()).max() < 1e-3 and steps.round().any():
-            return 1.0
-    return _OF_DRAWING
+    return 1.0 if half_side <= _PIXELS / 2 and _is_in_pixels(points) else _OF_DRAWING
+
+
+def _is_in_pixels(points: Floats) -> bool:
+    steps, away = points - points[0], np.abs(points[0]).max()
+    is_whole = np.abs(steps - steps.round()).max() < 1e-3 and steps.round().any()
+    is_few = len(np.unique(points, axis=0)) <= _FEW
+    return bool((is_whole and away >= _FROM_ORIGIN) or (is_few and away >= _PAST_PAGE))
 
 
 @kernel
