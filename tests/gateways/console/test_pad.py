@@ -152,6 +152,14 @@ def test_a_waiting_lesson_does_not_go_to_the_next_user(ann, client):
     assert client.describe(SYMBOLS)["learned"] == 3
 
 
+def test_forget_goes_by_the_token_that_was_set_last(ann, client):
+    writes_seven(ann)
+    ann.press("Clear", "#postcode")
+    client.learn(SYMBOLS, scaled(ZIGZAG), "1", user="next")
+    token = writer_token("next", SYMBOLS, secret=SECRET)
+    assert pad(ann, "((pad.token = argument), pad.forget())", token)["forgotten"] == 1
+
+
 def test_it_is_used_by_keyboard_and_says_what_happens(ann):
     field = ann.page.get_by_role("group", name="Postcode, a digit at a time")
     writes_seven(ann)

@@ -54,8 +54,9 @@ export class Gateway {
     [this.#address, this.#newToken] = [address, newToken];
   }
 
-  dropToken() {
-    this.#token = null;
+  // For when the page gives another token, which may be another user's.
+  reset() {
+    [this.#token, this.user] = [null, undefined];
   }
 
   async send(op, fields) {
@@ -76,12 +77,12 @@ export class Gateway {
     try {
       this.user = userOf(token);
     } catch (error) {
-      this.dropToken();
+      this.#token = null;
       throw error;
     }
     const request = { method: "POST", headers: { Authorization: `Bearer ${token}` }, body: JSON.stringify(fields) };
     const answer = await fetchText(new URL(`v1/${op}`, this.#address()), request, "the gateway");
-    if (answer[0] === 401) this.dropToken();
+    if (answer[0] === 401) this.#token = null;
     return answer;
   }
 }

@@ -52,7 +52,7 @@ export class OnlearnPad extends HTMLElement {
   #drawing = 0;
 
   #gateway = new Gateway(() => this.#address(), () => this.#newToken());
-  #guesser = new Guesser(() => this.#guess(), (error, passes) => this.#fail(error, passes ? "offline" : "failed"));
+  #guesser = new Guesser(() => this.#guess(), (error, passes) => this.#surface.strokes.length && this.#fail(error, passes ? "offline" : "failed"));
   #surface = new Surface({ onink: () => this.#inkChanged(), onstroke: (strokes) => this.#past.push({ strokes }) });
   #choices = new Choices({ onchoice: (...choice) => this.#accept(...choice), onpoint: (places) => this.#surface.pickOut(places) });
   #field = new Field({ ontyped: () => this.#textReplaced(), onchange: () => this.#emit("change"), onenter: () => this.#submit() });
@@ -92,7 +92,7 @@ export class OnlearnPad extends HTMLElement {
     if (name === "value" && !this.#isDirty) this.#field.input.value = value ?? "";
     if (name === "among") this.#among = value?.trim() ? value.trim().split(/\s+/) : null;
     if (name === "token") this.#token = value;
-    if (name.startsWith("token")) this.#gateway.dropToken();
+    if (name.startsWith("token")) this.#gateway.reset();
     this.#configure();
     this.refresh();
   }
@@ -126,7 +126,7 @@ export class OnlearnPad extends HTMLElement {
   get token() { return this.#token; }
   set token(token) {
     this.#token = token;
-    this.#gateway.dropToken();
+    this.#gateway.reset();
     this.refresh();
   }
 
