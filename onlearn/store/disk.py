@@ -23,6 +23,8 @@ class Disk:
             uri=True,
             isolation_level=None,
             check_same_thread=False,
+            # Each shelf has its own statement, which keeps a copy of the last part that it wrote.
+            cached_statements=24,
             factory=self.connection_class,
         )
 

@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from onlearn.store.disk import Bytes
 from onlearn.store.errors import Damaged
@@ -12,32 +13,36 @@ from onlearn.store.errors import Damaged
 _MAGIC = b"onlearn snapshot 1\n"
 _DTYPES = {np.dtype(code).name: np.dtype(code).newbyteorder("<") for code in "?bBhHiIqQefd"}
 _MAX_MANIFEST = 64 << 20
+_Path = list[str | int]
 
 
 def encode_state(state: dict[str, Any]) -> list[Bytes]:
     """Pieces to write one after the other. They share memory with the state's arrays."""
-    listed: list[Any] = []
-    pieces: list[Bytes] = []
-
-    def without_arrays(node: Any, path: list[str | int]) -> Any:
-        if isinstance(node, np.ndarray):
-            listed.append([path, node.dtype.name, node.shape])
-            pieces.append(
-                np.ascontiguousarray(node, _DTYPES[node.dtype.name]).reshape(-1).view(np.uint8).data
-            )
-            return None
-        if isinstance(node, dict):
-            if not all(isinstance(key, str) for key in node):
-                raise TypeError("the keys of a map in a plugin's state must be text")
-            return {key: without_arrays(value, [*path, key]) for key, value in node.items()}
-        if isinstance(node, list | tuple):
-            return [without_arrays(value, [*path, index]) for index, value in enumerate(node)]
-        return node.item() if isinstance(node, np.generic) else node
-
-    manifest = json.dumps({"state": without_arrays(state, []), "arrays": listed}).encode()
+    arrays: list[tuple[_Path, NDArray[Any]]] = []
+    plain = _without_arrays(state, [], arrays)
+    listed = [[path, array.dtype.name, array.shape] for path, array in arrays]
+    manifest = json.dumps({"state": plain, "arrays": listed}).encode()
     if len(manifest) > _MAX_MANIFEST:
         raise ValueError("a plugin's state holds over 64 MiB of plain values; it should use arrays")
+    pieces = (
+        np.ascontiguousarray(array, _DTYPES[array.dtype.name]).reshape(-1).view(np.uint8).data
+        for _, array in arrays
+    )
     return [_MAGIC, len(manifest).to_bytes(8, "little"), manifest, *pieces]
+
+
+def _without_arrays(node: Any, path: _Path, arrays: list[tuple[_Path, NDArray[Any]]]) -> Any:
+    """Not a closure: one that calls itself would keep the arrays alive until the next garbage collection."""
+    if isinstance(node, np.ndarray):
+        arrays.append((path, node))
+        return None
+    if isinstance(node, dict):
+        if not all(isinstance(key, str) for key in node):
+            raise TypeError("the keys of a map in a plugin's state must be text")
+        return {key: _without_arrays(value, [*path, key], arrays) for key, value in node.items()}
+    if isinstance(node, list | tuple):
+        return [_without_arrays(value, [*path, index], arrays) for index, value in enumerate(node)]
+    return node.item() if isinstance(node, np.generic) else node
 
 
 def manifest_values(data: Bytes) -> int:
