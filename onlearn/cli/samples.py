@@ -3,6 +3,7 @@
 from typing import Any
 
 from onlearn._text import plain
+from onlearn.protocol.boxes import boxed, unboxed
 
 _PREVIEW = 60
 _NO_REMARKS = {
@@ -23,12 +24,12 @@ _NO_REMARKS = {
 
 def unpacked(sample: dict[str, Any]) -> dict[str, Any]:
     """The sample with a list in place of a packed array, which is how a file would give it."""
-    x = sample["x"]
+    x, box = unboxed(sample["x"])
     if not (isinstance(x, dict) and isinstance(x.get("data"), bytes)):
         return sample
     from onlearn.protocol.arrays import is_packed, unpack_array
 
-    return {**sample, "x": unpack_array(x).tolist()} if is_packed(x) else sample
+    return {**sample, "x": boxed(unpack_array(x).tolist(), box)} if is_packed(x) else sample
 
 
 def preview(x: Any) -> str:

@@ -39,3 +39,8 @@ def test_an_estimators_own_model_goes_with_it(onlearn_client):
     assert len(onlearn_client.models()["models"]) == 1
     del estimator
     assert onlearn_client.models()["models"] == []
+
+
+def test_a_decomposed_label_keeps_its_spelling_and_its_probability():
+    labels = np.where(LABELS == 1, "e\u0301", "e")
+    assert (SklearnClassifier().fit(FRAME, labels).predict(FRAME) == labels).all()

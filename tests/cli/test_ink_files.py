@@ -2,6 +2,7 @@ import io
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from onlearn.io import ink
@@ -189,3 +190,13 @@ def test_predict_holds_drawings_under_their_ids_and_writes_those(onlearn, client
         ("51", PLUS),
         ("d7", {"strokes": PLUS, "box": [20, 20]}),
     ]
+
+
+def test_a_history_with_boxes_is_learned_again_as_it_was(onlearn, client, tmp_path):
+    for model in ("m", "copy"):
+        client.create(model, "ink")
+    client.learn("m", [[{"x": 1, "y": 2, "pressure": 0.5}, {"x": 3, "y": 9}]], ",", box=[10, 10])
+    client.learn_many("m", np.array([PLUS], float), ["+"], box=[20, 20])
+    (lessons := tmp_path / "lessons.jsonl").write_text(onlearn("history", "m", "--json").stdout)
+    onlearn("learn", "copy", str(lessons))
+    assert client.predict("copy", PLUS, box=[30, 30]) == client.predict("m", PLUS, box=[30, 30])
