@@ -31,12 +31,12 @@ def level(points: Floats, ends: Integers) -> None:
 
 @kernel
 def _settled(count: int) -> int:
-    """How many of the points decide the level: all but the last sixteenth at most.
+    """How many of the points decide the level: all but the last eighth at most.
 
     While a pen adds points the earlier ones then stay where they are, and need not be read again.
     """
     spare = 0
-    while count >> spare >= 32:
+    while count >> spare >= 16:
         spare += 1
     return count >> spare << spare
 

@@ -17,6 +17,8 @@ _STEP, _STEP_IN_AIR, _MOST_STEPS_IN_AIR = 0.5, 0.6, 10
 _MARGIN = 2
 _SHORT_STROKE = 5
 WIDTH = 11
+# Strokes shorter than this are sometimes drawn backwards, and those that start so near the last joined to it.
+_REVERSIBLE, _REVERSED, _JOINABLE, _JOINED = 5.0, 0.08, 2.2, 0.15
 # A character takes about 15.
 MOST_STEPS = 20_000
 
@@ -122,4 +124,22 @@ def distorted(ink: Floats, seed: Seed, strength: float) -> Floats:
         swell = height * (1 + sizes[1] * np.sin(paces[1] * x + phases[1]))
         changed[at, X] = width * (x + sizes[2] * np.sin(paces[2] * x + y + phases[2])) + slant * y + right
         changed[at, Y] = swell * (y + tall * y * min(abs(y), 3)) + rise + shift + down
+    return changed
+
+
+@kernel
+def with_other_strokes(ink: Floats, seed: Seed) -> Floats:
+    """The same shapes by a hand that lifts the pen less, and draws some bars and loops the other way."""
+    changed, start, length, stroke = ink.copy(), 0, 0.0, 0
+    for end in range(1, len(ink) + 1):
+        if end < len(ink) and ink[end, STROKE] == ink[start, STROKE]:
+            length += _apart(ink[end], ink[end - 1])
+            continue
+        backwards = length < _REVERSIBLE and uniform(seed) < _REVERSED
+        for at in range(start, end):
+            source = start + end - 1 - at if backwards else at
+            changed[at, X], changed[at, Y] = ink[source, X], ink[source, Y]
+        if start and not (_apart(changed[start], changed[start - 1]) < _JOINABLE and uniform(seed) < _JOINED):
+            stroke += 1
+        changed[start:end, STROKE], start, length = stroke, end, 0.0
     return changed

@@ -15,6 +15,7 @@ CONTEXT = 7
 SPACE, _NEWLINE, _DIGIT = map(ord, " \n0")
 _DISCOUNT, _STRENGTH = 0.85, 0.6
 _UNSEEN = 0.01
+_NEARBY, _KNOWN_TO_NETWORK = 2, 0.35
 # A user's few words only add to the shared ones: from this length of context on, and with so much doubt.
 _OWN_CONTEXT, _OWN_STRENGTH = 2, 10.0
 _FOLLOWER, _HALF, _LOW, _ONE = map(np.uint64, (1 << 40, 32, 2**32 - 1, 1))
@@ -136,19 +137,25 @@ def _count(counts: Counts, symbols: Integers, first: int, change: int, room: int
 
 
 @kernel
-def log_chance(tables: Tables, before: Integers, symbol: int) -> float:
-    """`before` has the last symbols, the latest first, and 0 where there are no more."""
-    chance = _mixed_in(tables.shared, before, symbol, _UNSEEN, 0, _DISCOUNT, _STRENGTH)
-    chance = _mixed_in(tables.own, before, symbol, chance, _OWN_CONTEXT, 0.0, _OWN_STRENGTH)
-    logarithm: float = np.log(chance / 10 if symbol == _DIGIT else chance)
-    return logarithm
+def log_chances(tables: Tables, before: Integers, symbol: int) -> tuple[float, float]:
+    """After all of `before`, and after its nearest. It has the latest first, and 0 past the last."""
+    chance, nearby = _mixed_in(tables.shared, before, symbol, _UNSEEN, 0, _DISCOUNT, _STRENGTH)
+    chance, _ = _mixed_in(tables.own, before, symbol, chance, _OWN_CONTEXT, 0.0, _OWN_STRENGTH)
+    return np.log(chance / 10 if symbol == _DIGIT else chance), np.log(nearby)
+
+
+@kernel
+def evidence(tables: Tables, before: Integers, symbol: int) -> float:
+    """What the language knows and the network does not, which has learned much of the nearest contexts."""
+    whole, nearby = log_chances(tables, before, symbol)
+    return whole - _KNOWN_TO_NETWORK * nearby
 
 
 @kernel
 def _mixed_in(
     counts: Counts, before: Integers, symbol: int, chance: float, least: int, discount: float, strength: float
-) -> float:
-    context, is_known = mixed(_ONE), True
+) -> tuple[float, float]:
+    context, is_known, nearby = mixed(_ONE), True, chance
     for length in range(CONTEXT + 1):
         if length:
             context = mixed(context ^ np.uint64(before[length - 1]))
@@ -163,4 +170,6 @@ def _mixed_in(
             chance = (max(count - discount, 0) + (strength + discount * followers) * chance) / (
                 total + strength
             )
-    return chance
+        if length <= _NEARBY:
+            nearby = chance
+    return chance, nearby

@@ -123,7 +123,7 @@ class Ctc(Transcriber):
         steps = min(int(_FIT_STEPS_PER_LINE * len(trainer.kept)), _MOST_FIT_STEPS)
         for step in range(steps):
             with self.while_reading():
-                trainer.step(None, 1 - step / steps)
+                trainer.step(None, 1 - step / steps, hard=True)
         if steps:
             trainer.mean = Weights(trainer.weights.vector.copy())
             self._reader.clear()

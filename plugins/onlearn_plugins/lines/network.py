@@ -19,7 +19,7 @@ CHANNELS = 160
 STRIDE = 4
 # No weight comes near it. Those of a stranger that do might overflow.
 LARGEST = 1000.0
-_DROPOUT = 0.1
+DROPOUT = 0.1
 _MASK_ROWS = 4096
 
 
@@ -90,7 +90,9 @@ class _Passed(NamedTuple):
 class Pass:
     """Some lines through the network together. With a seed, parts of each layer drop out."""
 
-    def __init__(self, weights: Weights, lines: list[Singles], seed: Seed | None = None) -> None:
+    def __init__(
+        self, weights: Weights, lines: list[Singles], seed: Seed | None = None, dropout: float = DROPOUT
+    ) -> None:
         self._weights, self._layers = weights, list[_Passed]()
         values, ends = np.concatenate(lines), np.cumsum([len(line) for line in lines])
         sums = values
@@ -100,7 +102,7 @@ class Pass:
             products += bias
             if layer.is_residual:
                 if seed is not None:
-                    products *= (mask := _dropout_mask(seed, *products.shape))
+                    products *= (mask := _dropout_mask(seed, dropout, *products.shape))
                 products += sums
             sums, values = products, np.empty_like(products)
             activate(sums, norm, values)
@@ -154,9 +156,9 @@ def _each_layer(weights: Weights) -> Iterator[tuple[Layer, Singles, Singles, Sin
     return zip(LAYERS, weights.matrices, weights.biases, weights.norms, strict=True)
 
 
-def _dropout_mask(seed: Seed, rows: int, width: int) -> Singles:
+def _dropout_mask(seed: Seed, dropout: float, rows: int, width: int) -> Singles:
     """A random stretch of one long mask: drawing each number would cost as much as the layer."""
-    size, mask = rows * width, _long_mask()
+    size, mask = rows * width, _long_mask(dropout)
     if size > len(mask) // 2:
         mask = np.resize(mask, 2 * size)
     start = int(uniform(seed) * (len(mask) - size))
@@ -164,5 +166,5 @@ def _dropout_mask(seed: Seed, rows: int, width: int) -> Singles:
 
 
 @cache
-def _long_mask() -> Singles:
-    return ((uniforms(seeded(0), _MASK_ROWS * CHANNELS) >= _DROPOUT) / (1 - _DROPOUT)).astype(np.float32)
+def _long_mask(dropout: float) -> Singles:
+    return ((uniforms(seeded(0), _MASK_ROWS * CHANNELS) >= dropout) / (1 - dropout)).astype(np.float32)

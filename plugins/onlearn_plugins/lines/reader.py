@@ -16,7 +16,7 @@ from onlearn_plugins.lines.training import Trainer
 from onlearn_plugins.lines.transcript import respelled, transcript_of, unread
 
 # How much the language counts beside the network, and what a character is worth to make up for its cost.
-_LANGUAGE_WEIGHT, _BONUS = 0.85, 1.9
+_LANGUAGE_WEIGHT, _BONUS = 0.85, 1.05
 _MOST_MOVES = 20_000_000
 _NO_WORDS = Language(0)
 

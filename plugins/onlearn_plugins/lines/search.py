@@ -11,7 +11,7 @@ from onlearn.sdk import Floats, Integers, kernel
 from onlearn_plugins.lines.automata import Automaton
 from onlearn_plugins.lines.ctc import NEVER, log_sum
 from onlearn_plugins.lines.frames import Singles
-from onlearn_plugins.lines.language import CONTEXT, SPACE, Tables, log_chance
+from onlearn_plugins.lines.language import CONTEXT, SPACE, Tables, evidence
 
 BEAM = 24
 # Texts this far behind the best are dropped, and characters this unlikely are not tried.
@@ -28,7 +28,7 @@ class Scoring(NamedTuple):
     language: Tables
     # The language's symbol for each of the network's characters.
     symbols: Integers
-    # A character adds `weight` times its log-probability in the language, and `bonus`.
+    # A character adds `weight` times its evidence in the language, and `bonus`.
     weight: float
     bonus: float
 
@@ -176,7 +176,7 @@ def _extended(tree: Tree, scoring: Scoring, parent: int, character: int, state: 
         prefixes[child, _BEFORE] = symbol
         for back in range(1, CONTEXT):
             prefixes[child, _BEFORE + back] = prefixes[parent, _BEFORE + back - 1]
-        chance = log_chance(scoring.language, prefixes[parent, _BEFORE:], symbol)
+        chance = evidence(scoring.language, prefixes[parent, _BEFORE:], symbol)
         # No text begins with a space, or has two together.
         is_stray = symbol == SPACE and (parent == 0 or prefixes[parent, _BEFORE] == SPACE)
         tree.scores[child] = tree.scores[parent] + (
@@ -245,7 +245,7 @@ def final_scores(beam: Floats, tree: Tree, scoring: Scoring) -> Floats:
         end = (
             -30
             if prefix and before[0] == SPACE
-            else scoring.weight * log_chance(scoring.language, before, SPACE)
+            else scoring.weight * evidence(scoring.language, before, SPACE)
         )
         scores[at] = log_sum(beam[at, _IN_BLANK], beam[at, _IN_CHARACTER]) + tree.scores[prefix] + end
     return scores

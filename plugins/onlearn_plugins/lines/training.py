@@ -8,9 +8,18 @@ import numpy as np
 from onlearn.sdk import BadState, State, read_array
 from onlearn_plugins.lines.chance import Seed, seeded, uniform
 from onlearn_plugins.lines.ctc import loss_and_gradient
-from onlearn_plugins.lines.frames import Singles, distorted, frames_of, path_of
+from onlearn_plugins.lines.frames import Singles, distorted, frames_of, path_of, with_other_strokes
 from onlearn_plugins.lines.kept import KeptLines, Line, read_text
-from onlearn_plugins.lines.network import CHANNELS, LARGEST, Pass, Weights, padded, random_weights, size_of
+from onlearn_plugins.lines.network import (
+    CHANNELS,
+    DROPOUT,
+    LARGEST,
+    Pass,
+    Weights,
+    padded,
+    random_weights,
+    size_of,
+)
 from onlearn_plugins.lines.optimiser import approach, descend
 
 MOST_CHARACTERS = 4096
@@ -25,8 +34,9 @@ def numbers_of(text: str, alphabet: str) -> Any:
     return np.array([alphabet.index(character) + 1 for character in text], np.int64)
 
 
-def frames_for(line: Line, seed: Seed, strength: float = 1.0) -> Singles:
-    return padded(frames_of(path_of(distorted(line.ink, seed, strength))))
+def frames_for(line: Line, seed: Seed, strength: float = 1.0, hard: bool = False) -> Singles:
+    ink = with_other_strokes(line.ink, seed) if hard else line.ink
+    return padded(frames_of(path_of(distorted(ink, seed, strength))))
 
 
 def logits_gradient(passed: Pass, lines: Sequence[Line], alphabet: str) -> Singles:
@@ -76,8 +86,8 @@ class Trainer:
                 Weights(np.append(each.vector, rows)) for each in (self.weights, self.mean)
             )
 
-    def step(self, line: Line | None = None, rate: float = 1.0) -> None:
-        """On this line, if any, and kept ones, each distorted afresh."""
+    def step(self, line: Line | None = None, rate: float = 1.0, hard: bool = False) -> None:
+        """On this line, if any, and kept ones, each distorted afresh. `hard` is for lines that it knows."""
         seed = seeded(self._seed, self.steps)
         lines = [line] if line else []
         frames = [frames_for(each, seed) for each in lines]
@@ -85,11 +95,13 @@ class Trainer:
         share_given = (0.1 + 0.9 * 15 / (15 + len(self.kept)) if self.kept else 1) if self.given else 0
         while len(lines) < 2 or (sum(map(len, frames)) < FRAMES and len(lines) < _MOST_LINES):
             lines.append((self.given if uniform(seed) < share_given else self.kept).draw(seed))
-            frames.append(frames_for(lines[-1], seed))
-        self.descend(lines, frames, seed, rate)
+            frames.append(frames_for(lines[-1], seed, hard=hard))
+        self.descend(lines, frames, seed, rate, 2 * DROPOUT if hard else DROPOUT)
 
-    def descend(self, lines: list[Line], frames: list[Singles], seed: Seed, rate: float) -> None:
-        passed = Pass(self.weights, frames, seed)
+    def descend(
+        self, lines: list[Line], frames: list[Singles], seed: Seed, rate: float, dropout: float = DROPOUT
+    ) -> None:
+        passed = Pass(self.weights, frames, seed, dropout)
         gradient = passed.gradient(logits_gradient(passed, lines, self.alphabet))
         self.steps += 1
         descend(self.weights, gradient, self._momenta, self._squares, rate * min(self.steps / _WARM_UP, 1))

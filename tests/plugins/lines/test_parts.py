@@ -13,8 +13,8 @@ from onlearn.sdk import Unsuitable
 from onlearn_plugins.lines.automata import EVERYTHING, automaton_of
 from onlearn_plugins.lines.chance import seeded
 from onlearn_plugins.lines.ctc import loss_and_gradient
-from onlearn_plugins.lines.frames import WIDTH
-from onlearn_plugins.lines.language import Language, Tables, log_chance, symbols_of
+from onlearn_plugins.lines.frames import WIDTH, with_other_strokes
+from onlearn_plugins.lines.language import Language, Tables, log_chances, symbols_of
 from onlearn_plugins.lines.network import CHANNELS, Pass, Weights, random_weights
 from onlearn_plugins.lines.optimiser import _whitener
 from onlearn_plugins.lines.patterns import Pattern
@@ -132,7 +132,9 @@ def test_a_bad_pattern_is_refused_with_the_cause(pattern, cause):
 
 def chances_after(language, before, alphabet):
     context = np.append(symbols_of(before)[::-1], np.zeros(8, np.int64))
-    return [log_chance(Tables(language.counts, EMPTY), context, symbol) for symbol in symbols_of(alphabet)]
+    return [
+        log_chances(Tables(language.counts, EMPTY), context, symbol)[0] for symbol in symbols_of(alphabet)
+    ]
 
 
 def test_a_text_that_is_removed_leaves_no_count():
@@ -172,3 +174,12 @@ def test_errors_are_the_fewest_edits():
         one, other = ("".join(random.choices("abc", k=random.randrange(9))) for _ in range(2))
         assert TextErrors.of(one, other).wrong_characters == distance(one, other)
     assert TextErrors.of("a cot  sat", "a cat\nsat down") == (6, 14, 2, 4)
+
+
+def test_other_strokes_keep_every_point_and_join_or_reverse_only_near_and_short_ones():
+    bars = [(x, y, stroke, 0) for stroke, x in enumerate([0, 1, 9]) for y in (0, 1)]
+    ink = np.array([*bars, (20, 0, 3, 0), (20, 6, 3, 0)], float)
+    made = [with_other_strokes(ink, seeded(number)) for number in range(200)]
+    assert all(sorted(each[:, :2].tolist()) == ink[:, :2].tolist() for each in made)
+    assert {tuple(np.diff(each[:, 2])) for each in made} == {(0, 1, 0, 1, 0, 1, 0), (0, 0, 0, 1, 0, 1, 0)}
+    assert {each[0, 1] for each in made} == {0, 1} and {each[-1, 1] for each in made} == {6}
