@@ -71,6 +71,13 @@ class Extractor(Plugin, ABC):
         """A smaller sample with the same features, to be stored instead. Leaves a bad one as it is."""
         return x
 
+    def prepare(self, piece: Any) -> Any:
+        """A piece of an `append`, in a form that is quicker to extract each time that the sample grows.
+
+        It is kept only in memory, and must still be a list, bytes or text. Leaves a bad piece as it is.
+        """
+        return piece
+
     def same(self, x: Any, other: Any) -> bool:
         """Whether two good samples are copies of one, although their features differ."""
         return False

@@ -19,6 +19,7 @@ from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import ModelHandle
 from onlearn.protocol.decode import decode_request, ref_of_refused
 from onlearn.protocol.errors import Busy, Forbidden, OnlearnError
+from onlearn.protocol.operations.samples import AppendRequest
 from onlearn.protocol.prescan import load_kernel
 from onlearn.protocol.requests import Ordering, Request
 from onlearn.server.auth.keyring import Key
@@ -105,7 +106,8 @@ class Dispatcher:
                 connection, request, models, context, "new", envelope, wrapping, arrived, weight, key
             )
         )
-        self._run_ready(1)
+        # An append waits for the rest of what has arrived, since newer ink may be among it.
+        self._run_ready(0 if type(request) is AppendRequest else 1)
 
     def maintain(self, handle: ModelHandle) -> None:
         if not self.stopping:

@@ -3,15 +3,18 @@
 from typing import Any
 
 import structlog
+from msgspec.structs import replace
 
 from onlearn.engine.history.mailboxes import with_mailbox
+from onlearn.engine.operations.append import append_each
 from onlearn.engine.operations.handlers import HANDLERS
 from onlearn.engine.operations.learn import learn_each
 from onlearn.engine.runtime.context import NeedsWorker, RequestContext
 from onlearn.engine.runtime.engine import Engine
 from onlearn.protocol.errors import Conflict, Internal, OnlearnError
 from onlearn.protocol.limits import ONCE_WINDOW
-from onlearn.protocol.operations.samples import LearnRequest
+from onlearn.protocol.operations.samples import AppendRequest, LearnRequest
+from onlearn.protocol.requests import Request
 from onlearn.server.pending import AdmittedRequest
 from onlearn.store.lessons import encode
 
@@ -19,10 +22,15 @@ log = structlog.get_logger()
 
 
 def execute(engine: Engine, run: list[AdmittedRequest], on_serving_thread: bool) -> None:
-    """`run` is one request, or coalesced lessons. Raises `NeedsWorker`, and nothing else."""
-    if len(run) > 1 and _execute_together(engine, run, on_serving_thread):
-        return
+    """`run` is one request, or coalesced ones. Raises only `NeedsWorker`: then call it again on a worker."""
+    if len(run) > 1 and type(run[0].request) is AppendRequest:
+        for appends in _by_sample(run):
+            _append_together(engine, appends, on_serving_thread)
+    elif len(run) > 1:
+        _learn_together(engine, run, on_serving_thread)
     for pending in run:
+        if pending.outcome is not None:
+            continue
         pending.context.on_serving_thread = on_serving_thread
         try:
             pending.outcome = _encoded(_run(engine, pending), pending)
@@ -53,8 +61,39 @@ def reported(bug: BaseException) -> Internal:
     return Internal(f"the daemon met a bug ({type(bug).__name__}); its log has the traceback")
 
 
-def _execute_together(engine: Engine, run: list[AdmittedRequest], on_serving_thread: bool) -> bool:
-    """False if they were refused as a whole. Then nothing has changed, and each must get its own answer."""
+def _by_sample(run: list[AdmittedRequest]) -> list[list[AdmittedRequest]]:
+    """Those without an outcome, for each sample that has several which all ask the same."""
+    samples: dict[tuple[str | None, str], list[AdmittedRequest]] = {}
+    for pending in run:
+        if pending.outcome is None and isinstance(request := pending.request, AppendRequest):
+            samples.setdefault((request.user, request.id), []).append(pending)
+    return [
+        some
+        for some in samples.values()
+        if len(some) > 1 and all(_question(each) == _question(some[0]) for each in some[1:])
+    ]
+
+
+def _question(pending: AdmittedRequest) -> Request:
+    return replace(pending.request, x=None, at=None, ref=None)
+
+
+def _append_together(engine: Engine, run: list[AdmittedRequest], on_serving_thread: bool) -> None:
+    """If they are refused as a whole, nothing has changed, and each is left to get its own answer."""
+    context = run[-1].context
+    context.on_serving_thread = on_serving_thread
+    try:
+        replies = append_each(engine, [with_mailbox(engine, each.request, context) for each in run], context)
+    except NeedsWorker:
+        raise
+    except Exception:
+        return
+    for pending, reply in zip(run, replies, strict=True):
+        pending.outcome = _encoded(reply, pending)
+
+
+def _learn_together(engine: Engine, run: list[AdmittedRequest], on_serving_thread: bool) -> None:
+    """The same for lessons."""
     context = RequestContext(
         sum([each.context.size for each in run]), key=run[0].context.key, on_serving_thread=on_serving_thread
     )
@@ -70,11 +109,10 @@ def _execute_together(engine: Engine, run: list[AdmittedRequest], on_serving_thr
     except Exception as error:
         if context.durable is None:
             context.require_worker()
-            return False
+            return
         outcome = reported(error)
         for pending in run:
             pending.context.durable, pending.outcome = context.durable, outcome
-    return True
 
 
 def _encoded(reply: Any, pending: AdmittedRequest) -> bytes:

@@ -18,12 +18,14 @@ REQUESTS = {
     "learn with an id": {"op": "learn", "x": 1, "y": 1, "id": "a"},
     "predict": {"op": "predict", "x": 1},
     "overtake": {"op": "predict", "x": 1, "overtake": True},
+    "append": {"op": "append", "id": "a", "x": [1]},
+    "overtaking append": {"op": "append", "id": "a", "x": [1], "overtake": True},
     "forget": {"op": "forget"},
     "fork": {"op": "fork"},
 }
 NAMES = st.sampled_from("aab")
 ARRIVALS = st.tuples(
-    st.sampled_from([*REQUESTS, "learn", "learn", "chore"]),
+    st.sampled_from([*REQUESTS, "learn", "learn", "append", "chore"]),
     NAMES,
     st.sampled_from("123"),
     # Few numbers, so that changes are often sent again.

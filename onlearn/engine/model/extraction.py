@@ -59,6 +59,10 @@ class FeatureReader:
                 )
                 raise TooLarge(f"the sample has {count:,} {unit}; send at most {limit:,}", index=index)
 
+    def prepared(self, piece: Any) -> Any:
+        with plugin_code(self._class):
+            return self._extractor.prepare(piece)
+
     def reduced(self, xs: Samples) -> Samples:
         if isinstance(xs, np.ndarray) or self._class.reduce is Extractor.reduce:
             return xs

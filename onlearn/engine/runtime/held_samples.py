@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from onlearn.engine.clock import DAY, Clock
 from onlearn.engine.model.digests import digest, id_digest
+from onlearn.engine.runtime.growing import Growing
 from onlearn.store.errors import Damaged
 from onlearn.store.held import HeldEntry, HeldSample, decode_held
 from onlearn.store.records import ModelRecord
@@ -49,12 +50,13 @@ class HeldSamples:
         self._unsent: dict[int, HeldEntry] = {}
         self._released: list[int] = []
         self._sent: deque[tuple[Future[Any], list[int]]] = deque()
+        self.growing = Growing()
         self.changed = False
         self.edits = 0
 
     @property
     def memory(self) -> int:
-        return _ENTRY_MEMORY * len(self.entries) + self.unsaved_bytes
+        return _ENTRY_MEMORY * len(self.entries) + self.unsaved_bytes + self.growing.memory
 
     @property
     def unsaved(self) -> int:
@@ -180,6 +182,7 @@ class HeldSamples:
         if entry is None:
             return None
         del self._queue(entry)[hashed]
+        self.growing.remove(hashed)
         self.bytes -= entry.size
         self.unsaved_bytes -= len(self._unsaved.pop(entry.number, b""))
         self.changed, self.edits = True, self.edits + 1

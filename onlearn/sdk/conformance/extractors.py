@@ -123,6 +123,7 @@ def a_reduced_sample_has_the_same_features(plugin: type[Extractor], settings: An
     for x in _examples(plugin):
         features = extractor.extract(x)
         require(identical(extractor.extract(extractor.reduce(x)), features), "reduce changed the features")
+        require(identical(extractor.extract(extractor.prepare(x)), features), "prepare changed the features")
 
 
 def odd_samples_are_taken_or_rejected(plugin: type[Extractor], settings: Any) -> None:
@@ -131,6 +132,7 @@ def odd_samples_are_taken_or_rejected(plugin: type[Extractor], settings: Any) ->
         try:
             extractor.size(x)
             extractor.reduce(x)
+            extractor.prepare(x)
             features = extractor.extract(x)
         except Rejected:
             require(

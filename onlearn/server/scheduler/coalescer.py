@@ -30,16 +30,18 @@ class Coalescer(Generic[T]):
         self._queues = queues
         self._runs: dict[Place, _Run[T]] = {}
 
-    def add(self, ticket: T) -> None:
-        """Whatever cannot join goes after all that its connection has sent to its models."""
+    def add(self, ticket: T) -> Job[T] | None:
+        """What cannot join gets a job of its own, after all that its connection has sent to its models."""
         request, connection = ticket.request, ticket.connection
         if not (type(request) is LearnRequest and ticket.verdict == "new" and _is_plain(request)):
             for model in ticket.models if self._runs else ():
                 if run := self._runs.get((connection, model)):
                     self._let_go(run)
             overtakes = getattr(request, "overtake", False)
-            self._queues.add(Job(ticket.models, connection, request.ordering, [ticket], None, overtakes))
-            return
+            self._queues.add(
+                job := Job(ticket.models, connection, request.ordering, [ticket], None, overtakes)
+            )
+            return job
         place, shared = (connection, request.model), (request.user, request.top, ticket.context.key)
         run = self._runs.get(place) or self._runs.setdefault(place, _Run([]))
         if shared != run.shared:
@@ -49,6 +51,7 @@ class Coalescer(Generic[T]):
         run.size += ticket.context.size
         if not run.ahead or len(run.waiting) == _MOST_LESSONS or run.size > _MOST_BYTES:
             self._let_go(run)
+        return None
 
     def answered(self, place: Place) -> None:
         run = self._runs[place]

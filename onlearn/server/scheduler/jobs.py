@@ -30,7 +30,7 @@ T = TypeVar("T", bound=Ticket)
 
 @dataclass(slots=True, eq=False)
 class Job(Generic[T]):
-    """One request, or coalesced lessons, or a chore of the daemon's own, which has no connection."""
+    """A request, coalesced lessons or appends, or a chore of the daemon's own, which has no connection."""
 
     # A job with two names, such as a rename, waits until it is first in both queues.
     names: tuple[str, ...]

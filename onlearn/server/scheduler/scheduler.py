@@ -1,7 +1,7 @@
 """The one rule of order: what a connection sends to a model takes effect in the order of its arrival.
 
 A request passes three stages. It waits while an earlier copy of it is under way, then joins its connection's
-other lessons if it can, and then queues for its model.
+other lessons or appends if it can, and then queues for its model.
 """
 
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from onlearn.server.scheduler.coalescer import Coalescer
 from onlearn.server.scheduler.duplicates import InFlightDuplicates
 from onlearn.server.scheduler.jobs import Job, T
 from onlearn.server.scheduler.queues import ModelQueues
+from onlearn.server.scheduler.waiting_appends import WaitingAppends
 from onlearn.store.receipts import Once, OnceVerdict
 
 
@@ -26,6 +27,7 @@ class Scheduler(Generic[T]):
         self._verdict_on = verdict_on
         self._queues = ModelQueues[T](learns_slowly)
         self._coalescer = Coalescer(self._queues)
+        self._appends = WaitingAppends[T]()
         self._duplicates = InFlightDuplicates[T]()
 
     @property
@@ -44,7 +46,10 @@ class Scheduler(Generic[T]):
         self._queues.add(Job((name,), None, ordering, [], chore))
 
     def next_job(self) -> Job[T] | None:
-        return self._queues.ready.popleft() if self._queues.ready else None
+        if not self._queues.ready:
+            return None
+        self._appends.started(job := self._queues.ready.popleft())
+        return job
 
     def done(self, job: Job[T]) -> None:
         self._queues.finish(job)
@@ -60,4 +65,5 @@ class Scheduler(Generic[T]):
     def _admit(self, ticket: T) -> None:
         if ticket.context.once is not None:
             ticket.verdict = self._verdict_on(ticket.context.once)
-        self._coalescer.add(ticket)
+        if not self._appends.joins(ticket) and (job := self._coalescer.add(ticket)):
+            self._appends.queued(job)

@@ -68,7 +68,9 @@ def as_arrays(x: Any) -> Any:
         return {**x, "strokes": as_arrays(x["strokes"])}
     with suppress(Rejected):
         if type(x) is list:
-            return [_read_stroke(stroke, "a stroke")[:, :2] for stroke in map(_points_of, x) if stroke != []] or x
+            return [
+                _read_stroke(stroke, "a stroke")[:, :2] for stroke in map(_points_of, x) if stroke != []
+            ] or x
     return x
 
 
