@@ -48,3 +48,16 @@ def test_another_model_refuses_it(rig):
     rig("create", "m", extractor="record")
     with pytest.raises(Unsupported, match="`box` is for drawings"):
         rig("learn", "m", x={"a": 1}, y="a", box=BOX)
+
+
+def test_a_drawing_in_pieces_has_the_last_box_that_came(taught):
+    points = [[{"x": x, "y": y, "time": 5, "pressure": 0.4} for x, y in LARGE[0]]]
+    assert taught("append", "m", id="a", x=[], box=BOX)["label"] is None
+    assert taught("append", "m", id="a", x=points, at=0, box=BOX)["label"] == "V"
+    assert taught("append", "m", id="a", x=[], box=[-100, -147, 400, 400])["label"] == "v"
+    assert taught("append", "m", id="a", at=1)["label"] == "V"
+    taught("append", "m", id="a", x=[[[150, 147]]])
+    taught.restart(crash=False)
+    taught("feedback", "m", id="a", y="V.")
+    [lesson] = taught("history", "m", ids=["a"])["samples"]
+    assert lesson["x"] == {"strokes": [*points, [[150, 147]]], "box": BOX}
