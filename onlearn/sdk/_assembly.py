@@ -7,7 +7,7 @@ from onlearn.sdk._spreading.spreading import Spreading
 from onlearn.sdk.learner import Context, Learner
 
 
-def assemble(learner_class: type[Learner], settings: Any, context: Context) -> Learner:
+def assemble(learner_class: type[Learner], settings: Any, context: Context) -> Pipeline:
     """A learner that takes features of `context.kind` and gives probabilities or values, or `Unsuitable`."""
     check_task(learner_class, context)
     learner = learner_class(settings, context)

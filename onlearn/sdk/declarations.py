@@ -60,5 +60,7 @@ def _learner_faults(plugin: type[Learner]) -> Iterator[str]:
         (BatchLearner, _BATCH_METHODS) if issubclass(plugin, BatchLearner) else (Learner, _METHODS)
     )
     for ability, method in methods.items():
+        if ability == "personalise" and plugin.personal is not Learner.personal:
+            continue
         if ability in plugin.abilities and getattr(plugin, method) is getattr(base, method):
             yield f"has the ability {ability}, so it must define {method}"

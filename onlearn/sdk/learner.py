@@ -1,7 +1,7 @@
 """The base class of learners."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
@@ -86,6 +86,9 @@ class Learner(Plugin, ABC):
     # The kinds that it works on, best first. The SDK converts the extractor's kind to one of them.
     takes: ClassVar[tuple[type[Features | Sparse], ...]] = (Vectors,)
 
+    # A model that a lower `version` saved is taught its history again, once.
+    rules_since: ClassVar[int] = 1
+
     # `__init__` may set these from the settings.
     # A ceiling on the columns that records or tokens may become, if the SDK's own is too high.
     max_columns: int | None = None
@@ -109,6 +112,8 @@ class Learner(Plugin, ABC):
     keeps_users_apart: bool = False
     # A lesson with one label more is refused.
     max_labels: int | None = None
+    # In a `personal` learner: a lesson is refused if its user would then have taught more different labels.
+    max_taught_labels: int | None = None
     # The labels that it has from the start, so that it answers before any lesson.
     given_labels: Sequence[Label] = ()
 
@@ -120,6 +125,8 @@ class Learner(Plugin, ABC):
     width: int = 0
     # The labels by number, set before `grow` and `restore`. Empty outside a daemon, and in a member.
     label_names: Sequence[Label] = ()
+    # Gives every user's `personal` learner in turn, for `learn` to change. It may read all from the disk.
+    each_personal: Callable[[], Iterable["Learner"]] = tuple
     # `score` and `learn` may set it to fields for the reply, each with a plain value or None per sample.
     remarks: Mapping[str, Sequence[Any]] = {}
     # Inside it, other threads may ask for answers. Slow work belongs there, if it changes nothing they use.
@@ -177,6 +184,20 @@ class Learner(Plugin, ABC):
 
     def withdraw(self, chunk: Chunk) -> None:
         """Without `take_back`, it is told of lessons that are corrected, and may drop its copies of them."""
+
+    def personal(self) -> "Learner | None":
+        """A new learner for one user, who then never reaches this one. Needs the ability `personalise`.
+
+        It answers from its own lessons and this learner, which it must not change. Its state is only its own.
+        """
+        return None
+
+    def renumber(self, numbers: Integers) -> None:
+        """For a `personal` learner, when shared labels come before its own: each label's new number."""
+
+    def _former_users(self) -> tuple[dict[int, "Learner"], dict[int, set[int]]]:
+        """Takes the users out of a state from before `personal`: their learners, and who taught what."""
+        return {}, {}
 
     def forget_user(self, user: int) -> Sequence[int] | None:
         """Removes a user's personal layer. Needs the ability `personalise`.

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from onlearn.sdk._pipeline.calibration import Calibration
 from onlearn.sdk._pipeline.conversion import choose_conversion
 from onlearn.sdk._pipeline.lesson_order import LabelOrder
+from onlearn.sdk._pipeline.personalised import Personalised
 from onlearn.sdk._pipeline.rehearsal import Rehearsal
 from onlearn.sdk._pipeline.scaling import TargetScale
 from onlearn.sdk.errors import BadState, Unsuitable
@@ -53,6 +54,10 @@ class Pipeline(Learner):
     def __init__(self, learner: Learner, context: Context) -> None:
         super().__init__(learner.settings, context)
         self.learner = learner
+        self.personalised = None if learner.personal() is None else Personalised(learner)
+        # It is given the samples of all users.
+        self._for_all = self.personalised or learner
+        self.max_taught_labels = learner.max_taught_labels
         self.abilities, self.keeps_users_apart = learner.abilities, learner.keeps_users_apart
         self.max_labels, self.given_labels = learner.max_labels, learner.given_labels
         self._conversion = choose_conversion(context.kind, learner)
@@ -78,7 +83,7 @@ class Pipeline(Learner):
 
     def grow(self, labels: int) -> None:
         self.learner.label_names = self.label_names
-        self.learner.grow(labels)
+        self._for_all.grow(labels)
         if self._rehearsal:
             self._rehearsal.grow(labels)
         if self._order:
@@ -103,11 +108,11 @@ class Pipeline(Learner):
         rest = chunk.weights, chunk.users, chunk.seqs, chunk.novelty, chunk.texts
         if self._target_scale:
             targets, means, deviations = self._target_scale.apply(chunk.targets, learn=True)
-            answers = self.learner.learn(Chunk(features, targets, *rest))
+            answers = self._for_all.learn(Chunk(features, targets, *rest))
             self.remarks = self.learner.remarks
             values: Floats = answers * deviations[:, None] + means[:, None]
             return values
-        scores = self.learner.learn(Chunk(features, chunk.targets, *rest))
+        scores = self._for_all.learn(Chunk(features, chunk.targets, *rest))
         self.remarks = self.learner.remarks
         if self._calibration and self._order:
             return self._calibration.apply(scores, chunk.targets, self._order.novelty(chunk.targets))
@@ -115,7 +120,7 @@ class Pipeline(Learner):
 
     def score(self, features: Any, users: Integers) -> Floats:
         self.learner.remarks = {}
-        scores = self.learner.score(self._conversion.convert(features, learn=False), users)
+        scores = self._for_all.score(self._conversion.convert(features, learn=False), users)
         self.remarks = self.learner.remarks
         if self._target_scale:
             return self._target_scale.undo(scores)
@@ -132,10 +137,10 @@ class Pipeline(Learner):
         return self.learner.members(cluster)
 
     def take_back(self, chunk: Chunk) -> None:
-        self.learner.take_back(self._withdrawn(chunk))
+        self._for_all.take_back(self._withdrawn(chunk))
 
     def withdraw(self, chunk: Chunk) -> None:
-        self.learner.withdraw(self._withdrawn(chunk))
+        self._for_all.withdraw(self._withdrawn(chunk))
 
     def _withdrawn(self, chunk: Chunk) -> Chunk:
         """The lessons as the learner sees them, once they are no longer rehearsed."""
@@ -148,26 +153,39 @@ class Pipeline(Learner):
         return Chunk(self._conversion.scaled(features, learn=False), targets, chunk.weights, chunk.users)
 
     def forget_user(self, user: int) -> Sequence[int] | None:
-        return self.learner.forget_user(user)
+        return self._for_all.forget_user(user)
+
+    def personal(self) -> "Pipeline | None":
+        """With a conversion of its own, so it is of use only where that learns nothing but a width."""
+        learner = self.learner.personal()
+        return None if learner is None else Pipeline(learner, self.context)
+
+    def take_over(self, learner: Learner) -> None:
+        """For a new `personal` one: a user's learner that has had its lessons elsewhere."""
+        self.learner = self._for_all = learner
+        self._conversion.width = learner.width
+
+    def renumber(self, numbers: Integers) -> None:
+        self.learner.renumber(numbers)
 
     def visible_labels(self, user: int) -> NDArray[np.bool_] | None:
-        return self.learner.visible_labels(user)
+        return self._for_all.visible_labels(user)
 
     def rename_user(self, old: int, new: int) -> bool:
         return self.learner.rename_user(old, new)
 
     def has_lost(self, features: Any, user: int, label: int) -> bool:
-        return self.learner.has_lost(self._conversion.convert(features, learn=False), user, label)
+        return self._for_all.has_lost(self._conversion.convert(features, learn=False), user, label)
 
     def lacks(self) -> str | None:
         return self.learner.lacks()
 
     def explain(self, features: Any, user: int, label: int, names: Names) -> Reasons:
         converted = self._conversion.convert(features, learn=False)
-        return self.learner.explain(converted, user, label, self._names(names))
+        return self._for_all.explain(converted, user, label, self._names(names))
 
     def inspect(self, names: Names) -> tuple[str, Any]:
-        return self.learner.inspect(self._names(names))
+        return self._for_all.inspect(self._names(names))
 
     def fit(self) -> None:
         self.learner.fit()
@@ -177,6 +195,8 @@ class Pipeline(Learner):
 
     def state(self) -> State:
         state: State = {"learner": self.learner.state(), "conversion": self._conversion.state()}
+        if self.personalised:
+            state["personalised"] = self.personalised.state()
         if self._target_scale:
             state["target_scale"] = self._target_scale.state()
         if self._calibration:
@@ -191,6 +211,8 @@ class Pipeline(Learner):
         self._conversion.restore(_part(state, "conversion"))
         self.learner.width, self.learner.label_names = self._conversion.width, self.label_names
         self.learner.restore(_part(state, "learner"), labels)
+        if self.personalised:
+            self.personalised.restore(state.get("personalised"), labels)
         if self._target_scale:
             self._target_scale.restore(state, "target_scale")
         if self._calibration:
@@ -207,4 +229,4 @@ class Pipeline(Learner):
             size += self._rehearsal.memory(labels, *coming)
         if self._order:
             size += self._order.memory(labels)
-        return _OVERHEAD + size + self.learner.memory(labels, outline)
+        return _OVERHEAD + size + self._for_all.memory(labels, outline)

@@ -98,7 +98,13 @@ def damaged_state_is_refused(build: Build) -> None:
 
 def a_user_who_is_kept_apart_leaves_no_trace(build: Build) -> None:
     learner = _taught(build)
-    if learner.keeps_users_apart:
+    if isinstance(own := learner.personal(), Transcriber):
+        before, reading = stored(learner.state()), _read(learner, "zvl")
+        require(_read(own, "zvl", 7) == reading, "a user without lessons got other answers")
+        own.learn(_lessons(_TEXTS[-1:], user=7))
+        require(_read(learner, "zvl") == reading, "a user's lesson changed the others' answers")
+        require(identical(before, stored(learner.state())), "a user's lesson changed the shared state")
+    elif learner.keeps_users_apart:
         before, reading = stored(learner.state()), _read(learner, "zvl")
         learner.learn(_lessons(_TEXTS[-1:], user=7))
         require(_read(learner, "zvl") == reading, "a user's lesson changed the others' answers")

@@ -1,6 +1,6 @@
 """The stored examples: a row of numbers each, with its sketch, label, owner and weight."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +20,11 @@ def _room(count: int) -> int:
 class Examples:
     """The first `count` entries of each array are in use, in no order. `births` numbers the lessons."""
 
-    def __init__(self, width: int) -> None:
-        self.count = 0
-        self.space = Space(width)
+    def __init__(self, width: int, is_sketched: bool = True) -> None:
+        self.count, self._is_sketched = 0, is_sketched
+        self.space = Space(width, is_sketched)
         self.rows: Singles = np.zeros((0, width), np.float32)
-        self.sketches: Singles = np.zeros((0, Space.dimensions(width), LANES), np.float32)
+        self.sketches: Singles = np.zeros((0, len(self.space.axes), LANES), np.float32)
         self.weights: Floats = np.zeros(0)
         self.labels: Integers = np.zeros(0, np.int64)
         self.owners: Integers = np.zeros(0, np.int64)
@@ -54,7 +54,7 @@ class Examples:
             self.space.fit(self.rows[: self.count], rescale)
             self.space.sketch(self.rows[: self.count], 0, self.sketches)
         else:
-            self.space = Space(self.rows.shape[1])
+            self.space = Space(self.rows.shape[1], self._is_sketched)
 
     def most_dispensable(self) -> int:
         """The oldest example of whoever has the most of the commonest label."""
@@ -83,7 +83,16 @@ class Examples:
     def state(self) -> State:
         return {name: getattr(self, name)[: self.count] for name in _COLUMNS} | self.space.state()
 
-    def restore(self, state: Any, labels: int, capacity: int) -> None:
+    @classmethod
+    def restored(cls, state: Any, width: int, labels: int, capacity: int, is_sketched: bool = True) -> Self:
+        # Checked first, since the width alone must not decide how much is allocated.
+        read_array(state, "centre", (width,), np.float32)
+        read_array(state, "axes", (Space.dimensions(width, is_sketched), width), np.float32)
+        examples = cls(width, is_sketched)
+        examples._restore(state, labels, capacity)
+        return examples
+
+    def _restore(self, state: Any, labels: int, capacity: int) -> None:
         shape = (None, self.rows.shape[1])
         self.rows = read_array(state, "rows", shape, np.float32, low=-LARGEST, high=LARGEST)
         count = self.count = len(self.rows)
@@ -99,9 +108,9 @@ class Examples:
         self.space.sketch(self.rows, 0, self.sketches)
 
     @staticmethod
-    def memory(count: int, width: int) -> int:
-        room = _room(count)
-        return room * (4 * width + 40) + (room + LANES) * 4 * Space.dimensions(width) + Space.memory(width)
+    def memory(count: int, width: int, is_sketched: bool = True) -> int:
+        room, dimensions = _room(count), Space.dimensions(width, is_sketched)
+        return room * (4 * width + 40) + (room + LANES) * 4 * dimensions + Space.memory(width, is_sketched)
 
     def _make_room(self, count: int) -> None:
         room = _room(count)

@@ -19,7 +19,6 @@ _LEAST_RIDGE = 0.05
 
 class Asker(NamedTuple):
     user: int
-    share: bool
     own_pull: float
 
 
@@ -36,9 +35,9 @@ def shortlist(
 ) -> int:
     """Fills `picks` with the nearest of example × 2 + view, and returns how many there are.
 
-    `rough` gets each label's least distance among the sketches, or infinity if the user sees none of it.
+    `rough` gets each label's least distance among the sketches, or infinity if it has no example.
     """
-    user, share, own_pull = asker
+    user, own_pull = asker
     rough[:] = math.inf
     # A heap with the farthest pick on top.
     keys = np.full(len(picks), math.inf)
@@ -51,12 +50,7 @@ def shortlist(
         for lane in range(min(LANES, len(labels) - block * LANES)):
             # Unsigned indices spare the test for a negative one.
             example = np.uint64(block * LANES + lane)
-            pull = 1.0
-            if owners[example] != 0:
-                if owners[example] == user:
-                    pull = own_pull
-                elif not share:
-                    continue
+            pull = own_pull if user != 0 and owners[example] == user else 1.0
             nearer, label = (min(sums[0, lane], sums[1, lane]) + floor) * pull, np.uint64(labels[example])
             if nearer < rough[label]:
                 rough[label] = nearer

@@ -19,6 +19,7 @@ class SharedHull(NearestHull):
     """
 
     name = "shared_hull"
+    version = rules_since = 1
     abilities = frozenset({"take_back", "explain", "inspect"})
     spreads = tempers = True
 

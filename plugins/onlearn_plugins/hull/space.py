@@ -43,17 +43,17 @@ def _project(rows: Singles, first: int, centre: Singles, scale: Singles, axes: S
 
 
 class Space:
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, is_sketched: bool = True) -> None:
         self.centre = np.zeros(width, np.float32)
         self.scale = np.ones(width, np.float32)
-        self.axes = np.eye(self.dimensions(width), width, dtype=np.float32)
+        self.axes = np.eye(self.dimensions(width, is_sketched), width, dtype=np.float32)
         # The examples' usual squared distance from the origin, and from their centre.
         self.length = self.variance = 0.0
 
     @staticmethod
-    def dimensions(width: int) -> int:
+    def dimensions(width: int, is_sketched: bool) -> int:
         """A multiple of four, as the scan takes them."""
-        return min(-(-width // 4) * 4, DIMENSIONS)
+        return min(-(-width // 4) * 4, DIMENSIONS) if is_sketched else 0
 
     def tidy(self, values: Floats, row: Singles) -> None:
         """Copies a sample into `row`, with the column's centre for a missing value."""
@@ -76,7 +76,7 @@ class Space:
         self.centre, self.scale = centre.astype(np.float32), scale.astype(np.float32)
         self.variance = float(np.square(sample).sum() / wanted)
         self.length = self.variance + float(np.square(centre * scale).sum())
-        if width > DIMENSIONS:
+        if width > DIMENSIONS and len(self.axes):
             self.axes = _principal_axes(sample)
 
     def state(self) -> State:
@@ -91,8 +91,8 @@ class Space:
         self.length, self.variance = read_array(state, "sizes", (2,), low=0, high=1e60).tolist()
 
     @classmethod
-    def memory(cls, width: int) -> int:
-        return 4 * width * (cls.dimensions(width) + 2) + 16
+    def memory(cls, width: int, is_sketched: bool) -> int:
+        return 4 * width * (cls.dimensions(width, is_sketched) + 2) + 16
 
 
 def _principal_axes(sample: Floats) -> Singles:

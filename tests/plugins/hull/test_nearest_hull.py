@@ -110,17 +110,17 @@ def test_of_two_lessons_on_one_sample_the_later_wins_and_a_users_own_beats_many(
     assert [score(learner, [1, 2], user).argmax() for user in (ANN, BOB)] == [2, 0]
 
 
-def test_a_users_lessons_leave_the_others_scores_as_they_were_until_a_refit():
+def test_a_users_lessons_leave_the_others_scores_as_they_were():
     rows, targets = clusters(70)
     learner = build(4)
     learner.learn(chunk(rows, targets))
     asked = clusters(20, seed=1)[0]
     before = score(learner, asked, BOB)
-    learner.learn(chunk(asked, 3, ANN))
+    learner.learn(chunk(np.tile(asked, (4, 1)), 3, ANN))
     assert score(learner, asked, BOB).tolist() == before.tolist()
     assert score(learner, asked, ANN).argmax(axis=1).tolist() == [3] * 20
     assert learner.visible_labels(BOB).tolist() == [True, True, True, False]
-    assert learner.visible_labels(ANN).all()
+    assert learner.visible_labels(ANN) is None
 
 
 def test_with_share_a_users_lessons_teach_everyone_and_still_count_most_for_that_user():
@@ -131,8 +131,9 @@ def test_with_share_a_users_lessons_teach_everyone_and_still_count_most_for_that
     assert [score(learner, [0.48], user).argmax() for user in (0, ANN, BOB)] == [0, 0, 1]
 
 
-def test_a_label_goes_with_the_last_user_who_has_taught_it():
-    learner = build(4)
+@pytest.mark.parametrize("share", [False, True])
+def test_a_label_goes_with_the_last_user_who_has_taught_it(share):
+    learner = build(4, share=share)
     for label, user in [(0, 0), (0, ANN), (1, ANN), (2, ANN), (2, BOB), (3, ANN)]:
         learner.learn(chunk([label, user], label, user))
     learner.take_back(chunk([3, ANN], 3, ANN))
@@ -143,13 +144,41 @@ def test_a_label_goes_with_the_last_user_who_has_taught_it():
     assert not kept(learner, "sole_teachers").any()
 
 
-def test_a_flood_pushes_out_only_its_own_oldest_examples():
-    learner = build(3, capacity=10)
+def test_a_flood_of_shared_lessons_pushes_out_only_its_own_oldest_examples():
+    learner = build(3, capacity=10, share=True)
     learner.learn(chunk([[100], [200], [201]], [0, 1, 1]))
     learner.learn(chunk(np.arange(50)[:, None], 1, ANN))
     learner.learn(chunk([300], 2))
     assert sorted(kept(learner, "rows").ravel()) == [44, 45, 46, 47, 48, 49, 100, 200, 201, 300]
     assert learner.memory(3, Vectors(np.zeros((1000, 1)))) == learner.memory(3)
+
+
+def own(learner, name):
+    (user,) = learner.state()["personalised"]["users"]
+    return user["state"][name]
+
+
+def test_a_user_past_the_quota_loses_the_oldest_of_the_commonest_label_and_never_a_last_one():
+    learner = build(5, capacity=2, user_capacity=3)
+    learner.learn(chunk([[100], [200]], [0, 1]))
+    learner.learn(chunk(np.arange(6)[:, None], [2, 1, 1, 1, 1, 1], ANN))
+    assert sorted(own(learner, "rows").ravel()) == [0, 4, 5]
+    learner.learn(chunk([[6], [7], [8]], [0, 3, 4], ANN))
+    assert sorted(own(learner, "rows").ravel()) == [0, 5, 6, 7, 8]
+    assert kept(learner, "rows").ravel().tolist() == [100, 200]
+
+
+@pytest.mark.parametrize("user_capacity", [1000, 100_000])
+@pytest.mark.parametrize("shared", [0, 2])
+def test_a_user_with_most_of_the_examples_has_raw_columns_scaled(user_capacity, shared):
+    rng = np.random.default_rng(0)
+    targets = rng.integers(2, size=400)
+    rows = np.column_stack([targets + rng.normal(scale=0.1, size=400), rng.normal(5e4, 1e4, size=400)])
+    learner = build(2, user_capacity=user_capacity)
+    for run, user in [(slice(shared), 0), (slice(shared, 300), ANN)][not shared :]:
+        learner.learn(chunk(rows[run], targets[run], user))
+    assert (score(learner, rows[300:], ANN).argmax(axis=1) == targets[300:]).mean() > 0.97
+    assert sum(learner.remarks["unfamiliar"]) <= 5
 
 
 def test_taking_back_removes_that_example_and_no_other_in_place_of_an_evicted_one():
@@ -163,11 +192,11 @@ def test_taking_back_removes_that_example_and_no_other_in_place_of_an_evicted_on
 
 def test_wide_examples_that_come_and_go_continue_identically_when_cut_up_or_restored():
     lessons = replace(chunk(*clusters(400)), users=np.arange(400) % 4)
-    whole, cut = build(3, capacity=150), build(3, capacity=150)
+    whole, cut = (build(3, capacity=70, user_capacity=40) for _ in range(2))
     expected = whole.learn(lessons)
     cut.learn(lessons[:77])
     cut.learn(lessons[77:200])
-    restored = build(3, capacity=150)
+    restored = build(3, capacity=70, user_capacity=40)
     restored.restore(stored(cut.state()), 3)
     assert identical(restored.learn(lessons[200:]), expected[200:])
     assert identical(stored(restored.state()), stored(whole.state()))
