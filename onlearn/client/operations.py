@@ -184,9 +184,9 @@ class Operations(ABC, Generic[R]):
         """Changes a model's options."""
         return self.request("configure", model=model, **options)
 
-    def describe(self, model: str, **guard: Unpack[Guard]) -> R:
+    def describe(self, model: str, *, user: str | None = None, **guard: Unpack[Guard]) -> R:
         """A model's plugins, options, labels, counts and metrics."""
-        return self.request("describe", model=model, **guard)
+        return self.request("describe", model=model, user=user, **guard)
 
     def status(self, model: str, **guard: Unpack[Guard]) -> R:
         """A model's `serial`, `seq`, `last_undo` and `followers`, without loading it."""

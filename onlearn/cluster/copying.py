@@ -33,6 +33,12 @@ def copy_data(source: Path, target: Path, in_use: bool) -> None:
             new.log.hardlink_to(old.log)
     # After the database, because a snapshot is written before the commit that names it.
     _link_snapshots(old.snapshots, new.snapshots)
+    if old.layers.exists():
+        new.layers.mkdir(mode=0o700)
+        for model in old.layers.iterdir():
+            with suppress(FileNotFoundError):
+                _link_snapshots(model, new.layers / model.name)
+        _DISK.sync(new.layers)
     _DISK.sync(target)
 
 
@@ -60,15 +66,15 @@ def _log_header(folder: Folder) -> bytes | None:
 
 
 def _link_snapshots(source: Path, target: Path) -> None:
-    """A snapshot never changes, and a link of our own is out of the old daemon's reach."""
+    """Or layers. Neither ever changes, and a link of our own is out of the old daemon's reach."""
     target.mkdir(mode=0o700)
-    for model in source.iterdir():
-        (target / model.name).mkdir(mode=0o700)
+    for folder in source.iterdir():
+        (target / folder.name).mkdir(mode=0o700)
         with suppress(FileNotFoundError):
-            for file in model.iterdir():
+            for file in folder.iterdir():
                 with suppress(FileNotFoundError):
-                    (target / model.name / file.name).hardlink_to(file)
-    # There is a folder for each model, and syncs that wait together share the disk's flush.
+                    (target / folder.name / file.name).hardlink_to(file)
+    # There are many folders, and syncs that wait together share the disk's flush.
     with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
         list(threads.map(_DISK.sync, (*target.iterdir(), target)))
 

@@ -17,6 +17,7 @@ from onlearn.store.draft import Contents, Summary
 from onlearn.store.errors import Damaged
 from onlearn.store.format_1 import converted
 from onlearn.store.held import HeldEntry, HeldSample, decode_held
+from onlearn.store.layer_index import Layer
 from onlearn.store.lessons import encode
 from onlearn.store.rows import OVERHEAD, Row
 from onlearn.store.state_format import manifest_values
@@ -26,7 +27,7 @@ T = TypeVar("T")
 _MAGIC, _FORMAT_1_MAGIC = b"onlearn model 2\n", b"onlearn model 1\n"
 # A frame's kind, length and checksum.
 _FRAME = struct.Struct("<cQI")
-_SUMMARY, _SNAPSHOT, _ROW, _HELD, _END = b"M", b"S", b"R", b"H", b"E"
+_SUMMARY, _SNAPSHOT, _LAYER, _ROW, _HELD, _END = b"M", b"S", b"L", b"R", b"H", b"E"
 _MAX_SEQ = 1 << 53
 
 
@@ -45,6 +46,8 @@ def write_archive(file: IO[bytes], contents: Contents) -> None:
     frame(_SUMMARY, encode(contents.summary))
     for seq, pieces in contents.snapshots:
         frame(_SNAPSHOT, seq.to_bytes(8, "little"), *pieces)
+    for layer in contents.layers:
+        frame(_LAYER, encode(layer))
     for row in contents.rows:
         frame(_ROW, encode(row))
     for held in contents.held:
@@ -76,7 +79,7 @@ class _Reader:
         self._advance()
 
     def contents(self) -> Contents:
-        return Contents(self._summary, self._snapshots(), self._rows(), self._held())
+        return Contents(self._summary, self._snapshots(), self._rows(), self._held(), self._layers())
 
     def _snapshots(self) -> Iterator[tuple[int, Sequence[Bytes]]]:
         summary = self._summary
@@ -93,6 +96,18 @@ class _Reader:
             self._advance()
         if summary.base and summary.base not in seqs:
             raise Damaged("its base snapshot is missing")
+
+    def _layers(self) -> Iterator[Layer]:
+        last: tuple[int, ...] = ()
+        while self._kind == _LAYER:
+            layer = self._decode(Layer)
+            if layer.since not in self._snapshot_seqs or (layer.user, layer.since) <= last:
+                raise Damaged("a user's layer is out of place")
+            if manifest_values(layer.data) > 4 * self._limits.request_values:
+                raise TooLarge("a user's layer in the file holds too many plain values")
+            last = layer.user, layer.since
+            yield layer
+            self._advance()
 
     def _rows(self) -> Iterator[Row]:
         seq = self._summary.base

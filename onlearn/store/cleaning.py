@@ -33,13 +33,18 @@ def tidy(store: Store, model: int) -> None:
             store.commit(partial(Transaction.release, model=model, numbers=chosen), frees=True)
         scrub(store)
         store.snapshots.sweep(model, record.snapshots)
+        store.layers.sweep(model, record.erasure.user)
         store.commit(lambda transaction: transaction.update(model, erasure=None), frees=True)
 
 
 def purge(store: Store, model: int) -> bool:
     """Removes a model that has no name. False if damage keeps a part of it in the database."""
     store.snapshots.sweep(model, ())
+    store.layers.remove_all(model)
     try:
+        while store.catalog.records[model].layers:
+            if store.commit(partial(Transaction.clear_layers_slice, model=model), frees=True):
+                break
         _clear(store, "journal", model, LAST)
         _clear(store, "held", store.catalog.records[model].held.pool, LAST)
         store.commit(lambda transaction: transaction.remove_model(model), frees=True)
@@ -50,10 +55,11 @@ def purge(store: Store, model: int) -> bool:
 
 
 def remove_strays(store: Store, record: ModelRecord) -> None:
-    """Removes snapshot files whose commit failed, so that each new try does not add another."""
-    if store.snapshots.strays(record.id, record.snapshots):
+    """Removes the snapshots and layers whose commit failed, so that each new try does not add more."""
+    if store.snapshots.strays(record.id, record.snapshots) or store.layers.has_strays(record.id):
         store.commit(lambda _: None, frees=True)
         store.snapshots.sweep(record.id, record.snapshots)
+        store.layers.sweep(record.id)
 
 
 def scrub(store: Store) -> None:
@@ -90,12 +96,10 @@ def _rewritten_slices(
     store: Store, record: ModelRecord, packed: bytes
 ) -> Iterator[tuple[list[RowHead], list[Row]]]:
     seqs = unpack_numbers(packed)
-    if not len(seqs):
-        return
     old: list[RowHead] = []
     new: list[Row] = []
     size = 0
-    for head, row in store.reader.stored_rows(record.id, int(seqs[0]) - 1, int(seqs[-1])):
+    for head, row in store.reader.stored_rows_at(record.id, seqs):
         kept = row.without(seqs)
         if kept is row:
             continue

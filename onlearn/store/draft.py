@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 from msgspec import Struct
@@ -13,6 +14,8 @@ from onlearn.store.committer import Write
 from onlearn.store.disk import Bytes
 from onlearn.store.errors import Damaged
 from onlearn.store.held import HeldEntry
+from onlearn.store.layer_index import Layer, LayerHead, at_snapshot
+from onlearn.store.layers import Layers
 from onlearn.store.receipts import Once
 from onlearn.store.records import ModelRecord, Options, SnapshotFile, Spec
 from onlearn.store.rows import Row
@@ -40,29 +43,46 @@ class Summary(Struct, frozen=True, array_like=True):
 
 @dataclass
 class Contents:
-    """A whole model on its way somewhere. Read the three streams once each, in this order."""
+    """A whole model on its way somewhere. Read the streams once each: snapshots, layers, rows, held."""
 
     summary: Summary
     snapshots: Iterable[tuple[int, Sequence[Bytes]]]
     rows: Iterable[Row]
     held: Iterable[tuple[HeldEntry, bytes]]
+    # Those of the `snapshots`, by user and then by age.
+    layers: Iterable[Layer] = ()
+
+
+def layers_at(layers: Layers, heads: Sequence[LayerHead], seqs: Sequence[int]) -> Iterator[Layer]:
+    """For a copy that has only the snapshots at the sorted `seqs`. Each version is named by the first."""
+    firsts: dict[str, tuple[int, int, LayerHead]] = {}
+    for seq in seqs:
+        for head in at_snapshot(heads, seq).values():
+            firsts.setdefault(head.name, (head.user, seq, head))
+    for _, seq, head in sorted(firsts.values(), key=lambda first: first[:2]):
+        yield replace(layers.read(head), since=seq)
 
 
 def contents_of(store: Store, model: int) -> Contents:
     """Nothing else may change the model's journal until this is read. Held samples may come and go."""
-    record = store.catalog.records[model]
+    record, copied = store.catalog.records[model], list[int]()
 
     def snapshots() -> Iterator[tuple[int, Sequence[Bytes]]]:
         files = record.snapshots
         if files and files[0].seq == record.base:
+            copied.append(record.base)
             yield record.base, [store.snapshots.read(model, files[0])]
         for file in reversed([file for file in files if file.seq > record.base]):
             try:
                 data = store.snapshots.read(model, file)
             except Damaged:
                 continue
+            copied.append(file.seq)
             yield file.seq, [data]
             return
+
+    def layers() -> Iterator[Layer]:
+        yield from layers_at(store.layers, store.layers.heads(model), copied)
 
     def held() -> Iterator[tuple[HeldEntry, bytes]]:
         for entry in store.reader.held_entries(model):
@@ -72,7 +92,7 @@ def contents_of(store: Store, model: int) -> Contents:
                     entry = replace(entry, waits_from=entry.waits_from - record.held.stopwatch)
                 yield entry, body
 
-    return Contents(Summary.of(record), snapshots(), store.reader.rows(record, record.base), held())
+    return Contents(Summary.of(record), snapshots(), store.reader.rows(record, record.base), held(), layers())
 
 
 class Draft:
@@ -106,6 +126,7 @@ class Draft:
     def fill(self, contents: Contents) -> None:
         for seq, pieces in contents.snapshots:
             self.add_snapshot(seq, pieces)
+        self.add_layers(contents.layers)
         for row in contents.rows:
             self._add(partial(Transaction.append, model=self.model, row=row), row.size)
         for entry, body in contents.held:
@@ -113,9 +134,15 @@ class Draft:
         self._add(lambda transaction: transaction.update(self.model, snapshots=tuple(self._snapshots)), 0)
         self._flush()
 
-    def add_snapshot(self, seq: int, pieces: Sequence[Bytes]) -> None:
+    def add_snapshot(self, seq: int, pieces: Sequence[Bytes], layers: Iterable[Layer] = ()) -> None:
         if all(file.seq != seq for file in self._snapshots):
             self._snapshots.append(self._store.snapshots.write(self.model, seq, pieces))
+            self.add_layers(layers)
+
+    def add_layers(self, layers: Iterable[Layer]) -> None:
+        waiting = iter(layers)
+        while heads := self._store.layers.write(self.model, islice(waiting, SLICE_ROWS)):
+            self._store.commit(partial(Transaction.add_layers, model=self.model, heads=heads))
 
     def publish(self, name: str, once: Once | None = None, also: Write | None = None, **fields: Any) -> None:
         def write(transaction: Transaction) -> None:

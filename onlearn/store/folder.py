@@ -23,6 +23,7 @@ class Folder:
         self.database = path / "journal.db"
         self.log = path / "journal.db-wal"
         self.snapshots = path / "snapshots"
+        self.layers = path / "layers"
         self.reserve = path / "reserve"
         self._format = path / "format"
         self._commits = path / "commits"

@@ -9,6 +9,7 @@ from onlearn.store.catalog import Catalog, read_catalog
 from onlearn.store.disk import Disk
 from onlearn.store.errors import Damaged, FolderRefused
 from onlearn.store.folder import Folder
+from onlearn.store.layers import Layers
 from onlearn.store.reader import Reader
 from onlearn.store.salvage import Salvage
 from onlearn.store.snapshots import Snapshots
@@ -46,9 +47,9 @@ class Inspection:
         self._opened.close()
 
     def models(self) -> Iterator[Salvage]:
-        snapshots = Snapshots(self._folder)
+        snapshots, layers = Snapshots(self._folder), Layers(self._folder, self._reader)
         for _, model in sorted(self.catalog.names.items()):
-            yield Salvage(self.catalog.records[model], self._reader, snapshots)
+            yield Salvage(self.catalog.records[model], self._reader, snapshots, layers)
 
     def _read_catalog(self) -> None:
         self._folder.check_database()

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+import numpy as np
+
 from onlearn.store.checksums import read_checked
 from onlearn.store.database import open_reader
 from onlearn.store.errors import Damaged, disk_errors
@@ -14,12 +16,15 @@ from onlearn.store.held import HeldEntry, HeldHead
 from onlearn.store.records import FORMAT, ModelRecord, Spec
 from onlearn.store.rows import Row, RowHead, rows_without, unpack_numbers
 from onlearn.store.shelves import read_body
+from onlearn.store.targets import Array
 from onlearn.store.transaction import SLICE_BYTES, SLICE_ROWS
 
 _NEXT_ROWS = (
     "SELECT number, value FROM {} WHERE owner = ? AND number > ? AND number <= ? ORDER BY number LIMIT ?"
 )
 LAST = 2**63 - 1
+# Fewer changes than these are quicker to read than to skip.
+_SKIPPED_CHANGES = 16
 
 
 class Reader:
@@ -54,7 +59,24 @@ class Reader:
 
     def rows(self, record: ModelRecord, after: int, until: int | None = None) -> Iterator[Row]:
         """The rows that cover the changes after `after`, up to `until` or the end, less erased lessons."""
-        rows = (row for _, row in self.stored_rows(record.id, after, record.seq if until is None else until))
+        return self._as_read(
+            record, self.stored_rows(record.id, after, record.seq if until is None else until)
+        )
+
+    def rows_at(self, record: ModelRecord, seqs: Array) -> Iterator[Row]:
+        """As `rows`, for those that cover the sorted `seqs`, and a few between them."""
+        return self._as_read(record, self.stored_rows_at(record.id, seqs))
+
+    def stored_rows_at(self, model: int, seqs: Array) -> Iterator[tuple[RowHead, Row]]:
+        """Long stretches between the `seqs` are not read."""
+        read_until = 0
+        for run in np.split(seqs, np.flatnonzero(np.diff(seqs) > _SKIPPED_CHANGES) + 1) if len(seqs) else ():
+            for head, row in self.stored_rows(model, max(int(run[0]) - 1, read_until), int(run[-1])):
+                read_until = head.seq
+                yield head, row
+
+    def _as_read(self, record: ModelRecord, stored: Iterator[tuple[RowHead, Row]]) -> Iterator[Row]:
+        rows = (row for _, row in stored)
         if self.has_mailboxes(record.spec):
             rows = (row.folded() for row in rows)
         return rows_without(rows, unpack_numbers(record.erasure.seqs)) if record.erasure else rows

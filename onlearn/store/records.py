@@ -68,6 +68,8 @@ class Erasure(Struct, frozen=True, array_like=True):
 
     seqs: bytes
     held_numbers: bytes
+    # The digest of the one user whose layer has changed, if no other has.
+    user: int | None = None
 
 
 class Alarm(Struct, frozen=True, array_like=True):
@@ -108,6 +110,14 @@ class ModelRecord(Struct, frozen=True, array_like=True):
     trimmed_at: int = 0
     # Observed samples that have left the label queue: a seq, and a bit for it and each seq before it.
     discarded: tuple[int, builtins.bytes] = (0, b"")
+    # The versions of users' layers that its snapshots have.
+    layers: int = 0
+    layer_bytes: int = 0
+
+    @property
+    def saved_bytes(self) -> int:
+        """Of the snapshots, with their layers."""
+        return sum(file.size for file in self.snapshots) + self.layer_bytes
 
 
 class Totals(Struct, array_like=True):

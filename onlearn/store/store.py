@@ -14,6 +14,7 @@ from onlearn.store.database import create_database
 from onlearn.store.disk import Disk
 from onlearn.store.errors import Damaged, FolderRefused, disk_errors
 from onlearn.store.folder import Folder
+from onlearn.store.layers import Layers
 from onlearn.store.reader import Reader
 from onlearn.store.records import FORMAT
 from onlearn.store.reserve import Reserve
@@ -31,6 +32,7 @@ class Store:
         self.folder = Folder(path, disk or Disk())
         self.snapshots = Snapshots(self.folder)
         self.reader = Reader(self.folder)
+        self.layers = Layers(self.folder, self.reader)
         # Nameless models that are being filled, which must not be taken for dropped ones.
         self.drafts: dict[int, object] = {}
         # Whether damage has kept deleted bytes from being removed.

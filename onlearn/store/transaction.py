@@ -1,7 +1,7 @@
 """Every write to the database. Methods run on the commit thread, inside one SQLite transaction."""
 
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 from zlib import crc32
@@ -14,8 +14,9 @@ from onlearn.store.database import PAGE_BYTES
 from onlearn.store.errors import Damaged
 from onlearn.store.format_1 import converted
 from onlearn.store.held import HeldEntry, HeldHead
+from onlearn.store.layer_index import LayerHead, LayerIndex
 from onlearn.store.receipts import MAX_CLIENTS, Once, Receipt
-from onlearn.store.records import FORMAT, Alarm, HeldTotals, ModelRecord, Options, Spec
+from onlearn.store.records import FORMAT, Alarm, HeldTotals, ModelRecord, Options, SnapshotFile, Spec
 from onlearn.store.rows import LARGE_BYTES, Row, RowHead
 from onlearn.store.shelves import MODELS_SHELF, PART_BYTES, Location, Shelves, Use, read_body
 
@@ -90,6 +91,37 @@ class Transaction:
             samples=record.samples + sum(row.samples for row in new) - sum(head.samples for head in old),
             bytes=record.bytes + sum(row.size for row in new) - sum(head.size for head in old),
         )
+
+    def set_snapshots(
+        self, model: int, files: tuple[SnapshotFile, ...], new_layers: Sequence[LayerHead] = ()
+    ) -> list[LayerHead]:
+        """Returns the versions of layers that no snapshot has any longer. Their files are still there."""
+        kept = [file.seq for file in files]
+        dropped = [file.seq for file in self.record(model).snapshots if file.seq not in kept]
+        self.update(model, snapshots=files)
+        replaced = self.add_layers(model, new_layers)
+        if not self.record(model).layers:
+            return []
+        unneeded = LayerIndex(self._database, model).unneeded(dropped, kept)
+        return replaced + self._remove_layers(model, unneeded)
+
+    def add_layers(self, model: int, heads: Sequence[LayerHead]) -> list[LayerHead]:
+        """Returns the versions that they take the place of."""
+        replaced = LayerIndex(self._database, model).add(heads) if heads else []
+        self._count_layers(model, heads, replaced)
+        return replaced
+
+    def remove_layers_after(self, model: int, seq: int) -> list[LayerHead]:
+        index = LayerIndex(self._database, model)
+        return self._remove_layers(model, index.later_than(seq)) if self.record(model).layers else []
+
+    def remove_layers_of(self, model: int, user: int) -> None:
+        if self.record(model).layers:
+            self._remove_layers(model, list(LayerIndex(self._database, model).versions(user)))
+
+    def clear_layers_slice(self, model: int) -> bool:
+        """For a model that is going. True when none is left."""
+        return LayerIndex(self._database, model).clear(SLICE_ROWS)
 
     def migrate_slice(self, after: tuple[int, int]) -> tuple[int, int] | None:
         """Rewrites some older rows past this model and seq. Gives where to go on, or None at the end."""
@@ -232,6 +264,17 @@ class Transaction:
         self._database.execute(
             f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET value = excluded.value",
             (number, add_checksum(value)),
+        )
+
+    def _remove_layers(self, model: int, heads: list[LayerHead]) -> list[LayerHead]:
+        LayerIndex(self._database, model).remove(heads)
+        self._count_layers(model, (), heads)
+        return heads
+
+    def _count_layers(self, model: int, added: Sequence[LayerHead], removed: Sequence[LayerHead]) -> None:
+        record, growth = self.record(model), sum(new.size for new in added) - sum(old.size for old in removed)
+        self.update(
+            model, layers=record.layers + len(added) - len(removed), layer_bytes=record.layer_bytes + growth
         )
 
     def _insert_row(self, model: int, row: Row) -> None:

@@ -32,7 +32,8 @@ def forged(data, change):
     """An archive with good checksums and changed contents."""
     read = open_archive(io.BytesIO(data), len(data), Limits())
     snapshots = [(seq, [bytes(pieces[0])]) for seq, pieces in read.snapshots]
-    contents = Contents(read.summary, snapshots, list(read.rows), list(read.held))
+    layers = list(read.layers)
+    contents = Contents(read.summary, snapshots, list(read.rows), list(read.held), layers)
     change(contents)
     file = io.BytesIO()
     write_archive(file, contents)

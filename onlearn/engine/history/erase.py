@@ -3,68 +3,40 @@
 The order makes it safe to interrupt. First a second instance is built without the lessons, and saved.
 Then one commit names the erased lessons and the new snapshot: from there on the lessons count as gone,
 also after a crash. Last their bytes are removed in slices, which a restart would finish.
+
+A user with a private part needs no second instance: that commit also deletes the part's saved layers.
 """
 
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 import structlog
-from msgspec.structs import replace
 
 from onlearn.engine.history.flush import finish_cleaning, flush
 from onlearn.engine.history.hold_again import held_before
-from onlearn.engine.history.select import Found, Selector, Stamps, find_lessons, find_orphans
-from onlearn.engine.history.without_user import without_user
-from onlearn.engine.model.digests import id_digest
+from onlearn.engine.history.select import Selector, Stamps, find_lessons
+from onlearn.engine.history.without import ErasurePlan, Rebuilt, put_in_place, without
+from onlearn.engine.model.digests import digest, id_digest
 from onlearn.engine.model.model import Model
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
-from onlearn.engine.runtime.handle import WriteAccess
+from onlearn.engine.runtime.handle import EditAccess, WriteAccess
 from onlearn.engine.runtime.replay import rebuild
 from onlearn.protocol.alarms import LESSON_ALARMS
 from onlearn.protocol.errors import PluginFailed, Unavailable
-from onlearn.store.cleaning import remove_strays, scrub
+from onlearn.store.cleaning import scrub
 from onlearn.store.committer import Change, Write
-from onlearn.store.held import HeldEntry, HeldSample
+from onlearn.store.held import HeldSample
 from onlearn.store.lessons import encode
-from onlearn.store.records import Erasure, ModelRecord, SnapshotFile
+from onlearn.store.records import Erasure, ModelRecord
 from onlearn.store.rows import Row, pack_numbers
-from onlearn.store.targets import Array
 from onlearn.store.transaction import Transaction
 
 log = structlog.get_logger()
 
-Rebuilt = tuple[Model, tuple[SnapshotFile, ...]]
-
-
-@dataclass(eq=False)
-class ErasurePlan:
-    """What to erase from one model."""
-
-    writer: WriteAccess
-    found: Found
-    # Chooses the held samples. None for an undo that is only of lessons.
-    selector: Selector | None = None
-    held: list[HeldEntry] = field(default_factory=list)
-    # Whether trimmed samples match too. None if they may.
-    remains: bool | None = False
-    # The trimmed samples that it would lose by starting over from its history, if that would help.
-    trimmed: int = 0
-    starts_over: bool = False
-    # A user whose personal layer is in the base snapshot.
-    layer: str | None = None
-    # Corrections to trimmed samples, which go with those.
-    orphans: Array = field(default_factory=lambda: np.zeros(0, np.int64))
-
-    @property
-    def seqs(self) -> Array:
-        return np.union1d(self.found.seqs, self.orphans)
-
-    @property
-    def is_empty(self) -> bool:
-        return not (self.found.stamps or self.held or self.layer or self.starts_over)
+# Per model that loses something, its new instance, or None if it only drops a user's private part.
+Replacements = dict[WriteAccess, Rebuilt | None]
 
 
 class Undo:
@@ -90,7 +62,9 @@ class Undo:
             try:
                 self.followers.append(self._plan(writer, shared, self.own.found.stamps, only_lessons))
                 plan = self.followers[-1]
-                reached = not _has_trimmed(writer.record, self.own.found.stamps, plan.found.stamps)
+                reached = plan.is_private or not _has_trimmed(
+                    writer.record, self.own.found.stamps, plan.found.stamps
+                )
                 # Lessons that are chosen by their seq cannot be told apart in its base.
                 unsure = not only_lessons and shared is None and self.own.remains is not False
                 if not only_lessons and (unsure or not reached) and (base := self._base(writer)).is_taught:
@@ -124,10 +98,13 @@ class Undo:
         self._commit(rebuilt, context, spare_later_held)
         for writer in self.detached:
             log.warning("follower_detached", model=writer.record.name, leader=self.own.writer.record.name)
-        for writer, (model, _) in rebuilt.items():
+        for writer, new in rebuilt.items():
             engine.transfers.end_exports_of(writer.record.id)
-            engine.alarms.clear(writer.record.id, *LESSON_ALARMS)
-            writer.replace(model)
+            if new:
+                engine.alarms.clear(writer.record.id, *LESSON_ALARMS)
+                if new.model.users:
+                    new.model.users.note_saved(new.model.seq)
+                writer.replace(new.model)
         for writer in rebuilt:
             finish_cleaning(engine, writer)
         if not rebuilt:
@@ -147,15 +124,21 @@ class Undo:
                 return ErasurePlan(
                     writer, find_lessons(lambda: (row for row in read(record.base) if row.body), None, stamps)
                 )
-            plan = ErasurePlan(writer, find_lessons(lambda: selector.rows(read, record), selector, stamps))
+            user = selector.selection.user
+            own = None if user is None else writer.committed_model().private_seqs(user, record.base)
+            rows = partial(selector.rows, engine.store.reader, record, own)
+            plan = ErasurePlan(writer, find_lessons(rows, selector, stamps))
             if only_lessons:
                 return plan
-        if selector.may_reach_trimmed(record):
+        plan.is_private = own is not None and selector.given == {"user"}
+        if selector.may_reach_trimmed(record) and not plan.is_private:
             base = self._base(writer)
             plan.remains = selector.matches_trimmed(record, base)
             plan.trimmed = 0 if plan.remains is False else base.learned
         with writer.handle.read() as access:
             model, plan.selector, plan.held = access.model, selector, selector.held(access.held)
+            if plan.is_private and model.of(user).is_taught:
+                plan.layer = user
         if plan.remains is not False and selector.given == {"user"} and "personalise" in model.abilities:
             plan.layer = selector.selection.user
             if model.keeps_users_apart:
@@ -166,20 +149,20 @@ class Undo:
         with writer.in_service():
             return rebuild(self._engine.store, self._engine.registry, writer.record, writer.record.base)
 
-    def _to_hold_again(self, rebuilt: dict[WriteAccess, Rebuilt]) -> list[tuple[HeldSample, str | None]]:
+    def _to_hold_again(self, rebuilt: Replacements) -> list[tuple[HeldSample, str | None]]:
         writer, seqs = self.own.writer, self.own.found.seqs
-        if not self._only_lessons or writer not in rebuilt:
+        if not self._only_lessons or not (new := rebuilt.get(writer)):
             return []
         with writer.in_service():
             rows = self._engine.store.reader.rows(writer.record, int(seqs[0]) - 1)
-            return list(held_before(rows, seqs, rebuilt[writer][0].task))
+            return list(held_before(rows, seqs, new.model))
 
-    def _rebuild_all(self) -> dict[WriteAccess, Rebuilt]:
-        rebuilt = {} if self.own.is_empty else {self.own.writer: _rebuilt(self._engine, self.own)}
+    def _rebuild_all(self) -> Replacements:
+        rebuilt = {} if self.own.is_empty else {self.own.writer: without(self._engine, self.own)}
         for plan in list(self.followers):
             try:
                 if not plan.is_empty:
-                    rebuilt[plan.writer] = _rebuilt(self._engine, plan)
+                    rebuilt[plan.writer] = without(self._engine, plan)
                 plan.writer.committed_model()
             except (Unavailable, PluginFailed):
                 rebuilt.pop(plan.writer, None)
@@ -187,9 +170,7 @@ class Undo:
                 self.detached += [] if plan.writer in self.detached else [plan.writer]
         return rebuilt
 
-    def _commit(
-        self, rebuilt: dict[WriteAccess, Rebuilt], context: RequestContext, spare_later_held: bool
-    ) -> None:
+    def _commit(self, rebuilt: Replacements, context: RequestContext, spare_later_held: bool) -> None:
         engine, plans = self._engine, [self.own, *self.followers]
         writes: list[Write] = [lambda transaction: transaction.note(context.once)]
         writes += [
@@ -205,29 +186,43 @@ class Undo:
             for plan, edit in zip(plans, edits, strict=True):
                 writer = plan.writer
                 if writer in rebuilt:
-                    model, snapshots = rebuilt[writer]
+                    model = _take_effect(edit, plan, new := rebuilt[writer])
                     matching = plan.selector.held(edit.held) if plan.selector else []
                     if spare_later_held:
                         matching = list(filter(edit.held.has, plan.held))
                     numbers = sorted(edit.held.erase(matching))
-                    erasure = Erasure(pack_numbers(plan.seqs), pack_numbers(np.array(numbers, np.int64)))
+                    user = None if new else digest("user", plan.layer)
+                    erasure = Erasure(
+                        pack_numbers(plan.seqs), pack_numbers(np.array(numbers, np.int64)), user
+                    )
                     marker = Row(model.seq - 1, model.seq, engine.clock.stamp())
                     writes += [
                         partial(
                             Transaction.append, model=writer.record.id, row=marker, learned=model.learned
                         ),
+                        partial(put_in_place, id=writer.record.id, plan=plan, rebuilt=new),
                         partial(
-                            Transaction.update,
-                            model=writer.record.id,
-                            snapshots=snapshots,
-                            erasure=erasure,
-                            undone_at=model.seq,
+                            Transaction.update, model=writer.record.id, erasure=erasure, undone_at=model.seq
                         ),
                     ]
                 # Even with nothing to erase: a sample that is no longer held may still be on disk.
                 writes.append(edit.join(change))
             engine.store.committer.submit(change)
-        change.done.result()
+        with self.own.writer.in_service():
+            change.done.result()
+
+
+def _take_effect(edit: EditAccess, plan: ErasurePlan, new: Rebuilt | None) -> Model:
+    """Just before the commit. Returns the instance that will be in place after it."""
+    if new is None:
+        if plan.layer is not None:
+            edit.model.forget_user(plan.layer)
+        edit.model.seq += 1
+        return edit.model
+    if edit.model.users and edit.record.layers:
+        # The layers that it would page in are about to go.
+        edit.invalidate()
+    return new.model
 
 
 def _has_trimmed(follower: ModelRecord, wanted: Stamps, found: Stamps) -> bool:
@@ -235,29 +230,3 @@ def _has_trimmed(follower: ModelRecord, wanted: Stamps, found: Stamps) -> bool:
         time <= follower.base_time and not np.isin(places, found.get(time, ())).all()
         for time, places in wanted.items()
     )
-
-
-def _rebuilt(engine: Engine, chosen: ErasurePlan) -> Rebuilt:
-    """The model without the lessons, and the snapshots that it will have."""
-    store, record = engine.store, chosen.writer.record
-    with chosen.writer.in_service():
-        remove_strays(store, record)
-        if chosen.starts_over:
-            chosen.orphans = find_orphans(store.reader.rows(record, record.base))
-        seqs = chosen.seqs
-        kept = tuple(file for file in record.snapshots if not len(seqs) or file.seq < seqs[0])
-        if chosen.layer is not None or chosen.starts_over:
-            base = rebuild(store, engine.registry, record, record.base)
-            if chosen.layer is not None:
-                base.forget_user(chosen.layer)
-            else:
-                columns, base = base.columns, Model(record.spec, engine.registry)
-                base.seq, base.columns = record.base, columns
-            kept = (store.snapshots.write(record.id, record.base, base.save(record.base)),)
-        without = replace(record, snapshots=kept, erasure=Erasure(pack_numbers(seqs), pack_numbers(seqs[:0])))
-        if chosen.selector and chosen.selector.given == {"user"} and not chosen.starts_over:
-            model = without_user(engine, chosen.writer, without, chosen.selector.selection.user or "")
-        else:
-            model = rebuild(store, engine.registry, without)
-        model.seq += 1
-        return model, (*kept, store.snapshots.write(record.id, model.seq, model.save(record.base)))

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from onlearn.engine.model.tasks.task import Task
+from onlearn.engine.model.model import Model
 from onlearn.store.held import HeldSample
 from onlearn.store.rows import Row
 from onlearn.store.targets import Array
 
 
-def held_before(rows: Iterable[Row], seqs: Array, task: Task) -> Iterator[tuple[HeldSample, str | None]]:
+def held_before(rows: Iterable[Row], seqs: Array, model: Model) -> Iterator[tuple[HeldSample, str | None]]:
     """Of the lessons at `seqs`, those whose samples were waiting for them, each with the lesson's key."""
     for row in rows:
         if row.samples and (were_held := row.lessons(samples=False).were_held()).any():
@@ -18,5 +18,5 @@ def held_before(rows: Iterable[Row], seqs: Array, task: Task) -> Iterator[tuple[
             chosen = were_held & np.isin(row.after + 1 + lessons.all_places(), seqs)
             for index in np.flatnonzero(chosen).tolist():
                 if id := lessons.ids and lessons.ids[index]:
-                    served = task.served_before(lessons, index)
+                    served = model.of(lessons.user).task.served_before(lessons, index)
                     yield HeldSample(id, lessons.user, [lessons.xs[index]], served), lessons.key

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from onlearn.engine.model.specs import new_model
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.replay import rebuild
+from onlearn.engine.runtime.saving import unsaved_layers
 from onlearn.protocol.errors import Invalid, PluginFailed, TooLarge, Unavailable, UnknownPlugin
 from onlearn.store.archive import open_archive
 from onlearn.store.draft import Draft
@@ -41,8 +42,23 @@ def install(engine: Engine, file: IO[bytes], size: int, name: str, once: Once | 
             pieces = model.save(record.base)
             # Rows that each replay may still leave a state that cannot be loaded.
             new_model(registry, limits, summary.spec).restore(b"".join(pieces))
-            draft.add_snapshot(model.seq, pieces)
+            if model.users:
+                _check_layers(engine, record)
+            elif record.layers:
+                raise Damaged("it has users' layers, and its learner has none")
+            # A converted one is saved when it is first used, together with its base.
+            if not (model.users and model.is_converted):
+                draft.add_snapshot(model.seq, pieces, unsaved_layers(model, record.base))
             draft.publish(name, once, learned=model.learned)
     except (Damaged, Unavailable, PluginFailed) as problem:
         raise Invalid(f"the file cannot be imported: {problem}") from None
     return engine.catalog.records[draft.model]
+
+
+def _check_layers(engine: Engine, record: ModelRecord) -> None:
+    for file in record.snapshots if record.layers else ():
+        model = rebuild(engine.store, engine.registry, record, file.seq)
+        if model.is_converted or not model.users:
+            raise Damaged("it has users' layers, and a snapshot from before those")
+        for user in model.users.all():
+            model.users.part(user)

@@ -179,7 +179,7 @@ class ModelMaintenance:
         records = [
             record for record in list(self._engine.catalog.records.values()) if record.name is not None
         ]
-        fixed = sum(file.size for record in records for file in record.snapshots)
+        fixed = sum(record.saved_bytes for record in records)
         sizes = sorted(size for record in records for size in (record.bytes, record.held.bytes))
         self._ceiling = None
         if fixed + sum(sizes) > budget * _BUDGET_HIGH:

@@ -7,10 +7,12 @@ import numpy as np
 
 from onlearn.engine.model.digests import digest, id_digest
 from onlearn.engine.model.model import Model
+from onlearn.engine.model.part import ModelPart
 from onlearn.engine.runtime.held_samples import HeldSamples
 from onlearn.protocol.operations.history import Selection
 from onlearn.store.held import HeldEntry
 from onlearn.store.lessons import Lessons
+from onlearn.store.reader import Reader
 from onlearn.store.records import ModelRecord
 from onlearn.store.rows import Row, RowHead
 from onlearn.store.targets import Array
@@ -29,10 +31,15 @@ class Selector:
         self.given = {name for name in CRITERIA if getattr(selection, name) is not None}
         self._ids = None if selection.ids is None else set(selection.ids)
 
-    def rows(self, read: Callable[[int], Iterable[Row]], record: ModelRecord) -> Iterator[Row]:
-        """The rows with lessons, from the first that may match."""
+    def rows(self, reader: Reader, record: ModelRecord, own_seqs: Array | None = None) -> Iterator[Row]:
+        """The rows with lessons, from the first that may match. `own_seqs` are the user's, if known."""
         after = min(max(record.base, self.selection.after or 0), record.seq)
-        return (row for row in read(after) if row.samples or (self._with_fits and row.fits))
+        rows = (
+            reader.rows(record, after)
+            if own_seqs is None
+            else reader.rows_at(record, own_seqs[own_seqs > after])
+        )
+        return (row for row in rows if row.samples or (self._with_fits and row.fits))
 
     def matches(self, row: Row, lessons: Lessons, by_label: bool = True) -> Array:
         chosen = self.selection
@@ -81,6 +88,14 @@ class Selector:
 
     def matches_trimmed(self, record: ModelRecord, base: Model) -> bool | None:
         """Whether a lesson that went into the `base` matches. None if one may."""
+        chosen = self.selection
+        verdict = self._matches_part(record, base.of(chosen.user))
+        if verdict is False and chosen.user is None and self._ids is None and base.users and base.users.count:
+            # Only a look at every user's part could tell.
+            return True if self._covers_base(record) and not self.given & {"key", "label"} else None
+        return verdict
+
+    def _matches_part(self, record: ModelRecord, base: ModelPart) -> bool | None:
         chosen, seen = self.selection, base.seen
         senders = {"user": chosen.user, "key": chosen.key}
         verdicts = [seen.has_sender(digest(kind, name)) for kind, name in senders.items() if name is not None]
@@ -91,13 +106,16 @@ class Selector:
             verdicts.append(None if any(map(seen.may_hold, hashes)) else False)
         if not base.is_taught or False in verdicts:
             return False
-        covers_all = (
+        # Two things that it has both met need not have come in one lesson.
+        return True if self._covers_base(record) and verdicts in ([], [True]) else None
+
+    def _covers_base(self, record: ModelRecord) -> bool:
+        chosen = self.selection
+        return (
             not (chosen.after or chosen.since)
             and (chosen.until is None or chosen.until >= record.base)
             and (chosen.before is None or chosen.before > record.base_time)
         )
-        # Two things that it has both met need not have come in one lesson.
-        return True if covers_all and verdicts in ([], [True]) else None
 
     def _in_time(self, time: float) -> bool:
         since, before = self.selection.since, self.selection.before

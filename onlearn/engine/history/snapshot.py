@@ -1,8 +1,14 @@
 """When snapshots are taken, and which are kept."""
 
+from contextlib import suppress
+
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import Staleness, WriteAccess
+from onlearn.engine.runtime.replay import rebuild
+from onlearn.engine.runtime.saving import save, unsaved_layers
 from onlearn.store.cleaning import remove_strays
+from onlearn.store.errors import Damaged
+from onlearn.store.layer_index import LayerHead
 from onlearn.store.records import ModelRecord, SnapshotFile
 
 # A replay is kept to about this many seconds, unless saving the model costs a good part of that.
@@ -37,21 +43,34 @@ def take_snapshot(engine: Engine, writer: WriteAccess) -> int:
         remove_strays(engine.store, record)
         started = engine.clock.elapsed()
         file = engine.store.snapshots.write(record.id, model.seq, model.save(record.base))
+        # Without the layers, which are no fewer if the next snapshot is put off.
         seconds = engine.clock.elapsed() - started
+        layers = engine.store.layers.write(record.id, unsaved_layers(model, record.base))
         earlier = [each for each in record.snapshots if each.seq == record.base or not model.is_converted]
+        if earlier and model.is_converted and model.users:
+            # So that no snapshot has its users inside. A damaged base is no reason to go without a new one.
+            with suppress(Damaged):
+                old = rebuild(engine.store, engine.registry, record, record.base)
+                base = save(engine.store, record.id, old, record.base)
+                earlier, layers = [base.file], base.layers + layers
         kept = _worth_keeping(record, [*earlier, file])
-        engine.store.commit(lambda transaction: transaction.update(record.id, snapshots=kept))
+        unneeded = engine.store.commit(lambda transaction: transaction.set_snapshots(record.id, kept, layers))
         model.is_converted = False
-        remove_old_snapshots(engine, writer)
+        if model.users:
+            model.users.note_saved(model.seq)
+        remove_old_snapshots(engine, writer, unneeded)
     writer.note_snapshot(seconds)
     return model.seq
 
 
-def remove_old_snapshots(engine: Engine, writer: WriteAccess) -> None:
+def remove_old_snapshots(engine: Engine, writer: WriteAccess, layers: list[LayerHead] | None = None) -> None:
+    """With the `layers` that went with them, if the commit was `set_snapshots`."""
     # A load that began before the last commit may still need the files and rows that it let go.
     with writer.blocking_reads():
         record = writer.record
     engine.store.snapshots.sweep(record.id, record.snapshots)
+    if layers is not None:
+        engine.store.layers.settle(record.id, layers)
 
 
 def _worth_keeping(record: ModelRecord, files: list[SnapshotFile]) -> tuple[SnapshotFile, ...]:

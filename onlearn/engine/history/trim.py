@@ -1,7 +1,6 @@
 """Keeps a model's history and held samples within their bounds. Trimming moves the base snapshot forward."""
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 from onlearn.engine.clock import DAY, Clock
@@ -10,7 +9,9 @@ from onlearn.engine.history.snapshot import remove_old_snapshots
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import WriteAccess
 from onlearn.engine.runtime.replay import rebuild
+from onlearn.engine.runtime.saving import save
 from onlearn.store.cleaning import remove_strays
+from onlearn.store.layer_index import LayerHead
 from onlearn.store.records import Bounds, ModelRecord
 from onlearn.store.transaction import SLICE_ROWS, Transaction
 
@@ -90,26 +91,25 @@ def _move_base(engine: Engine, writer: WriteAccess, ceiling: int | None) -> None
     if cut is None:
         return
     kept = tuple(file for file in record.snapshots if file.seq >= cut.base)
-    if not kept or kept[0].seq != cut.base:
+    layers: list[LayerHead] = []
+    if record.layers or not kept or kept[0].seq != cut.base:
         remove_strays(store, record)
+    if not kept or kept[0].seq != cut.base:
         base = rebuild(store, engine.registry, record, cut.base)
-        kept = (store.snapshots.write(record.id, cut.base, base.save(cut.base)), *kept)
+        file, layers = save(store, record.id, base, cut.base)
+        # Either all snapshots have their users inside, as an older release saved them, or none has.
+        kept = (file,) if base.users and base.is_converted else (file, *kept)
     else:
         # The rows before it are about to go, so nothing could stand in for it if it were damaged.
         store.snapshots.read(record.id, kept[0])
+        store.layers.check_between(record, record.base, cut.base)
     oldest = next((head.time for head in store.reader.heads(record, cut.base)), None)
-    store.commit(
-        partial(
-            Transaction.update,
-            model=record.id,
-            snapshots=kept,
-            oldest_time=oldest,
-            trimmed_at=record.seq,
-            **cut._asdict(),
-        ),
-        frees=True,
-    )
-    remove_old_snapshots(engine, writer)
+
+    def write(transaction: Transaction) -> list[LayerHead]:
+        transaction.update(record.id, oldest_time=oldest, trimmed_at=record.seq, **cut._asdict())
+        return transaction.set_snapshots(record.id, kept, layers)
+
+    remove_old_snapshots(engine, writer, store.commit(write, frees=True))
 
 
 def _split_oldest_row(engine: Engine, record: ModelRecord) -> bool:

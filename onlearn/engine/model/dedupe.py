@@ -8,6 +8,7 @@ import numpy as np
 
 from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.model import Model
+from onlearn.engine.model.part import ModelPart
 from onlearn.protocol.boxes import boxed, unboxed
 from onlearn.protocol.errors import Conflict, OnlearnError
 from onlearn.store.held import HeldSample
@@ -40,9 +41,9 @@ class IdMatches:
     fetched: bool = False
 
 
-def match_ids(model: Model, lessons: Lessons, sources: Sources) -> IdMatches:
+def match_ids(whole: Model, lessons: Lessons, sources: Sources) -> IdMatches:
     """Completes `lessons` in place. A duplicate is left with no target, and replaces none."""
-    matches, count = IdMatches(), len(lessons)
+    matches, count, model = IdMatches(), len(lessons), whole.of(lessons.user)
     targets, replaced, replaced_weights = lessons.targets.tolist(), [None] * count, np.ones(count)
     served: dict[int, tuple[Any, float, float]] = {}
     # An id's state after its earlier lessons in this batch: the target, the weight and the sample's index.
@@ -112,7 +113,7 @@ def match_ids(model: Model, lessons: Lessons, sources: Sources) -> IdMatches:
     return matches
 
 
-def check_same(model: Model, x: Any, learned: Any, index: int) -> None:
+def check_same(model: Model | ModelPart, x: Any, learned: Any, index: int) -> None:
     try:
         if not model.reader.is_same(x, learned):
             raise Conflict("another sample is learned under this id; give a new sample a new id", index=index)

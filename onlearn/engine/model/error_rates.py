@@ -57,6 +57,10 @@ class ErrorRates:
         *sums, scored = self._totals.tolist()
         return {"scored": scored, **TextErrors(*sums).rates(), **self.brief()}
 
+    def sums(self) -> list[int]:
+        """Those of `TextErrors`, and the lessons that were scored."""
+        return list(map(int, self._totals))
+
     def brief(self) -> dict[str, float | None]:
         rates = TextErrors(*self._recent[:, :-1].sum(axis=0).tolist()).rates()
         return {f"recent_{name}": rate for name, rate in rates.items()}

@@ -75,6 +75,13 @@ class Ids:
         self._sorted = digests[kept], lessons[kept]
         self._recent = {}
 
+    def renumber(self, numbers: Array) -> None:
+        """Gives each label its new number."""
+        self.compact(0)
+        lessons = self._sorted[1]
+        for column in (lessons[:, Known._fields.index(name)] for name in ("target", "guess")):
+            column[column >= 0] = numbers[column[column >= 0].astype(np.intp)]
+
     def state(self, base: int) -> State:
         self.compact(base)
         digests, lessons = self._sorted

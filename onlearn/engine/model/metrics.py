@@ -211,6 +211,11 @@ class LabelMetrics:
             "no_change_accuracy": _ratio(min(totals[_REPEAT_HITS], totals[_SCORED]), totals[_SCORED]),
         }
 
+    def sums(self) -> tuple[float, float, float, float]:
+        """The lessons that were scored, the hits, the log loss, and the lessons that had one."""
+        scored, loss, loss_scored = self._totals[[_SCORED, _LOSS, _LOSS_SCORED]].tolist()
+        return scored, float(self._per_label[:, _HIT].sum()), loss, loss_scored
+
     def _ranking_report(self, names: list[Label]) -> dict[str, Any]:
         if isinstance(names[0], str):
             positive = int(self._per_label[1, _SEEN] <= self._per_label[0, _SEEN])

@@ -43,7 +43,7 @@ def append_each(engine: Engine, run: list[AppendRequest], context: RequestContex
     request = run[-1]
     with reading(engine, request, context) as access:
         model, options, hashed = access.model, access.record.options, id_digest(request.user, request.id)
-        if model.ids.find(hashed, access.record.base):
+        if model.of(request.user).ids.find(hashed, access.record.base):
             raise Conflict(
                 "the sample under this id is learned already; give a new sample a new id", pieces=0
             )

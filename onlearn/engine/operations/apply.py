@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from onlearn.engine.history.lookup import Lookup
+from onlearn.engine.model.answering import Listener
 from onlearn.engine.model.dedupe import BY_ID, IdMatches, Sources, match_ids
 from onlearn.engine.model.digests import id_digest
-from onlearn.engine.model.model import Listener
 from onlearn.engine.model.tasks import TASKS
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
@@ -42,7 +42,7 @@ def apply_lessons(
         or "fit" in model.abilities
         or model.task.is_slow
         or model.task.observed
-        or model.task.new_outputs(lessons.targets)
+        or model.of(lessons.user).task.new_outputs(lessons.targets)
     ):
         context.require_worker()
     model.reader.check_sizes(lessons.xs, engine.limits)

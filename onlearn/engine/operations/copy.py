@@ -17,6 +17,7 @@ from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import ModelHandle, WriteAccess
 from onlearn.engine.runtime.replay import rebuild
+from onlearn.engine.runtime.saving import page_from, unsaved_layers
 from onlearn.protocol.errors import Conflict, Invalid, StorageFailed, Unavailable
 from onlearn.protocol.operations.models import (
     EmptyReply,
@@ -73,7 +74,7 @@ def _forked_spec(engine: Engine, spec: Spec, request: ForkRequest) -> Spec:
 
 def _train_challenger(engine: Engine, spec: Spec, source: Contents, draft: Draft) -> tuple[int, int]:
     """Returns how many samples it learned, and how many lessons it could not take."""
-    model = new_model(engine.registry, engine.limits, spec)
+    model = page_from(engine.store, draft.model, new_model(engine.registry, engine.limits, spec))
     base = model.seq = source.summary.base
     offered = taken = 0
 
@@ -87,7 +88,7 @@ def _train_challenger(engine: Engine, spec: Spec, source: Contents, draft: Draft
     draft.fill(Contents(source.summary, [(base, model.save(base))] if base else [], rows(), source.held))
     if offered and not taken:
         raise Invalid(f"{spec.extractor.name} with {spec.learner.name} can take none of this model's samples")
-    draft.add_snapshot(model.seq, model.save(base))
+    draft.add_snapshot(model.seq, model.save(base), unsaved_layers(model, base))
     return model.learned, offered - taken
 
 
@@ -175,7 +176,7 @@ def rescue(engine: Engine, request: RescueRequest, context: RequestContext) -> R
         with writer.blocking_reads(unload=True):
             writer.await_commits()
         record = handle.record
-        salvage = Salvage(record, store.reader, store.snapshots)
+        salvage = Salvage(record, store.reader, store.snapshots, store.layers)
         if request.dry_run or not salvage.problems:
             if not request.dry_run:
                 # What took it out of service may have passed, such as a lack of memory.

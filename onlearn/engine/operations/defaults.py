@@ -36,8 +36,8 @@ def checked_default(engine: Engine, access: ReadAccess, request: AskingRequest, 
         targets = model.task.read_targets([request.default], nil=False)
     except (Invalid, TooLarge) as error:
         raise type(error)(f"`default` is taught as `y`: {error.message}") from None
-    if len(xs) and model.task.new_outputs(targets):
-        model.admit(Lessons(xs[:1], targets), model.reader.features(xs[:1]), engine.limits)
+    if len(xs) and model.of(request.user).task.new_outputs(targets):
+        model.admit(Lessons(xs[:1], targets, request.user), model.reader.features(xs[:1]), engine.limits)
     return request.default
 
 

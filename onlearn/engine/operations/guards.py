@@ -28,7 +28,7 @@ def check_version(access: ReadAccess, user: str | None, id: str | None, version:
         return
     hashed = id_digest(user, id or "")
     entry = access.held.entries.get(hashed)
-    known = access.model.ids.find(hashed, access.record.base)
+    known = access.model.of(user).ids.find(hashed, access.record.base)
     if known and access.model.is_observed(known):
         # Its version is its seq, unless it is held too.
         if version not in (known.seq, entry and version_of(access.held.read(entry))):

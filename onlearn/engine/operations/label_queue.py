@@ -105,7 +105,7 @@ def _candidate(access: ReadAccess, waiting: HeldEntry | Observed) -> _Candidate:
         "id": sample.id,
         "user": sample.user,
         "x": x.tolist() if isinstance(x, np.ndarray) else x,
-        **access.model.task.held_prediction(sample.served),
+        **access.model.of(sample.user).task.held_prediction(sample.served),
         "time": waiting.time,
         "default": default,
         "observed": isinstance(waiting, Observed),
@@ -148,6 +148,9 @@ def _score(model: Model, question: Question, run: list[_Candidate]) -> None:
         return
     predictions = model.predictions(question)
     model.score(features, question.request.user, predictions.add)
-    for at, (each, prediction) in enumerate(zip(run, predictions.singles(), strict=True)):
-        each.entry.update(prediction)  # type: ignore[typeddict-item]
-        each.features, each.urgency = features[at : at + 1], model.task.urgency(predictions.served[at])
+    replies, task = predictions.singles(), model.of(question.request.user).task
+    for at, (each, served) in enumerate(zip(run, predictions.served, strict=True)):
+        each.entry.update(task.held_prediction(served))  # type: ignore[typeddict-item]
+        if "anomalous" in replies[at]:
+            each.entry["anomalous"] = replies[at]["anomalous"]
+        each.features, each.urgency = features[at : at + 1], task.urgency(served)

@@ -166,7 +166,7 @@ def fit(engine: Engine, request: FitRequest, context: RequestContext) -> SeqRepl
 
 def _is_known(access: EditAccess, user: str | None, id: str) -> bool:
     hashed = id_digest(user, id)
-    return hashed in access.held.entries or bool(access.model.ids.find(hashed, access.record.base))
+    return hashed in access.held.entries or bool(access.model.of(user).ids.find(hashed, access.record.base))
 
 
 def _lessons(model: Model, xs: Samples, ys: Samples, weights: Samples | None, by_id: bool) -> Lessons:

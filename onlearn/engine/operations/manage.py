@@ -12,6 +12,7 @@ from onlearn.engine.history.names import names_in_history
 from onlearn.engine.history.snapshot import take_snapshot
 from onlearn.engine.history.trim import held_overflows, trim_held, trim_history
 from onlearn.engine.model.choices import filled_in
+from onlearn.engine.model.description import learning_of
 from onlearn.engine.model.specs import differences, new_spec, usual_task
 from onlearn.engine.model.tasks import TASKS
 from onlearn.engine.operations.access import flushed, reading
@@ -112,11 +113,8 @@ def configure(engine: Engine, request: ConfigureRequest, context: RequestContext
 @handles(DescribeRequest)
 def describe(engine: Engine, request: DescribeRequest, context: RequestContext) -> DescribeReply:
     with reading(engine, request, context) as access:
-        model, record, labels = access.model, access.record, access.model.task.labels
+        model, record = access.model, access.record
         leader = None if record.leader is None else engine.catalog.records.get(record.leader)
-        shown = labels.in_use()
-        if not context.reads_history and (shared := model.visible(None)) is not None:
-            shown = shared.tolist()
         return {
             "model": request.model,
             "extractor": filled_in(engine.registry, "extractor", record.spec.extractor),
@@ -128,8 +126,7 @@ def describe(engine: Engine, request: DescribeRequest, context: RequestContext) 
             "columns": model.columns,
             "abilities": sorted(model.abilities),
             "keeps_users_apart": model.keeps_users_apart,
-            "labels": [(labels.names[number], int(labels.counts[number])) for number in shown],
-            "learned": model.learned,
+            **learning_of(model, request.user, context.reads_history),
             "oldest": record.base,
             "held": len(access.held.entries),
             "held_expired": access.held.expired,
@@ -137,7 +134,6 @@ def describe(engine: Engine, request: DescribeRequest, context: RequestContext) 
             "alarms": engine.alarms.raised(record.id),
             "missed": record.missed,
             "memory": model.memory() + access.held.memory,
-            "metrics": model.task.report(shown),
             "changed_fields": model.task.watch.changed_fields,
         }
 
@@ -165,7 +161,7 @@ def inspect(engine: Engine, request: InspectRequest, context: RequestContext) ->
             raise Unsupported(
                 "this model's learner cannot show what it has learned; `describe` has its figures"
             )
-        if not model.task.outputs:
+        if not (model.task.outputs or (model.users and model.users.count)):
             return {"text": "It has learned nothing yet.", "data": None}
         names = names_in_history(engine, writer)
         with writer.handle.read() as access:

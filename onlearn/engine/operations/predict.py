@@ -45,7 +45,7 @@ def predict(engine: Engine, request: PredictRequest, context: RequestContext) ->
         (reply,) = predictions.singles()
         if request.explain:
             reply["why"] = []
-            if (output := model.task.number_of(predictions.best[0])) is not None:
+            if (output := model.of(request.user).task.number_of(predictions.best[0])) is not None:
                 names = names_in_sample(engine, access, xs[0], request.user, context)
                 reply["why"] = model.explain(model.reader.features(xs), request.user, output, names)
         return reply
@@ -99,7 +99,11 @@ def _predict(
         access.await_commits()
     engine.counters.count_samples(0, len(xs))
     watch, now = access.record.options.watch, engine.clock.elapsed()
-    access.activity.note_predictions(len(xs), predictions.labels, model.seq, watch, now)
+    # An alarm would name the labels, and a user's own answers are nobody else's business.
+    is_private = (part := model.of(user)) is not model.shared and part.is_taught
+    access.activity.note_predictions(
+        len(xs), None if is_private else predictions.labels, model.seq, watch, now
+    )
     engine.alarms.undertrained(access.record, model.seq, model.lacks())
     return predictions
 
@@ -112,7 +116,7 @@ def _check_ids(
     for index, id in enumerate(ids):
         if id is not None:
             own_entry(access, hashed := id_digest(user, id), context, index=index)
-            if known := access.model.ids.find(hashed, access.record.base):
+            if known := access.model.of(user).ids.find(hashed, access.record.base):
                 seqs[index] = int(known.seq)
     # A slow lesson that lets predictions in has no row yet.
     if journalled := {index: seq for index, seq in seqs.items() if seq <= access.model.seq}:

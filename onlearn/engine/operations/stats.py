@@ -30,7 +30,7 @@ def stats(engine: Engine, request: StatsRequest, context: RequestContext) -> Sta
             broken[spec] = plugin_problem(engine, record) is not None
         unavailable += broken[spec] or record.id in engine.cache.problems
     with disk_errors():
-        used = folder.database.stat().st_size + sum(file.size for each in records for file in each.snapshots)
+        used = folder.database.stat().st_size + sum(each.saved_bytes for each in records)
         free, size = folder.disk.free_bytes(folder.path), folder.disk.total_bytes(folder.path)
     with suppress(OSError):
         used += folder.log.stat().st_size

@@ -1,6 +1,5 @@
 """`history`, `forget` and `rollback`."""
 
-from functools import partial
 from typing import cast
 
 import numpy as np
@@ -45,8 +44,8 @@ def history(engine: Engine, request: HistoryRequest, context: RequestContext) ->
     samples: list[LessonEntry] = []
     selector, room = Selector(request), engine.limits.request_bytes // 4
     with flushed(engine, request.model) as writer:
-        task, record = writer.committed_model().task, writer.record
-        for row in selector.rows(partial(engine.store.reader.rows, record), record):
+        model, record = writer.committed_model(), writer.record
+        for row in selector.rows(engine.store.reader, record, model.private_seqs(request.user, record.base)):
             if request.until is not None and row.after >= request.until:
                 break
             matching = np.flatnonzero(selector.matches(row, row.lessons(samples=False))).tolist()
@@ -55,7 +54,7 @@ def history(engine: Engine, request: HistoryRequest, context: RequestContext) ->
                 if len(samples) == request.limit or room < 0:
                     return {"samples": samples, "more": True}
                 assert lessons is not None
-                samples.append(_entry(task, row, lessons, index))
+                samples.append(_entry(model.of(lessons.user).task, row, lessons, index))
                 room -= row.size // row.samples + 100
     return {"samples": samples, "more": False}
 
@@ -84,7 +83,7 @@ def forget(engine: Engine, request: ForgetRequest, context: RequestContext) -> F
         if request.if_held not in (None, held_version):
             raise Conflict("the held samples that match have changed meanwhile", changed="held")
         if request.label is not None:
-            family[0].committed_model().task.labels.check_kind([request.label], "label")
+            family[0].committed_model().of(request.user).task.labels.check_kind([request.label], "label")
         held = {entry.id_digest for entry in undo.own.held}
         missing = [
             id

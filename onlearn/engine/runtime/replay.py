@@ -11,6 +11,7 @@ import numpy as np
 import structlog
 
 from onlearn.engine.model.model import Model
+from onlearn.engine.runtime.saving import page_from
 from onlearn.protocol.errors import Invalid, TooLarge, Unavailable
 from onlearn.protocol.limits import Limits
 from onlearn.sdk.registry import Registry
@@ -43,11 +44,14 @@ def rebuild(
         with suppress(Damaged, Unavailable):
             retrained = _from_snapshot(store, registry, record, record.base)
             retrained.is_converted = True
-            return _replayed(retrained, store, record, until, limits)
-    return _replayed(model, store, record, until, limits)
+            return replayed(retrained, store, record, until, limits)
+    return replayed(model, store, record, until, limits)
 
 
-def _replayed(model: Model, store: Store, record: ModelRecord, until: int, limits: Limits | None) -> Model:
+def replayed(
+    model: Model, store: Store, record: ModelRecord, until: int, limits: Limits | None = None
+) -> Model:
+    """Takes an instance on to `until`."""
     for lessons, seqs in _runs(store.reader.rows(record, model.seq, until)):
         if lessons is None:
             model.fit()
@@ -67,7 +71,7 @@ def _replayed(model: Model, store: Store, record: ModelRecord, until: int, limit
 
 
 def _from_snapshot(store: Store, registry: Registry, record: ModelRecord, until: int) -> Model:
-    model = Model(record.spec, registry)
+    model = page_from(store, record.id, Model(record.spec, registry))
     problem = "its base snapshot is missing"
     for file in reversed(record.snapshots):
         if file.seq <= until:

@@ -71,7 +71,20 @@ class CreateRequest(ConfigureRequest, kw_only=True):
     reply, ordering = CreateReply, Ordering.IN_ORDER
 
 
-class DescribeReply(ConfigureReply):
+class Taught(TypedDict):
+    labels: list[tuple[Label, int]]
+    learned: int
+    # As its task reports them.
+    metrics: dict[str, Any]
+
+
+class Learning(Taught, total=False):
+    # Where users' lessons are private: how many have taught, and what the request's user has.
+    users: int
+    own: Taught
+
+
+class DescribeReply(ConfigureReply, Learning):
     model: str
     extractor: dict[str, Any]
     learner: dict[str, Any]
@@ -81,8 +94,6 @@ class DescribeReply(ConfigureReply):
     columns: list[str] | None
     abilities: list[str]
     keeps_users_apart: bool
-    labels: list[tuple[Label, int]]
-    learned: int
     oldest: int
     held: int
     held_expired: int
@@ -90,12 +101,12 @@ class DescribeReply(ConfigureReply):
     alarms: list[AlarmEntry]
     missed: int
     memory: int
-    # As its task reports them.
-    metrics: dict[str, Any]
     changed_fields: dict[str, str]
 
 
 class DescribeRequest(ModelRequest, kw_only=True):
+    user: Name | None = None
+
     reply, role, ordering = DescribeReply, "learn", Ordering.PASSING
 
 

@@ -32,6 +32,17 @@ def _correct_format_1(request, reply, right):
             correct(*_PREDICTION)
 
 
+# Users' private lessons moved the space in which everybody's samples were compared, and were counted in
+# `labels` and in each label's metrics. `private_lessons` has the answers of new models.
+HULLS = ("ink", "nearest_hull", "nearest_hull, of records")
+NEW_HULLS = Release(HOME / "stored" / "private_lessons")
+
+
+def corrected_fields(request, reply):
+    fields = ("labels", "metrics") if request["op"] == "describe" else ("scores", "remarks")
+    return {field: reply[field] for field in fields if field in reply}
+
+
 _CORRECTIONS = {"format-1": (_correct_format_1, "format-1-b")}
 
 
@@ -41,4 +52,8 @@ def corrected(release, stage):
         correct, successor = _CORRECTIONS[str(release)]
         for entry, later in zip(entries, corrected(Release(HOME / successor), stage), strict=True):
             correct(entry["request"], entry["reply"], later["reply"])
+    if str(release).startswith("format-1"):
+        hulls = [entry for entry in entries if entry["request"].get("model") in HULLS]
+        for entry, right in zip(hulls, NEW_HULLS.read(stage), strict=True):
+            entry["reply"].update(right)
     return entries
