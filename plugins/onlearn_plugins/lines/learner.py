@@ -1,6 +1,6 @@
 """The `ctc` learner."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 from msgspec import Meta
@@ -62,8 +62,10 @@ class Ctc(Transcriber):
     def _start_empty(self) -> None:
         self._trainer = Trainer(self.context.seed, self.settings.capacity)
         self._language = Language(_LANGUAGE_CHARACTERS)
-        self._users: dict[int, Personal] = {}
         self._reader = Reader()
+
+    def personal(self) -> "PersonalCtc":
+        return PersonalCtc(self)
 
     def check(self, features: Sequences) -> None:
         for index, ink in enumerate(features.steps):
@@ -76,46 +78,42 @@ class Ctc(Transcriber):
                 )
 
     def check_lesson(self, sample: Sequences, text: str, user: int) -> None:
+        self._check_lesson(sample, text, None)
+
+    def _check_lesson(self, sample: Sequences, text: str, personal: Personal | None) -> None:
         (ink,), (starter,) = sample.steps, sample.starters
         if starter is not None:
-            text = _checked_starter(starter, user).alphabet
+            text = _checked_starter(starter, personal).alphabet
         elif not len(ink):
             return
         elif rows_needed(np.array(list(map(ord, text)))) > -(-len(path_of(ink)) // STRIDE):
             raise Rejected(f"its text has {len(text):,} characters, more than its ink has room for")
-        own = self._users[user].alphabet if user in self._users else ""
+        own = personal.alphabet if personal else ""
         if len({*self._trainer.alphabet, *own, *text}) > MOST_CHARACTERS:
             raise SampleTooLarge(f"a model may have {MOST_CHARACTERS:,} different characters")
 
     def read(self, sample: Sequences, user: int, guide: Guide) -> Transcript:
-        return self._reader.read(sample.steps[0], self._trainer, self._language, self._users.get(user), guide)
+        return self._reader.read(sample.steps[0], self._trainer, self._language, None, guide)
 
     def teach(self, lesson: Chunk) -> None:
         assert lesson.texts is not None
         (ink,), (starter,), (text,) = lesson.features.steps, lesson.features.starters, lesson.texts
-        target, user = float(lesson.targets[0]), int(lesson.users[0])
-        personal = self._users.setdefault(user, Personal()) if user else None
+        target = float(lesson.targets[0])
         if starter is not None:
             self._start_from(Starter.of(starter), target)
         elif not len(ink):
-            (personal.language if personal else self._language).add(target, text)
-        elif personal:
-            personal.kept.add(line := _line_of(ink, lesson))
-            self._adapt(personal, line)
-            personal.language.add(target, line.text)
+            self._language.add(target, text)
         else:
             self._trainer.kept.add(line := _line_of(ink, lesson))
             self._trainer.grow(line.text)
             self._step(line)
             self._language.add(target, line.text)
-        self._reader.clear(personal)
+        self._reader.clear()
 
     def withdraw(self, chunk: Chunk) -> None:
-        personal, (ink,) = self._users.get(int(chunk.users[0])), chunk.features.steps
-        if personal or not chunk.users[0]:
-            (personal.language if personal else self._language).remove(target := float(chunk.targets[0]))
-            (personal or self._trainer).kept.remove(Line.of(ink, "", target))
-            self._reader.clear(personal)
+        self._language.remove(target := float(chunk.targets[0]))
+        self._trainer.kept.remove(Line.of(chunk.features.steps[0], "", target))
+        self._reader.clear()
 
     def fit(self) -> None:
         """Ever smaller steps, which settle where the steps of lessons only pass by."""
@@ -128,20 +126,11 @@ class Ctc(Transcriber):
             trainer.mean = Weights(trainer.weights.vector.copy())
             self._reader.clear()
 
-    def forget_user(self, user: int) -> None:
-        if personal := self._users.pop(user, None):
-            self._reader.clear(personal)
-
     def _step(self, line: Line | None) -> None:
         self._reader.clear()
         with self.while_reading():
             self._trainer.step(line)
         self._trainer.average()
-
-    def _adapt(self, personal: Personal, line: Line) -> None:
-        with self.while_reading():
-            change = personal.adapted(self._trainer, line, self.context.seed)
-        personal.take(change)
 
     def _start_from(self, starter: Starter, target: float) -> None:
         """What was taught before it is learned again on top of it."""
@@ -155,32 +144,83 @@ class Ctc(Transcriber):
         if replaces:
             for _ in range(min(len(trainer.kept), _MOST_CATCHING_UP)):
                 self._step(None)
-            for personal in self._users.values():
-                personal.start_over()
-                for line in personal.kept.lines[-8:]:
-                    self._adapt(personal, line)
+            for own in self.each_personal():
+                cast(PersonalCtc, own).start_over()
 
     def state(self) -> State:
-        # In the order of their first lessons, as a replay without any one of them would have the others.
-        users = [personal.state() | {"user": user} for user, personal in self._users.items()]
-        return {"shared": self._trainer.state(), "language": self._language.state(), "users": users}
+        return {"shared": self._trainer.state(), "language": self._language.state()}
 
     def restore(self, state: State, labels: int) -> None:
         self._start_empty()
         self._trainer.restore(state.get("shared"))
         self._language.restore(state.get("language"))
-        users = state.get("users")
-        if not isinstance(users, list) or not all(
-            type(each) is dict and type(each.get("user")) is int for each in users
-        ):
-            raise BadState("users must be a list of maps, each with its user's number")
-        for each in users:
-            self._users.setdefault(each["user"], Personal()).restore(each, self._trainer.alphabet)
 
     def memory(self, labels: int, features: Any = None) -> int:
-        coming = 0 if features is None else CHANGE_BYTES + sum(8 * len(ink) + 1000 for ink in features.steps)
-        users = sum(personal.memory for personal in self._users.values())
-        return self._trainer.memory + self._language.memory + users + Reader.MOST_BYTES + coming
+        return self._trainer.memory + self._language.memory + Reader.MOST_BYTES + _kept_bytes(features)
+
+
+class PersonalCtc(Transcriber):
+    """One user's side of a `Ctc`, which it reads and never changes."""
+
+    name, abilities = Ctc.name, frozenset({"transcribe"})
+
+    def __init__(self, shared: Ctc) -> None:
+        super().__init__(shared.settings, shared.context)
+        self._shared = shared
+        # None until the first lesson, so that newcomers share the readings of the plain network.
+        self._own: Personal | None = None
+
+    def check_lesson(self, sample: Sequences, text: str, user: int) -> None:
+        self._shared._check_lesson(sample, text, self._own or Personal())
+
+    def read(self, sample: Sequences, user: int, guide: Guide) -> Transcript:
+        shared = self._shared
+        return shared._reader.read(sample.steps[0], shared._trainer, shared._language, self._own, guide)
+
+    def teach(self, lesson: Chunk) -> None:
+        assert lesson.texts is not None
+        (ink,), (text,) = lesson.features.steps, lesson.texts
+        own = self._own = self._own or Personal()
+        if len(ink):
+            own.kept.add(line := _line_of(ink, lesson))
+            self._adapt(own, line)
+            text = line.text
+        own.language.add(float(lesson.targets[0]), text)
+        self._shared._reader.clear(own)
+
+    def withdraw(self, chunk: Chunk) -> None:
+        if own := self._own:
+            own.language.remove(target := float(chunk.targets[0]))
+            own.kept.remove(Line.of(chunk.features.steps[0], "", target))
+            self._shared._reader.clear(own)
+
+    def start_over(self) -> None:
+        """On a shared network that has been replaced."""
+        if own := self._own:
+            own.start_over()
+            for line in own.kept.lines[-8:]:
+                self._adapt(own, line)
+
+    def _adapt(self, own: Personal, line: Line) -> None:
+        with self._shared.while_reading():
+            change = own.adapted(self._shared._trainer, line, self.context.seed)
+        own.take(change)
+
+    def state(self) -> State:
+        return self._own.state() if self._own else {}
+
+    def restore(self, state: State, labels: int) -> None:
+        if state:
+            self._own = Personal()
+            self._own.restore(state, self._shared._trainer.alphabet)
+
+    def memory(self, labels: int, features: Any = None) -> int:
+        coming = 0 if features is None else CHANGE_BYTES + _kept_bytes(features)
+        return (self._own.memory if self._own else 0) + coming
+
+
+def _kept_bytes(features: Sequences | None) -> int:
+    return 0 if features is None else sum(8 * len(ink) + 1000 for ink in features.steps)
 
 
 def _line_of(ink: Floats, lesson: Chunk) -> Line:
@@ -188,8 +228,8 @@ def _line_of(ink: Floats, lesson: Chunk) -> Line:
     return Line.of(ink, " ".join(lesson.texts[0].split()), float(lesson.targets[0]), float(lesson.weights[0]))
 
 
-def _checked_starter(data: bytes, user: int) -> Starter:
-    if user:
+def _checked_starter(data: bytes, personal: Personal | None) -> Starter:
+    if personal:
         raise Rejected("a starter is for everybody; leave out `user`")
     try:
         return Starter.of(data)

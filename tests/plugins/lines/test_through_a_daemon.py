@@ -136,6 +136,18 @@ def test_a_kill_a_copy_a_follower_and_an_undo_give_the_same_model(tmp_path):
         assert client.predict("m", PROBE)["label"] is None
 
 
+def test_a_late_starter_reaches_the_users_who_are_not_in_memory(rig):
+    for model in ("m", "twin"):
+        rig("create", model, extractor="ink_line")
+        rig("learn", model, x=written("wow"), y="ŵôŵ", user="ann")
+        if model == "m":
+            rig.restart(crash=False)
+        rig("learn", model, x=starter().x, y=starter().y)
+    rig.restart(crash=False)
+    answer, twins = (rig("predict", model, x=written("wow"), user="ann") for model in ("m", "twin"))
+    assert answer["label"] == "ŵôŵ" and answer == twins
+
+
 def test_a_user_is_forgotten_exactly_and_without_training(rig, monkeypatch):
     for model in ("m", "twin"):
         begin(rig, model)

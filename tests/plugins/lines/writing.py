@@ -1,5 +1,7 @@
 """Lines for the tests, and a learner to read them."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from onlearn.datasets.alphabet import starter
@@ -41,7 +43,11 @@ def scribble(seed):
 
 
 def new_learner():
-    return Ctc(Ctc.Settings(), Context(Sequences, "transcribe"))
+    learner = Ctc(Ctc.Settings(), Context(Sequences, "transcribe"))
+    # As the engine keeps them.
+    learner.users = defaultdict(learner.personal)
+    learner.each_personal = learner.users.values
+    return learner
 
 
 def started():
@@ -50,10 +56,12 @@ def started():
 
 
 def teach(learner, x, text, user=0):
+    learner = learner.users[user] if user else learner
     learner.check_lesson(features := EXTRACTOR.extract(x), text, user)
     learner.teach(Chunk(features, np.array([float(len(text))]), np.ones(1), np.array([user]), texts=[text]))
 
 
 def read(learner, x, user=0, **guide):
+    learner = learner.users[user] if user else learner
     readings, remarks = learner.read(EXTRACTOR.extract(x), user, Guide(**guide))
     return {"label": readings[0][0] if readings else None, "scores": readings, **remarks}
