@@ -31,7 +31,7 @@ def tidy(store: Store, model: int) -> None:
         for start in range(0, len(numbers), SLICE_ROWS // 5):
             chosen = numbers[start : start + SLICE_ROWS // 5]
             store.commit(partial(Transaction.release, model=model, numbers=chosen), frees=True)
-        scrub(store)
+        scrub(store, record.erasure.user)
         store.snapshots.sweep(model, record.snapshots)
         store.layers.sweep(model, record.erasure.user)
         store.commit(lambda transaction: transaction.update(model, erasure=None), frees=True)
@@ -62,9 +62,13 @@ def remove_strays(store: Store, record: ModelRecord) -> None:
         store.layers.sweep(record.id)
 
 
-def scrub(store: Store) -> None:
-    """Afterwards no file holds anything that was deleted before."""
-    for shelf in store.reader.unscrubbed():
+def scrub(store: Store, user: int | None = None) -> None:
+    """Afterwards no file holds anything that was deleted before, or at least nothing of this user's."""
+    shelves = set(store.reader.unscrubbed())
+    if shelves and user is not None:
+        # Where many people write, their held samples keep most shelves in need of a scrub.
+        shelves -= store.commit(partial(Transaction.shelves_without_trace_of, user=user), frees=True)
+    for shelf in sorted(shelves):
         try:
             store.commit(partial(Transaction.scrub, shelf=shelf), frees=True)
         except Damaged as damage:

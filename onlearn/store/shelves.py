@@ -58,7 +58,8 @@ class Shelves:
         self._filling: dict[Use, int] = {}
         self._room: dict[Use, int] = {}
         self._unvisited: dict[Use, list[int]] = {}
-        self._marked: set[int] = set()
+        # The unscrubbed shelves that it has met, each with the users whose parts it lost, or None for anyone.
+        self._marked: dict[int, set[int] | None] = {}
 
     def put(self, use: Use, part: int, data: bytes | memoryview) -> int:
         if self._room.get(use, 0) <= 0:
@@ -68,14 +69,22 @@ class Shelves:
         self._room[use] -= len(data)
         return shelf
 
-    def remove(self, shelf: int, part: int) -> bool:
-        """False if the part was gone already."""
+    def remove(self, shelf: int, part: int, user: int | None = None) -> bool:
+        """False if the part was gone already. `user` is the digest of its owner, if that is known."""
         if shelf != MODELS_SHELF and shelf not in self._shelves:
             return False
         if shelf not in self._marked:
-            self._database.execute("INSERT OR IGNORE INTO unscrubbed VALUES (?)", (shelf,))
-            self._marked.add(shelf)
+            is_new = self._database.execute("INSERT OR IGNORE INTO unscrubbed VALUES (?)", (shelf,)).rowcount
+            self._marked[shelf] = set() if is_new else None
+        if user is None:
+            self._marked[shelf] = None
+        elif (users := self._marked[shelf]) is not None:
+            users.add(user)
         return self._database.execute(f"DELETE FROM {_table(shelf)} WHERE id = ?", (part,)).rowcount > 0
+
+    def without_trace_of(self, user: int) -> set[int]:
+        """The unscrubbed shelves that are known to have lost nothing of this user's."""
+        return {shelf for shelf, users in self._marked.items() if users is not None and user not in users}
 
     def scrub(self, shelf: int) -> None:
         if shelf == MODELS_SHELF or shelf in self._shelves:
@@ -88,7 +97,7 @@ class Shelves:
                 self._database.execute(f"DROP TABLE {table}")
                 self._shelves.remove(shelf)
         self._database.execute("DELETE FROM unscrubbed WHERE shelf = ?", (shelf,))
-        self._marked.discard(shelf)
+        self._marked.pop(shelf, None)
 
     def _choose(self, use: Use) -> None:
         """Refills a shelf that has become half empty, so that their number follows the data's size."""

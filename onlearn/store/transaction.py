@@ -178,7 +178,7 @@ class Transaction:
             query = "SELECT value FROM held WHERE owner = ? AND number = ?"
             if found := self._database.execute(query, (held.pool, number)).fetchone():
                 head = read_checked(found[0], HeldHead, "a held sample")
-                self._delete("held", held.pool, number, head.body)
+                self._delete("held", held.pool, number, head.body, head.entry.user_digest)
                 self.update_held(model, samples=held.samples - 1, bytes=held.bytes - head.entry.size)
 
     def update_held(self, model: int, **fields: Any) -> None:
@@ -205,6 +205,9 @@ class Transaction:
             if not self._delete(table, owner, number, None):
                 raise Damaged(f"the table {table} is out of order")
         return len(rows) < SLICE_ROWS
+
+    def shelves_without_trace_of(self, user: int) -> set[int]:
+        return self._shelves.without_trace_of(user)
 
     def scrub(self, shelf: int) -> None:
         self._shelves.scrub(shelf)
@@ -294,8 +297,10 @@ class Transaction:
             parts.append((self._shelves.put(use, part, memoryview(body)[start : start + PART_BYTES]), part))
         return Location(crc32(body), parts)
 
-    def _delete(self, table: Use, owner: int, number: int, body: Location | None) -> bool:
+    def _delete(
+        self, table: Use, owner: int, number: int, body: Location | None, user: int | None = None
+    ) -> bool:
         for shelf, part in body.parts if body else ():
-            self._shelves.remove(shelf, part)
+            self._shelves.remove(shelf, part, user)
         query = f"DELETE FROM {table} WHERE owner = ? AND number = ?"
         return self._database.execute(query, (owner, number)).rowcount > 0

@@ -1,12 +1,15 @@
 """Users' private parts: what others see of them, and that paging and undoing them is exact."""
 
+import gc
 import io
 import random
+import weakref
 from dataclasses import dataclass
 
 import pytest
 from msgspec.structs import replace
 
+from onlearn.cluster.copying import copy_data
 from onlearn.engine.model import users
 from onlearn.engine.model.part import ModelPart
 from onlearn.protocol.errors import Invalid, TooLarge, Unavailable
@@ -14,6 +17,8 @@ from onlearn.protocol.limits import Limits
 from onlearn.store.archive import open_archive, write_archive
 from onlearn.store.disk import Disk
 from onlearn.store.reader import Reader
+from tests.cluster.local import onlearn
+from tests.support.daemons import asker
 from tests.support.rig import Rig, export, files_holding, import_
 
 USERS = ["ann", "bob", "cy", "dee"]
@@ -205,6 +210,62 @@ def test_trimmed_private_lessons_may_remain_after_a_forget_of_their_label(rig):
     assert rig("forget", "m", label="x", user="bob")["complete"]
     assert rig("forget", "m", label="x", rebuild=True)["complete"]
     assert answers(rig, "ann")["labels"] == [None] * 4 and not layer_files(rig)
+
+
+def test_forgetting_a_user_scrubs_the_shelves_of_that_users_discarded_samples_and_no_others(rig):
+    create(rig)
+    rig("forget", "m", user="nobody")
+    for user in ("ann", "bob"):
+        rig("predict", "m", x=PROBES[0], user=user, id="zugzwang")
+        rig("history", "m")
+    rig("discard", "m", user="ann", id="zugzwang")
+    rig("forget", "m", user="cy")
+    assert len(rig.store.reader.unscrubbed()) == 1
+    rig("forget", "m", user="ann")
+    assert not rig.store.reader.unscrubbed()
+    rig("discard", "m", user="bob", id="zugzwang")
+    # Whose they were is known only in memory.
+    rig.restart()
+    rig("forget", "m", user="cy")
+    assert not rig.store.reader.unscrubbed() and not files_holding(rig.folder, "zugzwang")
+
+
+def test_a_model_that_leaves_memory_takes_its_users_along_at_once(rig):
+    create(rig)
+    teach(rig, "ann", "ab")
+    handle = rig.engine.handle("m")
+    with handle.read() as access:
+        part = weakref.ref(access.model.of("ann"))
+    gc.disable()
+    try:
+        handle.evict()
+        assert part() is None
+    finally:
+        gc.enable()
+
+
+def test_a_shards_copy_and_a_challenger_have_the_users(rig, tmp_path, cramped):
+    create(rig)
+    for user in (None, *USERS):
+        teach(rig, user, ["a", f"of {user}"])
+    rig("snapshot", "m")
+    rig("fork", "m", to="challenger", learner={"name": "nearest_hull", "user_labels": 9})
+    copy_data(rig.folder, tmp_path / "copy", in_use=True)
+    with Rig(tmp_path / "copy") as copy:
+        assert knowledge(copy, "m") == knowledge(copy, "challenger") == knowledge(rig, "m")
+
+
+def test_a_backup_has_the_trimmed_lessons_of_users(onlearn_daemon, onlearn_client, tmp_path):
+    create(ask := asker(onlearn_client), history={"samples": 2})
+    for user in USERS:
+        teach(ask, user, ["a", f"of {user}"])
+        ask("snapshot", "m")
+    onlearn("backup", tmp_path / "backup.zip", "--connect", onlearn_daemon.endpoint)
+    onlearn("restore", tmp_path / "backup.zip", "--data", tmp_path / "restored")
+    onlearn("check", "--data", tmp_path / "restored")
+    with Rig(tmp_path / "restored") as restored:
+        assert restored("describe", "m")["oldest"] >= 4
+        assert knowledge(restored, "m") == knowledge(ask, "m")
 
 
 class FailingDisk(Disk):

@@ -17,7 +17,7 @@ from onlearn.engine.history.flush import finish_cleaning, flush
 from onlearn.engine.history.hold_again import held_before
 from onlearn.engine.history.select import Selector, Stamps, find_lessons
 from onlearn.engine.history.without import ErasurePlan, Rebuilt, put_in_place, without
-from onlearn.engine.model.digests import digest, id_digest
+from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.model import Model
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
@@ -109,7 +109,7 @@ class Undo:
             finish_cleaning(engine, writer)
         if not rebuilt:
             # Samples that were trimmed or discarded may have left stale copies.
-            scrub(engine.store)
+            scrub(engine.store, self.own.private_user)
 
     def _plan(
         self, writer: WriteAccess, selector: Selector | None, stamps: Stamps, only_lessons: bool
@@ -191,9 +191,8 @@ class Undo:
                     if spare_later_held:
                         matching = list(filter(edit.held.has, plan.held))
                     numbers = sorted(edit.held.erase(matching))
-                    user = None if new else digest("user", plan.layer)
                     erasure = Erasure(
-                        pack_numbers(plan.seqs), pack_numbers(np.array(numbers, np.int64)), user
+                        pack_numbers(plan.seqs), pack_numbers(np.array(numbers, np.int64)), plan.private_user
                     )
                     marker = Row(model.seq - 1, model.seq, engine.clock.stamp())
                     writes += [
@@ -219,8 +218,9 @@ def _take_effect(edit: EditAccess, plan: ErasurePlan, new: Rebuilt | None) -> Mo
             edit.model.forget_user(plan.layer)
         edit.model.seq += 1
         return edit.model
-    if edit.model.users and edit.record.layers:
+    if (users := edit.model.users) and (edit.record.layers or users.has_scratch):
         # The layers that it would page in are about to go.
+        users.close()
         edit.invalidate()
     return new.model
 

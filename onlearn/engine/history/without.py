@@ -44,6 +44,11 @@ class ErasurePlan:
     orphans: Array = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @property
+    def private_user(self) -> int | None:
+        """The digest of the user, if it `is_private`."""
+        return digest("user", self.selector.selection.user) if self.is_private and self.selector else None
+
+    @property
     def seqs(self) -> Array:
         return np.union1d(self.found.seqs, self.orphans)
 

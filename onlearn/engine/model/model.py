@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from typing import Any
+from weakref import proxy
 
 from onlearn.engine.model.answering import Listener
 from onlearn.engine.model.digests import digest
@@ -51,7 +53,8 @@ class Model:
         # None where users' lessons are the shared part's.
         self.users = Users(shared.new_private_part) if shared.new_private_part() else None
         if self.users:
-            shared.lend_users(self.users.each_learner)
+            # Weakly, or a model that is let go would wait for the cycle collector.
+            shared.lend_users(partial(Users.each_learner, proxy(self.users)))
         self.columns: list[str] | None = None
         # Whether its state was converted from that of a release which learned by other rules.
         self.is_converted = False

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from weakref import proxy
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,9 @@ class Personalised(Learner):
         self._users: dict[int, Learner] = {}
         # The labels that each user has ever taught, with 0 for none.
         self._taught: dict[int, set[int]] = {}
-        shared.each_personal = self._users.values
+        # Weakly, or a model that is let go would wait for the cycle collector.
+        weak = proxy(self)
+        shared.each_personal = lambda: weak._users.values()
 
     def grow(self, labels: int) -> None:
         self._labels = labels
