@@ -88,9 +88,9 @@ def few_labels(client: Client, name: str, given: Problem, seeds: int) -> tuple[f
         client.observe_stream("m", rest)
         runs.append([before, *tested(client, given.test)])
     before, after, sure = np.mean(runs, axis=0).tolist()
-    print(
-        f"{name}: {before:.1f} from labels alone, {after:.1f} after observing, at {sure:.1f} sure", flush=True
-    )
+    error = np.std(runs, axis=0, ddof=1)[1] / seeds**0.5
+    observing = f"{after:.1f} ± {error:.1f} after observing, at {sure:.1f} sure"
+    print(f"{name}: {before:.1f} from labels alone, {observing}", flush=True)
     return before, after
 
 
@@ -107,7 +107,7 @@ def spreading(client: Client, data: Path) -> Iterator[Verdict]:
 
 
 def sentence(client: Client, given: Problem) -> Iterator[Verdict]:
-    _, accuracy = few_labels(client, "banking77, sentence", given, 3)
+    _, accuracy = few_labels(client, "banking77, sentence", given, 10)
     yield Verdict("banking77, sentence", f"{accuracy:.2f}", "83", accuracy >= 83)
     taught(client, given.extractor, given.pool)
     accuracy, _ = tested(client, given.test)

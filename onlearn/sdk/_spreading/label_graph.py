@@ -14,9 +14,11 @@ from onlearn.sdk.features import Features, Floats, Integers
 from onlearn.sdk.kept import Kept
 from onlearn.sdk.space import NearestPoints, Points, Space, closeness, neighbour_graph
 
-_NEIGHBOURS, _ROUNDS, _KEPT_EACH_ROUND, _FOLDS = 12, 20, 0.9, 5
+_NEIGHBOURS, _ROUNDS, _FOLDS = 12, 20, 5
 # Up to this many columns, the labels can say which directions matter.
 _NARROW = 64
+# A sample's links, and the share kept each round. Among many columns a link says less, so it takes more.
+_NARROW_LINKS, _WIDE_LINKS = (12, 0.9), (16, 0.95)
 _FLOOR = 0.01
 _GRAPH_SAYS, _CENTRE_SAYS = (0.0, 0.5, 0.75, 1.0, 1.5, 2.0), (0.0, 0.125, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
 _USUAL_SAYS = np.array([0.75, 0.5])
@@ -39,9 +41,10 @@ class ObservedGraph:
 
 
 def _links(points: Points) -> tuple[NearestPoints, Points]:
-    graph = neighbour_graph(points, nearest := NearestPoints(points), _NEIGHBOURS)
+    count, kept = _NARROW_LINKS if points.shape[1] <= _NARROW else _WIDE_LINKS
+    graph = neighbour_graph(points, nearest := NearestPoints(points), count)
     scales = 1 / np.sqrt(graph.sum(axis=1) + np.float32(1e-12))
-    return nearest, (graph * scales[:, None] * (scales * np.float32(_KEPT_EACH_ROUND))).tocsr()
+    return nearest, (graph * scales[:, None] * (scales * np.float32(kept))).tocsr()
 
 
 class SpreadLabels:
