@@ -143,3 +143,14 @@ def test_naming_asks_before_it_labels_many_or_replaces_a_label(onlearn, client, 
     answering(onlearn, "y", *relabelling)
     onlearn(*naming, "near", "--to", "router", "--members", "50", "--yes")
     assert dict(client.describe("router")["labels"])["near"] == 50
+
+
+def test_a_log_keeps_its_odd_types_and_the_fields_that_look_like_labels(onlearn):
+    usual = {"class": "Cart", "target": "shop::cart", "ms": 20}
+    lines = [usual | {"ms": 20 + at % 7, "label": 0} for at in range(400)]
+    lines += [usual | {"ms": "timeout"}, usual | {"target": "db::pool"}]
+    Path("log.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    onlearn("create", "m", "--extractor", "record", "--task", "anomaly", "--false-alarms", "0.005")
+    shown = onlearn.json("observe", "m", "log.jsonl", "--show", "anomalies")
+    assert [each["x"] for each in shown] == lines[-2:]
+    assert [each["why"][0][0] for each in shown] == ["ms = timeout", "target = db::pool"]

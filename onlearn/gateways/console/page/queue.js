@@ -84,7 +84,7 @@ class Card {
       sample.default != null && h("small", "If nobody labels it, it will be taught as ", h("bdi", text(sample.default)), "."),
       h("footer",
         h("span", { title: id }, h("bdi", id), user != null && [" · ", h("bdi", user)]),
-        !sample.observed && button("Discard", () => this.#discard(), "plain"),
+        button("Discard", () => this.#discard(), "plain"),
       ),
     );
     this.update();
@@ -124,6 +124,8 @@ class Card {
     return this.#settle(false, async () => {
       forgets = await countForgets();
       await this.#send("discard", { ...toModel(this.#model.about), id, user, if_version: version });
+      // Nothing can hold a lesson again.
+      if (this.sample.observed) return [h("p", "Left out of the queue. It stays a lesson.")];
       toast("Discarded.", button("Undo", undo, "small"));
       return [h("p", "Discarded"), button("Undo", undo, "small")];
     });
