@@ -1,5 +1,6 @@
 """Checks saved state on its way back in. Kernels trust what passes here."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,11 @@ def read_array(
         wanted not in (None, side) for wanted, side in zip(shape, array.shape, strict=True)
     ):
         raise BadState(f"{name} must have the shape {shape}, not {array.shape}")
-    if not np.isfinite(array).all():
-        raise BadState(f"{name} holds a number that is not finite")
-    if (low is not None and (array < low).any()) or (high is not None and (array > high).any()):
-        raise BadState(f"{name} holds a number out of range")
-    return np.require(array, requirements=("C", "W"))
+    if array.size:
+        # A NaN anywhere makes both of these NaN.
+        least, most = np.minimum.reduce(array, None), np.maximum.reduce(array, None)
+        if not (math.isfinite(least) and math.isfinite(most)):
+            raise BadState(f"{name} holds a number that is not finite")
+        if (low is not None and least < low) or (high is not None and most > high):
+            raise BadState(f"{name} holds a number out of range")
+    return array if array.flags.c_contiguous and array.flags.writeable else array.copy()

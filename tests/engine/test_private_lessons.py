@@ -96,7 +96,10 @@ def test_a_first_private_lesson_settles_neither_the_width_nor_the_kind_of_label(
     rig("learn", "m", x=PROBES[0], y=True, user="bob", id="1")
     with pytest.raises(Invalid, match="takes 2 numbers"):
         rig("learn", "m", x=PROBES[0], y=7, user="ann")
-    teach(rig, None, [1, 0])
+    teach(rig, None, [2])
+    with pytest.raises(Invalid, match="another kind"):
+        teach(rig, "bob", [1])
+    teach(rig, None, [1])
     rig.restart(crash=False)
     assert rig("predict", "m", x=PROBES[0], user="bob")["label"] is True
     assert rig("feedback", "m", id="1", y=1, user="bob")["corrected"]

@@ -91,6 +91,8 @@ class Ids:
         """Gives its rows, whose targets and guesses only the task can check."""
         digests = saved_array(state, "digests", np.uint8, None, ID_BYTES)
         lessons = saved_array(state, "lessons", np.float64, len(digests), _COLUMNS)
+        if not len(lessons):
+            return lessons
         seqs, _, weights, _, *probabilities = lessons.T
         require(np.isfinite([seqs, weights]).all() and (weights > 0).all(), "ids")
         require(not np.isinf(lessons).any() and not (np.abs(probabilities) > 1.001).any(), "ids")

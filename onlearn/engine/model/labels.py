@@ -23,6 +23,13 @@ def longest(labels: Iterable[Label]) -> int:
     return max((len(label.encode(errors="replace")) for label in labels if type(label) is str), default=0)
 
 
+def is_label(name: object) -> bool:
+    """Whether a request could have brought it."""
+    if type(name) is str:
+        return name.encode(errors="replace").decode() == name
+    return type(name) is bool or (type(name) is int and -(2**63) <= name < 2**64)
+
+
 class Labels:
     def __init__(self) -> None:
         self.names: list[Label] = []
@@ -120,12 +127,7 @@ class Labels:
         counts = saved_array(state, "counts", np.int64, None)
         names = state.get("names")
         require(isinstance(names, list) and len(names) == len(counts), "labels")
-        require(all(type(name) in KINDS and type(name) is type(names[0]) for name in names), "labels")
-        require(all(-(2**63) <= name < 2**64 for name in names if type(name) is int), "labels")
-        require(
-            all(name.encode(errors="replace").decode() == name for name in names if type(name) is str),
-            "labels",
-        )
+        require(all(is_label(name) and type(name) is type(names[0]) for name in names), "labels")
         require((counts >= 0).all() and len(set(names)) == len(names), "labels")
         self.extend(names)
         self.counts, self.has_new_twins = counts.copy(), bool(self.twins)

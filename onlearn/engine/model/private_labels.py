@@ -39,8 +39,12 @@ class PrivateLabels(Labels):
     def catch_up(self, first_own: int, own: list[Label], counts: Array) -> Array:
         """From a time when there were only so many shared labels. Returns the new numbers of that time's."""
         require(0 <= first_own <= len(self._shared) and len(counts) == first_own + len(own), "labels")
-        self._lay_out([label for label in own if self._shared.number(label) is None])
-        numbers = np.array([*range(first_own), *map(self.number, own)], np.int64)
+        numbers = np.arange(len(counts))
+        if first_own == len(self._shared):
+            self._lay_out(own)
+        else:
+            self._lay_out([label for label in own if self._shared.number(label) is None])
+            numbers[first_own:] = list(map(self.number, own))
         np.add.at(self.counts, numbers, counts)
         return numbers
 
@@ -49,7 +53,7 @@ class PrivateLabels(Labels):
         # In place, since the learner has this list too.
         self.names[:] = shared.names
         self.first_own, self.counts = len(shared), np.zeros(len(shared), np.int64)
-        self.digests, self.twins, self.longest = shared.digests, shared.twins, shared.longest
+        self.digests, self.twins, self.longest = shared.digests, {**shared.twins}, shared.longest
         self._numbers, self._by_digest, self.memory = {}, {}, 24 * len(shared)
         if own:
             self.extend(own)

@@ -8,7 +8,7 @@ from onlearn.engine.model.ids import Known
 from onlearn.engine.model.part import ModelPart
 from onlearn.engine.model.saved import require, saved_array
 from onlearn.engine.model.tasks.private import PrivateTask
-from onlearn.protocol.errors import TooLarge
+from onlearn.protocol.errors import Invalid, TooLarge
 from onlearn.protocol.limits import Limits
 from onlearn.sdk import Chunk, Features, Floats, Learner
 from onlearn.sdk._pipeline.pipeline import Pipeline
@@ -53,10 +53,17 @@ class PrivatePart(ModelPart):
         with plugin_code(self._learner_class):
             self._learner.check(features)
         super().admit(lessons, features, limits)
+        labels = self.task.labels
+        # As keys, True and 1 are the same.
+        if any(
+            type(y) is not str and labels.number(y) is None and y in labels.names
+            for y in lessons.targets.names
+        ):
+            raise Invalid("this user has taught that label as another kind; forget the user's lessons first")
         if (most := self._learner.max_taught_labels) is None:
             return
         targets, replaced, growing, *_ = self.task.numbered(lessons)
-        counts = np.append(self.task.labels.counts, np.zeros(len(growing), np.int64))
+        counts = np.append(labels.counts, np.zeros(len(growing), np.int64))
         before = int(np.count_nonzero(counts > 0))
         for numbers, step in ((targets, 1), (np.zeros(0) if replaced is None else replaced, -1)):
             np.add.at(counts, numbers[numbers >= 0].astype(np.intp), step)
@@ -103,7 +110,7 @@ class PrivatePart(ModelPart):
         require((np.diff(seqs) > 0).all(), "counters")
         self._seqs, self.has_named_columns = seqs.tolist(), bool(state.get("has_named_columns"))
         numbers, known = self.task.reopen(state["task"]), self.ids.restore(state.get("ids"))
-        if self.task.labels:
+        if self.task.labels and len(known):
             require(not (known[:, _NUMBERED] >= len(numbers)).any(), "ids")
         self._restore_learner(state, len(numbers))
         if self.task.labels:

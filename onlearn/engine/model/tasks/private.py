@@ -6,7 +6,6 @@ raise no alarms, whose state could not lose a user again.
 
 import math
 from abc import abstractmethod
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ import numpy as np
 from onlearn.engine.model.drift.watch import Findings, Watch
 from onlearn.engine.model.error_rates import ErrorRates
 from onlearn.engine.model.ids import Known
-from onlearn.engine.model.labels import Labels
+from onlearn.engine.model.labels import Labels, is_label
 from onlearn.engine.model.metrics import CERTAINTY, CHANCE, GUESS, MISS, LabelMetrics
 from onlearn.engine.model.private_labels import PrivateLabels
 from onlearn.engine.model.saved import require, saved_array
@@ -101,9 +100,7 @@ class PrivateClassification(Classification, PrivateTask):
     def reopen(self, state: Any) -> Array:
         first_own, own = state.get("first_own"), state.get("own")
         require(type(first_own) is int and 0 <= first_own <= self.outputs and type(own) is list, "labels")
-        for _, alike in groupby(own, type):
-            # For its checks of the names.
-            Labels().restore({"names": (names := list(alike)), "counts": np.zeros(len(names), np.int64)})
+        require(all(map(is_label, own)) and len(set(map(repr, own))) == len(own), "labels")
         taught, some = saved_array(state, "counts", np.int64, None, 2).T
         require(((taught >= 0) & (taught < first_own + len(own))).all(), "labels")
         counts = np.zeros(first_own + len(own), np.int64)
