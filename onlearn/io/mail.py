@@ -13,8 +13,8 @@ from onlearn.client.batches import Sample
 from onlearn.io.errors import BadRow, Unreadable
 from onlearn.io.source import ARCHIVE, name_of, opened
 from onlearn.mail.message import as_sample, identity
-from onlearn.mail.reports import NOTHING_ATTACHED, attached_messages
-from onlearn.mail.stores import NoMessage, unwrapped
+from onlearn.mail.reports import NOTHING_ATTACHED, attached_messages, original_of
+from onlearn.mail.stores import NoMessage, is_deleted, unwrapped
 from onlearn.protocol.limits import MIB
 
 _LARGEST_MESSAGE = 256 * MIB
@@ -41,18 +41,26 @@ def recognises(path: Path, start: bytes) -> bool:
 
 def read(path: Path, stream: BinaryIO | None) -> Iterator[tuple[str, Sample]]:
     """Yields each message with its place. `stream` is None for a folder."""
-    messages = _in_folder(path) if stream is None else _in_file(name_of(path), stream, _may_be_mbox(path))
-    for place, message in messages:
-        yield place, Sample(as_sample(message), id=identity(message))
+    for place, message in _messages(path, stream):
+        yield place, _sample(message)
 
 
 def read_attached(path: Path, stream: BinaryIO | None) -> Iterator[tuple[str, Sample]]:
     """As `read`, for the messages that these have attached."""
-    for place, report in read(path, stream):
-        if not (messages := attached_messages(report.x)):
+    for place, report in _messages(path, stream):
+        if not (messages := attached_messages(as_sample(report))):
             raise BadRow(f"{place}: {NOTHING_ATTACHED}")
         for message in messages:
-            yield place, Sample(as_sample(message), id=identity(message))
+            yield place, _sample(message)
+
+
+def _messages(path: Path, stream: BinaryIO | None) -> Iterator[tuple[str, bytes]]:
+    return _in_folder(path) if stream is None else _in_file(name_of(path), stream, _may_be_mbox(path))
+
+
+def _sample(message: bytes) -> Sample:
+    original = original_of(message)
+    return Sample(as_sample(original), id=identity(original))
 
 
 def _may_be_mbox(path: Path) -> bool:
@@ -102,7 +110,8 @@ def _in_file(name: str, stream: BinaryIO, may_be_mbox: bool) -> Iterator[tuple[s
     if may_be_mbox and start.lstrip().startswith(b"From "):
         if b"\r" in start.strip():
             raise BadRow(f"{name}: this mbox ends its lines with CR alone; convert them to LF")
-        yield from _in_mbox(name, bytes(start.lstrip()), lines)
+        entries = _in_mbox(name, bytes(start.lstrip()), lines)
+        yield from ((place, entry) for place, entry in entries if not is_deleted(entry))
         return
     for piece in iter(partial(stream.read, MIB), b""):
         start += piece

@@ -19,10 +19,22 @@ _FIELD = re.compile(rb"\s*(?:From |[A-Za-z][!-9;-~]*[ \t]*:)")
 # Escape is left out, since ISO-2022 text has it.
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _LOOKED_AT = 1024
+# Thunderbird writes these fields above all others, where a sender cannot put any.
+_THUNDERBIRD_FLAGS = re.compile(
+    rb"From .*\n(?:X-(?:Account-Key|UIDL): .*\n)*"
+    rb"X-Mozilla-Status: ([0-9a-fA-F]{4})\r?\n(?:X-Mozilla-Status2: ([0-9a-fA-F]{4}))?"
+)
+_EXPUNGED, _DELETED_ON_SERVER = 0x8, 0x20_0000
 
 
 class NoMessage(Exception):
     """Says what the file is, and the way out."""
+
+
+def is_deleted(entry: bytes) -> bool:
+    """Whether this entry of an mbox was deleted or moved away, and stays only until compaction."""
+    found = _THUNDERBIRD_FLAGS.match(entry)
+    return bool(found and int((found[2] or b"") + found[1], 16) & (_EXPUNGED | _DELETED_ON_SERVER))
 
 
 def unwrapped(content: bytes) -> bytes:

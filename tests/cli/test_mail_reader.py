@@ -10,7 +10,7 @@ import pytest
 from onlearn.io import mail
 from onlearn.io.errors import BadRow
 from onlearn.mail.message import identity
-from tests.support.mail import AWKWARD, delivered, message, report
+from tests.support.mail import AWKWARD, delivered, message, report, wrapped_by_spamassassin
 
 MESSAGES = [message("ham", 1), message("ham", 2) + b"\nFrom here on\n>From there\n", message("ham", 3)]
 IDS = [identity(raw) for raw in MESSAGES]
@@ -190,3 +190,36 @@ def test_learn_can_take_the_messages_that_a_report_has_attached(onlearn, client)
     assert [lesson["id"] for lesson in client.history("mail")["samples"]] == IDS
     with pytest.raises(BadRow, match="forward the message as an attachment"):
         list(mail.read_attached(Path("inline.eml"), io.BytesIO(MESSAGES[0])))
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize(
+    ("fields", "is_gone"),
+    [
+        (b"X-Mozilla-Status: 0009\nX-Mozilla-Status2: 00000000\n", True),
+        (b"X-Account-Key: account1\nX-UIDL: 17\nX-Mozilla-Status: 100b\n", True),
+        (b"X-Mozilla-Status: 0001\nX-Mozilla-Status2: 00200000\n", True),
+        (b"X-Mozilla-Status: 8007\nX-Mozilla-Status2: 10080000\n", False),
+        (b"X-Mozilla-Status: 0001\nX-Mozilla-Status: 0008\n", False),
+        (b"Received: from a sender\nX-Mozilla-Status: 0008\n", False),
+    ],
+)
+def test_mail_that_thunderbird_has_moved_away_is_not_read(fields, is_gone, line_end):
+    entries = zip([b"", fields, b""], MESSAGES, strict=True)
+    box = b"".join(b"From - Sat Dec 26 04:00:00 2026\n" + own + raw + b"\n" for own, raw in entries)
+    assert ids("Inbox", box.replace(b"\n", line_end)) == ([IDS[0], IDS[2]] if is_gone else IDS)
+
+
+@pytest.mark.parametrize("kind", [b"message/rfc822", b"text/plain"])
+def test_spam_that_spamassassin_has_wrapped_is_read_as_it_came(kind):
+    ((_, sample),) = read("a.eml", wrapped_by_spamassassin(MESSAGES[0], kind))
+    assert (sample.x, sample.id) == (MESSAGES[0], IDS[0])
+
+
+def test_only_spamassassins_own_wrapper_is_taken_off():
+    forged = wrapped_by_spamassassin(MESSAGES[0]).replace(b"X-Spam-Checker", b"X-Other")
+    forwarded = b"X-Spam-Checker-Version: SpamAssassin 4.0.1\n" + report(MESSAGES[0])
+    for raw in (forged, forwarded):
+        assert ids("a.eml", raw) == [identity(raw)]
+    attached = mail.read_attached(Path("a.eml"), io.BytesIO(wrapped_by_spamassassin(MESSAGES[0])))
+    assert [sample.id for _, sample in attached] == IDS[:1]

@@ -51,6 +51,14 @@ def report(first, *others):
     return head + b"".join(b"--fwd\n%s\n" % part for part in parts) + b"--fwd--\n"
 
 
+def wrapped_by_spamassassin(raw, kind=b"message/rfc822"):
+    """`report_safe 1`, its default, attaches the spam as a message, and `report_safe 2` as text."""
+    head = b"From: a@example.org\nX-Spam-Checker-Version: SpamAssassin 4.0.1\nX-Spam-Flag: YES\n"
+    head += b'Content-Type: multipart/mixed; boundary="--=_sa"\n\n'
+    parts = [b"\nThis is possible spam.", b"Content-Type: %s; x-spam-type=original\n\n%s" % (kind, raw)]
+    return head + b"".join(b"----=_sa\n%s\n" % part for part in parts) + b"----=_sa--\n"
+
+
 AWKWARD = {
     "no body": b"Subject: nothing more\n",
     "one word": b"hello",

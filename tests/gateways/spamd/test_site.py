@@ -7,10 +7,12 @@ import sys
 import pytest
 
 from onlearn import Client
+from onlearn.client.plans import carry_out
 from onlearn.mail.message import identity
+from onlearn.mail.plans import forget_plan
 from onlearn.testing import Daemon
 from tests.support.daemons import ROOT, eventually
-from tests.support.mail import message, report, teach
+from tests.support.mail import message, report, teach, wrapped_by_spamassassin
 
 SPAM, HAM = message("spam", 100), message("ham", 100)
 
@@ -86,6 +88,16 @@ def test_a_forwarded_report_teaches_what_it_has_attached(start, onlearn_client, 
     spamd.process.terminate()
     spamd.process.wait()
     assert send(report(SPAM)) == 75
+
+
+def test_a_lesson_is_about_the_message_inside_spamassassins_wrapper(start, onlearn_client, folder):
+    spamd, wrapped = start("--teach-socket", socket := str(folder / "s")), wrapped_by_spamassassin(HAM)
+    assert spamd.spamc(b"", "-K").returncode == 0
+    env = {"ONLEARN_TEACH_SOCKET": socket, "ONLEARN_SPOOL": str(folder)}
+    assert script("dovecot/onlearn/teach", wrapped, "ham", "ana", **env) == 0
+    assert lessons(onlearn_client, "ana") == [(identity(HAM), "ham")]
+    assert carry_out(forget_plan("mail", wrapped, "ana"), onlearn_client.request)["changed"]
+    assert lessons(onlearn_client, "ana") == []
 
 
 def test_lessons_made_while_the_daemon_is_down_are_taught_later_and_in_order(start, tmp_path, folder):
