@@ -123,3 +123,15 @@ def test_learning_a_table_imports_neither_numpy_nor_numba(onlearn, client):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "onlearn.io.blocks" in imported
     assert not re.search(r"\| +(numpy|numba)\b", imported)
+
+
+def test_a_batch_learner_answers_from_the_whole_file(learn, client):
+    client.create("m", "record", "one_r")
+    content = "key,kind,label\n" + "".join(
+        f"k{n},{kind},{kind}\n" for n, kind in enumerate("a" * 14 + "bbbb")
+    )
+    learn(content, "--id", "key")
+    assert client.predict("m", {"kind": "b"})["label"] == "b"
+    seq = client.status("m")["seq"]
+    learn(content, "--id", "key")
+    assert client.status("m")["seq"] == seq

@@ -88,6 +88,9 @@ def learn_command(
                 feeder = Feeder(client, stream, "learned", lambda: update(start + stream.done, stream.done))
                 feeder.feed(spool.passes(Passes(epochs, shuffle, seed)), start)
 
+    is_batch_learner = "fit" in about["abilities"] and about["task"] in ("classify", "regress")
+    if is_batch_learner and stream.totals["samples"] > stream.totals["duplicates"]:
+        _fit(client, model, stream.totals)
     output.result(stream.totals, _summary(stream.totals, epochs, left_out))
     if missing := stream.totals.get("missing"):
         listed = ", ".join(missing[:5]) + (", ..." if len(missing) > 5 else "")
@@ -95,8 +98,14 @@ def learn_command(
         if not stream.totals["samples"]:
             raise Failure(f"{unknown}; `onlearn predict --id` holds them")
         note(f"Left out: {unknown}.")
-    if stream.done and "fit" in about["abilities"]:
-        note("This learner trains in batches, now and then; `onlearn fit` makes it train on all of them now.")
+
+
+def _fit(client: Client, model: str, totals: dict[str, Any]) -> None:
+    """A batch learner answers from its last fit, which may lack a third of the file and whole labels."""
+    try:
+        totals["seq"] = client.fit(model).get("seq", totals["seq"])
+    except Forbidden:
+        note("This learner trains in batches; `onlearn fit`, with an admin key, brings it up to date.")
 
 
 def _fill(spool: Spool, reader: FileReader, files: Sequence[str], user: str | None, skip_bad: bool) -> None:
