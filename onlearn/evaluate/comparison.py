@@ -86,6 +86,7 @@ def run(experiment: Experiment, warn: Note, progress: Progress) -> Results:
         ]
         dataset, training = _read(client, experiment, learners[0], spool, warn)
         unsupervised = experiment.task in ("anomaly", "cluster")
+        experiment = _in_fair_order(experiment, dataset, training, unsupervised, warn)
         method = ObserveAll(experiment, dataset) if unsupervised else choose(experiment, dataset, training)
         split = method.splits[0] if isinstance(method, SetAside) and len(method.splits) == 1 else None
         split = split or hold_out(dataset, 1 / 3, experiment.seed)
@@ -150,13 +151,25 @@ def _read(
             f"Taking the {len(names)} different numbers as labels; "
             f"to predict them, pass {option('task', 'regress')}."
         )
-    runs = 1 + np.count_nonzero(np.diff(dataset.ys[:training]))
-    if not experiment.passes.shuffle and 1 < runs <= 3 * len(names) and 10 * runs <= training:
+    return dataset, training
+
+
+def _in_fair_order(
+    experiment: Experiment, dataset: Dataset, training: int, unsupervised: bool, warn: Note
+) -> Experiment:
+    """Along a file that is sorted by label, repeating the last label is nearly always right."""
+    labels, runs = len(dataset.labels), 1 + np.count_nonzero(np.diff(dataset.ys[:training]))
+    if experiment.shuffle or runs == 1:
+        return experiment
+    if runs == labels <= training / 2 and not (unsupervised or experiment.methods):
+        warn(f"The samples are sorted by label, and so shuffled; {option('delay')} 0 keeps their order.")
+        return replace(experiment, shuffle=True)
+    if runs <= 3 * labels and 10 * runs <= training:
         warn(
             "The samples are grouped by label. Unless they really come like that, "
             f"pass {option('shuffle', True)}."
         )
-    return dataset, training
+    return experiment
 
 
 def _placed(source: Source, reader: FileReader, skip_bad: bool) -> Iterator[tuple[Item, Sample]]:

@@ -38,8 +38,7 @@ class Experiment:
     labels: int | None = None
 
     def __post_init__(self) -> None:
-        methods = [name for name in ("delay", "holdout", "folds", "test") if getattr(self, name) is not None]
-        if len(methods) > 1:
+        if len(methods := self.methods) > 1:
             raise Invalid(f"{' and '.join(map(option, methods))} are different ways to evaluate; choose one")
         if self.labels is not None and (methods in ([], ["delay"]) or self.report):
             raise Invalid(
@@ -57,6 +56,11 @@ class Experiment:
         for name, least in (("delay", 0), ("folds", 2), ("epochs", 1), ("labels", 1), ("seed", 0)):
             if (value := getattr(self, name)) is not None and not (isinstance(value, int) and value >= least):
                 raise Invalid(f"{option(name)} must be a whole number of at least {least}")
+
+    @property
+    def methods(self) -> list[str]:
+        """The options that were given to choose a method."""
+        return [name for name in ("delay", "holdout", "folds", "test") if getattr(self, name) is not None]
 
     @property
     def passes(self) -> Passes:

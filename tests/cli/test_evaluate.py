@@ -219,3 +219,13 @@ def test_it_runs_a_daemon_of_its_own_and_leaves_nothing_even_when_terminated(onl
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 128 + signal.SIGTERM
     assert list(scratch.iterdir()) == []
+
+
+def test_a_file_that_is_sorted_by_label_is_scored_as_if_shuffled(evaluate):
+    xs, ys = clouds()
+    write(*zip(*sorted(zip(xs, ys, strict=True), key=lambda pair: pair[1]), strict=True))
+    found, shuffled = evaluate(*LINEAR), evaluate(*LINEAR, "--shuffle")
+    assert found["widrow_hoff"]["accuracy"] == shuffled["widrow_hoff"]["accuracy"]
+    assert found["no change"]["accuracy"] < 0.7
+    assert "--delay 0 keeps their order" in found["error"]
+    assert evaluate(*LINEAR, "--delay", "0")["no change"]["accuracy"] == 0.99
