@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self, SupportsIndex
 from onlearn.client.batches import Entry, Sample, to_entry
 from onlearn.client.encoding import decode, encode
 from onlearn.io.files import Item
+from onlearn.protocol.epochs import id_in_epoch
 from onlearn.protocol.errors import Invalid
 
 
@@ -67,6 +68,5 @@ class Spool:
 
 
 def _for_epoch(entry: Any, epoch: int) -> Any:
-    """Under its own id, the sample would be passed over as a repeat."""
     id = decode(entry.id)
-    return entry if id is None else entry._replace(id=encode(f"{id}#{epoch}"))
+    return entry if id is None else entry._replace(id=encode(id_in_epoch(id, epoch)))
