@@ -8,6 +8,7 @@ import numpy as np
 from onlearn.engine.model.faults import plugin_code
 from onlearn.engine.model.fields import LearnedFields
 from onlearn.engine.model.same_features import have_same_features
+from onlearn.engine.model.without_times import records_without_dates, texts_without_times
 from onlearn.protocol.arrays import is_packed, pack_array, unpack_array
 from onlearn.protocol.boxes import boxed
 from onlearn.protocol.errors import Invalid, TooLarge, Unsupported
@@ -21,7 +22,10 @@ class FeatureReader:
     def __init__(
         self, extractor: Extractor, check: Callable[[Features], None], lenient: bool = False
     ) -> None:
-        """`check` refuses features that the learner cannot take. If `lenient`, a field may change type."""
+        """`check` refuses features that the learner cannot take.
+
+        If `lenient`, as for finding anomalies, a field may change its type, and dates are passed over.
+        """
         self._extractor, self._class, self._check = extractor, type(extractor), check
         self._lenient = lenient
         self._measures = self._class.size is not Extractor.size
@@ -74,6 +78,8 @@ class FeatureReader:
 
         Samples that were `stored` before are not refused for what their fields have come to hold since.
         """
+        if self._lenient and self.sample_type == "text":
+            xs = texts_without_times(xs)
         try:
             with plugin_code(self._class):
                 features = self._extractor.extract_many(xs if isinstance(xs, np.ndarray) else _unpacked(xs))
@@ -85,6 +91,7 @@ class FeatureReader:
                 self.features(xs[:index], teaching, stored)
             raise
         if self.fields and isinstance(features, Records):
+            features = records_without_dates(features) if self._lenient else features
             features = self.fields.read(features, teaching, stored or self._lenient)
         self._check(features)
         return features

@@ -27,7 +27,7 @@ _PLAIN_TYPES = ((), (float,), (float,), (str,), (str, tuple, float), (str, tuple
 _SENTENCE_WORDS = 7
 _WORD = re.compile(r"[^\W_]{1,64}")
 # An extractor names the parts of a date `field@part`, and every date has this one.
-_HOUR = "@hour"
+HOUR = "@hour"
 # Beside text that may be a price or a percentage, it gives that number under this name.
 _AMOUNT = "@amount"
 _MOST_FIELDS, _LONGEST_NAME, _MOST_REPORTED = 1 << 16, 256, 100
@@ -115,7 +115,7 @@ def reported(unknown: list[list[str] | None]) -> list[list[str] | None]:
 
 def _as_given(names: list[str]) -> list[str]:
     """With a date's own name in place of those of its parts."""
-    dates = {name.removesuffix(_HOUR) for name in names if name.endswith(_HOUR)}
+    dates = {name.removesuffix(HOUR) for name in names if name.endswith(HOUR)}
     names = [name for name in names if not (name.endswith(_AMOUNT) and name.removesuffix(_AMOUNT) in names)]
     return list(
         dict.fromkeys(field if (field := name.rpartition("@")[0]) in dates else name for name in names)
@@ -149,7 +149,7 @@ def _read(
         if name != given and (name in row or name in read):
             name = given
         kind = kinds.get(name)
-        if not kind and loosely(name + _HOUR) in spellings and _is_missing_date(given, value, index):
+        if not kind and loosely(name + HOUR) in spellings and _is_missing_date(given, value, index):
             continue
         if kind == _WORDS and type(value) is not tuple:
             text = value if type(value) is str else _spelled(value)

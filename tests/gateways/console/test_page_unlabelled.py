@@ -135,3 +135,11 @@ def test_an_observed_sample_is_labelled_in_the_queue_and_put_back(desk, client, 
     desk.press("Undo", "#toast")
     desk.sees("one", "article footer")
     assert [each["y"] for each in client.history("m", ids=["one"])["samples"]] == [None]
+
+
+def test_an_observed_sample_is_discarded_from_the_queue(desk, client, classifier):
+    client.observe("m", {"heat": 20, "noise": 20}, id="one")
+    desk.open("m", "queue")
+    desk.press("Discard", "article")
+    desk.sees("It stays a lesson", "main")
+    assert client.held("m")["samples"] == [] and len(client.history("m", ids=["one"])["samples"]) == 1

@@ -1,6 +1,9 @@
+from datetime import datetime, timedelta
+
 import numpy as np
 import pytest
 
+from onlearn.engine.model.without_times import texts_without_times
 from onlearn.protocol.errors import Invalid, Unsupported
 
 
@@ -179,3 +182,32 @@ def test_a_usual_minority_of_lines_raises_no_alarms_after_any_refit(rig, seed):
     ]
     flags = np.reshape(rig("observe_many", "m", xs=lines)["anomalous"], (6, -1))
     assert flags.mean(axis=1).max() < 0.035
+
+
+@pytest.mark.parametrize("extractor", ["record", "text"])
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%dT%H:%M:%S.%fZ", "%Y-%m-%d %H:%M:%S", "%a, %d %b %Y %H:%M:%S +0000"]
+)
+def test_the_time_of_a_line_is_never_at_fault(rig, random, extractor, form):
+    rig("create", "m", extractor=extractor, task="anomaly")
+    times = [(datetime(2030, 1, 31, 22) + timedelta(seconds=at)).strftime(form) for at in range(0, 3000, 10)]
+    lines = [request(random) for _ in times]
+
+    def timed(time, line):
+        return line | {"at": time} if extractor == "record" else f"{time} GET {line['path']} {line['ms']:.0f}"
+
+    rig("observe_many", "m", xs=list(map(timed, times, lines)))
+    later = datetime(2030, 2, 1, 9, 30).strftime(form)
+    first, second = rig("predict_many", "m", xs=[timed(time, lines[0]) for time in (times[0], later)])[
+        "values"
+    ]
+    assert first == second
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["Mar  1 09:30:00 up", "I0301 09:30:00.123456 up", "[01/Mar/2030:09:30:00 +0100] up", "9:30:00,5 up"],
+)
+def test_a_logs_usual_forms_of_time_are_taken_out_of_text(line):
+    (text,) = texts_without_times([f"{line} 503 10.0.0.1:8080"])
+    assert text.lstrip("I[] ") == "up 503 10.0.0.1:8080"
