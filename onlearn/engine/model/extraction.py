@@ -20,14 +20,14 @@ from onlearn.store.lessons import encode
 
 class FeatureReader:
     def __init__(
-        self, extractor: Extractor, check: Callable[[Features], None], lenient: bool = False
+        self, extractor: Extractor, check: Callable[[Features], None], finds_anomalies: bool = False
     ) -> None:
         """`check` refuses features that the learner cannot take.
 
-        If `lenient`, as for finding anomalies, a field may change its type, and dates are passed over.
+        If the model `finds_anomalies`, a field may change its type, and dates are passed over.
         """
         self._extractor, self._class, self._check = extractor, type(extractor), check
-        self._lenient = lenient
+        self._finds_anomalies = finds_anomalies
         self._measures = self._class.size is not Extractor.size
         self.sample_type = extractor.sample_type
         self.has_mailboxes = self._class.sample_type == "message"
@@ -78,7 +78,7 @@ class FeatureReader:
 
         Samples that were `stored` before are not refused for what their fields have come to hold since.
         """
-        if self._lenient and self.sample_type == "text":
+        if self._finds_anomalies and self.sample_type == "text":
             xs = texts_without_times(xs)
         try:
             with plugin_code(self._class):
@@ -91,8 +91,8 @@ class FeatureReader:
                 self.features(xs[:index], teaching, stored)
             raise
         if self.fields and isinstance(features, Records):
-            features = records_without_dates(features) if self._lenient else features
-            features = self.fields.read(features, teaching, stored or self._lenient)
+            features = records_without_dates(features) if self._finds_anomalies else features
+            features = self.fields.read(features, teaching, stored or self._finds_anomalies)
         self._check(features)
         return features
 

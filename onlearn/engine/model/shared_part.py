@@ -42,7 +42,7 @@ class SharedPart(ModelPart):
         if lacking := task.abilities - learner.abilities:
             raise Invalid(f"the task {spec.task!r} needs a learner that can {', '.join(sorted(lacking))}")
         reader = FeatureReader(
-            extractor, partial(_check, plugin, learner), lenient="detect" in learner.abilities
+            extractor, partial(_check, plugin, learner), finds_anomalies="detect" in learner.abilities
         )
         super().__init__(plugin, learner, task, reader)
         if task.outputs:
