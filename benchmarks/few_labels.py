@@ -24,7 +24,7 @@ from onlearn_plugins.sentence.extractor import Sentence
 
 TABLES = ("segments", "letter", "outdoor", "bananas")
 PARTS = ("spreading", "queue", "honesty", "sentence")
-PER_CLASS, BUDGET, ROUND, EARLY, MOST_ROWS = 5, 200, 20, 40, 8000
+PER_CLASS, BUDGET, ROUND, EARLY, OBSERVED, MOST_ROWS = 5, 200, 20, 40, 2000, 8000
 
 
 class Problem(NamedTuple):
@@ -112,7 +112,7 @@ def sentence(client: Client, given: Problem) -> Iterator[Verdict]:
     taught(client, given.extractor, given.pool)
     accuracy, _ = tested(client, given.test)
     yield Verdict("banking77, sentence, all labels", f"{accuracy:.1f}", "91", accuracy >= 91)
-    yield honest(client, "banking77, sentence", given)
+    yield from honest(client, "banking77, sentence", given)
 
 
 def queue(client: Client, data: Path) -> Iterator[Verdict]:
@@ -133,18 +133,17 @@ def queue(client: Client, data: Path) -> Iterator[Verdict]:
         yield Verdict(f"{name}, by the queue", f"{chosen:.1f}", f"over {by_chance:.1f}", chosen > by_chance)
 
 
-def honest(client: Client, name: str, given: Problem) -> Verdict:
+def honest(client: Client, name: str, given: Problem) -> Iterator[Verdict]:
     runs = []
     for seed in range(5):
-        taught(client, given.extractor, shuffled(given.pool, seed)[:EARLY])
-        runs.append(tested(client, given.test[:1000]))
-    right, sure = np.mean(runs, axis=0).tolist()
-    return Verdict(
-        f"{name}, {EARLY} labels",
-        f"{right:.0f} right, {sure:.0f} sure",
-        "within 10",
-        abs(sure - right) <= 10,
-    )
+        pool = shuffled(given.pool, seed)
+        taught(client, given.extractor, pool[:EARLY])
+        before = tested(client, given.test[:1000])
+        client.observe_stream("m", [x for x, _ in pool[EARLY:][:OBSERVED]])
+        runs.append([before, tested(client, given.test[:1000])])
+    for stage, (right, sure) in zip(("", ", observed"), np.mean(runs, axis=0).tolist(), strict=True):
+        figures = f"{right:.1f} right, {sure:.1f} sure"
+        yield Verdict(f"{name}, {EARLY} labels{stage}", figures, "within 10", abs(sure - right) <= 10)
 
 
 def main() -> None:
@@ -164,7 +163,8 @@ def main() -> None:
         if "queue" in arguments.parts:
             verdicts += queue(client, data)
         if "honesty" in arguments.parts:
-            verdicts += [honest(client, name, problem(data, name)) for name in (*TABLES, "banking77")]
+            for name in (*TABLES, "banking77"):
+                verdicts += honest(client, name, problem(data, name))
         if "sentence" in arguments.parts:
             verdicts += sentence(client, with_meanings(problem(data, "banking77"), arguments.meanings))
     report(verdicts)

@@ -93,3 +93,16 @@ def test_early_probabilities_are_honest(rig, lessons):
         facts += [(label == y, sure) for ((label, sure),), y in zip(best, ys[100:], strict=True)]
     right, sure = np.mean(facts, axis=0)
     assert abs(sure - right) < 0.12
+
+
+def test_after_observing_it_allows_for_labels_that_have_not_come(rig):
+    random, facts = np.random.default_rng(0), []
+    for model in "abcd":
+        xs, ys = topics(random, 1500, labels=40, length=12)
+        rig("create", model, extractor="text")
+        rig("learn_many", model, xs=xs[:30], ys=ys[:30])
+        rig("observe_many", model, xs=xs[30:1100])
+        best = rig("predict_many", model, xs=xs[1100:], top=1)["scores"]
+        facts += [(label == y, sure) for ((label, sure),), y in zip(best, ys[1100:], strict=True)]
+    right, sure = np.mean(facts, axis=0)
+    assert abs(sure - right) < 0.12

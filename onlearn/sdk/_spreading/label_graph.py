@@ -19,7 +19,7 @@ _NEIGHBOURS, _ROUNDS, _FOLDS = 12, 20, 5
 _NARROW = 64
 # A sample's links, and the share kept each round. Among many columns a link says less, so it takes more.
 _NARROW_LINKS, _WIDE_LINKS = (12, 0.9), (16, 0.95)
-_FLOOR = 0.01
+_FLOOR, _MOST_UNSEEN = 0.01, 0.75
 _GRAPH_SAYS, _CENTRE_SAYS = (0.0, 0.5, 0.75, 1.0, 1.5, 2.0), (0.0, 0.125, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
 _USUAL_SAYS = np.array([0.75, 0.5])
 
@@ -78,6 +78,8 @@ class SpreadLabels:
             )
         testable = counts[targets] > 1
         self._says, self.trust = _validate(opinions[:, testable], targets[testable])
+        # How likely a sample is to have none of these labels, as Good and Turing would have it.
+        self.unseen = min(float(np.mean(counts[targets] == 1)), _MOST_UNSEEN)
         # Observed samples add little until they outnumber the lessons.
         self.trust *= min(links.shape[0] / len(targets), 1.0)
 

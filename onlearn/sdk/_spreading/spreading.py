@@ -180,7 +180,11 @@ class Spreading(Pipeline):
         return opinion
 
     def _mixed(self, own: Floats, spread: Floats) -> Floats:
-        return own + self._share() * (spread - own)
+        """The chance of a label that has not come yet is shared out evenly, which changes no rank."""
+        assert self._spread is not None
+        mixed: Floats = own + (share := self._share()) * (spread - own)
+        mixed += share * self._spread.unseen * (1 / own.shape[1] - mixed)
+        return mixed
 
     def state(self) -> State:
         samples = {"observed": self._observed.state(), "labelled": self._labelled.state()}
