@@ -46,7 +46,8 @@ def test_every_event_of_the_gateway_is_listed():
     source = "".join(path.read_text() for path in (ROOT / "onlearn/gateways/spamd").glob("*.py"))
     events = set(re.findall(r'log\.\w+\(\s*"(\w+)"', source))
     assert "mail_judged" in events
-    assert [event for event in events if f"`{event}`" not in GUIDE] == []
+    listed = (ROOT / "docs/mail-reference.md").read_text()
+    assert [event for event in events if f"`{event}`" not in listed] == []
 
 
 def test_upgrading_teaches_a_first_release_model_by_the_present_rules(onlearn, client):

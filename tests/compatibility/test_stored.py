@@ -1,4 +1,4 @@
-"""What a release stored opens whole, and gives the same answers. See docs/compatibility.md."""
+"""What a release stored opens whole, and gives the same answers. See docs/developing.md."""
 
 import pytest
 

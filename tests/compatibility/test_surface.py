@@ -1,4 +1,4 @@
-"""Programs written against a release keep working. See docs/compatibility.md."""
+"""Programs written against a release keep working. See docs/developing.md."""
 
 import pytest
 

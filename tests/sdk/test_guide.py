@@ -7,7 +7,8 @@ from pathlib import Path
 from onlearn import sdk
 from onlearn.sdk import conformance
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+GUIDE = "".join((DOCS / page).read_text(encoding="utf-8") for page in ("plugins.md", "plugin-reference.md"))
 
 
 def public_names(module):

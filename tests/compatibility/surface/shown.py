@@ -23,7 +23,7 @@ _NEVER_MADE_BY_USERS = {
 _NAMED = re.compile(r"(?:has|requires|can) (\S+)|(\S+) (?:takes|may|is also).*")
 # The pages that describe each library. Other facts may be shown on any.
 _PAGES = {
-    "onlearn.sdk": ("plugins.md",),
+    "onlearn.sdk": ("plugins.md", "plugin-reference.md"),
     "onlearn.io": ("files.md#from-python",),
     "onlearn.evaluate": ("evaluating.md#from-python",),
     "onlearn.testing": ("client.md#testing-your-program",),

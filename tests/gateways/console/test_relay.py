@@ -16,7 +16,7 @@ from onlearn.protocol.errors import OnlearnError
 from tests.gateways.console.running import TOKEN
 from tests.support.daemons import ROOT
 
-GUIDE = (ROOT / "docs/console.md").read_text()
+GUIDE = (ROOT / "docs/http.md").read_text()
 
 
 def converse(console, messages, **options):
