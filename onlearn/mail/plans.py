@@ -1,11 +1,10 @@
-"""The requests that judge, teach and forget a message. The first two make the model if there is none."""
+"""The requests that judge a message, and make the model if there is none."""
 
 from contextlib import suppress
 from typing import Any
 
 from onlearn.client.plans import Plan
-from onlearn.mail.message import as_sample, identity
-from onlearn.mail.reports import original_of
+from onlearn.mail.message import as_sample
 from onlearn.protocol.errors import Conflict, UnknownModel, Unsupported
 
 DEFAULT_MODEL = "mail"
@@ -22,7 +21,7 @@ _NEW_MODEL = {
 
 
 def ready_plan(model: str) -> Plan:
-    return _with_model({"op": "describe", "model": model})
+    return with_model({"op": "describe", "model": model})
 
 
 def judge_plan(model: str, message: bytes, user: str | None, explain: bool = False) -> Plan:
@@ -30,31 +29,11 @@ def judge_plan(model: str, message: bytes, user: str | None, explain: bool = Fal
     request = {"op": "predict", "model": model, "x": as_sample(message), "user": user, "top": _TOP}
     if explain:
         with suppress(Unsupported):
-            return (yield from _with_model({**request, "explain": True}))
-    return (yield from _with_model(request))
+            return (yield from with_model({**request, "explain": True}))
+    return (yield from with_model(request))
 
 
-def teach_plan(model: str, message: bytes, user: str | None, label: str) -> Plan:
-    """Gives `changed`, which is false if `user` has taught the message with this label already."""
-    message = original_of(message)
-    lesson = {"x": as_sample(message), "y": label, "id": identity(message), "user": user}
-    reply = yield from _with_model({"op": "learn", "model": model, **lesson})
-    return {"changed": not reply.get("duplicate")}
-
-
-def forget_plan(model: str, message: bytes, user: str | None) -> Plan:
-    """Erases a lesson and its message. Gives `changed`, which is false if `user` has no such lesson."""
-    # An earlier release may have learned SpamAssassin's wrapper itself.
-    ids = list(dict.fromkeys([identity(original_of(message)), identity(message)]))
-    try:
-        reply = yield {"op": "forget", "model": model, "ids": ids, "user": user}
-    except UnknownModel:
-        return {"changed": False}
-    # A repeat, whose first sending got no reply, has no count.
-    return {"changed": bool(reply.get("forgotten") or reply.get("duplicate"))}
-
-
-def _with_model(request: dict[str, Any]) -> Plan:
+def with_model(request: dict[str, Any]) -> Plan:
     with suppress(UnknownModel):
         return (yield request)
     # Somebody else may have made it meanwhile, with other plugins.

@@ -10,8 +10,9 @@ from onlearn.client.sync import Client
 from onlearn.gateways.spamd import replies
 from onlearn.gateways.spamd.requests import Head, Refusal, Status
 from onlearn.gateways.spamd.spool import LessonSpool
-from onlearn.mail.plans import forget_plan, judge_plan, teach_plan
+from onlearn.mail.plans import judge_plan
 from onlearn.mail.reports import NOTHING_ATTACHED, attached_messages
+from onlearn.mail.teaching import forget_plan, teach_plan
 from onlearn.mail.thresholds import Thresholds
 from onlearn.mail.verdict import verdict_of
 from onlearn.protocol.errors import OnlearnError, TooLarge

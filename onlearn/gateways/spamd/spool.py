@@ -15,7 +15,7 @@ import structlog
 
 from onlearn.client.plans import carry_out
 from onlearn.client.sync import Client
-from onlearn.mail.plans import teach_plan
+from onlearn.mail.teaching import teach_plan
 from onlearn.mail.verdict import LABELS
 from onlearn.protocol.errors import Conflict, Invalid, TooLarge
 

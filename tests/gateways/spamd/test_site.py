@@ -9,7 +9,7 @@ import pytest
 from onlearn import Client
 from onlearn.client.plans import carry_out
 from onlearn.mail.message import identity
-from onlearn.mail.plans import forget_plan
+from onlearn.mail.teaching import forget_plan
 from onlearn.testing import Daemon
 from tests.support.daemons import ROOT, eventually
 from tests.support.mail import message, report, teach, wrapped_by_spamassassin
