@@ -7,6 +7,7 @@ import structlog
 
 from onlearn._text import counted
 from onlearn.engine.clock import DAY
+from onlearn.engine.history.epochs import with_later_epochs
 from onlearn.engine.history.erase import Undo
 from onlearn.engine.history.flush import finish_cleaning, flush
 from onlearn.engine.history.select import CRITERIA, Selector, last_seq_before
@@ -71,12 +72,13 @@ def _finish_interrupted(engine: Engine, request: ForgetRequest | RollbackRequest
 @handles(ForgetRequest, if_repeated=_finish_interrupted)
 def forget(engine: Engine, request: ForgetRequest, context: RequestContext) -> ForgetReply:
     _check_times(engine, since=request.since, before=request.before)
-    handle, selector = engine.handle(request.model), Selector(request)
-    if not selector.given or request.ids == []:
+    handle = engine.handle(request.model)
+    if not Selector(request).given or request.ids == []:
         raise Invalid(
             f"`forget` needs a selection: any of {', '.join(CRITERIA)}; `drop` removes a whole model"
         )
     with engine.lock_with_followers(handle) as family:
+        selector = Selector(with_later_epochs(engine, family[0], request))
         undo = Undo(engine, family, selector, only_lessons=False, start_over=request.rebuild)
         found, held_version = undo.own.found, version_of_all(undo.own.held)
         _check_unchanged(undo, request.if_seq)
