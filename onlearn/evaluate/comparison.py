@@ -64,7 +64,11 @@ def compare(
     warn: Note = unheard,
     **options: Any,
 ) -> Results:
-    """Scores learners in a private daemon. The `options` are those of `Experiment` and `Reading`."""
+    """Scores learners on the same samples, in a private daemon.
+
+    `samples` is a file, a list of files, or pairs `(x, y)`. With no `learners`, it scores the one that the
+    extractor recommends. The `options` are named after the flags of `onlearn evaluate`, such as `folds=5`.
+    """
     known = {*Reading.__dataclass_fields__, *Experiment.__dataclass_fields__} - {"reading"}
     for name in options:
         check_choice("option", name, known)

@@ -5,7 +5,7 @@ from functools import cache
 
 from tests.support.daemons import ROOT
 
-_FOR_MAINTAINERS = {"architecture.md", "compatibility.md", "developing.md", "measurements"}
+_FOR_MAINTAINERS = {"architecture.md", "compatibility.md", "developing.md", "measurements", "reference"}
 _NEVER_MADE_BY_USERS = {
     "Batch",
     "Check",
