@@ -96,9 +96,10 @@ class Outliers(WindowLearner):
         return np.concatenate([self._values(Kept.of(run)) for run in runs])[:, None]
 
     def _values(self, kept: Kept) -> Floats:
-        if self._views is None:
-            return np.full(len(kept), -1.0)
-        return tail_values(self._views.scores(kept), self._views.own_scores)
+        values = np.full(len(kept), -1.0)
+        if self._views:
+            tail_values(self._views.scores(kept), self._views.own_scores, values)
+        return values
 
     def review(self) -> None:
         values, labels = self._fresh.T
