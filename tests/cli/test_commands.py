@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from onlearn.cli.commands.demo_ink import picture
 from onlearn.cli.main import main
 
 
@@ -189,14 +190,25 @@ def test_a_command_finds_a_daemon_that_was_started_with_no_flags(onlearn, monkey
                 daemon.communicate()
 
 
-def test_the_demo_improves_and_survives_its_crash(onlearn):
+def test_the_demo_learns_survives_its_crash_and_forgets(onlearn):
     result = onlearn("demo", "--json")
     lines = [json.loads(line) for line in result.stdout.splitlines()]
     assert "generated" in result.stderr
-    for model in ("digits", "inbox"):
-        *steps, after = (line for line in lines if line["model"] == model)
-        assert steps[0]["accuracy"] < 0.9 < steps[-1]["accuracy"]
-        assert (after["learned"], after["same"]) == (steps[-1]["samples"], after["probes"])
+
+    def all_of(field):
+        return [line[field] for line in lines if field in line]
+
+    assert all_of("accuracy")[0] < 0.9 < all_of("accuracy")[-1]
+    usual, shaking = all_of("flagged")
+    assert usual <= 5 and shaking >= 95 and all_of("why") == ["vibration"]
+    assert all_of("user") == ["ann", "ann", "bob", "ann", "ann"]
+    assert all_of("label") == [f"meet Zo{e} at ten" for e in "eëeëe"]
+    assert (all_of("learned"), all_of("same")) == ([1000, 1000, 2], [100, 100, 10])
+
+
+def test_the_demo_draws_its_ink():
+    rows = picture([[[0, 0], [0, 7]], [[151, 7]]]).splitlines()
+    assert [row.strip().replace("⠀", "") for row in rows] == ["⡇", "⡇⢀"]
 
 
 def test_forget_fails_until_a_rebuild_has_finished_the_erasure(onlearn, client):
