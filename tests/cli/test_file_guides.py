@@ -1,4 +1,3 @@
-import os
 import re
 import subprocess
 import sys
@@ -7,21 +6,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-ROOT = Path(__file__).parents[2]
+from tests.support.daemons import ROOT
+from tests.support.guides import blocks, shell
 
 
 def run_examples(page):
-    script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S))
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        ["sh", "-e", "-c", script], env={**os.environ, "PATH": path}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done
+    return shell("".join(blocks(page, "sh")))
 
 
 def test_the_examples_on_files_run(onlearn, client):
-    shown = re.search(r"```text\n(.*?)```", (ROOT / "docs/files.md").read_text(), re.S)[1]
+    shown = blocks("files.md", "text")[0]
     assert " ".join(shown.split()) in run_examples("files.md").stderr
     assert [row["x"]["area"] for row in onlearn.json("history", "shops")][:3] == [41.5, 120, 64.5]
 

@@ -12,11 +12,7 @@ from pathlib import Path
 import pytest
 
 from onlearn import Client
-from tests.support.daemons import ROOT
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+from tests.support.guides import blocks, shell
 
 
 @pytest.fixture
@@ -30,9 +26,7 @@ def follow(tmp_path, monkeypatch):
     def follow(page):
         assert "$ onlearn serve --http 127.0.0.1:8750" in blocks(page, "console")[0]
         script = "".join(blocks(page, "sh")).replace("http://127.0.0.1:8750/", url)
-        done = subprocess.run(["sh", "-e", "-c", script], capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+        return shell(script).stdout
 
     monkeypatch.setenv("ONLEARN_ENDPOINT", "ipc://s")
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as daemon:
