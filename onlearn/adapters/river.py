@@ -25,6 +25,7 @@ class _RiverEstimator:
         self._link: ModelLink | None = None
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
+        """Learns one sample, with the weight `w`. A weight of 0 teaches nothing."""
         link = self._linked()
         if w:
             link.client.learn(link.name, _sample(x), y, weight=w, top=0)
@@ -60,9 +61,11 @@ class RiverClassifier(_RiverEstimator, base.Classifier):  # type: ignore[misc]
     _multiclass = True
 
     def predict_proba_one(self, x: Any) -> dict[Any, float]:
+        """Each label's probability; empty before the first lesson."""
         return dict(self._ask(x, Limits().labels).get("scores", ()))
 
     def predict_one(self, x: Any) -> Any:
+        """The likeliest label; None before the first lesson."""
         return self._ask(x, 0).get("label")
 
 
@@ -72,4 +75,5 @@ class RiverRegressor(_RiverEstimator, base.Regressor):  # type: ignore[misc]
     _task = "regress"
 
     def predict_one(self, x: Any) -> float:
+        """The predicted value; 0 before the first lesson."""
         return float(self._ask(x, 0).get("value") or 0.0)

@@ -137,13 +137,14 @@ class SklearnClassifier(ClassifierMixin, _SklearnEstimator):  # type: ignore[mis
     classes_: Any
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """New labels may come at any time, so `classes` only adds columns to `predict_proba`."""
+        """Learns these samples too. Labels may be new, so `classes` only adds columns to `predict_proba`."""
         self._go_on(X, y)
         if classes is not None:
             self.classes_ = unique_labels(self.classes_, classes)
         return self
 
     def predict_proba(self, X: Any) -> Any:
+        """A row of probabilities for each sample, in the order of `classes_`."""
         check_is_fitted(self)
         labels = list(map(composed, _plain(self.classes_, self._task)))
         size = max(1, min(4096, _SCORES_AT_ONCE // len(labels)))
@@ -155,6 +156,7 @@ class SklearnClassifier(ClassifierMixin, _SklearnEstimator):  # type: ignore[mis
         )
 
     def predict(self, X: Any) -> Any:
+        """Each sample's likeliest label."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -190,10 +192,12 @@ class SklearnRegressor(RegressorMixin, _SklearnEstimator):  # type: ignore[misc]
     _task = "regress"
 
     def partial_fit(self, X: Any, y: Any) -> Self:
+        """Learns these samples too."""
         self._go_on(X, y)
         return self
 
     def predict(self, X: Any) -> Any:
+        """Each sample's predicted value."""
         check_is_fitted(self)
         return np.array([reply["value"] for reply in self._ask(X)], np.float64)
 

@@ -21,57 +21,75 @@ Losses = Sequence[Sequence[Any]]
 
 
 class Guard(TypedDict, total=False):
-    """With it, a request is refused if the name has gone to a model of another `serial`."""
+    """A check that the model is still the one that you saw."""
 
+    # Raises `Conflict` if the name has gone to a model of another `serial`, which `status` gives.
     if_serial: int | None
 
 
 class HeldGuard(Guard, total=False):
-    """Also if the id has not the held sample of this `version`; 0 stands for none."""
+    """A check that the held sample is still the one that you saw."""
 
+    # Raises `Conflict` unless the id has the held sample of this `version`; 0 stands for none.
     if_version: int | None
 
 
 class SeqGuard(Guard, total=False):
-    """Also if the request would undo what has happened since this `seq`."""
+    """A check that nothing would be undone that you have not seen."""
 
+    # Raises `Conflict` if the request would undo what has happened since this `seq`.
     if_seq: int | None
 
 
 class RenameGuard(SeqGuard, total=False):
+    """Checks that both models are still the ones that you saw."""
+
+    # As `if_serial`, for the other model of a swap.
     if_to_serial: int | None
 
 
 class PredictionOptions(Guard, total=False):
     """What any request for predictions may add."""
 
+    # Whose samples these are. Each user has a separate set of ids.
     user: str | None
+    # How many `scores` to give.
     top: int | None
+    # Rows of `[action, label, cost]`. The reply's `action` has the lowest expected cost.
     losses: Losses | None
+    # The only labels or texts that may be answered.
     among: Collection[Any] | None
+    # For lines: a regular expression that the answer must match, and the text that came before.
     pattern: str | None
     before: str | None
+    # For ink: the writing area, as `[width, height]` or `[left, top, width, height]`.
     box: Sequence[float] | None
+    # For anomalies: the share of normal samples that are called `anomalous`.
     false_alarms: float | None
 
 
 class OvertakingOptions(PredictionOptions, total=False):
+    """What a request may add if it asks for predictions, and teaches nothing."""
+
+    # Whether it may go ahead of this connection's lessons while a long job holds those up.
     overtake: bool
+    # For regression: the share of true values that the reply's `interval` is to hold.
     interval: float | None
 
 
 class HoldingOptions(OvertakingOptions, total=False):
-    """`default` is taught to a held sample that gets no other label within the `hold` option's days."""
+    """What a request may add if it can hold its samples."""
 
+    # Is taught to a held sample that gets no other label within the `hold` option's days.
     default: Any
 
 
 class PredictOptions(HoldingOptions, HeldGuard, total=False):
-    pass
+    """What `predict` may add."""
 
 
 class FeedbackOptions(PredictionOptions, HeldGuard, total=False):
-    pass
+    """What `feedback` may add."""
 
 
 class RetentionOptions(TypedDict, total=False):
@@ -83,28 +101,40 @@ class RetentionOptions(TypedDict, total=False):
 class ModelOptions(Guard, total=False):
     """A model's options. Those left out stay as they are; `losses=None` and `days=None` clear."""
 
+    # Whether it refuses lessons. It goes on predicting.
     paused: bool
+    # For each prediction that brings none of its own.
     losses: Losses | None
+    # How many lessons, and held samples, stay on disk: dicts with any of `samples`, `bytes` and `days`.
     history: RetentionOptions
     hold: RetentionOptions
+    # What raises alarms: "errors", "corrections" or "off".
     watch: WatchMode
+    # For anomalies, in each prediction that names no share of its own.
     false_alarms: float
 
 
 class SelectionOptions(Guard, total=False):
     """Picks samples from a model's history. All that are given must match."""
 
+    # Ids of `user`, or of no user if that is left out.
     ids: Collection[str] | None
     user: str | None
     label: Any
+    # The name of the key that sent them.
     key: str | None
+    # A range: `after` < `seq` <= `until`.
     after: int | None
     until: int | None
+    # A range of datetimes or Unix times: `since` <= time < `before`.
     since: Time | None
     before: Time | None
 
 
 class ForgetOptions(SelectionOptions, SeqGuard, total=False):
+    """Which samples to erase. All that are given must match."""
+
+    # Raises `Conflict` if other held samples match than at the dry run that gave this `held_version`.
     if_held: int | None
 
 
@@ -175,7 +205,11 @@ class Operations(ABC, Generic[R]):
         seed: int | None = None,
         **options: Unpack[ModelOptions],
     ) -> R:
-        """Makes a model. `created` is false if one like it exists, so a program may always call this."""
+        """Makes a model. `created` is false if one like it exists, so a program may always call this.
+
+        A plugin is a name, or a dict of `name` and settings. Without `learner`, the extractor recommends one.
+        Raises `Conflict` if the model exists with other plugins.
+        """
         return self.request(
             "create", model=model, extractor=extractor, learner=learner, task=task, seed=seed, **options
         )
@@ -233,7 +267,11 @@ class Operations(ABC, Generic[R]):
         weight: float | None = None,
         **asking: Unpack[PredictionOptions],
     ) -> R:
-        """Learns one sample, durably. Gives the prediction made beforehand, and `seq`."""
+        """Teaches that the answer for the sample `x` is `y`, and returns once that is on disk.
+
+        Gives the prediction made beforehand, and the lesson's `seq`. With an `id`, the lesson can be
+        corrected or forgotten by that id, and a repeat of it is not learned twice.
+        """
         return self.request("learn", model=model, x=x, y=y, id=id, weight=weight, **asking)
 
     def predict(
@@ -245,7 +283,10 @@ class Operations(ABC, Generic[R]):
         explain: bool = False,
         **asking: Unpack[PredictOptions],
     ) -> R:
-        """Gives `label` and `scores`, or `value`. With `id`, the sample is held for `feedback`."""
+        """Gives the likeliest `label` and the best `scores`, or a `value`; None before the first lesson.
+
+        With `id`, the sample is held for `feedback`. With `explain`, `why` has the reasons.
+        """
         return self.request("predict", model=model, x=x, id=id, explain=explain, **asking)
 
     def append(
@@ -340,7 +381,7 @@ class Operations(ABC, Generic[R]):
         return self.request("feedback_many", model=model, ids=ids, ys=ys, weights=weights, user=user, **guard)
 
     def discard(self, model: str, id: str, *, user: str | None = None, **guard: Unpack[HeldGuard]) -> R:
-        """Lets go of a held sample."""
+        """Removes a held sample, without learning it."""
         return self.request("discard", model=model, id=id, user=user, **guard)
 
     def held(
@@ -388,7 +429,7 @@ class Operations(ABC, Generic[R]):
         )
 
     def snapshot(self, model: str, **guard: Unpack[Guard]) -> R:
-        """Writes a snapshot now."""
+        """Saves the model's state now, which shortens its next load. No lesson needs this to be safe."""
         return self.request("snapshot", model=model, **guard)
 
     def rescue(self, model: str, *, dry_run: bool = False, **guard: Unpack[Guard]) -> R:

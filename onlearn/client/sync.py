@@ -26,7 +26,11 @@ from onlearn.protocol.errors import Invalid, OnlearnError
 
 
 class Client(Operations[Reply]):
-    """Talks to a daemon. Threads may share one: each call in progress has a connection to itself."""
+    """Talks to a daemon. Use it in a `with` block, or `close` it.
+
+    A reply is a dict, and a refusal raises an `OnlearnError`. It retries by itself, and never applies a
+    change twice. Threads may share one: each call in progress has a connection to itself.
+    """
 
     def _open(self) -> None:
         self._process = os.getpid()

@@ -35,7 +35,10 @@ class Claims(Struct, frozen=True):
 def writer_token(
     user: str, models: str | Iterable[str], *, seconds: int = 900, rate: float = 1, secret: str | None = None
 ) -> str:
-    """A token with which a browser acts as `user` on `models`. The secret is the gateway's."""
+    """A token with which a browser acts as `user` on `models`, for `seconds`, which is a day at most.
+
+    `rate` multiplies the user's rate limits. `secret` is the gateway's, by default `ONLEARN_WRITER_SECRET`.
+    """
     if (secret := read_secret(secret)) is None:
         raise Invalid(f"set {SECRET_VARIABLE} to the secret that the gateway has")
     if not 1 <= seconds <= _LONGEST_SECONDS:

@@ -32,6 +32,8 @@ LOWER_IS_BETTER = {"log_loss", "mae", "rmse", "cer", "wer", "memory", "seconds"}
 
 @dataclass
 class Result:
+    """How one learner or baseline did: its `figures`, or the `error` with which it refused the samples."""
+
     name: str
     # As it was given, or None for a baseline.
     learner: Any = None
@@ -45,6 +47,7 @@ class Result:
     threshold: Threshold | None = None
 
     def as_json(self) -> dict[str, Any]:
+        """Its line of `onlearn evaluate --json`."""
         kind = {"baseline": True} if self.learner is None else {"learner": self.learner}
         found = {"error": self.error} if self.outcome is None else {"scored": len(self.outcome.truth)}
         return {

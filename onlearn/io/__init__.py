@@ -27,7 +27,9 @@ def read(
 ) -> Iterator[Sample]:
     """The samples of a file, or of a folder of mail or images. A bad row raises `Invalid`, with its place.
 
-    `warn` is told what was left out or looks doubtful. The `options` are those of `Reading`.
+    Pass `labelled=False` for samples to predict, or `label_all` to give them all one label. `warn` is told
+    what was left out or looks doubtful. The `options` are named after the flags of `onlearn learn`, such as
+    `label="rent"` and `encoding="cp1252"`.
     """
     if not isinstance(schema := schema or Schema(), Schema):
         raise Invalid("`schema` must be a `Schema`, such as Schema('vector')")

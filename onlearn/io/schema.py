@@ -23,7 +23,10 @@ _CODES = {"float32": "f", "float64": "d", "uint8": "B", "int32": "i", "int64": "
 
 @dataclass
 class Schema:
-    """By default rows are records, labels show their own type, and mail, ink and images are recognised."""
+    """What the samples are for, which decides how `read` shapes them.
+
+    By default rows are records, labels show their own type, and mail, ink and images are recognised.
+    """
 
     sample_type: SampleType | None = None
     # The first file that is read with it settles None.
@@ -91,7 +94,7 @@ class Schema:
 
     @cached_property
     def recent(self) -> list[Any]:
-        """Fetched once, and only if a file needs them."""
+        """Samples that the model has learned. They are fetched once, and only if a file needs them."""
         return list(self.fetch_recent())
 
     @property

@@ -10,6 +10,7 @@ from typing import Literal
 
 from onlearn.protocol.spelling import narrow, words_of_name
 
+# How to read a date such as 03/04/2030.
 DateOrder = Literal["day-first", "month-first"]
 
 _LONGEST = 64

@@ -6,7 +6,10 @@ from typing import Any, ClassVar
 
 
 class OnlearnError(Exception):
-    """A refusal. `details` holds the error's other fields, such as a bad sample's `index`."""
+    """The base of all the errors. `code` is for programs, and `message` for people.
+
+    `details` holds the error's other fields, such as a bad sample's `index`.
+    """
 
     code: ClassVar[str] = "error"
 
@@ -16,6 +19,7 @@ class OnlearnError(Exception):
         self.details = details
 
     def to_wire(self) -> dict[str, Any]:
+        """The map that a reply has as its `error`."""
         return {"code": self.code, "message": self.message, **self.details}
 
 

@@ -18,6 +18,8 @@ _Days = Annotated[float, Meta(ge=0, le=1e6)] | None
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
+    """How large things may be. Give a client the same values as the daemon's `[limits]` settings."""
+
     request_bytes: Annotated[int, Meta(ge=1024, le=GIB)] = 64 * MIB
     request_values: Annotated[int, Meta(ge=64, le=2**40)] = 250_000
     request_depth: Annotated[int, Meta(ge=4, le=128)] = 32

@@ -95,7 +95,7 @@ class BatchLearner(Learner):
         """A ceiling on the bytes of the model of such a batch."""
 
     def training_memory(self, samples: int, entries: int, width: int, outputs: int) -> int:
-        """The same for the large arrays that `train` needs while it runs."""
+        """A ceiling on the bytes of the large arrays that `train` needs while it runs."""
         return 0
 
     def reasons(self, row: Sparse, output: int, names: Names) -> Reasons:
@@ -108,13 +108,16 @@ class BatchLearner(Learner):
 
     @property
     def layout(self) -> Layout:
+        """The columns of the last fit."""
         return self._layout
 
     @property
     def outputs(self) -> int:
+        """How many labels the last fit had."""
         return len(self._trained_labels)
 
     def output_name(self, output: int) -> Label:
+        """The label, as clients know it, of one of the last fit's outputs."""
         return self.label_name(int(self._trained_labels[output]))
 
     def share_fit(self, member: "BatchLearner") -> None:

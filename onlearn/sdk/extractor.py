@@ -11,6 +11,7 @@ from onlearn.sdk.errors import Rejected
 from onlearn.sdk.features import Features
 from onlearn.sdk.plugin import Plugin, Plugins
 
+# A batch of raw samples: a list, or a packed array with a sample in each row.
 Samples = list[Any] | NDArray[Any]
 
 

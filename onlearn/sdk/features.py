@@ -23,6 +23,7 @@ class Vectors:
 
     @property
     def width(self) -> int:
+        """How many numbers a sample has."""
         return int(self.values.shape[1])
 
     def __len__(self) -> int:
@@ -33,6 +34,7 @@ class Vectors:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        """The samples of all the parts, in order. Raises `Rejected` if their widths differ."""
         width = parts[0].values.shape[1]
         for index, part in enumerate(parts):
             if part.values.shape[1] != width:
@@ -66,6 +68,7 @@ class Tokens:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        """The samples of all the parts, in order."""
         lengths = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
         return cls(
             np.cumsum(lengths, dtype=np.int64),
@@ -90,6 +93,7 @@ class Records:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        """The samples of all the parts, in order."""
         return cls([row for part in parts for row in part.rows])
 
 
@@ -111,10 +115,12 @@ class Sequences:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        """The samples of all the parts, in order."""
         starters = [starter for part in parts for starter in part.starters]
         return cls([steps for part in parts for steps in part.steps], starters)
 
 
+# What an extractor can give.
 Features = Vectors | Tokens | Records | Sequences
 
 
@@ -143,6 +149,7 @@ class Sparse:
 
     @property
     def entries(self) -> Entries:
+        """Its arrays, to pass to a kernel."""
         return Entries(self.offsets, self.columns, self.values, self.fields)
 
     def __len__(self) -> int:

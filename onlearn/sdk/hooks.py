@@ -13,6 +13,7 @@ from onlearn.sdk.plugin import Plugin
 
 PROJECT = "onlearn"
 
+# Marks the functions by which a module offers its extractors and learners.
 hookimpl = pluggy.HookimplMarker(PROJECT)
 _hookspec = pluggy.HookspecMarker(PROJECT)
 

@@ -25,9 +25,10 @@ _NONE = np.zeros(0, np.uint64), np.zeros(0, np.uint64), np.zeros(0, np.uint8)
 
 @dataclass(frozen=True, slots=True)
 class Kept:
-    """Sample `i` owns the entries from `offsets[i]` to `offsets[i + 1]`.
+    """Samples as a learner keeps them for later: raw, with no text, and of bounded size.
 
-    Vectors have only `values`, tokens have `keys` too, and records have all.
+    Sample `i` owns the entries from `offsets[i]` to `offsets[i + 1]`. Vectors have only `values`, tokens
+    have `keys` too, and records have all.
     """
 
     offsets: Integers
@@ -38,6 +39,7 @@ class Kept:
 
     @classmethod
     def of(cls, features: Features) -> Self:
+        """Keeps these samples, cutting any that is very long."""
         if isinstance(features, Vectors):
             values = np.fmin(features.values.clip(-LARGEST, LARGEST), 2 * LARGEST).ravel()
             offsets = np.arange(len(features) + 1) * features.width
@@ -66,10 +68,12 @@ class Kept:
 
     @classmethod
     def none(cls) -> Self:
+        """No samples."""
         return cls(np.zeros(1, np.int64), np.zeros(0, np.float32), *_NONE)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        """The samples of all the parts, in order."""
         parts = [cls.none(), *(part for part in parts if len(part))]
         starts = accumulate((len(part.values) for part in parts), initial=0)
         offsets = np.concatenate(
@@ -99,6 +103,7 @@ class Kept:
 
     @property
     def nbytes(self) -> int:
+        """The bytes that they take."""
         return self.offsets.nbytes + sum(each.nbytes for each in self._columns)
 
     @staticmethod
@@ -128,6 +133,7 @@ class Kept:
         return places
 
     def state(self) -> State:
+        """What `restored` takes."""
         return dict(zip(self.__slots__, (self.offsets, *self._columns), strict=True))
 
     @classmethod
@@ -161,6 +167,7 @@ class Shelf:
         return len(self.settled) + self.fresh
 
     def add(self, samples: Kept) -> None:
+        """Adds fresh samples."""
         self._parts.append(samples)
         self.fresh += len(samples)
         self.nbytes += samples.nbytes - 8
@@ -168,6 +175,7 @@ class Shelf:
             self._parts = [Kept.join(self._parts)]
 
     def whole(self) -> Kept:
+        """The settled samples, and then the fresh ones."""
         return Kept.join([self.settled, *self._parts])
 
     def settle(self, chosen: slice | NDArray[Any]) -> None:
@@ -182,6 +190,7 @@ class Shelf:
         self.nbytes += self.settled.nbytes
 
     def state(self) -> State:
+        """What `restore` takes."""
         return {**self.whole().state(), "settled": len(self.settled)}
 
     def restore(self, state: Any, kind: type[Features], width: int, most: int) -> None:

@@ -64,6 +64,7 @@ class Layout:
         return names.token(key)
 
     def field_name(self, column: int, names: Names) -> str:
+        """As `name`, but of a category only its field, such as `outlook`."""
         return names.token(self._field_keys[column]) if self.is_category[column] else self.name(column, names)
 
 

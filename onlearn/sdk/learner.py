@@ -235,6 +235,7 @@ class Learner(Plugin, ABC):
         raise NotImplementedError
 
     def label_name(self, number: int) -> Label:
+        """The label as clients know it, or else its number."""
         return self.label_names[number] if number < len(self.label_names) else number
 
     @classmethod

@@ -33,7 +33,10 @@ def build_learner(choice: LearnerChoice, context: Context, copies: int = 1) -> L
 
 
 def build_batch_learner(choice: LearnerChoice, context: Context, copies: int = 1) -> BatchLearner | None:
-    """The same for an owner that calls `train` itself, after `share_fit`. None if it has no `train`."""
+    """As `build_learner`, for an owner that calls `train` itself, after `share_fit`.
+
+    None if the learner has no `train`.
+    """
     learner = _bare_learner(choice, context, copies)
     return learner if isinstance(learner, BatchLearner) else None
 
@@ -47,7 +50,10 @@ def _bare_learner(choice: LearnerChoice, context: Context, copies: int) -> Learn
 
 
 def build_extractor(choice: ExtractorChoice, plugins: Plugins | None) -> Extractor:
-    """`plugins` is what the owner's `__init__` was given."""
+    """The extractor that a setting names, for one that is made of others.
+
+    `plugins` is what the owner's `__init__` was given.
+    """
     plugin, settings, version = _chosen((plugins or installed_plugins()).extractors, choice)
     return cast(Extractor, plugin(settings, version, plugins))
 

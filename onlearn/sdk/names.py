@@ -24,4 +24,5 @@ class Names:
     example: Callable[[int], dict[str, Any]] = _bare_example
 
     def token(self, hashed: int) -> str:
+        """The word behind a hash or, if that is not known, the hash in hexadecimal."""
         return self.words.get(int(hashed)) or f"#{int(hashed):016x}"

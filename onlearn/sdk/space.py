@@ -146,6 +146,7 @@ class Space:
         return kept.roles == NUMBER if len(kept.roles) else np.full(len(kept.values), self._is_dense)
 
     def name(self, one: Kept, entry: int, names: Names) -> str:
+        """The name of the field or word behind an entry of one sample."""
         return names.column(entry) if self._is_dense else names.token(one.keys[entry])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from onlearn.sdk.features import Floats
 from onlearn.sdk.state import read_array
 
+# The shape of each of some arrays, by its name.
 Shapes = dict[str, tuple[int, ...]]
 
 
@@ -39,6 +40,7 @@ class Table:
         return self.array
 
     def state(self) -> Floats:
+        """The part of `array` that is in use, to be saved."""
         return np.ascontiguousarray(self.array[self._used])
 
     def restore(self, state: Any, name: str, *shape: int, low: float | None = None) -> None:
@@ -67,18 +69,23 @@ class Tables(dict[str, Table]):
         super().__init__({name: Table(len(shape)) for name, shape in shapes.items()})
 
     def arrays(self) -> list[Floats]:
+        """Each table's `array`, in the order of the shapes."""
         return [table.array for table in self.values()]
 
     def grow_to(self, shapes: Shapes) -> list[Floats]:
+        """Grows each table to its shape, and returns their arrays."""
         return [self[name].grow_to(*shape) for name, shape in shapes.items()]
 
     def state(self) -> dict[str, Any]:
+        """Each table's state, by its name."""
         return {name: table.state() for name, table in self.items()}
 
     def restore(self, state: Any, shapes: Shapes, never_negative: Container[str] = ()) -> None:
+        """Takes a saved `state`, or raises `BadState`."""
         for name, shape in shapes.items():
             self[name].restore(state, name, *shape, low=0 if name in never_negative else None)
 
     @staticmethod
     def memory(shapes: Shapes) -> int:
+        """The bytes of tables of these shapes."""
         return sum([Table.memory(*shape) for shape in shapes.values()])

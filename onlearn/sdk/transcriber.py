@@ -24,6 +24,8 @@ class Guide(NamedTuple):
 
 
 class Transcript(NamedTuple):
+    """What a `Transcriber` has read in one sample."""
+
     # At least the best, with their probabilities, unless nothing fits.
     readings: list[tuple[str, float]]
     # Further fields for the reply, as plain values.
@@ -40,7 +42,8 @@ class Transcriber(Learner):
         """Changes nothing that it has learned. It raises `Unsuitable` for a guide that it cannot follow."""
 
     @abstractmethod
-    def teach(self, lesson: Chunk) -> None: ...
+    def teach(self, lesson: Chunk) -> None:
+        """Learns one lesson, whose text is `lesson.texts[0]`."""
 
     def check_lesson(self, sample: Sequences, text: str, user: int) -> None:
         """Raises `Rejected` for a lesson that `teach` could not take."""

@@ -55,6 +55,7 @@ class Standardised(Sparse):
 
     @property
     def raw_entries(self) -> RawEntries:
+        """Its arrays with the raw values, to pass to a kernel."""
         return RawEntries(self.offsets, self.columns, self.fields, self.raw, self.centres, self.gains)
 
     def __getitem__(self, run: slice) -> Self:
