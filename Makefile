@@ -11,7 +11,7 @@ BIN := .venv/bin
 pytest = NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath $2) OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
 	$1/bin/pytest -q -n 3 --dist worksteal $(ARGS)
 
-.PHONY: demo test lint bench test-oldest test-newest test-installs
+.PHONY: demo test lint docs bench test-oldest test-newest test-installs
 
 demo: $(BIN)/onlearn
 	$(BIN)/onlearn demo
@@ -25,6 +25,11 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/docs-installed
+	$(BIN)/python docs/make_reference.py
+	$(BIN)/mkdocs build
+	@echo 'To read it: $(PYTHON) -m http.server --bind 127.0.0.1 --directory build/site'
 
 # DATA=FOLDER adds the rows that need pendigits. Bytecode is compiled first, so that no row times that.
 bench: .venv/installed
@@ -59,4 +64,9 @@ $(BIN)/onlearn: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade pip
 	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	touch $@
+
+.venv/docs-installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[docs]'
 	touch $@

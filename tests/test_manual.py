@@ -1,32 +1,46 @@
 """The README and the operator's pages say what the code does."""
 
-import os
+import ast
 import re
-import subprocess
-import sys
-from pathlib import Path
+import runpy
+
+import yaml
 
 from onlearn.protocol.limits import Limits
 from onlearn.server.settings import DaemonSettings, read_settings
 from tests.support.daemons import ROOT
+from tests.support.guides import blocks, shell
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def shell(script, folder, **variables):
-    env = {
-        **os.environ,
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        **variables,
-    }
-    return subprocess.run(["sh", "-e", "-c", script], env=env, cwd=folder, capture_output=True, text=True)
-
-
-def test_the_readmes_program_runs(onlearn_daemon, onlearn_client, monkeypatch, capsys):
+def test_the_readmes_program_prints_what_it_says(onlearn_daemon, onlearn_client, monkeypatch, capsys):
     monkeypatch.setenv("ONLEARN_ENDPOINT", onlearn_daemon.endpoint)
-    (program,) = re.findall(r"```python\n(.*?)```", PAGES[0].read_text(), re.S)
+    shell(blocks("../README.md", "sh")[0])
+    (program,) = blocks("../README.md", "python")
     exec(program, {})
-    assert capsys.readouterr().out == "spam\n"
+    printed = capsys.readouterr().out.splitlines()
+    assert printed == re.findall(r"print\(.*  # (.*)", program)
+    read, corrected, for_another, undone = printed
+    assert read == for_another == undone != corrected
+
+
+def test_the_readmes_picture_shows_its_ink():
+    ink = ast.literal_eval(re.search(r"ink = (\[.*?\n\])", PAGES[0].read_text(), re.S)[1])
+    drawn = re.findall(r'points="(.*?)"', (ROOT / "docs/ink.svg").read_text())
+    assert [set(each.split()) for each in drawn] == [{f"{x},{y}" for x, y in stroke} for stroke in ink]
+
+
+def test_the_python_reference_is_what_the_docstrings_say():
+    saved = {path.name: path.read_text() for path in (ROOT / "docs/reference").glob("*.md")}
+    pages = runpy.run_path(str(ROOT / "docs/make_reference.py"))["pages"]()
+    assert saved == pages, "run `python docs/make_reference.py`"
+
+
+def test_the_site_lists_every_page():
+    listed = re.findall(r"[\w/-]+\.md", str(yaml.safe_load((ROOT / "mkdocs.yml").read_text())["nav"]))
+    pages = [str(page.relative_to(ROOT / "docs")) for page in PAGES[1:]]
+    assert sorted(listed) == sorted(["index.md", "changelog.md", *pages])
 
 
 def test_the_backup_example_runs(onlearn_daemon, onlearn_client, tmp_path):
