@@ -145,7 +145,7 @@ def label_distances(
     """Turns the rough distances in `result` into final ones, and returns the least."""
     most, ridge, floor = rule
     rows, scale, labels, births = known
-    order = np.argsort(distances, kind="mergesort")
+    order = _ranked(distances)
     exact = np.full(len(result), math.inf)
     done = np.zeros(len(picks), np.bool_)
     members = np.empty(most, np.int64)
@@ -188,6 +188,18 @@ def label_distances(
 
 
 @kernel
+def _ranked(values: Floats) -> Integers:
+    """A stable `argsort` by counting, which has no branch to mispredict and compiles in a moment."""
+    order = np.zeros(len(values), np.int64)
+    for at in range(len(values)):
+        place = 0
+        for other in range(len(values)):
+            place += (values[other] < values[at]) | ((values[other] == values[at]) & (other < at))
+        order[place] = at
+    return order
+
+
+@kernel
 def _gap(row: Singles, view: Singles, scale: Singles, factor: float, gap: Singles) -> None:
     single = np.float32(factor)
     for column in range(len(scale)):
@@ -220,21 +232,31 @@ def _hull_distance(gram: Floats, count: int, ridge: float) -> float:
 
     `gram` holds the products of the gaps from the sample to its neighbours, and is used up.
     """
-    means = np.empty(count)
+    means, solved, overall = np.zeros(count), np.empty(count), 0.0
     for i in range(count):
-        means[i] = gram[i, :count].sum() / count
-    overall = distance = float(means.sum() / count)
-    solved = np.empty(count)
-    # Cholesky's factor takes the place of the lower triangle, a row at a time.
+        for j in range(count):
+            means[j] += gram[i, j]
     for i in range(count):
-        for j in range(i + 1):
-            entry = gram[i, j] - means[i] - means[j] + overall + (ridge if i == j else 0.0)
-            for k in range(j):
-                entry -= gram[i, k] * gram[j, k]
-            gram[i, j] = math.sqrt(entry) if i == j else entry / gram[j, j]
-        entry = overall - means[i]
-        for k in range(i):
-            entry -= gram[i, k] * solved[k]
-        solved[i] = entry / gram[i, i]
-        distance -= solved[i] ** 2
+        means[i] /= count
+        overall += means[i]
+    overall = distance = overall / count
+    for i in range(count):
+        solved[i] = overall - means[i]
+        for j in range(count):
+            gram[i, j] = gram[i, j] - means[i] - means[j] + overall
+        gram[i, i] += ridge
+    # Cholesky's factor takes the place of the upper triangle. Whole rows at a time use vector instructions.
+    factor = np.empty(count)
+    for k in range(count):
+        root = math.sqrt(gram[k, k])
+        solved[k] /= root
+        distance -= solved[k] ** 2
+        rest = range(np.uint64(k + 1), np.uint64(count))
+        for j in rest:
+            factor[j] = gram[k, j] / root
+            solved[j] -= factor[j] * solved[k]
+        for i in rest:
+            share = factor[i]
+            for j in range(i, np.uint64(count)):
+                gram[i, j] -= share * factor[j]
     return distance

@@ -18,11 +18,18 @@ _PIXELS, _FROM_ORIGIN, _FEW, _PAST_PAGE = 2, 10, 3, 30
 
 def dot_size(points: Floats, box: Box | None) -> float:
     """The largest stroke that is a dot, as a share of the drawing's longer side."""
-    # Halved first, since the difference of two finite numbers may be infinite.
-    half_side = float(np.ptp(points / 2, axis=0).max())
+    half_side = _half_side(points)
     if box is not None:
         return max(_OF_DRAWING, _OF_BOX * box[-1] / 2 / max(half_side, _OF_BOX * box[-1] / 2))
     return 1.0 if half_side <= _PIXELS / 2 and _is_in_pixels(points) else _OF_DRAWING
+
+
+@kernel
+def _half_side(points: Floats) -> float:
+    """Halved first, since the difference of two finite numbers may be infinite."""
+    xs, ys = points[:, 0], points[:, 1]
+    half: float = max(xs.max() / 2 - xs.min() / 2, ys.max() / 2 - ys.min() / 2)
+    return half
 
 
 def _is_in_pixels(points: Floats) -> bool:

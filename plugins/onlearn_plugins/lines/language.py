@@ -104,7 +104,9 @@ def _doubled(counts: Counts) -> Counts:
     larger = np.zeros((2 * len(counts), 2), np.uint64)
     for entry in counts:
         if entry[0]:
-            larger[_slot(larger, entry[0])] = entry
+            # Number by number, which compiles seconds sooner.
+            slot = _slot(larger, entry[0])
+            larger[slot, 0], larger[slot, 1] = entry[0], entry[1]
     return larger
 
 
