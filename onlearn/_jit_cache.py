@@ -13,6 +13,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.registry import cpu_target
 from numba.core.serialize import dumps
 
 _CHECKSUM_BYTES = 16
@@ -60,3 +61,25 @@ class _Files:
 
 def _checksum(content: bytes) -> bytes:
     return hashlib.blake2b(content, digest_size=_CHECKSUM_BYTES).digest()
+
+
+class Mark:
+    """Says that some compiling has been done. It lapses whenever a kernel in `function`'s file would."""
+
+    def __init__(self, function: Any) -> None:
+        self._files: _Files | None = None
+        self._processor = cpu_target.target_context.codegen().magic_tuple(), vars(numba.config)["BOUNDSCHECK"]
+        # It raises if none of its folders for a cache can be written.
+        with suppress(RuntimeError):
+            self._files = KernelCache(function)._cache_file
+
+    @property
+    def is_due(self) -> bool:
+        """Not if nothing could be kept."""
+        with suppress(Exception):
+            return self._files is not None and not self._files.load(self._processor)
+        return True
+
+    def set(self) -> None:
+        if self._files:
+            self._files.save(self._processor, True)

@@ -1,7 +1,12 @@
+import os
+
 import pytest
 from structlog.testing import capture_logs
 
 from tests.support.rig import Rig
+
+# For the daemons that tests start as users do.
+os.environ["ONLEARN_COMPILE_AHEAD"] = "false"
 
 
 @pytest.fixture(autouse=True)

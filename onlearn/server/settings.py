@@ -42,6 +42,7 @@ class DaemonSettings(Struct, frozen=True, forbid_unknown_fields=True):
     disk_budget: _Bytes | None = None
     log_level: Literal["info", "warning", "error"] = "info"
     summary_seconds: Annotated[float, Meta(ge=0.1, le=86_400)] = 60.0
+    compile_ahead: bool = True
     limits: Limits = Limits()
     models: dict[str, dict[str, Any]] = {}
 
@@ -53,7 +54,7 @@ class DaemonSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 # The sockets and the folder are taken once.
-FIXED = ("data", "listen", "keys", "insecure", "http", "allow_host", "allow_origin")
+FIXED = ("data", "listen", "keys", "insecure", "http", "allow_host", "allow_origin", "compile_ahead")
 _LISTS = ("listen", "allow_host", "allow_origin")
 
 

@@ -29,7 +29,7 @@ def socket_scratch_parent() -> str:
 class Daemon:
     """Runs `onlearn serve` on `folder` as a child process, with an endpoint that outlasts restarts.
 
-    `args` are further arguments of `serve`, and `env` adds to the environment.
+    `args` are further arguments of `serve`, and `env` adds to the environment. It compiles only what it uses.
     """
 
     process: subprocess.Popen[bytes]
@@ -49,6 +49,7 @@ class Daemon:
 
     @property
     def running(self) -> bool:
+        """Whether it has been started, and has not ended."""
         return hasattr(self, "process") and self.process.poll() is None
 
     def start(self, timeout: float = 120) -> Self:
@@ -62,7 +63,7 @@ class Daemon:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=log,
-                env={**_own_environment(), **(self.env or {})},
+                env={**_own_environment(), "ONLEARN_COMPILE_AHEAD": "false", **(self.env or {})},
             )
         deadline = time.monotonic() + timeout
         while not any(entry.get("event") == "ready" for entry in self.logs()):

@@ -2,13 +2,16 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from onlearn import Client
 from onlearn.testing import Daemon
-from tests.support.daemons import install
+from tests.support.daemons import eventually, install
 
 
 def compile_ahead(*arguments, **variables):
@@ -82,3 +85,43 @@ def test_what_the_daemon_logged_of_faulty_plugins_is_passed_on(tmp_path):
     assert "self.settings.misspelt" in done.stderr
     assert "unmarked could not be loaded: it offers nothing" in done.stderr
     assert "unlisted could not be loaded: onlearn_learners must return a list" in done.stderr
+
+
+def family_of(process):
+    children = [
+        int(child)
+        for tasks in Path(f"/proc/{process}/task").glob("*/children")
+        for child in tasks.read_text().split()
+    ]
+    return [*children, *(each for child in children for each in family_of(child))]
+
+
+def is_running(process):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_a_new_daemon_compiles_at_low_priority_and_leaves_nothing_behind(tmp_path, end):
+    (scratch := tmp_path / "tmp").mkdir()
+    kernels = tmp_path / "kernels"
+    variables = {"NUMBA_CACHE_DIR": str(kernels), "ONLEARN_COMPILE_AHEAD": "true", "TMPDIR": str(scratch)}
+    with Daemon(tmp_path / "data", env=variables) as daemon:
+        eventually(lambda: any(kernels.rglob("*.nbc")), 500)
+        helpers = family_of(daemon.process.pid)
+        assert {os.getpriority(os.PRIO_PROCESS, each) for each in helpers} == {19}
+        getattr(daemon, end)()
+        eventually(lambda: not any(map(is_running, helpers)), 300)
+    assert not list(scratch.iterdir())
+
+
+def test_a_mark_of_compiling_lasts_until_its_file_changes(tmp_path):
+    (script := tmp_path / "marked.py").write_text(
+        "from onlearn._jit_cache import Mark\ndef work(): pass\nprint(Mark(work).is_due)\nMark(work).set()\n"
+    )
+    run = partial(subprocess.check_output, [sys.executable, script], env={"NUMBA_CACHE_DIR": str(tmp_path)})
+    assert [run(), run()] == [b"True\n", b"False\n"]
+    script.write_text(f"{script.read_text()}# upgraded\n")
+    assert run() == b"True\n"

@@ -1,29 +1,21 @@
-"""`onlearn compile`. A kernel is compiled for the arguments of a real call, so models are put to work."""
+"""`onlearn compile`."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from itertools import cycle, islice, product
-from typing import TYPE_CHECKING, Any, get_args
+from itertools import product
+from typing import Any, get_args
 
 import click
 
 from onlearn._text import plain
+from onlearn.cli.exercises import Extractors, installed_extractors, put_to_work
 from onlearn.cli.failures import Failure, unwinding_on_sigterm
 from onlearn.cli.output import note
 from onlearn.cli.values import plugin_option
 from onlearn.client.sync import Client
-from onlearn.protocol.errors import Invalid, PluginFailed, TooLarge, Unsupported
+from onlearn.protocol.errors import Invalid, PluginFailed, TooLarge
 from onlearn.protocol.requests import TaskName, parse_choice
 from onlearn.testing.scratch import scratch_client
 
-if TYPE_CHECKING:
-    from onlearn.sdk import Extractor
-
-Extractors = Mapping[str, "type[Extractor]"]
-
 _MODEL = "compiling"
-# Enough for trees to split and batch learners to refit.
-_LESSONS = 300
 
 
 @click.command("compile")
@@ -35,7 +27,7 @@ def compile_command(extractor: Any, learner: Any) -> None:
     Run it as the daemon's user, with its NUMBA_CACHE_DIR, after each installation or upgrade.
     """
     with unwinding_on_sigterm(), scratch_client(note) as client:
-        extractors = _installed_extractors()
+        extractors = installed_extractors()
         # A learner sees only the kind of the features, so one extractor of each kind will do.
         at_hand = {name: plugin for name, plugin in extractors.items() if not plugin.downloads}
         of_each_kind = {plugin.kind: name for name, plugin in sorted(at_hand.items()) if plugin.examples}
@@ -52,16 +44,6 @@ def compile_command(extractor: Any, learner: Any) -> None:
         raise Failure(f"a plugin failed in {', '.join(compiler.failed)}")
     if not compiler.compiled:
         raise Failure("nothing was compiled")
-
-
-def _installed_extractors() -> Extractors:
-    import structlog
-
-    from onlearn.sdk.registry import Registry
-
-    # The daemon logs the same faults, and those are passed on.
-    structlog.configure(processors=[], logger_factory=structlog.ReturnLoggerFactory())
-    return Registry().extractors
 
 
 def _name(choice: Any) -> str:
@@ -96,7 +78,7 @@ class _Compiler:
     def _compile_model(self, extractor: str, task: str) -> None:
         pair = f"{extractor} with {self._client.describe(_MODEL)['learner']['name']}"
         try:
-            _put_to_work(self._client, self._extractors[extractor].examples, task)
+            put_to_work(self._client, _MODEL, self._extractors[extractor].examples, task)
         except (Invalid, TooLarge) as error:
             note(f"Skipped {pair} ({task}) for want of samples that suit it: {error.message}")
         except PluginFailed:
@@ -105,32 +87,3 @@ class _Compiler:
             self.compiled += 1
             print(plain(f"{pair}: {task}"), flush=True)
         self._client.drop(_MODEL)
-
-
-def _put_to_work(client: Client, examples: Any, task: str) -> None:
-    if len(examples) < 2:
-        raise Invalid("the extractor declares fewer than two `examples`")
-    xs = list(islice(cycle(examples), _LESSONS))
-    ys: list[Any] = [int(at % len(examples) == 0) for at in range(_LESSONS)]
-    first: Any = 1
-    if task == "transcribe":
-        # Its lessons are dear, and a few use all its kernels.
-        xs, ys, first = xs[:3], ["o", "l", "o"], "o"
-        client.learn(_MODEL, xs[0], first)
-        client.predict(_MODEL, xs[0], pattern=".+")
-    with suppress(Unsupported):
-        client.observe_many(_MODEL, xs, user="somebody")
-    if task != "cluster":
-        client.learn(_MODEL, xs[0], first, id="first")
-        client.learn_many(_MODEL, xs, ys)
-        client.learn(_MODEL, xs[1], ys[1], user="somebody")
-        client.feedback(_MODEL, "first", ys[1])
-    client.fit(_MODEL)
-    client.predict(_MODEL, xs[0], user="somebody")
-    client.predict_many(_MODEL, xs)
-    with suppress(Unsupported):
-        client.predict(_MODEL, xs[0], explain=True)
-    with suppress(Unsupported):
-        client.request("inspect", model=_MODEL)
-    # This saves, restores and replays it.
-    client.request("forget", model=_MODEL, user="somebody")

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import click
 
 from onlearn._refusal import Refused
+from onlearn.cli.compiling_ahead import compiling_ahead
 
 
 @click.command("serve")
@@ -41,6 +43,9 @@ from onlearn._refusal import Refused
 @click.option("--disk-budget", metavar="SIZE", help="For all models' history, held samples and snapshots.")
 @click.option("--log-level", metavar="LEVEL", help="info, warning or error.  [default: info]")
 @click.option("--summary-seconds", metavar="N", help="The time between summaries in the log.  [default: 60]")
+@click.option(
+    "--compile-ahead", metavar="BOOL", help="Compile the default learners while idle.  [default: true]"
+)
 @click.option("--limit", metavar="NAME=VALUE", multiple=True, help="Such as labels=100; may be repeated.")
 def serve_command(config: Path | None, limit: tuple[str, ...], **flags: Any) -> None:
     """Run the daemon.
@@ -65,14 +70,15 @@ def serve_command(config: Path | None, limit: tuple[str, ...], **flags: Any) -> 
         settings = read()
         from onlearn.server.daemon import serve
 
-        if settings.http is None:
-            os.close(output)
-            serve(settings, read, repeats)
-        else:
-            from onlearn.cli.http import beside_daemon
+        with compiling_ahead() if settings.compile_ahead else nullcontext():
+            if settings.http is None:
+                os.close(output)
+                serve(settings, read, repeats)
+            else:
+                from onlearn.cli.http import beside_daemon
 
-            with beside_daemon(settings, output) as with_socket:
-                serve(with_socket(settings), lambda: with_socket(read()), repeats)
+                with beside_daemon(settings, output) as with_socket:
+                    serve(with_socket(settings), lambda: with_socket(read()), repeats)
     except Refused as refusal:
         log.error("start_refused", cause=str(refusal))
         sys.exit(1)

@@ -1,0 +1,33 @@
+"""Has the default learners compiled beside a daemon that has just started, so that no new model waits."""
+
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# The daemon's own start comes first, and one that is refused needs nothing.
+_DELAY_SECONDS = 1.0
+
+
+@contextmanager
+def compiling_ahead() -> Iterator[None]:
+    """In a process of its own, since compiling holds the GIL. That ends when its input does."""
+    leaving, processes = threading.Event(), list[subprocess.Popen[bytes]]()
+
+    def start() -> None:
+        if not leaving.wait(_DELAY_SECONDS):
+            command = [sys.executable, "-m", "onlearn.cli.compile_defaults"]
+            quiet = subprocess.DEVNULL
+            processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet))
+            threading.Thread(target=processes[0].wait, name="compiling", daemon=True).start()
+
+    starter = threading.Thread(target=start, name="compiling")
+    starter.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        starter.join()
+        for process in processes:
+            process.communicate()
