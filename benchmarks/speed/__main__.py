@@ -19,6 +19,7 @@ PARTS = {
     "pens": pens.pens,
     "large_file": commands.large_file,
     "starts": commands.starts,
+    "first_answers": commands.first_answers,
     "growth": sockets.growth,
 }
 

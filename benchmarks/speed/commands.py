@@ -14,6 +14,7 @@ from benchmarks.speed import peers
 from benchmarks.speed.rows import Row, compared, seconds
 from benchmarks.speed.sockets import made, new_model
 from onlearn import Client
+from onlearn.cli.exercises import installed_extractors
 from onlearn.testing import Daemon
 
 ONLEARN = str(Path(sys.executable).with_name("onlearn"))
@@ -42,7 +43,7 @@ def large_file(client: Client, folder: Path) -> Iterator[Row]:
         return taken
 
     theirs = partial(milliseconds, *peers.VOWPAL_WABBIT, "-d", lines)
-    yield compared("a million rows of CSV, beside Vowpal Wabbit", ours, theirs, "ms", at_most=1)
+    yield compared("a million rows of CSV, beside Vowpal Wabbit", ours, theirs, "ms", at_most=0.8)
 
 
 def starts(client: Client, folder: Path) -> Iterator[Row]:
@@ -80,3 +81,21 @@ def starts(client: Client, folder: Path) -> Iterator[Row]:
             first = 1000 * seconds(partial(new_model, own))
         yield Row("its first model and lessons, which load the kernels", first, None, "ms", first)
         yield compared("its memory after that, beside numba's", partial(memory, daemon), numba_memory, "MiB")
+
+
+def first_answers(client: Client, folder: Path) -> Iterator[Row]:
+    """With no kernel compiled when the daemon starts, as after an installation."""
+    fresh = {"NUMBA_CACHE_DIR": str(folder / "kernels"), "ONLEARN_COMPILE_AHEAD": "true"}
+    extractors = installed_extractors()
+    with Daemon(folder / "fresh", env=fresh) as daemon:
+        time.sleep(60)
+        with Client(daemon.endpoint) as own:
+            for name in ("vector", "record", "text", "mail", "ink", "ink_line", "hog"):
+                own.create(name, name)
+                first, second = extractors[name].examples[:2]
+                labels = ("ham", "spam") if name == "mail" else ("o", "l")
+                started = time.perf_counter()
+                own.learn_many(name, [first, second], labels)
+                own.predict(name, first)
+                taken = 1000 * (time.perf_counter() - started)
+                yield Row(f"two lessons and a first answer, {name}", taken, None, "ms", taken, at_most=1000)

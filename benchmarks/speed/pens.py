@@ -2,6 +2,7 @@
 
 import itertools
 import multiprocessing
+import selectors
 import tempfile
 import time
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from onlearn import Client
 from onlearn.testing import Daemon
 
 SECONDS, FRAME = 10, 1 / 60
+_EVENTS, _READABLE, _MORE = int(zmq.EVENTS), int(zmq.POLLIN), int(zmq.SNDMORE)
 
 
 def _appends(model: str, name: str, written: list[Any]) -> Iterator[bytes]:
@@ -44,20 +46,33 @@ def write(
 ) -> Row:
     """Each pen has a connection and keeps its beat, answered or not. Time counts from the beat."""
     sockets = [new_socket(zmq.DEALER) for _ in range(pens)]
-    frames = [_appends(model, f"{what} {pen}", written[pen::pens]) for pen in range(pens)]
-    poller, waits, total = zmq.Poller(), list[float](), pens * seconds * 60
+    frames = [
+        list(itertools.islice(_appends(model, f"{what} {pen}", written[pen::pens]), seconds * 60))
+        for pen in range(pens)
+    ]
+    # Not ZeroMQ's poller, which asks every socket each time and would take a core from the daemon.
+    ready, waits, total = selectors.DefaultSelector(), list[float](), pens * seconds * 60
     for socket in sockets:
         socket.connect(endpoint)
-        poller.register(socket, zmq.POLLIN)
+        ready.register(socket.FD, selectors.EVENT_READ, socket)
+
+    def take_replies(socket: zmq.Socket[bytes]) -> None:
+        """After a send too, which may use up the socket's signal."""
+        while socket.get(_EVENTS) & _READABLE:  # type: ignore[operator]
+            number, reply = socket.recv(), socket.recv()
+            waits.append(time.perf_counter() - start - int.from_bytes(number) * FRAME / pens)
+            assert msgpack.unpackb(reply)["ok"]
+
     sent, start = 0, time.perf_counter() + 0.2
     while len(waits) < total:
         while sent < total and time.perf_counter() >= start + sent * FRAME / pens:
-            sockets[sent % pens].send_multipart([sent.to_bytes(4), next(frames[sent % pens])])
+            (socket := sockets[sent % pens]).send(sent.to_bytes(4), _MORE)
+            socket.send(frames[sent % pens][sent // pens])
+            take_replies(socket)
             sent += 1
-        for socket, _ in poller.poll(1):
-            number, reply = socket.recv_multipart()
-            waits.append(time.perf_counter() - start - int.from_bytes(number) * FRAME / pens)
-            assert msgpack.unpackb(reply)["ok"]
+        for key, _ in ready.select(0.001):
+            take_replies(key.data)
+    ready.close()
     for socket in sockets:
         socket.close()
     slowest = 1000 * float(np.percentile(waits, 99))
@@ -97,10 +112,24 @@ def _beside_compiling(data: Path) -> Row:
         return write(client.endpoint, 1, written, "a pen while another model compiles")
 
 
+def _up_to_capacity(client: Client, written: list[Any]) -> Iterator[Row]:
+    served = 0
+    while (row := write(client.endpoint, served + 10, written, f"{served + 10} pens")).met:
+        served += 10
+        yield row
+    yield row._replace(at_most=None)
+    yield Row("pens that are answered within 16 ms", served, None, "", served, at_least=100)
+    count, name = 2 * max(served, 10), "twice as many pens"
+    yield write(client.endpoint, count, written, name)._replace(at_most=100)
+    # Each pen's first drawing is finished, and must be held whole.
+    for pen in range(count):
+        (held,) = client.request("held", model="digits", id=f"{name} {pen} 0")["samples"]
+        assert held["x"] == written[pen][0]
+
+
 def pens(client: Client, data: Path) -> Iterator[Row]:
     written = _teach_digits(client, data)
-    yield write(client.endpoint, 20, written, "twenty pens")
-
+    yield from _up_to_capacity(client, written)
     context = multiprocessing.get_context("spawn")
     stop, ready = context.Event(), {learner: context.Event() for learner in ("widrow_hoff", "svm")}
     others = [

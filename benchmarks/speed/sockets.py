@@ -76,7 +76,7 @@ def round_trips(client: Client, folder: Path) -> Iterator[Row]:
     raw, model, x = Raw(client.endpoint), new_model(client), made(1)[0][0].tolist()
     predict = {"op": "predict", "model": model, "x": x}
     for what, request, commits, times, bound in (
-        ("predict, beside an echo", predict, False, 3000, 2),
+        ("predict, beside an echo", predict, False, 3000, 1.6),
         ("durable learn, beside an echo with a commit", {**predict, "op": "learn", "y": 1}, True, 500, 1.5),
     ):
         assert raw.ask(request)["ok"]
@@ -96,7 +96,7 @@ def round_trips(client: Client, folder: Path) -> Iterator[Row]:
 
 def rates(client: Client, folder: Path) -> Iterator[Row]:
     raw = Raw(client.endpoint)
-    for width, bound in ((16, 8), (64, 5)):
+    for width, bound in ((16, 15), (64, 10)):
         xs, ys = made(40_000, width)
         with peers.wabbit(folder) as wabbit:
             theirs = partial(wabbit.rate, peers.in_its_format(xs, ys))
@@ -107,7 +107,7 @@ def rates(client: Client, folder: Path) -> Iterator[Row]:
                     for x, y in zip(xs.tolist(), ys.tolist(), strict=True)
                 ]
                 ours = partial(raw.rate, singles, len(singles), 2048)
-                yield compared("pipelined single lessons, beside Vowpal Wabbit", ours, theirs, "/s", 0.5)
+                yield compared("pipelined single lessons, beside Vowpal Wabbit", ours, theirs, "/s", 1)
             ours = partial(
                 raw.rate, batches([new_model(client, width=width)], 100 * BATCH, width), 100 * BATCH, 4
             )
