@@ -44,7 +44,7 @@ class PrivateLabels(Labels):
             self._lay_out(own)
         else:
             self._lay_out([label for label in own if self._shared.number(label) is None])
-            numbers[first_own:] = list(map(self.number, own))
+            numbers[first_own:] = np.array(list(map(self.number, own)), np.int64)
         np.add.at(self.counts, numbers, counts)
         return numbers
 
