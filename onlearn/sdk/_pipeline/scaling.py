@@ -31,6 +31,8 @@ _CLIP = 6.0
 _REACH = 12.0
 # Fewer values than this say too little about the deviation to hold the next one back.
 _SETTLED = 8
+# From this many samples on, it is worth seeing whether they are whole rows.
+_BATCH = 64
 
 
 class RawEntries(NamedTuple):
@@ -148,6 +150,60 @@ def _standardise(
 
 
 @kernel
+def _are_whole_and_settled(stats: Floats, given: Entries, keep_bits: bool) -> bool:
+    """Whether each sample is the same row of numbers, none of which needs the rules for a column's start."""
+    offsets, columns, _, fields = given
+    width = offsets[1] - offsets[0]
+    for column in range(width):
+        if column >= len(stats) or stats[column, _SEEN] < _CLIP**2:
+            return False
+        # It would be a 0/1 column, at least if all these values were 0 or 1.
+        if keep_bits and stats[column, _NOT_BITS] <= _STRAYS * (stats[column, _SEEN] + len(offsets)):
+            return False
+    differences = 0
+    for sample in range(len(offsets) - 1):
+        if offsets[sample + 1] - offsets[sample] != width:
+            return False
+        for column in range(width):
+            entry = np.uint64(offsets[sample] + column)
+            differences |= (columns[entry] ^ column) | (fields[entry] ^ column)
+    return bool(width > 0 and differences == 0)
+
+
+@kernel
+def _learn_whole_rows(stats: Floats, rows: Floats, scaled: Floats) -> None:
+    """`_standard` and `_observe` for such samples, to the last bit, in loops that use vector instructions.
+
+    `stats` has a row for each statistic here.
+    """
+    seen, lows, highs, means = stats[_SEEN], stats[_LOW], stats[_HIGH], stats[_MEAN]
+    squares, deviations, not_bits = stats[_SQUARES], stats[_DEVIATION], stats[_NOT_BITS]
+    distances = np.empty(rows.shape[1])
+    for sample in range(len(rows)):
+        values, results = rows[sample], scaled[sample]
+        for at in range(len(values)):
+            distance, deviation = values[at] - means[at], deviations[at]
+            standard = (
+                min(max(distance / deviation, -_CLIP), _CLIP) if deviation else math.copysign(1.0, distance)
+            )
+            results[at] = standard if distance else 0.0
+        for at in range(len(values)):
+            distance = min(max(values[at], lows[at]), highs[at]) - means[at]
+            reach = _REACH * deviations[at]
+            distances[at] = min(max(distance, -reach), reach) if reach > 0 else distance
+        for at in range(len(values)):
+            value = values[at]
+            not_bits[at] += (value != 0) & (value != 1)
+            lows[at], highs[at] = min(lows[at], value), max(highs[at], value)
+        for at in range(len(values)):
+            seen[at] += 1
+            share, distance = 1 / (seen[at] - 2), distances[at]
+            means[at] += distance * share
+            squares[at] += distance * distance * (1 - share)
+            deviations[at] = math.sqrt(squares[at] * share)
+
+
+@kernel
 def _standardise_targets(stats: Floats, targets: Floats, learn: bool, out: Floats) -> None:
     for sample in range(len(targets)):
         target = min(max(targets[sample], -LARGEST), LARGEST)
@@ -173,7 +229,15 @@ class Scale:
         stats = self._stats.grow_to(width, _STATS)
         scaled = np.empty(len(features.values))
         rules = np.zeros((2, len(scaled) * self._keep_raw))
-        _standardise(stats, features.entries, learn, self._keep_bits, scaled, rules)
+        is_batch = learn and not self._keep_raw and len(features) >= _BATCH
+        if is_batch and _are_whole_and_settled(stats, features.entries, self._keep_bits):
+            own, count = slice(features.offsets[0], features.offsets[-1]), len(features)
+            rows = features.values[own].reshape(count, -1)
+            by_statistic = stats[: rows.shape[1]].T.copy()
+            _learn_whole_rows(by_statistic, rows, scaled[own].reshape(count, -1))
+            stats[: rows.shape[1]] = by_statistic.T
+        else:
+            _standardise(stats, features.entries, learn, self._keep_bits, scaled, rules)
         if self._keep_raw:
             return Standardised(
                 features.offsets, features.columns, scaled, features.fields, features.values, *rules
