@@ -27,9 +27,10 @@ def test_output_may_differ_only_at_dots_and_a_little_in_fractions():
 
 
 @pytest.mark.parametrize("name", sorted(page.stem for page in (ROOT / "docs/tutorials").glob("*.md")))
-def test_a_tutorial_prints_what_it_shows_and_leaves_nothing(name, tmp_path):
+def test_a_tutorial_prints_what_it_shows_and_leaves_nothing(name, tmp_path, monkeypatch):
     if name == "mail" and not shutil.which("spamc"):
         pytest.skip("spamc is not installed")
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     steps = transcript(f"tutorials/{name}.md", tmp_path)
     assert len(steps) > 5
     for shown, printed in steps:
