@@ -118,6 +118,7 @@ nav:
       - measurements/streams.md
       - measurements/tables.md
       - measurements/unlabelled.md
+      - measurements/writers.md
   - Project:
       - changelog.md
       - compatibility.md

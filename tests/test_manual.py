@@ -37,6 +37,13 @@ def test_the_python_reference_is_what_the_docstrings_say():
     assert saved == pages, "run `python docs/make_reference.py`"
 
 
+def test_the_python_reference_describes_every_function():
+    text = "".join(path.read_text() for path in (ROOT / "docs/reference").glob("*.md"))
+    entries = re.findall(r"^#+ (\S+)\n\n```python\n(?:async )?\w+[(:][^`]*```\n+(.*)", text, re.M)
+    assert len(entries) > 100
+    assert [name for name, then in entries if not then or then.startswith(("#", "More keyword"))] == []
+
+
 def test_the_site_lists_every_page():
     listed = re.findall(r"[\w/-]+\.md", str(yaml.safe_load((ROOT / "mkdocs.yml").read_text())["nav"]))
     pages = [str(page.relative_to(ROOT / "docs")) for page in PAGES[1:]]
