@@ -18,7 +18,7 @@ from onlearn.protocol.validation import checked
 
 _PREFIX = "ONLEARN_"
 # Clients and gateways often share the daemon's environment.
-_OTHERS = ("CONFIG", "ENDPOINT", "KEY", "CONSOLE_TOKEN", "METRICS_TOKEN")
+_OTHERS = ("CONFIG", "ENDPOINT", "KEY", "CONSOLE_TOKEN", "METRICS_TOKEN", "WRITER_SECRET")
 
 _Text = Annotated[str, Meta(min_length=1)]
 _Bytes = Annotated[int, Meta(ge=0, le=2**62)]
