@@ -142,8 +142,18 @@ def _count(counts: Counts, symbols: Integers, first: int, change: int, room: int
 def log_chances(tables: Tables, before: Integers, symbol: int) -> tuple[float, float]:
     """After all of `before`, and after its nearest. It has the latest first, and 0 past the last."""
     chance, nearby = _mixed_in(tables.shared, before, symbol, _UNSEEN, 0, _DISCOUNT, _STRENGTH)
-    chance, _ = _mixed_in(tables.own, before, symbol, chance, _OWN_CONTEXT, 0.0, _OWN_STRENGTH)
+    if _has(tables.shared, symbol):
+        chance, _ = _mixed_in(tables.own, before, symbol, chance, _OWN_CONTEXT, 0.0, _OWN_STRENGTH)
+    else:
+        # Only the user's own words can speak for it, so they do at the start of a word too.
+        chance, own_nearby = _mixed_in(tables.own, before, symbol, chance, 1, 0.0, _OWN_STRENGTH)
+        nearby = max(nearby, own_nearby)
     return np.log(chance / 10 if symbol == _DIGIT else chance), np.log(nearby)
+
+
+@kernel
+def _has(counts: Counts, symbol: int) -> bool:
+    return bool(counts[_slot(counts, mixed(mixed(_ONE) ^ (_FOLLOWER + np.uint64(symbol)))), 1])
 
 
 @kernel

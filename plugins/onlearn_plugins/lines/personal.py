@@ -1,6 +1,6 @@
 """One user's own hand and words: a small change to the shared network, which nobody else sees."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from onlearn.sdk import BadState, State, read_array
 from onlearn_plugins.lines.chance import seeded
 from onlearn_plugins.lines.ctc import loss_and_gradient
-from onlearn_plugins.lines.frames import Singles
+from onlearn_plugins.lines.frames import Singles, X, path_of
 from onlearn_plugins.lines.kept import KeptLines, Line
 from onlearn_plugins.lines.language import Language
-from onlearn_plugins.lines.network import CHANNELS, LARGEST, LAYERS, Pass, Weights
+from onlearn_plugins.lines.marks import plain_letter, without_marks
+from onlearn_plugins.lines.network import CHANNELS, LARGEST, LAYERS, STRIDE, Pass, Weights
 from onlearn_plugins.lines.optimiser import approach, length_of
 from onlearn_plugins.lines.training import Trainer, frames_for, logits_gradient, numbers_of, read_alphabet
 
@@ -30,8 +31,10 @@ _RATE, _DAMPING = 0.2, 1.0
 _USUAL_LINES = 12
 # A few lines say less about a hand than they seem to, so answers use only this share of the change.
 _BELIEVED = 0.65
-# For a character that only this user has taught, which starts from nothing.
-_NEW_RATE = 6.0
+# For a character that only this user has taught. It starts from nothing, or so far behind its plain letter.
+_NEW_RATE, _BEHIND = 6.0, 2.0
+# The most by which its probability may be off, at any place in the line.
+_MISSED = 0.1
 
 
 class Personal:
@@ -63,19 +66,27 @@ class Personal:
         weights, alphabet = self.applied_to(shared, shared_alphabet, 1.0)
         texts = "".join(each.text for each in self.kept.lines)
         new = "".join(character for character in dict.fromkeys(texts) if character not in alphabet)
-        weights = Weights(np.append(weights.vector, np.zeros(len(new) * (CHANNELS + 1), np.float32)))
+        weights = Weights(np.append(weights.vector, _first_rows(new, shared, shared_alphabet)))
         alphabet, first_own, chance = alphabet + new, len(shared_alphabet) + 1, seeded(seed, self._lessons)
         usual = (trainer.given.lines + trainer.kept.lines[-_USUAL_LINES:])[-_USUAL_LINES:] or [line]
         dampers = list(map(_damper, Pass(shared, [frames_for(each, chance) for each in usual]).inputs))
         is_new = not set(line.text) <= set(shared_alphabet)
-        is_plausible = is_new or len(line.text) < 4 or _loss(weights, line, alphabet) < _IMPLAUSIBLE
+        accented = {
+            each for each in set(line.text) - set(shared_alphabet) if plain_letter(each) in shared_alphabet
+        }
+        # Without the same ink unaccented, and other hands, é would take over from e.
+        taught = [line, *_unaccented(weights, line, alphabet, accented)]
+        others = trainer.given if accented else None
+        is_plausible = is_new or len(line.text) < 4 or _fit(weights, line, alphabet).loss < _IMPLAUSIBLE
         insists = is_new or (is_plausible and len(line.text) <= _SHORT)
         line.weight *= 1 if is_plausible else _DOUBTED
         for done in range(_MOST_STEPS if insists else _STEPS):
-            if done >= _STEPS and _loss(_believed(weights, shared), line, alphabet) < _LEARNED:
+            if done >= _STEPS and _are_learned(_believed(weights, shared), taught, alphabet, first_own):
                 break
-            lines, frames = [line], [frames_for(line, chance)]
-            while sum(map(len, frames)) < _FRAMES and len(lines) < _MOST_LINES:
+            # Twice, or one new character would be lost among the many of the user's earlier lines.
+            lines = taught * (1 + is_new) + ([others.draw(chance)] if others else [])
+            frames, fewest = [frames_for(each, chance) for each in lines], len(lines) + is_new
+            while len(lines) < fewest or (sum(map(len, frames)) < _FRAMES and len(lines) < _MOST_LINES):
                 lines.append(self.kept.draw(chance))
                 frames.append(frames_for(lines[-1], chance))
             passed = Pass(weights, frames, chance)
@@ -136,9 +147,45 @@ def _believed(own: Weights, shared: Weights) -> Weights:
     return weights
 
 
-def _loss(weights: Weights, line: Line, alphabet: str) -> float:
+def _first_rows(new: str, shared: Weights, alphabet: str) -> Singles:
+    rows = np.zeros((len(new), CHANNELS + 1), np.float32)
+    for row, character in zip(rows, new, strict=True):
+        if number := alphabet.find(plain_letter(character)) + 1:
+            row[:] = shared.characters[number]
+            row[-1] -= _BEHIND
+    return rows
+
+
+class _Fit(NamedTuple):
+    # Per character.
+    loss: float
+    # For each row and character, its probability, and what that should be.
+    given: Singles
+    wanted: Singles
+
+
+def _fit(weights: Weights, line: Line, alphabet: str) -> _Fit:
     rows = Pass(weights, [frames_for(line, seeded(), 0.0)]).log_probabilities
-    return loss_and_gradient(rows, numbers_of(line.text, alphabet), np.empty_like(rows)) / len(line.text)
+    loss = loss_and_gradient(rows, numbers_of(line.text, alphabet), excess := np.empty_like(rows))
+    return _Fit(loss / len(line.text), np.exp(rows), np.exp(rows) - excess)
+
+
+def _unaccented(weights: Weights, line: Line, alphabet: str, accented: set[str]) -> list[Line]:
+    if not accented:
+        return []
+    wanted = _fit(weights, line, alphabet).wanted[:, numbers_of("".join(sorted(accented)), alphabet)]
+    path = path_of(line.ink)
+    places = path[(np.flatnonzero(wanted.sum(axis=1) > 0.1) * STRIDE).clip(max=len(path) - 1), X]
+    plain = without_marks(line, accented, places)
+    return [plain] if plain else []
+
+
+def _are_learned(weights: Weights, lines: list[Line], alphabet: str, first_own: int) -> bool:
+    """The mean loss alone can be low while the one new character is missed."""
+    return all(
+        loss < _LEARNED and abs(wanted - given)[:, first_own:].max(initial=0) < _MISSED
+        for loss, given, wanted in (_fit(weights, line, alphabet) for line in lines)
+    )
 
 
 def _damper(inputs: Singles) -> Singles:
