@@ -138,7 +138,8 @@ def _drawings():
         [spiral, [[1, 2], [83, 31], [2, 3]]],
         np.array([usual[0]], np.float32) * 1e6,
     ]
-    yield {"name": "ink"}, drawings
+    accented = [[[0, 20], [10, 20], [5, 12], [0, 20], [5, 28], [10, 26]], [[4, 8], [8, 3]]]
+    yield {"name": "ink"}, [*drawings, accented, {"strokes": accented, "box": [60, 60]}]
     page = [
         [[x + 90 * column, y + 300 * row + 9 * column] for x, y in stroke]
         for row in range(2)
