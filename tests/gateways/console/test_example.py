@@ -69,6 +69,7 @@ def test_two_visitors_write_teach_and_send_and_one_is_forgotten(browser, site, c
 def test_no_operation_or_field_reaches_the_other_visitors_data(browser, site, client, models, device, model):
     (field, label), mark = ("postcode", "Ж") if model == SYMBOLS else ("name", "Жnna"), 123.456
     with visitors(browser, site, device) as (ann, bob):
+        ann.page.locator(f"#{field}").evaluate("pad => pad.among = null")
         ann.write(field, [ZIGZAG] if model == SYMBOLS else NAME)
         ann.correct(field, label)
         (lesson,) = ann.until(lambda: client.history(model, user=ann.user)["samples"])

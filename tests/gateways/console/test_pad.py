@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import tarfile
 
@@ -134,6 +135,61 @@ def test_ink_and_corrections_outlast_the_network_and_the_daemon(ann, client, onl
     assert (lessons_of(client, SYMBOLS, ann.user), pad(ann, "pad.value")) == (["3", "6"], "376")
 
 
+@pytest.mark.parametrize("note", ["Reconnecting", "Reading…"])
+def test_no_guess_is_offered_for_ink_that_was_not_read(ann, note):
+    writes_seven(ann)
+    ann.page.context.set_offline(note == "Reconnecting")
+    waiting = ann.delays("predict") if note == "Reading…" else []
+    ann.write("postcode", [CIRCLE])
+    ann.sees(note, "#postcode .note")
+    ann.sees(note, "#postcode .spoken")
+    assert ann.page.locator("#postcode .guess").count() == 0
+    ann.page.context.set_offline(False)
+    for request in waiting:
+        request.continue_()
+    expect(ann.page.locator("#postcode .guess")).to_have_count(2)
+    expect(ann.page.locator("#postcode .note")).not_to_contain_text(note)
+
+
+def test_a_correction_must_be_among_the_answers(ann, client):
+    writes_seven(ann)
+    ann.correct("postcode", "E")
+    box = ann.page.locator("#postcode").get_by_label("What you wrote")
+    assert box.evaluate("box => box.validationMessage") == "This field does not take that."
+    assert pad(ann, "[pad.value, pad.strokes.length]") == ["", 1]
+    box.fill("1")
+    box.press("Enter")
+    assert ann.until(lambda: lessons_of(client, SYMBOLS, ann.user)) == ["1"]
+
+
+def test_undo_after_forget_neither_fails_nor_teaches_again(ann, client):
+    writes_seven(ann)
+    ann.correct("postcode", "1")
+    pad(ann, "pad.forget()")
+    pad(ann, "{ pad.failures = 0; pad.addEventListener('failure', () => pad.failures++) }")
+    with ann.page.expect_response("**/v1/feedback") as taken_back:
+        ann.press("Undo", "#postcode")
+    taken_back.value.finished()
+    ann.guess("7", "#postcode").click()
+    # Changes arrive in order, so this one is the last.
+    ann.write("postcode", [CIRCLE])
+    ann.correct("postcode", "6")
+    ann.until(lambda: "6" in lessons_of(client, SYMBOLS, ann.user))
+    assert (lessons_of(client, SYMBOLS, ann.user), pad(ann, "pad.failures")) == (["6"], 0)
+
+
+def test_a_correction_is_learned_though_the_page_is_left_at_once(ann, client, site):
+    writes_seven(ann)
+    # The browser must ask a slow gateway for leave before it sends the lesson.
+    site[1].process.send_signal(signal.SIGSTOP)
+    try:
+        ann.correct("postcode", "1")
+        ann.page.goto(ann.page.url + "token")
+    finally:
+        site[1].process.send_signal(signal.SIGCONT)
+    assert ann.until(lambda: lessons_of(client, SYMBOLS, ann.user)) == ["1"]
+
+
 def test_an_expired_token_is_replaced_unnoticed(ann):
     expired = bad_tokens(ann.token, ann.user)["expired"]
     ann.page.route("**/token", lambda route: route.fulfill(body=expired), times=1)
@@ -164,6 +220,7 @@ def test_it_is_used_by_keyboard_and_says_what_happens(ann):
     field = ann.page.get_by_role("group", name="Postcode, a digit at a time")
     writes_seven(ann)
     expect(field.get_by_role("status")).to_contain_text("Best guess: 7.")
+    pad(ann, "pad.among = ['0', '7', '<b>']")
     ann.page.get_by_text("Postcode, a digit").click()
     for role, name in (
         ("textbox", "Postcode"),

@@ -21,6 +21,7 @@ export class Choices {
   #isPressed = false;
   #releasing;
   #listener;
+  #unlisted;
 
   #guesses = html("div", { class: "guesses", part: "guesses", role: "group" });
   #words = html("div", { class: "words", role: "group" });
@@ -29,6 +30,7 @@ export class Choices {
   #box = html("input", { part: "correction", required: "", autocapitalize: "off", autocomplete: "off", spellcheck: "false", dir: "auto" });
 
   // `listener.onchoice({label, corrected, typed}, byKeyboard)` hears the choice, and `listener.onpoint(strokes)` which word is pointed at.
+  // `listener.among()` gives the only labels that may be chosen, or null.
   constructor(listener) {
     this.#listener = listener;
     const form = html("form", { class: "inline", onsubmit: (event) => this.#submit(event) }, this.#box, this.#accept);
@@ -37,7 +39,7 @@ export class Choices {
     // What was pressed is what is chosen, though a new answer arrives before the click.
     this.view.addEventListener("pointerdown", ({ target }) => target.closest("button") && this.#press());
     this.view.addEventListener("click", () => this.#releaseIn(0));
-    this.#box.addEventListener("input", (event) => event.stopPropagation());
+    this.#box.addEventListener("input", (event) => (event.stopPropagation(), this.#box.setCustomValidity("")));
     this.#box.addEventListener("keydown", ({ key }) => key === "Escape" && this.#close());
     for (const type of ["pointerover", "focusin"]) {
       this.#words.addEventListener(type, ({ target }) => {
@@ -48,7 +50,8 @@ export class Choices {
     this.#words.addEventListener("pointerleave", () => listener.onpoint([]));
   }
 
-  set messages({ guesses, words, correct, correction, accept }) {
+  set messages({ guesses, words, correct, correction, accept, unlisted }) {
+    this.#unlisted = unlisted;
     [this.#guesses.ariaLabel, this.#words.ariaLabel, this.#box.ariaLabel, this.#box.placeholder] = [guesses, words, correction, correction];
     [this.#correct.textContent, this.#accept.textContent] = [correct, accept];
   }
@@ -58,6 +61,7 @@ export class Choices {
     if (hasInk) return;
     this.view.classList.remove("correcting");
     this.#box.value = this.#proposed = "";
+    this.#box.setCustomValidity("");
     this.#isPressed = false;
     this.show(null);
   }
@@ -76,7 +80,10 @@ export class Choices {
     // The box follows a line's reading until the writer types in it.
     const isUntouched = this.#box.value === this.#proposed;
     this.#proposed = prediction?.segments ? (prediction.label ?? "").replaceAll("\n", " ") : "";
-    if (isUntouched && this.#box.value !== this.#proposed) this.#box.value = this.#proposed;
+    if (isUntouched && this.#box.value !== this.#proposed) {
+      this.#box.value = this.#proposed;
+      this.#box.setCustomValidity("");
+    }
   }
 
   #tap(place, { detail }) {
@@ -88,7 +95,13 @@ export class Choices {
     event.preventDefault();
     const typed = this.#box.value.normalize("NFC").trim().replace(/\s+/g, " ");
     const isGuess = this.#shown?.label != null && typed === String(this.#shown.label).replaceAll("\n", " ");
-    if (typed) this.#listener.onchoice({ label: isGuess ? this.#shown.label : typed, corrected: !isGuess, typed: !isGuess }, !this.#isPressed);
+    if (!typed) return;
+    // A listed label may be a number.
+    const among = this.#listener.among();
+    const label = isGuess ? this.#shown.label : among ? among.find((each) => String(each).normalize("NFC") === typed) : typed;
+    if (label !== undefined) return this.#listener.onchoice({ label, corrected: !isGuess, typed: !isGuess }, !this.#isPressed);
+    this.#box.setCustomValidity(this.#unlisted);
+    this.#box.reportValidity();
   }
 
   #open() {

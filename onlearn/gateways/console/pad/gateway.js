@@ -2,6 +2,8 @@
 
 const TIMEOUT_MILLISECONDS = 30_000;
 const [FIRST_PAUSE, LONGEST_PAUSE] = [250, 5000];
+// A browser sends on 64 KiB in all for a page that has been left.
+const MOST_BYTES_KEPT_ALIVE = 60_000;
 const PASSING = new Set(["unreachable", "busy", "storage"]);
 
 const refusal = ({ message, ...details }) => Object.assign(new Error(message), details);
@@ -80,7 +82,10 @@ export class Gateway {
       this.#token = null;
       throw error;
     }
-    const request = { method: "POST", headers: { Authorization: `Bearer ${token}` }, body: JSON.stringify(fields) };
+    const body = new TextEncoder().encode(JSON.stringify(fields));
+    // The last correction often comes just before the form is sent.
+    const keepalive = op !== "predict" && body.length <= MOST_BYTES_KEPT_ALIVE;
+    const request = { method: "POST", headers: { Authorization: `Bearer ${token}` }, body, keepalive };
     const answer = await fetchText(new URL(`v1/${op}`, this.#address()), request, "the gateway");
     if (answer[0] === 401) this.#token = null;
     return answer;

@@ -23,7 +23,8 @@ export interface Forgotten {
 
 export type Messages = Record<
   | "surface" | "hint" | "undo" | "clear" | "guesses" | "words" | "correct" | "correction" | "accept"
-  | "guessed" | "accepted" | "unfamiliar" | "unread" | "offline" | "failed" | "untaught" | "pending",
+  | "guessed" | "accepted" | "waiting" | "unfamiliar" | "unread" | "offline" | "failed" | "untaught"
+  | "unlisted" | "pending",
   string
 >;
 

@@ -20,13 +20,17 @@ const MESSAGES = {
   accept: "Accept",
   guessed: "Best guess:",
   accepted: "Entered:",
+  waiting: "Reading…",
   unfamiliar: "This is hard to read",
   unread: "Nothing could be read",
   offline: "Reconnecting. Your ink is kept.",
   failed: "Cannot read this now. You can type it.",
   untaught: "The correction could not be learned",
+  unlisted: "This field does not take that.",
   pending: "Accept or clear what you have written.",
 };
+// After so long without an answer, the guesses on the screen are for ink that the writer has left behind.
+const PATIENCE_MILLISECONDS = 1500;
 const PASSED_TO_INPUT = ["inputmode", "autocomplete", "placeholder"];
 const SETTABLE = ["value", "strokes", "token", "among", "messages", "request", "name", "disabled", "required"];
 
@@ -52,9 +56,13 @@ export class OnlearnPad extends HTMLElement {
   #drawing = 0;
 
   #gateway = new Gateway(() => this.#address(), () => this.#newToken());
-  #guesser = new Guesser(() => this.#guess(), (error, passes) => this.#surface.strokes.length && this.#fail(error, passes ? "offline" : "failed"));
+  #guesser = new Guesser(() => this.#guess(), (error, passes) => this.#guessFailed(error, passes));
   #surface = new Surface({ onink: () => this.#inkChanged(), onstroke: (strokes) => this.#past.push({ strokes }) });
-  #choices = new Choices({ onchoice: (...choice) => this.#accept(...choice), onpoint: (places) => this.#surface.pickOut(places) });
+  #choices = new Choices({
+    onchoice: (...choice) => this.#accept(...choice),
+    onpoint: (places) => this.#surface.pickOut(places),
+    among: () => this.#among,
+  });
   #field = new Field({ ontyped: () => this.#textReplaced(), onchange: () => this.#emit("change"), onenter: () => this.#submit() });
   #undo = button("undo", () => this.undo());
   #clear = button("clear", () => this.clear());
@@ -171,8 +179,7 @@ export class OnlearnPad extends HTMLElement {
     if (value !== undefined) this.#edit(() => (this.#field.input.value = value));
     if (lesson) {
       this.#undone = lesson;
-      // A model of lines cannot take a lesson back. It takes the correction that may follow.
-      this.#change("feedback", { ...lesson.target, y: null }).catch((error) => error.code === "unsupported" || this.#fail(error, "untaught"));
+      this.#takeBack(lesson);
     }
     this.#surface.strokes = strokes;
   }
@@ -271,7 +278,14 @@ export class OnlearnPad extends HTMLElement {
     const [{ strokes: x, box, isWriting }, drawing] = [this.#surface, this.#drawing];
     if (!x.length || !this.isConnected) return;
     const guide = this.#lines && { pattern: this.getAttribute("pattern") ?? undefined, before: (!this.#isWrittenWhole && this.#field.before.slice(-100).toWellFormed()) || undefined };
-    const prediction = await this.request("predict", { model: this.getAttribute("model"), x, box, among: this.#among ?? undefined, ...guide });
+    const overdue = setTimeout(() => drawing === this.#drawing && this.#keepWaiting(), PATIENCE_MILLISECONDS);
+    let prediction;
+    try {
+      prediction = await this.request("predict", { model: this.getAttribute("model"), x, box, among: this.#among ?? undefined, ...guide });
+    } finally {
+      clearTimeout(overdue);
+    }
+    if (this.#note.textContent === this.#messages.waiting) this.#note.textContent = "";
     if (drawing !== this.#drawing) return;
     this.#choices.show(prediction);
     // Only between strokes, or the note would flicker and a screen reader never finish.
@@ -282,6 +296,18 @@ export class OnlearnPad extends HTMLElement {
       this.#spoken.textContent = prediction.label == null ? doubt : `${guessed} ${prediction.label}. ${doubt}`;
     }
     this.#emit("guess", prediction);
+  }
+
+  #keepWaiting() {
+    this.#choices.show(null);
+    if (this.#note.textContent !== this.#messages.offline) this.#say("waiting");
+  }
+
+  // A tap on a guess for the first strokes would enter that, and teach it for all the ink.
+  #guessFailed(error, passes) {
+    if (!this.#surface.strokes.length) return;
+    this.#choices.show(null);
+    this.#fail(error, passes ? "offline" : "failed");
   }
 
   #accept(choice, byKeyboard) {
@@ -311,15 +337,30 @@ export class OnlearnPad extends HTMLElement {
     return { target, strokes };
   }
 
+  async #takeBack(lesson) {
+    try {
+      await this.#change("feedback", { ...lesson.target, y: null });
+    } catch (error) {
+      // It has been forgotten, or was never learned, so there is nothing left to correct.
+      if (error.code === "unknown_id") this.#undone = this.#undone === lesson ? null : this.#undone;
+      // A model of lines cannot take a lesson back. It takes the correction that may follow.
+      else if (error.code !== "unsupported") this.#fail(error, "untaught");
+    }
+  }
+
   async #change(op, fields) {
     const reply = await deliver(() => this.request(op, fields), (error) => this.#fail(error, "offline"));
-    if (this.#note.textContent === this.#messages.offline) this.#note.textContent = "";
+    if (this.#note.textContent === this.#messages.offline) this.#note.textContent = this.#surface.strokes.length ? "" : this.#messages.hint;
     this.refresh();
     return reply;
   }
 
-  #fail(error, message) {
+  #say(message) {
     if (this.#note.textContent !== this.#messages[message]) this.#note.textContent = this.#spoken.textContent = this.#messages[message];
+  }
+
+  #fail(error, message) {
+    this.#say(message);
     this.#emit("failure", error);
   }
 
