@@ -10,7 +10,9 @@ from urllib.parse import urlsplit
 import jsonschema
 import pytest
 
+from onlearn import writer_token
 from onlearn.protocol.operations import REQUESTS
+from tests.gateways.console.running import SECRET
 
 SESSION = [
     ("create", {"extractor": "record", "task": "regress", "once": ["me", 1]}),
@@ -67,6 +69,20 @@ def test_one_command_serves_what_its_description_says(tmp_path):
             process.terminate()
         assert url.fragment[6:] not in process.stderr.read()
     assert process.returncode == 0
+
+
+def test_one_command_takes_writers_tokens(tmp_path, monkeypatch):
+    monkeypatch.setenv("ONLEARN_WRITER_SECRET", SECRET)
+    with serve(tmp_path, "127.0.0.1:0", "--compile-ahead", "false") as process:
+        try:
+            printed = process.stdout.readline().strip()
+            assert printed, process.stderr.read()
+            connection = http.client.HTTPConnection(urlsplit(printed).netloc, timeout=200)
+            headers = {"Authorization": f"Bearer {writer_token('ann', 'm')}"}
+            connection.request("POST", "/v1/history", json.dumps({"model": "m"}), headers)
+            assert json.load(connection.getresponse())["error"]["code"] == "unknown_model"
+        finally:
+            process.terminate()
 
 
 def test_an_address_that_is_taken_or_malformed_is_refused(tmp_path):
