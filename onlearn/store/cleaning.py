@@ -68,7 +68,7 @@ def scrub(store: Store, user: int | None = None) -> None:
     if shelves and user is not None:
         # Where many people write, their held samples keep most shelves in need of a scrub.
         shelves -= store.commit(partial(Transaction.shelves_without_trace_of, user=user), frees=True)
-    for shelf in sorted(shelves):
+    for shelf in shelves:
         try:
             store.commit(partial(Transaction.scrub, shelf=shelf), frees=True)
         except Damaged as damage:
