@@ -91,11 +91,11 @@ def first_answers(client: Client, folder: Path) -> Iterator[Row]:
         time.sleep(60)
         with Client(daemon.endpoint) as own:
             for name in ("vector", "record", "text", "mail", "ink", "ink_line", "hog"):
-                own.create(name, name)
                 first, second = extractors[name].examples[:2]
                 labels = ("ham", "spam") if name == "mail" else ("o", "l")
                 started = time.perf_counter()
+                own.create(name, name)
                 own.learn_many(name, [first, second], labels)
                 own.predict(name, first)
                 taken = 1000 * (time.perf_counter() - started)
-                yield Row(f"two lessons and a first answer, {name}", taken, None, "ms", taken, at_most=1000)
+                yield Row(f"a new model to its first answer, {name}", taken, None, "ms", taken, at_most=1000)

@@ -41,6 +41,9 @@ class Raw:
         self._socket.send(msgpack.packb(request))
         return msgpack.unpackb(self._socket.recv())
 
+    def ask_next(self, requests: Iterator[dict[str, Any]]) -> Any:
+        return self.ask(next(requests))
+
     def rate(self, frames: list[bytes], samples: int, in_flight: int) -> float:
         """Samples a second. The frames are made beforehand, as the peer's lines are."""
         send, receive, replies, started = self._socket.send, self._socket.recv, [], time.perf_counter()
@@ -75,14 +78,19 @@ def batches(
 def round_trips(client: Client, folder: Path) -> Iterator[Row]:
     raw, model, x = Raw(client.endpoint), new_model(client), made(1)[0][0].tolist()
     predict = {"op": "predict", "model": model, "x": x}
-    for what, request, commits, times, bound in (
-        ("predict, beside an echo", predict, False, 3000, 1.6),
-        ("durable learn, beside an echo with a commit", {**predict, "op": "learn", "y": 1}, True, 500, 1.5),
+    # In a fair order, since one label again and again would have earlier lessons rehearsed.
+    learns = [
+        {**predict, "op": "learn", "x": x.tolist(), "y": int(y)} for x, y in zip(*made(500), strict=True)
+    ]
+    for what, requests, commits, times, bound in (
+        ("predict, beside an echo", [predict], False, 3000, 1.6),
+        ("durable learn, beside an echo with a commit", learns, True, 500, 1.5),
     ):
-        assert raw.ask(request)["ok"]
+        assert raw.ask(requests[0])["ok"]
         with peers.echo(folder, commits) as endpoint:
             ours, theirs = (
-                partial(microseconds, partial(each.ask, request), times) for each in (raw, Raw(endpoint))
+                partial(microseconds, partial(each.ask_next, itertools.cycle(requests)), times)
+                for each in (raw, Raw(endpoint))
             )
             yield compared(what, ours, theirs, "µs", at_most=bound)
     yield compared(
