@@ -17,6 +17,8 @@ BEAM = 24
 # Texts this far behind the best are dropped, and characters this unlikely are not tried.
 _MARGIN, _LEAST_LIKELY = 9.0, -8.0
 _MOST_TRIED = 16
+# About the most that the language says for a character.
+_MOST_EVIDENCE = 1.0
 # The columns of a prefix, which is a node of a tree of texts. Row 0 is the empty one.
 PARENT, CHARACTER, _STATE, _CHILD, _SIBLING, _SLOT, _BEFORE = range(7)
 # The columns of an entry in the beam: its prefix, its chances of ending in a blank and in its last character,
@@ -60,6 +62,7 @@ def search(
     ahead = _best_ahead(rows, allowed)
     entries, tried = np.empty((BEAM * (_MOST_TRIED + 1), 5)), np.empty((_MOST_TRIED, 2), np.int64)
     ranks, worths = np.empty(len(entries)), np.empty(_MOST_TRIED)
+    most_added = scoring.bonus + scoring.weight * _MOST_EVIDENCE
     for row in range(first, len(rows)):
         if tree.size[0] + len(entries) > len(tree.scores):
             tree = _grown(tree)
@@ -88,7 +91,7 @@ def search(
             for option in range(options):
                 character = tried[option, 0]
                 chance = (in_blank if character == last else total) + chances[character]
-                if len(ahead) or chance + tree.scores[prefix] + scoring.bonus > best - _MARGIN:
+                if len(ahead) or chance + tree.scores[prefix] + most_added > best - _MARGIN:
                     child = _extended(tree, scoring, prefix, character, tried[option, 1])
                     count = _credit(entries, count, prefixes, child, _IN_CHARACTER, chance, source)
                     best = max(best, chance + tree.scores[child])
