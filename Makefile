@@ -11,14 +11,24 @@ BIN := .venv/bin
 pytest = NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath $2) OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
 	$1/bin/pytest -q -n 3 --dist worksteal $(ARGS)
 
-.PHONY: demo test lint docs bench test-oldest test-newest test-installs
+# Browsers, clusters, cold compilers, and sweeps over every plugin, order or failing step.
+SLOW := $(wildcard tests/gateways/console/test_pa*.py) tests/gateways/console/test_example.py tests/cluster \
+	tests/test_jit.py tests/cli/test_compile.py tests/test_tutorials.py tests/plugins/test_conformance.py \
+	tests/adapters/test_river.py tests/engine/test_against_reference.py tests/engine/test_blindness.py \
+	tests/engine/test_importing.py tests/engine/test_orders.py tests/store/test_failing_disk.py \
+	tests/store/test_migration.py
+
+.PHONY: demo test test-slow lint docs bench test-oldest test-newest test-installs
 
 demo: $(BIN)/onlearn
 	$(BIN)/onlearn demo
 
 test:
 	$(MAKE) --no-print-directory --jobs 2 lint examples/node/node_modules
-	$(call pytest,.venv,.numba_cache)
+	$(call pytest,.venv,.numba_cache) $(addprefix --ignore=,$(SLOW))
+
+test-slow: .venv/installed
+	$(call pytest,.venv,.numba_cache) $(SLOW)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
