@@ -14,7 +14,7 @@ from onlearn.protocol.version import VERSION
 from tests.gateways.console.browsing import CIRCLE, DESKTOP, PHONE, ZIGZAG, scaled
 from tests.gateways.console.running import SECRET
 from tests.gateways.console.visitors import LINES, SEVEN, SYMBOLS, lessons_of, visitors
-from tests.gateways.console.writing import bad_tokens
+from tests.gateways.console.writing import bad_tokens, claims_of
 from tests.support.daemons import ROOT
 
 PACKAGE = ROOT / "onlearn/gateways/console/pad"
@@ -194,8 +194,9 @@ def test_an_expired_token_is_replaced_unnoticed(ann):
     expired = bad_tokens(ann.token, ann.user)["expired"]
     ann.page.route("**/token", lambda route: route.fulfill(body=expired), times=1)
     pad(ann, "{ pad.failures = 0; pad.addEventListener('failure', () => pad.failures++) }")
+    before = len(ann.requests)
     writes_seven(ann)
-    assert (pad(ann, "pad.failures"), sum(url.endswith("/token") for url in ann.requests)) == (0, 3)
+    assert (pad(ann, "pad.failures"), sum(url.endswith("/token") for url in ann.requests[before:])) == (0, 2)
 
 
 def test_a_waiting_lesson_does_not_go_to_the_next_user(ann, client):
@@ -214,6 +215,82 @@ def test_forget_goes_by_the_token_that_was_set_last(ann, client):
     client.learn(SYMBOLS, scaled(ZIGZAG), "1", user="next")
     token = writer_token("next", SYMBOLS, secret=SECRET)
     assert pad(ann, "((pad.token = argument), pad.forget())", token)["forgotten"] == 1
+
+
+def another_logs_in(visitor):
+    """The page is not told."""
+    visitor.page.context.add_cookies([{"name": "visitor", "value": "next", "url": visitor.page.url}])
+    return claims_of(visitor.page.request.get(visitor.page.url + "token").text())["sub"]
+
+
+def senders(visitor):
+    """It fills with the operation and the token's user of each request from now on."""
+    sent = []
+
+    def note(request):
+        if token := request.headers.get("authorization"):
+            sent.append((request.url.rpartition("/")[2], claims_of(token.split()[1])["sub"]))
+
+    visitor.page.on("request", note)
+    return sent
+
+
+@pytest.mark.parametrize("source", ["null", "() => fetch('token').then(reply => reply.text())"])
+def test_it_acts_as_whoever_has_logged_in_since(ann, client, source):
+    pad(ann, f"void (pad.token = {source})")
+    writes_seven(ann)
+    ann.correct("postcode", "1")
+    ann.until(lambda: lessons_of(client, SYMBOLS, ann.user))
+    bob, sent = another_logs_in(ann), senders(ann)
+    ann.write("postcode", [CIRCLE])
+    expect(ann.best("postcode")).to_have_text("0")
+    ann.correct("postcode", "2")
+    ann.until(lambda: client.describe(SYMBOLS)["learned"] == 5)
+    assert [lessons_of(client, SYMBOLS, user) for user in (ann.user, bob)] == [["1"], ["2"]]
+    assert {user for _, user in sent} == {bob}
+
+
+@pytest.mark.parametrize("script", ["pad.forget()", "pad.request('forget', {model: argument})", "pad.undo()"])
+def test_the_next_user_cannot_take_back_the_last_ones_lesson(ann, client, script):
+    writes_seven(ann)
+    ann.correct("postcode", "1")
+    ann.until(lambda: lessons_of(client, SYMBOLS, ann.user))
+    bob, sent = another_logs_in(ann), senders(ann)
+    pad(ann, script, SYMBOLS)
+    # Changes arrive in order, so this one is the last.
+    pad(ann, "pad.forget()")
+    expect(ann.page.locator("#postcode polyline")).to_have_count(0)
+    assert (lessons_of(client, SYMBOLS, ann.user), set(sent)) == (["1"], {("forget", bob)})
+
+
+@pytest.mark.parametrize("is_told", [False, True])
+def test_ink_that_was_left_is_cleared_and_not_sent_as_the_next_user(ann, is_told):
+    writes_seven(ann)
+    bob, sent = another_logs_in(ann), senders(ann)
+    if is_told:
+        pad(ann, "pad.token = null")
+    else:
+        pad(ann, "{ const now = Date.now; Date.now = () => now() + 60_000 }")
+        ann.write("postcode", [CIRCLE[:1]])
+    expect(ann.page.locator("#postcode polyline")).to_have_count(0)
+    pad(ann, "pad.undo()")
+    assert (pad(ann, "pad.strokes"), ("predict", bob) in sent) == ([], False)
+
+
+def test_what_was_written_offline_does_not_go_to_the_next_user(ann, client):
+    # From its answer to this, the pad knows who is there.
+    pad(ann, "pad.request('held', {model: argument})", SYMBOLS)
+    ann.page.context.set_offline(True)
+    ann.write("postcode", [SEVEN])
+    ann.correct("postcode", "1")
+    ann.write("postcode", [CIRCLE])
+    ann.page.context.add_cookies([{"name": "visitor", "value": "next", "url": ann.page.url}])
+    sent = senders(ann)
+    ann.page.context.set_offline(False)
+    pad(ann, "pad.request('held', {model: argument})", SYMBOLS)
+    expect(ann.page.locator("#postcode polyline")).to_have_count(0)
+    pad(ann, "pad.forget()")
+    assert (client.describe(SYMBOLS)["learned"], {op for op, _ in sent}) == (3, {"held", "forget"})
 
 
 def test_it_is_used_by_keyboard_and_says_what_happens(ann):

@@ -8,6 +8,7 @@ const PASSING = new Set(["unreachable", "busy", "storage"]);
 
 const refusal = ({ message, ...details }) => Object.assign(new Error(message), details);
 const unreachable = (what) => refusal({ code: "unreachable", message: `${what} does not answer` });
+export const anotherUser = () => refusal({ code: "forbidden", changed: "user", message: "another user has logged in since this was written" });
 
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
@@ -34,13 +35,15 @@ export async function fetchToken(address) {
   return text;
 }
 
+const noToken = () => refusal({ code: "forbidden", message: "the pad has no writer's token; set `token` or `token-url`" });
+
 // Not checked here: the gateway does that.
 function userOf(token) {
   try {
     const bytes = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
     return JSON.parse(new TextDecoder().decode(Uint8Array.from(bytes, (each) => each.charCodeAt(0)))).sub;
   } catch {
-    throw refusal({ code: "forbidden", message: "the pad has no writer's token; set `token` or `token-url`" });
+    throw noToken();
   }
 }
 
@@ -48,6 +51,8 @@ export class Gateway {
   // Whose the latest token was.
   user;
   #token = null;
+  // Answers may cross, and only that to the latest question is kept.
+  #questions = 0;
   #address;
   #newToken;
 
@@ -59,8 +64,15 @@ export class Gateway {
   // For when the page gives another token, which may be another user's.
   reset() {
     [this.#token, this.user] = [null, undefined];
+    this.#questions++;
   }
 
+  // Who is logged in now. Undefined if the page gives no token, as one that has replaced `request` need not.
+  async identify() {
+    return (await this.#renew()).user;
+  }
+
+  // With a `user` among its fields, it goes under that user's token or not at all. Otherwise it is for whoever is logged in now.
   async send(op, fields) {
     let [status, text] = await this.#post(op, fields);
     if (status === 401) [status, text] = await this.#post(op, fields);
@@ -74,14 +86,20 @@ export class Gateway {
     throw reply?.error?.code ? refusal(reply.error) : unreachable("the gateway");
   }
 
+  async #renew() {
+    const question = ++this.#questions;
+    const given = await this.#newToken();
+    const token = given == null ? null : String(given).trim();
+    const user = token === null ? undefined : userOf(token);
+    if (question === this.#questions) [this.#token, this.user] = [token, user ?? this.user];
+    return { token, user };
+  }
+
   async #post(op, fields) {
-    const token = (this.#token ??= String(await this.#newToken()).trim());
-    try {
-      this.user = userOf(token);
-    } catch (error) {
-      this.#token = null;
-      throw error;
-    }
+    const isAtHand = this.#token !== null && fields?.user === this.user;
+    const { token, user } = isAtHand ? { token: this.#token, user: this.user } : await this.#renew();
+    if (token === null) throw noToken();
+    if ((fields?.user ?? user) !== user) throw anotherUser();
     const body = new TextEncoder().encode(JSON.stringify(fields));
     // The last correction often comes just before the form is sent.
     const keepalive = op !== "predict" && body.length <= MOST_BYTES_KEPT_ALIVE;

@@ -41,7 +41,7 @@ export class OnlearnPad extends HTMLElement {
   value: string;
   /** A copy of the ink that is not yet accepted. */
   strokes: Strokes;
-  /** A writer's token, or a function that is called for the first and whenever one is refused. */
+  /** A writer's token, or a function that gives one for whoever is logged in. It is called for each drawing. */
   token: string | (() => string | Promise<string>) | null;
   among: Label[] | null;
   get messages(): Messages;

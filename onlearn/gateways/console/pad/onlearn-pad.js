@@ -7,6 +7,7 @@ import { Field } from "./field.js";
 import { Gateway, fetchToken } from "./gateway.js";
 import { style } from "./style.js";
 import { Surface } from "./surface.js";
+import { Writer } from "./writer.js";
 
 const MESSAGES = {
   surface: "Writing pad. You can also type in the text field.",
@@ -48,16 +49,19 @@ export class OnlearnPad extends HTMLElement {
   #among = null;
   // Whether the value has left that of the attribute.
   #isDirty = false;
-  // What Undo goes back to: each has `strokes` and, before an acceptance, the `value` and any `lesson`.
+  // What Undo goes back to: each has `strokes`, their `writer` and, before an acceptance, the `value` and any `lesson`.
   #past = [];
   // The lesson whose ink Undo has put back. Accepting that ink again corrects it.
   #undone = null;
   // It changes when the pad is emptied, so that a late answer is not shown for the next drawing.
   #drawing = 0;
+  // Of the ink on the pad, or null without any.
+  #writer = null;
+  #wasConnected = false;
 
   #gateway = new Gateway(() => this.#address(), () => this.#newToken());
   #guesser = new Guesser(() => this.#guess(), (error, passes) => this.#guessFailed(error, passes));
-  #surface = new Surface({ onink: () => this.#inkChanged(), onstroke: (strokes) => this.#past.push({ strokes }) });
+  #surface = new Surface({ onink: () => this.#inkChanged(), onstroke: (strokes) => this.#remember({ strokes }) });
   #choices = new Choices({
     onchoice: (...choice) => this.#accept(...choice),
     onpoint: (places) => this.#surface.pickOut(places),
@@ -92,6 +96,8 @@ export class OnlearnPad extends HTMLElement {
       delete this[name];
       this[name] = value;
     }
+    this.#wasConnected = true;
+    this.#identify();
     this.#configure();
     this.#inkChanged();
   }
@@ -100,7 +106,7 @@ export class OnlearnPad extends HTMLElement {
     if (name === "value" && !this.#isDirty) this.#field.input.value = value ?? "";
     if (name === "among") this.#among = value?.trim() ? value.trim().split(/\s+/) : null;
     if (name === "token") this.#token = value;
-    if (name.startsWith("token")) this.#gateway.reset();
+    if (name.startsWith("token")) this.#tokenChanged();
     this.#configure();
     this.refresh();
   }
@@ -127,14 +133,14 @@ export class OnlearnPad extends HTMLElement {
 
   get strokes() { return structuredClone(this.#surface.strokes); }
   set strokes(strokes) {
-    this.#past = [];
+    [this.#past, this.#writer] = [[], null];
     this.#surface.strokes = structuredClone(strokes).filter((stroke) => stroke.length);
   }
 
   get token() { return this.#token; }
   set token(token) {
     this.#token = token;
-    this.#gateway.reset();
+    this.#tokenChanged();
     this.refresh();
   }
 
@@ -175,7 +181,9 @@ export class OnlearnPad extends HTMLElement {
   }
 
   undo() {
-    const { strokes, value, lesson } = this.#past.pop() ?? { strokes: this.#surface.strokes.slice(0, -1) };
+    const { strokes, writer, value, lesson } = this.#past.pop() ?? { strokes: this.#surface.strokes.slice(0, -1), writer: this.#writer };
+    if (writer !== this.#writer) writer?.askAgain();
+    this.#writer = writer;
     if (value !== undefined) this.#edit(() => (this.#field.input.value = value));
     if (lesson) {
       this.#undone = lesson;
@@ -186,13 +194,13 @@ export class OnlearnPad extends HTMLElement {
 
   clear() {
     const { strokes } = this.#surface;
-    if (strokes.length) this.#past.push({ strokes });
+    if (strokes.length) this.#remember({ strokes });
     this.#surface.strokes = [];
   }
 
   // Erases all that this writer has taught the pad's model.
   forget() {
-    return this.#change("forget", { model: this.getAttribute("model"), user: this.#gateway.user });
+    return this.#change("forget", { model: this.getAttribute("model") }, new Writer(this.#gateway));
   }
 
   get #lines() {
@@ -212,6 +220,20 @@ export class OnlearnPad extends HTMLElement {
   #newToken() {
     if (this.#token == null && this.hasAttribute("token-url")) return fetchToken(this.getAttribute("token-url"));
     return typeof this.#token === "function" ? this.#token() : this.#token;
+  }
+
+  #tokenChanged() {
+    this.#gateway.reset();
+    if (this.#wasConnected) this.#identify();
+  }
+
+  // Ahead of any ink, so that what is written without a connection is somebody's. A failure shows when there is ink.
+  #identify() {
+    (this.#writer?.askAgain() ?? this.#gateway.identify()).catch(() => {});
+  }
+
+  #remember(state) {
+    this.#past.push({ ...state, writer: this.#writer });
   }
 
   #configure() {
@@ -264,6 +286,8 @@ export class OnlearnPad extends HTMLElement {
 
   #inkChanged() {
     const hasInk = this.#surface.strokes.length > 0;
+    this.#writer = hasInk ? (this.#writer ?? new Writer(this.#gateway)) : null;
+    this.#writer?.noteInk(this.isWriting);
     this.#choices.hasInk = hasInk;
     this.#undo.ariaDisabled = String(!hasInk && !this.#past.length);
     this.#clear.ariaDisabled = String(!hasInk);
@@ -275,13 +299,20 @@ export class OnlearnPad extends HTMLElement {
   }
 
   async #guess() {
-    const [{ strokes: x, box, isWriting }, drawing] = [this.#surface, this.#drawing];
+    const [{ strokes: x, box, isWriting }, drawing, writer] = [this.#surface, this.#drawing, this.#writer];
     if (!x.length || !this.isConnected) return;
     const guide = this.#lines && { pattern: this.getAttribute("pattern") ?? undefined, before: (!this.#isWrittenWhole && this.#field.before.slice(-100).toWellFormed()) || undefined };
     const overdue = setTimeout(() => drawing === this.#drawing && this.#keepWaiting(), PATIENCE_MILLISECONDS);
     let prediction;
     try {
-      prediction = await this.request("predict", { model: this.getAttribute("model"), x, box, among: this.#among ?? undefined, ...guide });
+      const user = await writer.confirm();
+      this.#past = this.#past.filter((state) => (state.writer?.user ?? user) === user);
+      prediction = await this.request("predict", { model: this.getAttribute("model"), user, x, box, among: this.#among ?? undefined, ...guide });
+    } catch (error) {
+      if (error.changed !== "user") throw error;
+      // The last user left it there.
+      if (writer === this.#writer) this.strokes = [];
+      return;
     } finally {
       clearTimeout(overdue);
     }
@@ -315,7 +346,7 @@ export class OnlearnPad extends HTMLElement {
     const { strokes, box } = this.#surface;
     const [teach, undone] = [this.getAttribute("teach"), this.#undone?.strokes === strokes && this.#undone];
     const teaches = teach !== "never" && (corrected || teach === "always" || undone);
-    this.#past.push({ strokes, value: this.value, lesson: teaches && this.#teach(strokes, box, label, undone) });
+    this.#remember({ strokes, value: this.value, lesson: teaches && this.#teach(strokes, box, label, undone) });
     this.#surface.strokes = [];
     this.#edit(() => {
       if (this.#isWrittenWhole) this.#field.input.value = "";
@@ -327,29 +358,30 @@ export class OnlearnPad extends HTMLElement {
     this.#emit("accept", { ...choice, strokes: structuredClone(strokes), box });
   }
 
-  // Its id makes it safe to send again. Its user keeps it from going to whoever has logged in by then.
+  // Its id makes it safe to send again. Its writer keeps it from going to whoever has logged in by then.
   #teach(strokes, box, label, undone) {
-    const target = undone?.target ?? { model: this.getAttribute("model"), id: randomId(), user: this.#gateway.user };
-    this.#change("learn", { ...target, x: strokes, box, y: label }).then(
+    const target = undone?.target ?? { model: this.getAttribute("model"), id: randomId() };
+    this.#change("learn", { ...target, x: strokes, box, y: label }, this.#writer).then(
       () => this.#emit("taught", { id: target.id, label }),
       (error) => this.#fail(error, "untaught"),
     );
-    return { target, strokes };
+    return { target, strokes, writer: this.#writer };
   }
 
   async #takeBack(lesson) {
     try {
-      await this.#change("feedback", { ...lesson.target, y: null });
+      await this.#change("feedback", { ...lesson.target, y: null }, lesson.writer);
     } catch (error) {
       // It has been forgotten, or was never learned, so there is nothing left to correct.
       if (error.code === "unknown_id") this.#undone = this.#undone === lesson ? null : this.#undone;
       // A model of lines cannot take a lesson back. It takes the correction that may follow.
-      else if (error.code !== "unsupported") this.#fail(error, "untaught");
+      else if (error.code !== "unsupported" && error.changed !== "user") this.#fail(error, "untaught");
     }
   }
 
-  async #change(op, fields) {
-    const reply = await deliver(() => this.request(op, fields), (error) => this.#fail(error, "offline"));
+  async #change(op, fields, writer) {
+    const send = async () => this.request(op, { ...fields, user: await writer.confirm() });
+    const reply = await deliver(send, (error) => this.#fail(error, "offline"));
     if (this.#note.textContent === this.#messages.offline) this.#note.textContent = this.#surface.strokes.length ? "" : this.#messages.hint;
     this.refresh();
     return reply;
