@@ -78,13 +78,50 @@ def test_a_step_of_the_clock_teaches_nothing_even_once_it_is_believed(rig, error
     assert lessons(rig) == [("a", "good")]
 
 
-def test_an_eviction_teaches_nothing(rig):
+@pytest.mark.parametrize("restart", [False, True])
+def test_what_the_bound_on_count_pushes_out_is_taught_early(rig, restart):
+    rig("configure", "m", hold={"samples": 2})
+    hold(rig, "a"), hold(rig, "plain", default=None), hold(rig, "disputed"), hold(rig, "b"), hold(rig, "c")
+    rig("feedback", "m", id="disputed", y="fraud")
+    if restart:
+        rig.restart()
+    rig.chores()
+    assert (lessons(rig), held(rig)) == ([("disputed", "fraud"), ("a", "good")], ["b", "c"])
+    assert rig("describe", "m")["held_expired"] == 1
+    assert rig("feedback", "m", id="a", y="fraud")["corrected"]
+    rig("configure", "m", hold={"samples": 1})
+    rig.chores()
+    assert (lessons(rig)[3:], held(rig)) == ([("b", "good")], ["c"])
+
+
+def test_what_the_bound_on_size_pushes_out_is_taught_early(rig):
+    rig("configure", "m", hold={"bytes": 2000})
+    ids = [str(n) for n in range(100)]
+    rig("predict_many", "m", xs=[[1]] * 100, ids=ids, default="good")
+    rig.chores()
+    taught = [id for id, _ in lessons(rig)]
+    assert 0 < len(taught) < 100
+    assert (taught, held(rig)) == (ids[: len(taught)], sorted(ids[len(taught) :]))
+
+
+def test_predictions_that_outrun_the_chore_lose_none_and_do_not_swell_the_hold(rig):
+    rig("configure", "m", hold={"samples": 1000})
+    for batch in range(5):
+        ids = [f"{batch}-{n}" for n in range(2001)]
+        rig("predict_many", "m", xs=[[1]] * len(ids), ids=ids, default="good")
+    about = rig("describe", "m")
+    assert about["learned"] + about["held"] == 5 * 2001
+    assert about["held"] <= 2 * 1000 + 2001
+
+
+def test_a_paused_model_keeps_to_its_bounds(rig):
     rig("configure", "m", hold={"samples": 2})
     for id in "abc":
         hold(rig, id)
-    rig("configure", "m", hold={"samples": 1})
-    rig.chores(31 * DAY)
-    assert lessons(rig) == [("c", "good")]
+    rig("configure", "m", paused=True)
+    hold(rig, "d")
+    rig.chores()
+    assert (lessons(rig), held(rig)) == ([], ["c", "d"])
 
 
 def test_a_paused_model_keeps_them_until_it_is_resumed(rig):

@@ -9,7 +9,12 @@ from onlearn.engine.history.flush import finish_cleaning, flush
 from onlearn.engine.history.follow import is_behind
 from onlearn.engine.history.snapshot import is_unsaved, snapshot_due, take_snapshot
 from onlearn.engine.history.trim import excess_bytes, held_overflows, is_overdue, trim_held, trim_history
-from onlearn.engine.history.waiting import defaults_due, save_stopwatch, stopwatch_is_stale
+from onlearn.engine.history.waiting import (
+    defaults_due,
+    has_defaults_to_teach,
+    save_stopwatch,
+    stopwatch_is_stale,
+)
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import ModelHandle, Staleness, WriteAccess
 from onlearn.protocol.errors import OnlearnError
@@ -86,14 +91,15 @@ class ModelMaintenance:
             flush(engine, writer)
             if self._cleaning_due(handle.staleness(), writer.record):
                 finish_cleaning(engine, writer)
+            if overflowed := self._held_overflows(writer.record):
+                trim_held(engine, writer, ceiling)
             if not engine.store.committer.failing:
-                if teach_defaults and defaults_due(writer.record, engine.clock):
+                pushed_out = overflowed and has_defaults_to_teach(writer.record)
+                if teach_defaults and (pushed_out or defaults_due(writer.record, engine.clock)):
                     teach_defaults(engine, writer)
                 if stopwatch_is_stale(writer.record, engine.clock):
                     save_stopwatch(engine, writer.record)
             record = writer.record
-            if self._held_overflows(record):
-                trim_held(engine, writer, ceiling)
             if snapshot_due(handle.staleness(), writer.record):
                 take_snapshot(engine, writer)
             if self._history_overflows(record):

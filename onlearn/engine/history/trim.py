@@ -60,9 +60,8 @@ def trim_held(engine: Engine, writer: WriteAccess, ceiling: int | None = None) -
     while not finished:
         with writer.handle.read() as access:
             finished = access.held.redate(engine.clock.latest(), SLICE_ROWS // 2)
-            finished &= access.held.expire(
-                bounds.samples, size, cutoff(bounds, engine.clock.earliest()), SLICE_ROWS // 2
-            )
+            before, paused = cutoff(bounds, engine.clock.earliest()), writer.record.options.paused
+            finished &= access.held.expire(bounds.samples, size, before, SLICE_ROWS // 2, paused)
             done = access.save_held()
         done.result()
 

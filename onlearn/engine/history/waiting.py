@@ -15,6 +15,10 @@ from onlearn.store.transaction import Transaction
 _SAVE_SECONDS = 300.0
 
 
+def has_defaults_to_teach(record: ModelRecord) -> bool:
+    return record.held.first_wait is not None and not record.options.paused
+
+
 def defaults_due(record: ModelRecord, clock: Clock) -> bool:
     held, days = record.held, record.options.hold.days
     if held.first_wait is None or days is None or record.options.paused:

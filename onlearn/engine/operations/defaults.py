@@ -1,9 +1,10 @@
-"""Default labels: what a held sample is taught as, once it has waited its days for another."""
+"""Default labels: what a held sample is taught as, once its days are over or the hold is full."""
 
 from itertools import groupby
 
 import structlog
 
+from onlearn.engine.history.waiting import has_defaults_to_teach
 from onlearn.engine.model.dedupe import BY_ID
 from onlearn.engine.operations.apply import apply_lessons
 from onlearn.engine.runtime.context import RequestContext
@@ -21,6 +22,8 @@ log = structlog.get_logger()
 # Predictions wait while these are learned.
 _BATCH_SAMPLES, _BATCH_BYTES = 64, 256 << 10
 _TURN_SECONDS = 0.25
+# Past so many times its bounds, a hold is filling faster than the chore teaches it.
+_MOST_OVERFLOW = 2
 
 
 def checked_default(engine: Engine, access: ReadAccess, request: AskingRequest, xs: Samples) -> Target | None:
@@ -44,11 +47,36 @@ def checked_default(engine: Engine, access: ReadAccess, request: AskingRequest, 
 def teach_defaults(engine: Engine, writer: WriteAccess) -> None:
     """For a while, so that the model's other lessons get their turn. The chore comes back for the rest."""
     deadline = engine.clock.elapsed() + _TURN_SECONDS
-    while engine.clock.elapsed() < deadline and (due := _next_batch(writer)):
-        for _, run in groupby(due, lambda held: (held[0].key, held[1].user, type(held[1].default))):
-            _teach(engine, writer, list(run))
+    while engine.clock.elapsed() < deadline and _teach_batch(engine, writer):
+        pass
     writer.save_held()
     writer.await_commits()
+
+
+def make_room(engine: Engine, request: HoldingRequest, context: RequestContext, samples: int) -> None:
+    """Where the chore has fallen behind, a request first teaches as many defaults as it brings."""
+    if request.default is None or (record := engine.catalog.named(request.model)) is None:
+        return
+    held, bounds = record.held, record.options.hold
+    if held.samples <= _MOST_OVERFLOW * bounds.samples and held.bytes <= _MOST_OVERFLOW * bounds.bytes:
+        return
+    context.require_worker()
+    with engine.handle(request.model).write() as writer:
+        if (
+            engine.store.committer.failing
+            or not writer.handle.name
+            or not has_defaults_to_teach(writer.record)
+        ):
+            return
+        while samples > 0 and (taught := _teach_batch(engine, writer)):
+            samples -= taught
+
+
+def _teach_batch(engine: Engine, writer: WriteAccess) -> int:
+    due = _next_batch(writer)
+    for _, run in groupby(due, lambda held: (held[0].key, held[1].user, type(held[1].default))):
+        _teach(engine, writer, list(run))
+    return len(due)
 
 
 def _next_batch(writer: WriteAccess) -> list[tuple[HeldEntry, HeldSample]]:

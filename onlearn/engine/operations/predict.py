@@ -11,7 +11,7 @@ from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.parse_batch import check_lengths, column
 from onlearn.engine.model.predictions import PredictionBuilder, Question
 from onlearn.engine.operations.access import reading
-from onlearn.engine.operations.defaults import checked_default
+from onlearn.engine.operations.defaults import checked_default, make_room
 from onlearn.engine.operations.handlers import handles
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
@@ -31,6 +31,7 @@ _BACKLOG_SAMPLES, _BACKLOG_BYTES = 2000, 16 << 20
 
 @handles(PredictRequest)
 def predict(engine: Engine, request: PredictRequest, context: RequestContext) -> Prediction:
+    make_room(engine, request, context, 1)
     with reading(engine, request, context) as access:
         model = access.model
         if request.explain:
@@ -55,6 +56,7 @@ def predict(engine: Engine, request: PredictRequest, context: RequestContext) ->
 def predict_many(engine: Engine, request: PredictManyRequest, context: RequestContext) -> Predictions:
     xs = column(request.xs, "xs")
     check_lengths(engine.limits, xs=xs, ids=request.ids)
+    make_room(engine, request, context, len(xs))
     with reading(engine, request, context) as access:
         question = Question(
             request, access.record.options, len(xs), is_batch=True, holds=request.ids is not None
@@ -138,7 +140,8 @@ def own_entry(access: ReadAccess, hashed: bytes, context: RequestContext, **deta
 def keep_in_bounds(engine: Engine, access: ReadAccess, added: int) -> None:
     """Does work in proportion to the request. A chore does the rest."""
     held, bounds = access.held, access.record.options.hold
-    held.expire(bounds.samples, bounds.bytes, cutoff(bounds, engine.clock.earliest()), added + 100)
+    before = cutoff(bounds, engine.clock.earliest())
+    held.expire(bounds.samples, bounds.bytes, before, added + 100, access.record.options.paused)
     held.forget_saved()
     if engine.store.committer.failing:
         held.shed_unsaved(_UNSAVED_BYTES)

@@ -39,6 +39,9 @@ class HeldSamples:
         # The same in two queues, since those with a default label leave by another clock.
         self._plain: OrderedDict[bytes, HeldEntry] = OrderedDict()
         self._defaulted: OrderedDict[bytes, HeldEntry] = OrderedDict()
+        # Those that no longer fit the bounds, and stay only until their default is taught.
+        self._pushed_out: OrderedDict[bytes, HeldEntry] = OrderedDict()
+        self._pushed_out_bytes = 0
         for entry in entries:
             self._queue(entry)[entry.id_digest] = entry
         if len(self.entries) != len(entries):
@@ -82,6 +85,7 @@ class HeldSamples:
 
     def due(self, days: float | None) -> Iterator[HeldEntry]:
         """Those whose default label is to be taught, oldest first."""
+        yield from self._pushed_out.values()
         for entry in self._defaulted.values():
             if days is None or self._stopwatch() - (entry.waits_from or 0.0) < days * DAY:
                 return
@@ -102,15 +106,27 @@ class HeldSamples:
         numbers = (self._remove(entry.id_digest) for entry in entries)
         return [number for number in numbers if number is not None]
 
-    def expire(self, samples: int, size: int, before: float, at_most: int) -> bool:
-        """Lets the oldest go until the rest are within the bounds. False if `at_most` was not enough."""
+    def expire(self, samples: int, size: int, before: float, at_most: int, paused: bool) -> bool:
+        """Lets the oldest go until the rest are within the bounds. False if `at_most` was not enough.
+
+        One with a default label becomes `due` instead, unless learning is `paused`.
+        """
         for _ in range(at_most):
             oldest = _first(self._plain)
-            if len(self.entries) > samples or self.bytes > size:
+            if paused and self._pushed_out:
+                oldest = next(iter(self._pushed_out.values()))
+            elif (
+                len(self._plain) + len(self._defaulted) > samples
+                or self.bytes - self._pushed_out_bytes > size
+            ):
                 oldest = min(filter(None, (oldest, _first(self._defaulted))), key=lambda entry: entry.number)
             elif oldest is None or oldest.time >= before:
                 return True
-            self.give_up(oldest)
+            if oldest.waits_from is None or paused:
+                self.give_up(oldest)
+            else:
+                self._pushed_out[oldest.id_digest] = self._defaulted.pop(oldest.id_digest)
+                self._pushed_out_bytes += oldest.size
         return False
 
     def redate(self, now: float, at_most: int) -> bool:
@@ -130,7 +146,8 @@ class HeldSamples:
     def flush(self, done: Future[Any]) -> tuple[Callable[[Transaction], None], int]:
         """The write that brings the disk up to date, and its size. `done` is the future of its commit."""
         added = [(entry, self._unsaved[number]) for number, entry in self._unsent.items()]
-        released, plain, defaulted = self._released, _first(self._plain), _first(self._defaulted)
+        released, plain = self._released, _first(self._plain)
+        defaulted = _first(self._pushed_out) or _first(self._defaulted)
         totals = {
             "oldest_time": plain and plain.time,
             "first_wait": defaulted and defaulted.waits_from,
@@ -181,7 +198,10 @@ class HeldSamples:
         entry = self.entries.pop(hashed, None)
         if entry is None:
             return None
-        del self._queue(entry)[hashed]
+        if self._pushed_out.pop(hashed, None):
+            self._pushed_out_bytes -= entry.size
+        else:
+            del self._queue(entry)[hashed]
         self.growing.remove(hashed)
         self.bytes -= entry.size
         self.unsaved_bytes -= len(self._unsaved.pop(entry.number, b""))
