@@ -7,12 +7,13 @@ import heapq
 import os
 import re
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from onlearn.client.connection import TICK, Connection, Fault
 from onlearn.client.encoding import decode, encode
 from onlearn.client.settings import ClientSettings
+from onlearn.client.turns import Turns
 from onlearn.protocol.errors import (
     Busy,
     Forbidden,
@@ -43,6 +44,7 @@ class PendingRequest:
     frame: bytes
     once: Any
     started: float
+    request: dict[str, Any] = field(default_factory=dict)
     outcome: Reply | OnlearnError | None = None
     # Some copy may have been applied without our hearing of it.
     in_doubt: bool = False
@@ -71,6 +73,7 @@ class Session:
         self._heard = 0.0
         self._calls: dict[int, PendingRequest] = {}
         self._unsent: list[int] = []
+        self._turns = Turns()
         self._sent: set[int] = set()
         self._ended: list[PendingRequest] = []
         self._count = 0
@@ -97,20 +100,14 @@ class Session:
             raise TooLarge(
                 f"the request has {len(frame):,} bytes and the limit is {limit:,}; send less at once"
             )
-        self._count += 1
-        call = self._calls[self._count] = PendingRequest(
-            self._count, frame, request.get("once"), time.monotonic()
-        )
-        heapq.heappush(self._unsent, call.number)
+        self._queue(call := PendingRequest(0, frame, request.get("once"), time.monotonic(), request))
         return call
 
     def take_over(self, call: PendingRequest, other: "Session") -> None:
         """Goes on with a call that `other` began, under the same `once`."""
         call.in_doubt |= call.number in other._sent
         other.withdraw(call)
-        call.number = self._count = self._count + 1
-        self._calls[call.number] = call
-        heapq.heappush(self._unsent, call.number)
+        self._queue(call)
 
     def move(self, endpoint: str) -> None:
         """Sends all that is unanswered to `endpoint`, if that is a new one."""
@@ -123,6 +120,8 @@ class Session:
         """Stops sending `call`, and ignores any reply to it."""
         self._calls.pop(call.number, None)
         self._sent.discard(call.number)
+        for number in self._turns.leave(call.number):
+            heapq.heappush(self._unsent, number)
 
     def advance(self, block: bool) -> list[PendingRequest]:
         """Does what is due, and returns the calls that ended. With `block`, waits a tick for a reply."""
@@ -142,6 +141,12 @@ class Session:
         for call in list(self._calls.values()):
             self._give_up(call, Unreachable("the client was closed before the daemon answered"))
         return self._ended
+
+    def _queue(self, call: PendingRequest) -> None:
+        call.number = self._count = self._count + 1
+        self._calls[call.number] = call
+        if self._turns.enter(call.number, call.request):
+            heapq.heappush(self._unsent, call.number)
 
     def _next_once(self) -> tuple[str, int]:
         # A slow change must stay among the numbers that the daemon remembers, however many overtake it.

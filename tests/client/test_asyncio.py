@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from onlearn import AsyncClient, errors
+from onlearn import AsyncClient, Sample, errors
 from tests.client.relay import until
 
 
@@ -32,6 +32,75 @@ def test_concurrent_calls_keep_their_order_across_a_crash(onlearn_daemon, client
 
     asyncio.run(main())
     assert learned_xs(client) == list(range(1000))
+
+
+def together(relay, *calls):
+    async def main():
+        async with AsyncClient(relay.endpoint) as other:
+            return await asyncio.gather(*(other.request(op, model="m", **fields) for op, fields in calls))
+
+    return asyncio.run(main())
+
+
+LESSON = "learn", {"x": [1], "y": "wrong", "id": "a"}
+
+
+@pytest.mark.parametrize(
+    "first", [LESSON, ("learn_many", {"xs": [[2], [1]], "ys": ["b", "wrong"], "ids": [None, "a"]})]
+)
+@pytest.mark.parametrize("later", [("learn", {"x": [1]}), ("feedback", {})])
+def test_a_refused_lesson_does_not_land_after_its_correction(relay, client, first, later):
+    relay.faults += ["busy"]
+    together(relay, first, (later[0], {**later[1], "id": "a", "y": "right"}), ("learn", {"x": [3], "y": "c"}))
+    assert [sample["y"] for sample in client.history("m")["samples"]][-3:] == ["wrong", "right", "c"]
+
+
+def test_a_refused_batch_of_a_stream_does_not_land_after_its_correction(relay, client):
+    relay.faults += ["busy"]
+
+    async def main():
+        async with AsyncClient(relay.endpoint) as other:
+            samples = [Sample([1], "wrong", id="a"), Sample([2], "b", id="b")]
+            await asyncio.gather(other.learn_stream("m", samples), other.learn("m", [1], "right", id="a"))
+
+    asyncio.run(main())
+    assert [sample["y"] for sample in client.history("m", ids=["a"])["samples"]] == ["wrong", "right"]
+
+
+@pytest.mark.parametrize("holding", ["predict", "append"])
+def test_feedback_waits_for_the_refused_request_that_holds_its_sample(relay, client, holding):
+    relay.faults += ["busy"]
+    together(relay, (holding, {"x": [1], "id": "a"}), ("feedback", {"id": "a", "y": "right"}))
+    assert learned_xs(client) == [1]
+
+
+@pytest.mark.parametrize("undo", [("forget", {"label": "wrong"}), ("rollback", {"to": 0})])
+@pytest.mark.parametrize("faults", [["busy"], ["pass", "busy"]])
+def test_an_undo_erases_the_lessons_before_it_and_none_after(relay, client, undo, faults):
+    relay.faults += faults
+    together(relay, ("learn", {"x": [1], "y": "wrong"}), undo, ("learn", {"x": [2], "y": "wrong"}))
+    assert learned_xs(client) == [2]
+
+
+def test_only_what_could_be_harmed_waits_and_a_cancelled_call_frees_it(relay, client):
+    relay.faults += ["swallow", "swallow"]
+
+    async def main():
+        async with AsyncClient(relay.endpoint) as other:
+            lost = asyncio.create_task(other.learn("m", [1], "wrong", id="a"))
+            stroke = asyncio.create_task(other.append("m", "pen", [1], at=0))
+            await asyncio.to_thread(until, lambda: len(relay.requests) == 2)
+            await other.append("m", "pen", [1], at=0)
+            await other.learn("m", [2], "b", id="b")
+            await other.learn("m", [3], "b", id="a", user="ann")
+            later = [asyncio.create_task(other.learn("m", [1], y, id="a")) for y in ("cancelled", "right")]
+            await asyncio.sleep(0)
+            await other.predict("m", [1])
+            assert [call.cancel() for call in (later[0], stroke, lost)] == [True] * 3
+            await later[1]
+
+    asyncio.run(main())
+    assert [sample["y"] for sample in client.history("m")["samples"]] == ["b", "b", "right"]
 
 
 def test_a_slow_call_holds_up_no_other_and_can_be_cancelled(relay):
