@@ -9,20 +9,21 @@ from onlearn.engine.operations.guards import check_serial, check_version
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import ReadAccess, Work, WriteAccess
-from onlearn.protocol.operations.samples import DiscardRequest, PredictRequest
+from onlearn.protocol.operations.samples import AppendRequest, DiscardRequest, PredictRequest
 from onlearn.protocol.requests import ModelRequest
 
 # What a request may be expected to take on the serving thread.
 _SHORT_SECONDS = 0.002
+# A line's appends vary about that. On a worker they would fight for the GIL just when pens are waiting.
+_APPEND_SECONDS = 0.008
 # Below this, one sample costs about the same whatever its size.
 _SMALL_SAMPLE_BYTES = 1024
 _ON_ONE_HELD = (PredictRequest, DiscardRequest)
 
 
 def work_of(request: ModelRequest, context: RequestContext) -> Work:
-    return Work(
-        request.op, max(context.size, _SMALL_SAMPLE_BYTES if hasattr(request, "x") else 1), _SHORT_SECONDS
-    )
+    size = max(context.size, _SMALL_SAMPLE_BYTES if hasattr(request, "x") else 1)
+    return Work(request.op, size, _APPEND_SECONDS if type(request) is AppendRequest else _SHORT_SECONDS)
 
 
 def reading(engine: Engine, request: ModelRequest, context: RequestContext) -> ReadAccess:
