@@ -93,7 +93,7 @@ def note_value(
                 own[_ROSE if value > own[_VALUE] else _FELL], own[_RUN] = 1, 0
         elif own[_LAST_AT]:
             # A category that has left and come back is no group that the lessons go through.
-            own[_FELL] = max(own[_FELL], own[_LAST_AT] < now - 1)
+            own[_FELL] = max(own[_FELL], 1.0 if own[_LAST_AT] < now - 1 else 0.0)
         else:
             own[_ROSE if now > 1 else _FELL] = 1
         own[_LAST_AT], own[_VALUE], own[_RUN] = now, value, own[_RUN] + 1
