@@ -7,12 +7,12 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections import deque
 from contextlib import ExitStack, suppress
 
 from onlearn._jit_cache import Mark
 from onlearn.cli.exercises import give_first_lessons, installed_extractors, put_to_work
-from onlearn.cli.failures import unwinding_on_sigterm
 from onlearn.client.sync import Client
 from onlearn.protocol.errors import OnlearnError
 from onlearn.protocol.requests import TaskName
@@ -32,24 +32,35 @@ _DEFAULTS: tuple[tuple[str, TaskName], ...] = (
     ("text", "cluster"),
 )
 _MOST_PROCESSES = 2
+_PAUSE_SECONDS = 0.1
 
 
 def main() -> None:
     os.nice(19)
-    threading.Thread(target=_stop_with_input, daemon=True).start()
+    # Not by an exception, which could come just as a private daemon starts, and leave it behind.
+    ended = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: ended.set())
+    threading.Thread(target=_await_end_of_input, args=[ended], daemon=True).start()
     if (mark := Mark(main)).is_due:
-        with unwinding_on_sigterm(), ExitStack() as running:
+        with ExitStack() as running:
             count = min(_MOST_PROCESSES, os.cpu_count() or 1)
-            _compile([running.enter_context(scratch_client(print)) for _ in range(count)])
-            mark.set()
+            clients = [
+                running.enter_context(scratch_client(print)) for _ in range(count) if not ended.is_set()
+            ]
+            threads = _start_compiling(clients)
+            while any(thread.is_alive() for thread in threads) and not ended.is_set():
+                time.sleep(_PAUSE_SECONDS)
+            if not ended.is_set():
+                mark.set()
 
 
-def _stop_with_input() -> None:
+def _await_end_of_input(ended: threading.Event) -> None:
     os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+    ended.set()
 
 
-def _compile(clients: list[Client]) -> None:
+def _start_compiling(clients: list[Client]) -> list[threading.Thread]:
     extractors = installed_extractors()
     # What a first answer needs, for all of them, before anything else.
     waiting = deque((exercise, *pair) for exercise in (give_first_lessons, put_to_work) for pair in _DEFAULTS)
@@ -65,8 +76,7 @@ def _compile(clients: list[Client]) -> None:
     threads = [threading.Thread(target=work, args=[client], daemon=True) for client in clients]
     for thread in threads:
         thread.start()
-    for thread in threads:
-        thread.join()
+    return threads
 
 
 if __name__ == "__main__":

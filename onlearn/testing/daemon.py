@@ -63,7 +63,7 @@ class Daemon:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=log,
-                env={**_own_environment(), "ONLEARN_COMPILE_AHEAD": "false", **(self.env or {})},
+                env={**_own_environment(), **(self.env or {})},
             )
         deadline = time.monotonic() + timeout
         while not any(entry.get("event") == "ready" for entry in self.logs()):
@@ -128,4 +128,4 @@ def _own_environment() -> dict[str, str]:
     """Without what is meant for the user's real daemon, or for the program's supervisor."""
     return {
         name: text for name, text in os.environ.items() if not name.startswith(("ONLEARN_", "NOTIFY_SOCKET"))
-    }
+    } | {"ONLEARN_COMPILE_AHEAD": "false"}

@@ -103,13 +103,14 @@ def is_running(process):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-@pytest.mark.parametrize("end", ["stop", "kill"])
-def test_a_new_daemon_compiles_at_low_priority_and_leaves_nothing_behind(tmp_path, end):
+@pytest.mark.parametrize(("end", "sign"), [("stop", "*.nbc"), ("kill", "*.nbc"), ("stop", "journal.db")])
+def test_a_new_daemon_compiles_at_low_priority_and_leaves_nothing_behind(tmp_path, end, sign):
+    """It is ended once a kernel has been compiled, or while the private daemons are starting."""
     (scratch := tmp_path / "tmp").mkdir()
     kernels = tmp_path / "kernels"
     variables = {"NUMBA_CACHE_DIR": str(kernels), "ONLEARN_COMPILE_AHEAD": "true", "TMPDIR": str(scratch)}
     with Daemon(tmp_path / "data", env=variables) as daemon:
-        eventually(lambda: any(kernels.rglob("*.nbc")), 500)
+        eventually(lambda: any(kernels.rglob(sign)) or any(scratch.rglob(sign)), 500)
         helpers = family_of(daemon.process.pid)
         assert {os.getpriority(os.PRIO_PROCESS, each) for each in helpers} == {19}
         getattr(daemon, end)()
