@@ -13,21 +13,19 @@ _DELAY_SECONDS = 1.0
 @contextmanager
 def compiling_ahead() -> Iterator[None]:
     """In a process of its own, since compiling holds the GIL. That ends when its input does."""
-    leaving, processes = threading.Event(), list[subprocess.Popen[bytes]]()
+    processes: list[subprocess.Popen[bytes]] = []
 
     def start() -> None:
-        if not leaving.wait(_DELAY_SECONDS):
-            command = [sys.executable, "-m", "onlearn.cli.compile_defaults"]
-            quiet = subprocess.DEVNULL
-            processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet))
-            threading.Thread(target=processes[0].wait, name="compiling", daemon=True).start()
+        command, quiet = [sys.executable, "-m", "onlearn.cli.compile_defaults"], subprocess.DEVNULL
+        processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet))
+        threading.Thread(target=processes[0].wait, name="compiling", daemon=True).start()
 
-    starter = threading.Thread(target=start, name="compiling")
-    starter.start()
+    timer = threading.Timer(_DELAY_SECONDS, start)
+    timer.start()
     try:
         yield
     finally:
-        leaving.set()
-        starter.join()
+        timer.cancel()
+        timer.join()
         for process in processes:
             process.communicate()

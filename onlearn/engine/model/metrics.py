@@ -15,7 +15,7 @@ from onlearn.store.lessons import UNSEEN
 RECENT = 250
 # The ranking of two labels is kept as a histogram of log-odds, so that its size stays fixed.
 _BINS, _LOG_ODDS_RANGE = 1024, 16.0
-_LEAST_PROBABILITY = 1e-15
+LEAST_PROBABILITY = 1e-15
 _LARGEST_ERROR = 1e140
 _USUAL_ERROR_MEMORY = 2000
 
@@ -32,7 +32,7 @@ GUESS, CHANCE, CERTAINTY, MISS, OUTCOME = range(5)
 @kernel
 def log_odds_of(target: int, chance: float) -> float:
     """Of label 1 among two."""
-    chance = min(max(chance, _LEAST_PROBABILITY), 1 - _LEAST_PROBABILITY)
+    chance = min(max(chance, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
     return math.log(chance / (1 - chance)) * (1 if target else -1)
 
 
@@ -64,7 +64,7 @@ def _count(
         per_label[guess, _HIT] += times * (guess == target)
     # A label that the model had never met had no probability to judge.
     if chance >= 0:
-        loss = -math.log(min(max(chance, _LEAST_PROBABILITY), 1 - _LEAST_PROBABILITY))
+        loss = -math.log(min(max(chance, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY))
         totals[_LOSS] = max(totals[_LOSS] + times * loss, 0.0)
         totals[_LOSS_SCORED] = max(totals[_LOSS_SCORED] + times, 0.0)
         if len(ranking):
@@ -100,6 +100,12 @@ def _tally(
         totals[_TURNS] += 1
         totals[_LAST] = target
         _count(totals, per_label, ranking, seqs[i], target, guess, outcomes[i, CHANCE], 1)
+
+
+def chance_of_others(old: Known, labels: int) -> float:
+    """Two probabilities are kept. The other labels share the rest evenly, which among two is exact."""
+    kept = [old.certainty] if old.guess == old.target or old.chance < 0 else [old.certainty, old.chance]
+    return max(1 - sum(kept), 0.0) / max(labels - len(kept), 1)
 
 
 class Metrics(Protocol):
@@ -154,12 +160,10 @@ class LabelMetrics:
         self._totals[_TURNS] += not len(slots)
 
     def _left_for_others(self, old: Known) -> float:
-        """Two probabilities are kept. The other labels share the rest evenly, which among two is exact."""
-        kept = [old.certainty] if old.guess == old.target or old.chance < 0 else [old.certainty, old.chance]
-        rest = 1 - sum(kept)
-        if old.guess < 0 or (rest <= 0 and old.seq < (self._totals[_RANKED_FROM] or math.inf)):
+        left = chance_of_others(old, len(self._per_label))
+        if old.guess < 0 or (left == 0 and old.seq < (self._totals[_RANKED_FROM] or math.inf)):
             return UNSEEN
-        return max(rest, 0.0) / max(len(self._per_label) - len(kept), 1)
+        return left
 
     def report(self, names: list[Label], shown: list[int]) -> dict[str, Any]:
         """Only the labels numbered in `shown` are named."""

@@ -167,7 +167,8 @@ class _Fit(NamedTuple):
 def _fit(weights: Weights, line: Line, alphabet: str) -> _Fit:
     rows = Pass(weights, [frames_for(line, seeded(), 0.0)]).log_probabilities
     loss = loss_and_gradient(rows, numbers_of(line.text, alphabet), excess := np.empty_like(rows))
-    return _Fit(loss / len(line.text), np.exp(rows), np.exp(rows) - excess)
+    given = np.exp(rows)
+    return _Fit(loss / len(line.text), given, given - excess)
 
 
 def _unaccented(weights: Weights, line: Line, alphabet: str, accented: set[str]) -> list[Line]:

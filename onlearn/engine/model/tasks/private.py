@@ -14,7 +14,15 @@ from onlearn.engine.model.drift.watch import Findings, Watch
 from onlearn.engine.model.error_rates import ErrorRates
 from onlearn.engine.model.ids import Known
 from onlearn.engine.model.labels import Labels, is_label
-from onlearn.engine.model.metrics import CERTAINTY, CHANCE, GUESS, MISS, LabelMetrics
+from onlearn.engine.model.metrics import (
+    CERTAINTY,
+    CHANCE,
+    GUESS,
+    LEAST_PROBABILITY,
+    MISS,
+    LabelMetrics,
+    chance_of_others,
+)
 from onlearn.engine.model.private_labels import PrivateLabels
 from onlearn.engine.model.saved import require, saved_array
 from onlearn.engine.model.tasks.classification import Classification
@@ -28,7 +36,6 @@ from onlearn.store.targets import Array
 
 # A log loss is kept in these units.
 _LOSS_UNIT = 2.0**-24
-_LEAST_PROBABILITY = 1e-15
 
 
 class PrivateTask(Task):
@@ -166,10 +173,7 @@ class _LabelSums(LabelMetrics):
     def correct(self, old: Known, target: float, seq: int, outcome: Floats) -> None:
         self._count(old.target, old.guess, old.chance, -1)
         if not math.isnan(target):
-            kept = (
-                [old.certainty] if old.guess == old.target or old.chance < 0 else [old.certainty, old.chance]
-            )
-            left = max(1 - sum(kept), 0.0) / max(len(self._labels) - len(kept), 1)
+            left = chance_of_others(old, len(self._labels))
             chance = old.certainty if target == old.guess else UNSEEN if old.guess < 0 else left
             outcome[:MISS] = old.guess, chance, old.certainty
             self._count(target, old.guess, chance, 1)
@@ -186,7 +190,7 @@ class _LabelSums(LabelMetrics):
         require(all(abs(total) < 2**53 for total in self.totals), "metrics")
 
     def _count(self, target: float, guess: float, chance: float, times: int) -> None:
-        loss = round(-math.log(min(max(chance, _LEAST_PROBABILITY), 1.0)) / _LOSS_UNIT) if chance >= 0 else 0
+        loss = round(-math.log(min(max(chance, LEAST_PROBABILITY), 1.0)) / _LOSS_UNIT) if chance >= 0 else 0
         added = 1, int(guess == target), loss, int(chance >= 0)
         self.totals = [total + times * more for total, more in zip(self.totals, added, strict=True)]
 
