@@ -9,6 +9,7 @@ from typing import Literal
 import zmq
 
 from onlearn.client.keys import NAMES_KEY, ClientKey
+from onlearn.client.liveness import LivenessProbe
 from onlearn.protocol.errors import Invalid
 
 # The longest that a socket call blocks, and so how often a waiting client looks at its clocks.
@@ -34,7 +35,11 @@ def _context(process: int) -> zmq.Context[zmq.Socket[bytes]]:
     return context
 
 
-def _close(socket: zmq.Socket[bytes], monitor: zmq.Socket[bytes], process: int) -> None:
+def _close(
+    socket: zmq.Socket[bytes], monitor: zmq.Socket[bytes], probe: LivenessProbe | None, process: int
+) -> None:
+    if probe:
+        probe.close()
     if process == os.getpid():
         # An event with nobody to receive it would block ZeroMQ's I/O thread for good.
         socket.disable_monitor()
@@ -43,7 +48,7 @@ def _close(socket: zmq.Socket[bytes], monitor: zmq.Socket[bytes], process: int) 
 
 
 class Connection:
-    """Carries tagged requests and replies. `silence` is how long the daemon may leave heartbeats unanswered.
+    """Carries tagged requests and replies. `silence` is how long the daemon may give no sign of life.
 
     The tag is an envelope frame rather than `ref`, so it also comes back with a request too large to decode.
     """
@@ -62,9 +67,13 @@ class Connection:
         socket.sndtimeo = socket.rcvtimeo = round(TICK * 1000)
         socket.reconnect_ivl = round(TICK * 1000)
         socket.ipv6 = int(ipv6 or "[" in endpoint)
-        # The daemon's I/O thread answers these however long a request takes.
-        socket.heartbeat_ivl = round(_HEARTBEAT_SECONDS * 1000)
-        socket.heartbeat_timeout = round(min(max(silence, 2 * _HEARTBEAT_SECONDS), 3600) * 1000)
+        patience, self._probe = min(max(silence, 2 * _HEARTBEAT_SECONDS), 3600), None
+        if endpoint.startswith("ipc://"):
+            self._probe = LivenessProbe(endpoint.removeprefix("ipc://"), patience)
+        else:
+            # The daemon's I/O thread answers these however long a request takes.
+            socket.heartbeat_ivl = round(_HEARTBEAT_SECONDS * 1000)
+            socket.heartbeat_timeout = round(patience * 1000)
         if key is not None and endpoint.startswith("tcp://"):
             socket.curve_serverkey = key.server.encode()
             socket.curve_publickey, socket.curve_secretkey = key.public.encode(), key.secret.encode()
@@ -77,7 +86,7 @@ class Connection:
         self._monitor.rcvhwm = 0
         self._monitor.connect(address)
 
-        self.close = weakref.finalize(self, _close, socket, self._monitor, os.getpid())
+        self.close = weakref.finalize(self, _close, socket, self._monitor, self._probe, os.getpid())
         # At exit another thread may still be inside the socket, and nothing needs flushing.
         self.close.atexit = False
         try:
@@ -94,7 +103,8 @@ class Connection:
         """Becomes readable when something happens, and only once: then receive until nothing is left."""
         return self._socket.fileno()
 
-    def fault(self) -> Fault | None:
+    def fault(self, now: float, waiting_since: float | None) -> Fault | None:
+        """`waiting_since` is None if no reply is due."""
         events = 0
         while self._monitor.poll(0):
             events |= int.from_bytes(self._monitor.recv_multipart()[0][:2], sys.byteorder)
@@ -102,6 +112,8 @@ class Connection:
             return "refused" if events & _REFUSED else "mismatched"
         if events & (_FAILED | zmq.EVENT_DISCONNECTED):
             return "no_handshake" if events & _FAILED else "broken"
+        if self._probe and self._probe.finds_frozen(now, waiting_since):
+            return "broken"
         return "no_answer" if events & _RETRIED and not events & _CONNECTED else None
 
     def send(self, tag: bytes, frame: bytes, block: bool) -> bool:

@@ -201,7 +201,7 @@ class Session:
 
     def _review(self, now: float) -> None:
         endpoint, wait, timeout = self._settings.endpoint, self._settings.wait, self._settings.timeout
-        fault = self.connection.fault()
+        fault = self.connection.fault(now, self._heard if self._sent else None)
         if fault == "no_answer" and _HOST_NAME.match(endpoint):
             # ZeroMQ tries one address of a name, of the family that it is told.
             self._ipv6 = not self._ipv6
