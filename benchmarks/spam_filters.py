@@ -95,6 +95,9 @@ class Bogofilter:
     def bulk_seconds(self, pairs: Pairs) -> float:
         """The CPU time of one `bogofilter -b` that scores all these messages, once it has learned them."""
         self.learn_all(pairs)
+        return self.judging_seconds(pairs)
+
+    def judging_seconds(self, pairs: Pairs) -> float:
         before = _children_seconds()
         self.judge_all(pairs)
         return _children_seconds() - before

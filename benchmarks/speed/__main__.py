@@ -1,4 +1,4 @@
-"""python -m benchmarks.speed [--data FOLDER] [PART...]. The pens need the folder, for pendigits."""
+"""python -m benchmarks.speed [--data FOLDER] [PART...]. The pens and spamd need the folder."""
 
 import argparse
 import os
@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import commands, pens, sockets
+from benchmarks.speed import commands, mail, pens, sockets
 from onlearn import Client
 from onlearn.testing import Daemon
 
@@ -17,11 +17,13 @@ PARTS = {
     "learners": sockets.learners,
     "two_models": sockets.two_models,
     "pens": pens.pens,
+    "spamd": mail.spamd,
     "large_file": commands.large_file,
     "starts": commands.starts,
     "first_answers": commands.first_answers,
     "growth": sockets.growth,
 }
+NEED_DATA = ("pens", "spamd")
 
 
 def main() -> None:
@@ -37,15 +39,15 @@ def main() -> None:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     met = True
     for name in arguments.parts or PARTS:
-        if name == "pens" and arguments.data is None:
-            print("the pens are left out; pass --data")
+        if name in NEED_DATA and arguments.data is None:
+            print(f"{name}: left out; pass --data")
             continue
         with (
             tempfile.TemporaryDirectory() as scratch,
             Daemon(Path(scratch) / "data") as daemon,
             Client(daemon.endpoint) as client,
         ):
-            for row in PARTS[name](client, arguments.data if name == "pens" else Path(scratch)):
+            for row in PARTS[name](client, arguments.data if name in NEED_DATA else Path(scratch)):
                 print(row, flush=True)
                 met &= row.met
     sys.exit(0 if met else 1)
