@@ -23,6 +23,7 @@ from onlearn.sdk import (
 )
 from onlearn.sdk._assembly import assemble
 from onlearn.sdk.registry import Registry
+from onlearn.store.lessons import Lessons
 from onlearn.store.records import Spec
 
 
@@ -53,6 +54,24 @@ class SharedPart(ModelPart):
     def keeps_users_apart(self) -> bool:
         """Whether `forget_user` leaves nothing of a user's samples. The fields of records are shared."""
         return self._learner.keeps_users_apart and self._fields is None
+
+    def refuses_lessons_of(self, user: str | None) -> bool:
+        """New ones that the learner would keep private, but that would move everybody's fields or scales."""
+        learner = self._learner
+        return (
+            user is not None
+            and learner.personalised is not None
+            and (learner.learns_conversion or self._fields is not None)
+        )
+
+    def check_user(self, lessons: Lessons) -> None:
+        """Not for a replay. What the first release took in stays, and may still be corrected."""
+        if self.refuses_lessons_of(lessons.user) and (lessons.targets.present() & ~lessons.corrects()).any():
+            raise Invalid(
+                f"{self._learner_class.name} cannot keep a user's lessons private with this extractor, "
+                "as they would change the columns and scales of everybody's samples; leave out `user`, give "
+                "each user a model, or choose a learner that shares them, such as shared_hull"
+            )
 
     def new_private_part(self) -> PrivatePart | None:
         """None if users' lessons are this part's."""

@@ -39,6 +39,7 @@ def checked_default(engine: Engine, access: ReadAccess, request: AskingRequest, 
         targets = model.task.read_targets([request.default], nil=False)
     except (Invalid, TooLarge) as error:
         raise type(error)(f"`default` is taught as `y`: {error.message}") from None
+    model.shared.check_user(Lessons(xs[:1], targets, request.user))
     if len(xs) and model.of(request.user).task.new_outputs(targets):
         model.admit(Lessons(xs[:1], targets, request.user), model.reader.features(xs[:1]), engine.limits)
     return request.default

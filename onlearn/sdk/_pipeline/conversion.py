@@ -27,6 +27,8 @@ class Conversion:
 
     # The columns that the learner sees.
     width = 0
+    # Whether a lesson changes, beyond their width, how later samples are converted.
+    learns = False
 
     def check(self, features: Any) -> None:
         """Raises `Rejected` for features that do not fit the earlier ones."""
@@ -122,6 +124,8 @@ class _VectorsAsSparse(_FixedWidth):
 
 
 class _HashesAsSparse(Conversion):
+    learns = True
+
     def __init__(self, capacity: int, level: bool, dense: bool) -> None:
         self._columns = Columns(capacity)
         self._level = level
@@ -164,6 +168,8 @@ def _count_entries(features: Records | Tokens) -> int:
 
 
 class _Scaled(Conversion):
+    learns = True
+
     def __init__(self, source: Conversion, scale: Scale) -> None:
         self._source = source
         self._scale = scale
@@ -216,6 +222,7 @@ class _SparseAsVectors(Conversion):
     def __init__(self, source: Conversion, width: int = 0) -> None:
         self._source = source
         self._fixed = width
+        self.learns = source.learns
 
     def check(self, features: Any) -> None:
         self._source.check(features)

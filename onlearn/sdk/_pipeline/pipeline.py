@@ -58,9 +58,10 @@ class Pipeline(Learner):
         # It is given the samples of all users.
         self._for_all = self.personalised or learner
         self.max_taught_labels = learner.max_taught_labels
-        self.abilities, self.keeps_users_apart = learner.abilities, learner.keeps_users_apart
         self.max_labels, self.given_labels = learner.max_labels, learner.given_labels
         self._conversion = choose_conversion(context.kind, learner)
+        self.abilities, self.learns_conversion = learner.abilities, self._conversion.learns
+        self.keeps_users_apart = learner.keeps_users_apart and not self.learns_conversion
         self.relearns = type(learner).has_lost is not Learner.has_lost
         self._learner_checks = type(learner).check is not Learner.check
         scales_targets = self.regresses and learner.scaled and not learner._converts_itself

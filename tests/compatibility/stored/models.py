@@ -80,8 +80,9 @@ def _models():
             )
     # Records and tokens are converted, and the conversions have state too.
     records = _with("record", fields={"note": "text"})
-    for name in ("auto", "logistic", "naive_bayes", "knn", "tree", "nearest_hull"):
+    for name in ("auto", "logistic", "naive_bayes", "knn", "tree"):
         models[f"{name}, of records"] = Model(records, models[name].learner, samples.record)
+    models["nearest_hull, of records"] = Model(records, _with("nearest_hull", share=True), samples.record)
     for name in ("auto", "logistic", "svm", "select"):
         models[f"{name}, of text"] = Model("text", models[name].learner, samples.text)
     return models
