@@ -182,9 +182,12 @@ class ModelPart(Answering):
         self.learned -= 1
         weight = known.weight if known else lessons.replaced_weights[index]
         old = Chunk(one.features, old_targets, filled(1, weight), one.users)
+        is_replaced = lessons.targets[index] is not None
+        # A transcriber may have to train anew to take a lesson back, which training on its new text spares.
+        takes_back = "take_back" in self.abilities and not (is_replaced and self._transcriber)
         with plugin_code(self._learner_class):
-            (self._learner.take_back if "take_back" in self.abilities else self._learner.withdraw)(old)
-        if lessons.targets[index] is not None:
+            (self._learner.take_back if takes_back else self._learner.withdraw)(old)
+        if is_replaced:
             self._learn_single(lessons, index, one)
         outcomes = filled(OUTCOME, np.nan)[None]
         if known is not None and not np.isnan(known.guess):

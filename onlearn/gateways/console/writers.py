@@ -28,6 +28,8 @@ _BYTES_PER_COST = 32 << 10
 _MOST_HELD = 32
 _LONGEST_LABEL, _LONGEST_TEXT = 256, 10_000
 _REMEMBERED_SECONDS = 5
+# To take a line back, a model may train on so many others again.
+_LESSONS_PER_TAKE_BACK = 8
 
 
 @dataclass(slots=True)
@@ -64,7 +66,7 @@ class Writers:
         fields, state = as_writer(claims, fields), self._state(claims.sub)
         op, cost = fields["op"], samples_in(fields) + size // _BYTES_PER_COST
         if effort := RIGHTS[op].effort:
-            state.allowance.spend(effort, cost if op in TEACHING else 1, claims.rate)
+            state.allowance.spend(effort, cost + _retraining(fields) if op in TEACHING else 1, claims.rate)
         elif op == "predict_many":
             state.allowance.spend(Effort.REQUESTS, cost, claims.rate)
         elif "once" in fields and fields["once"][0] != state.once_client:
@@ -116,6 +118,11 @@ class Writers:
             until = time.monotonic() + _REMEMBERED_SECONDS
             known = self._teachable[name] = _Teachable(serial, until, longest, bool(about["labels"]))
         return known
+
+
+def _retraining(fields: dict[str, Any]) -> int:
+    ys: list[Any] = fields.get("ys", [fields.get("y")])
+    return (_LESSONS_PER_TAKE_BACK - 1) * ys.count(None)
 
 
 async def _check_room(client: AsyncClient, state: WriterState, fields: dict[str, Any], rate: float) -> None:

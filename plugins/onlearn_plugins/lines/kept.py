@@ -36,6 +36,9 @@ class Line:
     def ink(self) -> Floats:
         return _ink_of(self.moves)
 
+    def is_same(self, other: "Line") -> bool:
+        return self.target == other.target and np.array_equal(self.moves, other.moves)
+
 
 @kernel
 def _ink_of(moves: NDArray[np.int16]) -> Floats:
@@ -65,7 +68,7 @@ class KeptLines:
     def remove(self, line: Line) -> None:
         """The one with that target and ink, if it is kept."""
         for at, kept in enumerate(self.lines):
-            if kept.target == line.target and np.array_equal(kept.moves, line.moves):
+            if kept.is_same(line):
                 self.memory -= size_of(self.lines.pop(at))
                 return
 

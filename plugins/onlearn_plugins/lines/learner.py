@@ -162,13 +162,15 @@ class Ctc(Transcriber):
 class PersonalCtc(Transcriber):
     """One user's side of a `Ctc`, which it reads and never changes."""
 
-    name, abilities = Ctc.name, frozenset({"transcribe"})
+    name, abilities = Ctc.name, frozenset({"transcribe", "take_back"})
 
     def __init__(self, shared: Ctc) -> None:
         super().__init__(shared.settings, shared.context)
         self._shared = shared
         # None until the first lesson, so that newcomers share the readings of the plain network.
         self._own: Personal | None = None
+        # Only from a correction's `withdraw` to its `teach`.
+        self._is_correcting = False
 
     def check_lesson(self, sample: Sequences, text: str, user: int) -> None:
         self._shared._check_lesson(sample, text, self._own or Personal())
@@ -185,21 +187,41 @@ class PersonalCtc(Transcriber):
             own.kept.add(line := _line_of(ink, lesson))
             self._adapt(own, line)
             text = line.text
+        if self._is_correcting:
+            # The change before a correction has the wrong text in it.
+            own.drop_step_back()
+        self._is_correcting = False
         own.language.add(float(lesson.targets[0]), text)
         self._shared._reader.clear(own)
 
     def withdraw(self, chunk: Chunk) -> None:
+        self._is_correcting = True
         if own := self._own:
-            own.language.remove(target := float(chunk.targets[0]))
-            own.kept.remove(Line.of(chunk.features.steps[0], "", target))
-            self._shared._reader.clear(own)
+            self._remove(own, chunk)
+
+    def take_back(self, chunk: Chunk) -> None:
+        if (own := self._own) is None:
+            return
+        ink = chunk.features.steps[0]
+        is_undone = not len(ink) or own.step_back(Line.of(ink, "", float(chunk.targets[0])))
+        self._remove(own, chunk)
+        if not is_undone:
+            self.start_over()
 
     def start_over(self) -> None:
-        """On a shared network that has been replaced."""
+        """From the kept lines: on a shared network that has been replaced, or without one that has gone."""
         if own := self._own:
             own.start_over()
-            for line in own.kept.lines[-8:]:
+            for line in own.lines_to_relearn(self._shared._trainer.alphabet):
                 self._adapt(own, line)
+            # Each of those lessons has rehearsed the latest line already.
+            own.drop_step_back()
+            self._shared._reader.clear(own)
+
+    def _remove(self, own: Personal, lesson: Chunk) -> None:
+        own.language.remove(target := float(lesson.targets[0]))
+        own.kept.remove(Line.of(lesson.features.steps[0], "", target))
+        self._shared._reader.clear(own)
 
     def _adapt(self, own: Personal, line: Line) -> None:
         with self._shared.while_reading():

@@ -29,12 +29,20 @@ _STEPS, _MOST_STEPS, _LEARNED, _SHORT = 5, 20, 0.4, 12
 _IMPLAUSIBLE, _DOUBTED = 4.0, 0.1
 _RATE, _DAMPING = 0.2, 1.0
 _USUAL_LINES = 12
+# A change that is made anew has a lesson on so many lines, and rehearses the others in those.
+_RELEARNED = 8
 # A few lines say less about a hand than they seem to, so answers use only this share of the change.
 _BELIEVED = 0.65
 # For a character that only this user has taught. It starts from nothing, or so far behind its plain letter.
 _NEW_RATE, _BEHIND = 6.0, 2.0
 # The most by which its probability may be off, at any place in the line.
 _MISSED = 0.1
+
+
+class _Change(NamedTuple):
+    alphabet: str
+    rows: Singles
+    factors: list[tuple[Halves, Halves]]
 
 
 class Personal:
@@ -47,6 +55,8 @@ class Personal:
         # The characters that the shared network lacked when this user taught them, and their rows.
         self.alphabet, self._rows = "", np.zeros((0, CHANNELS + 1), np.float32)
         self._factors: list[tuple[Halves, Halves]] = []
+        # The change as it was before the latest kept line, where going back to that undoes the line.
+        self._before: _Change | None = None
 
     def applied_to(self, shared: Weights, alphabet: str, share: float = _BELIEVED) -> tuple[Weights, str]:
         """Once the shared network has a character, its row is the one that counts."""
@@ -99,31 +109,45 @@ class Personal:
         return _state_of(alphabet[first_own - 1 :], weights.characters[first_own:].copy(), factors)
 
     def take(self, change: Any) -> None:
-        self.alphabet = read_alphabet(change)
-        bounds = {"low": -LARGEST, "high": LARGEST}
-        self._rows = read_array(change, "rows", (len(self.alphabet), CHANNELS + 1), np.float32, **bounds)
-        self._factors = [
-            (
-                read_array(
-                    change, f"left {at}", (layer.window.taps * layer.inputs, _RANK), np.float16, **bounds
-                ),
-                read_array(change, f"right {at}", (_RANK, layer.outputs), np.float16, **bounds),
-            )
-            for at, layer in enumerate(LAYERS if "left 0" in change else ())
-        ]
+        self._before = _Change(self.alphabet, self._rows, self._factors)
+        self.alphabet, self._rows, self._factors = _read_change(change)
         self._lessons += 1
+
+    def step_back(self, line: Line) -> bool:
+        """Undoes the line exactly, if it was the latest."""
+        if self._before is None or not (self.kept and self.kept.lines[-1].is_same(line)):
+            return False
+        (self.alphabet, self._rows, self._factors), self._before = self._before, None
+        self._lessons -= 1
+        return True
+
+    def drop_step_back(self) -> None:
+        self._before = None
+
+    def lines_to_relearn(self, shared_alphabet: str) -> list[Line]:
+        """The latest, and before them some for the characters that only this user has taught."""
+        latest, earlier = self.kept.lines[-_RELEARNED:], list[Line]()
+        known = set(shared_alphabet).union(*(line.text for line in latest))
+        for line in reversed(self.kept.lines):
+            if len(earlier) < _RELEARNED and not known.issuperset(line.text):
+                known.update(line.text)
+                earlier.insert(0, line)
+        return earlier + latest
 
     @property
     def memory(self) -> int:
-        factors = sum(left.nbytes + right.nbytes for left, right in self._factors)
-        return 4000 + factors + self._rows.nbytes + self.kept.memory + self.language.memory
+        pairs = self._factors + (self._before.factors if self._before else [])
+        factors = sum(left.nbytes + right.nbytes for left, right in pairs)
+        return 4000 + factors + 2 * self._rows.nbytes + self.kept.memory + self.language.memory
 
     def state(self) -> State:
         parts = {"kept": self.kept.state(), "language": self.language.state(), "lessons": self._lessons}
-        return _state_of(self.alphabet, self._rows, self._factors) | parts
+        before = {"before": _state_of(*self._before)} if self._before else {}
+        return _state_of(self.alphabet, self._rows, self._factors) | parts | before
 
     def restore(self, state: Any, shared_alphabet: str) -> None:
-        self.take(state)
+        self.alphabet, self._rows, self._factors = _read_change(state)
+        self._before = _read_change(state["before"]) if "before" in state else None
         self._lessons = state.get("lessons")
         if type(self._lessons) is not int:
             raise BadState("lessons must be a count")
@@ -139,6 +163,19 @@ def _state_of(alphabet: str, rows: Singles, factors: list[tuple[Halves, Halves]]
     for at, (left, right) in enumerate(factors):
         state |= {f"left {at}": left, f"right {at}": right}
     return state
+
+
+def _read_change(state: Any) -> _Change:
+    alphabet, bounds = read_alphabet(state), {"low": -LARGEST, "high": LARGEST}
+    rows = read_array(state, "rows", (len(alphabet), CHANNELS + 1), np.float32, **bounds)
+    factors = [
+        (
+            read_array(state, f"left {at}", (layer.window.taps * layer.inputs, _RANK), np.float16, **bounds),
+            read_array(state, f"right {at}", (_RANK, layer.outputs), np.float16, **bounds),
+        )
+        for at, layer in enumerate(LAYERS if "left 0" in state else ())
+    ]
+    return _Change(alphabet, rows, factors)
 
 
 def _believed(own: Weights, shared: Weights) -> Weights:
