@@ -8,6 +8,7 @@ from onlearn.protocol.limits import MIB
 # Leaves room in a request. What a message holds beyond this is attachments, which say nothing more.
 _SAMPLE_BYTES = 48 * MIB
 
+_BLANK_LINE = re.compile(rb"\r?\n")
 _HEADER_END = re.compile(rb"\n\r?\n")
 _SWAP_LINE_ENDS = bytes.maketrans(b"\r\n", b"\n\r")
 
@@ -47,12 +48,15 @@ def as_sample(message: bytes) -> bytes:
 
 def header_of(message: bytes) -> bytes:
     """Includes the blank line. A message that has none is all header."""
-    end = re.match(rb"\r?\n", message) or _HEADER_END.search(message)
+    end = _BLANK_LINE.match(message) or _HEADER_END.search(message)
     return message[: end.end()] if end else message
 
 
 def without_verdicts(message: bytes) -> bytes:
     """Drops the fields in which a filter gave its verdict, or a sender forged one."""
+    header = header_of(message).lower()
+    if b"x-spam" not in header and b"x-bogosity" not in header:
+        return message
     if line_end(message) == b"\r":
         return _without_verdicts(message.translate(_SWAP_LINE_ENDS)).translate(_SWAP_LINE_ENDS)
     return _without_verdicts(message)

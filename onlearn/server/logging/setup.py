@@ -10,6 +10,7 @@ import sys
 import threading
 import traceback
 import warnings
+from contextlib import suppress
 from typing import Any, TextIO
 
 import structlog
@@ -19,7 +20,6 @@ from onlearn.server.logging.rate_limiter import LogRateLimiter
 
 log = structlog.get_logger()
 
-_OURS = "onlearn"
 # A supervisor waits for it, whatever the level.
 _ALWAYS = ("ready",)
 
@@ -37,9 +37,7 @@ def configure_logs(*, keep_output: bool = False) -> LogRateLimiter:
     ]
     repeats = LogRateLimiter()
     stream = sys.stderr if watched else _take_standard_error(keep_output)
-    logger = logging.getLogger(_OURS)
-    logger.handlers, logger.propagate = [logging.StreamHandler(stream)], False
-    logger.setLevel(logging.INFO)
+    logger = _LineWriter(stream)
     structlog.configure(
         processors=[
             _by_level,
@@ -58,6 +56,17 @@ def configure_logs(*, keep_output: bool = False) -> LogRateLimiter:
     threading.excepthook = lambda hook: log.error("thread_failed", exc_info=hook.exc_value)
     sys.unraisablehook = lambda hook: log.error("thread_failed", exc_info=hook.exc_value)
     return repeats
+
+
+class _LineWriter(structlog.WriteLogger):
+    """A record of `logging` for each line would be a fifth of the mail gateway's work."""
+
+    def msg(self, message: str) -> None:
+        # A full disk, or a reader that has left, must not fail the request that is logged.
+        with suppress(OSError):
+            super().msg(message)
+
+    debug = info = warning = error = exception = critical = msg
 
 
 def set_level(level: str) -> None:
