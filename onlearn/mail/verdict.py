@@ -31,6 +31,7 @@ class Verdict(NamedTuple):
     caution: str | None = None
     reasons: tuple[tuple[str, float], ...] = ()
     threshold: float = THRESHOLD
+    user_ignored: bool = False
 
     @property
     def is_spam(self) -> bool:
@@ -39,7 +40,10 @@ class Verdict(NamedTuple):
     @property
     def symbols(self) -> str:
         """What SpamAssassin would call the tests that hit."""
-        return f"ONLEARN_{self.word.upper()}{',ONLEARN_UNDERTRAINED' if self.caution else ''}"
+        return (
+            f"ONLEARN_{self.word.upper()}{',ONLEARN_UNDERTRAINED' if self.caution else ''}"
+            f"{',ONLEARN_USER_IGNORED' if self.user_ignored else ''}"
+        )
 
 
 def verdict_of(prediction: Mapping[str, Any], threshold: float = THRESHOLD) -> Verdict:

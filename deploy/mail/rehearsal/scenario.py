@@ -113,6 +113,11 @@ def check_own_verdicts(ana: Reader, ben: Reader) -> None:
     print("  two recipients of one message get their own verdicts")
 
 
+def check_names_were_heeded() -> None:
+    assert "spamd_user_ignored" not in Path("/var/log/onlearn-spamd.log").read_text()
+    print("  the server's accounts may name the users that they ask for")
+
+
 def check_special_use(client: Client, ana: Reader) -> None:
     before = len(lessons(client, ana))
     for number, mailbox in enumerate(("Papierkorb", "Spam", "Werbung"), 110):
@@ -137,7 +142,11 @@ def check_privacy(client: Client) -> None:
         assert done.returncode, command
     shown = subprocess.run(["spamc", "-x", "-R"], input=message("spam", 120), capture_output=True).stdout
     assert b"onlearn: spam" in shown and b"weighed" not in shown and client.describe("mail")["seq"] == seq
-    print("  a plain account can neither teach nor see the words that were taught")
+    for user, is_ignored in (("ana", False), ("ben", True)):
+        command = f"runuser -u ana -- spamc -x -y -u {user}"
+        tests = subprocess.run(command.split(), input=message("spam", 120), capture_output=True).stdout
+        assert b"ONLEARN_SPAM" in tests and (b"USER_IGNORED" in tests) == is_ignored, tests
+    print("  a plain account cannot teach, see the words that were taught, or get another's verdict")
 
 
 def check_answers_and_reports(client: Client, ben: Reader) -> None:
@@ -260,12 +269,14 @@ def main(name: str) -> None:
             ana, ben = (Reader(setup.login.format(user)) for user in USERS)
             if setup.beside:
                 check_beside(setup.beside, client, ana)
+                check_names_were_heeded()
                 return
             check_tagging(ana)
             check_teaching(client, ana, ben)
             if setup.per_recipient:
                 check_own_verdicts(ana, ben)
             check_special_use(client, ana)
+            check_names_were_heeded()
             if name == "postfix-system":
                 check_privacy(client)
                 check_answers_and_reports(client, ben)

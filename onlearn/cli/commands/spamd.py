@@ -1,6 +1,7 @@
 """`onlearn spamd`."""
 
 import ipaddress
+import pwd
 import re
 import socket
 import sys
@@ -49,13 +50,21 @@ def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
         raise click.BadParameter(f"{error}; write one network, such as 192.0.2.0/24") from None
 
 
+def _trusted(text: str) -> str | ipaddress.IPv4Network | ipaddress.IPv6Network:
+    with suppress(KeyError):
+        return str(int(text) if text.isdecimal() else pwd.getpwnam(text).pw_uid)
+    if not re.fullmatch(r"[\d./]+|.*:.*", text):
+        raise click.BadParameter(f"there is no account {text!r}; give an account or a network")
+    return _network(text)
+
+
 @click.command("spamd")
 @click.option(
     "--listen",
     metavar="HOST:PORT",
     type=_address,
     multiple=True,
-    help="Or the path of a Unix socket; may be repeated. Its clients can teach as any user.",
+    help="Or the path of a Unix socket; may be repeated. Its clients can teach.",
 )
 @click.option(
     "--verdicts-on",
@@ -85,6 +94,14 @@ def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
     multiple=True,
     help="Serve these addresses as well as loopback; may be repeated.",
 )
+@click.option(
+    "--trust",
+    envvar="SPAMD_TRUST",
+    metavar="ACCOUNT|NETWORK",
+    type=_trusted,
+    multiple=True,
+    help="It may name any user, as root and the usual accounts of mail servers may; may be repeated.",
+)
 @click.option("--no-tell", is_flag=True, help="Refuse TELL, so that clients cannot teach.")
 @click.option("--max-size", type=_size, default="64MiB", show_default=True, help="Of a message, unpacked.")
 @click.option(
@@ -108,6 +125,7 @@ def spamd_command(
     thresholds: Path | None,
     model: str,
     allow: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...],
+    trust: tuple[str | ipaddress.IPv4Network | ipaddress.IPv6Network, ...],
     no_tell: bool,
     max_size: int,
     timeout: float,
@@ -143,7 +161,7 @@ def spamd_command(
     answerer = Answerer(
         client, model, required, LessonSpool(spool, client, model, max_size) if spool else None
     )
-    settings = SpamdSettings((*LOOPBACK, *allow), not no_tell, max_size, timeout)
+    settings = SpamdSettings((*LOOPBACK, *allow), not no_tell, max_size, timeout, trust)
     try:
         with client:
             run(answerer, doors, settings, repeats.report)

@@ -5,7 +5,8 @@ from enum import Enum, auto
 
 import structlog
 
-from onlearn.client.plans import carry_out
+from onlearn.client.plans import Plan, carry_out
+from onlearn.client.session import Reply
 from onlearn.client.sync import Client
 from onlearn.gateways.spamd import replies
 from onlearn.gateways.spamd.requests import Head, Refusal, Status
@@ -15,13 +16,12 @@ from onlearn.mail.reports import NOTHING_ATTACHED, attached_messages
 from onlearn.mail.teaching import forget_plan, teach_plan
 from onlearn.mail.thresholds import Thresholds
 from onlearn.mail.verdict import verdict_of
-from onlearn.protocol.errors import OnlearnError, TooLarge
 
 log = structlog.get_logger()
 
 
 class Door(Enum):
-    """What the clients of a listener may do. The protocol has no passwords, so they can name any user."""
+    """What the clients of a listener may do."""
 
     # Verdicts only: no lessons, and no words in a report, since those show what users have taught.
     PUBLIC = auto()
@@ -39,21 +39,24 @@ class Answerer:
 
     def answer(self, door: Door, head: Head, message: bytes) -> bytes:
         """Waits for the daemon, so it runs on a thread."""
-        try:
-            if head.verb == "PING":
-                self.client.ping()
-                return replies.PONG
-            return (self._tell if head.verb == "TELL" else self._judge)(door, head, message)
-        except TooLarge as error:
-            raise Refusal(Status.EX_DATAERR, error.message) from error
-        except OnlearnError as error:
-            # The rest is for an operator to mend, and the mail should wait for that.
-            raise Refusal(Status.EX_TEMPFAIL, error.message) from error
+        if head.verb == "PING":
+            self.client.ping()
+            return replies.PONG
+        if head.verb == "TELL":
+            return self._tell(door, head, message)
+        return self.verdict(head, message, carry_out(self.question(door, head, message), self.client.request))
 
-    def _judge(self, door: Door, head: Head, message: bytes) -> bytes:
-        explain = head.verb.startswith("REPORT") and door is not Door.PUBLIC
-        prediction = carry_out(judge_plan(self.model, message, head.user, explain), self.client.request)
+    def is_plain_question(self, door: Door, head: Head) -> bool:
+        """Whether `question` and `verdict` answer it, with a prediction that needs no explaining."""
+        return head.verb not in ("PING", "TELL") and not _shows_words(door, head)
+
+    def question(self, door: Door, head: Head, message: bytes) -> Plan:
+        return judge_plan(self.model, message, head.user, _shows_words(door, head))
+
+    def verdict(self, head: Head, message: bytes, prediction: Reply) -> bytes:
         verdict = verdict_of(prediction, self.thresholds.of(head.user))
+        if head.user_ignored:
+            verdict = verdict._replace(user_ignored=True)
         log.info("mail_judged", verb=head.verb, verdict=verdict.word, score=verdict.score, size=len(message))
         return replies.judged(head, message, verdict)
 
@@ -77,3 +80,7 @@ class Answerer:
         changed = bool(carry_out(plan, self.client.request)["changed"])
         log.info("mail_taught", label=head.label, changed=changed, size=len(message))
         return changed
+
+
+def _shows_words(door: Door, head: Head) -> bool:
+    return head.verb.startswith("REPORT") and door is not Door.PUBLIC

@@ -2,30 +2,40 @@
 
 import asyncio
 import ipaddress
-from collections.abc import AsyncIterator
+import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Any
 
 import structlog
 
+from onlearn.client.plans import carry_out_async
+from onlearn.client.session_factory import open_session
 from onlearn.gateways.spamd import replies
+from onlearn.gateways.spamd.accounts import Accounts, Network
 from onlearn.gateways.spamd.answering import Answerer, Door
+from onlearn.gateways.spamd.line import DaemonLine
+from onlearn.gateways.spamd.peer import Peer
 from onlearn.gateways.spamd.requests import PIECE_BYTES, Head, Refusal, Status, check_size, parse_head, unpack
 from onlearn.gateways.spamd.room import Room, Seat
+from onlearn.protocol.errors import OnlearnError, TooLarge
 
 log = structlog.get_logger()
 
-Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 LOOPBACK = (ipaddress.ip_network("127.0.0.0/8"), ipaddress.ip_network("::1"))
 
 # With the threads' sockets, this stays under the usual limit of 1,024 open files.
 _CONNECTIONS = 400
 _LARGEST_AT_ONCE = 4
 _JUDGING_THREADS, _TEACHING_THREADS = 24, 8
+# A larger message may take long, here and in the daemon. So it gets a thread, and a connection to itself.
+_QUICK_BYTES = 128 * 1024
 # Exim gives up after two minutes, and should hear from us before that.
 _DAEMON_SECONDS = 100
-_LINGER_SECONDS = 2
+_LINGER_SECONDS, _SWEEP_SECONDS = 2, 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,142 +44,202 @@ class SpamdSettings:
     tell: bool
     max_size: int
     timeout: float
+    trusted: tuple[str | Network, ...] = ()
 
 
 class Gateway:
     def __init__(self, answerer: Answerer, settings: SpamdSettings) -> None:
-        self._answerer, self._settings = answerer, settings
+        self._answerer, self._settings, self._loop = answerer, settings, asyncio.get_running_loop()
         self._room = Room(_CONNECTIONS, _LARGEST_AT_ONCE * max(settings.max_size, PIECE_BYTES))
+        self._line = DaemonLine(open_session(answerer.client._settings), self._loop)
+        self._accounts = Accounts(settings.trusted)
         # Apart, since lessons wait for the disk, and mail must not wait for them.
         self._judging = ThreadPoolExecutor(_JUDGING_THREADS)
         self._teaching = ThreadPoolExecutor(_TEACHING_THREADS)
-        self._connections: set[asyncio.Task[None]] = set()
+        self._listeners: dict[socket.socket, Door] = {}
+        self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
 
-    def accept(self, door: Door, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connection = asyncio.create_task(self._serve(door, reader, writer))
-        self._connections.add(connection)
-        connection.add_done_callback(self._connections.discard)
+    def listen(self, listener: socket.socket, door: Door) -> None:
+        listener.setblocking(False)
+        self._listeners[listener] = door
+        self._loop.add_reader(listener, self._accept, listener, door)
+
+    def refresh_accounts(self) -> None:
+        self._accounts.may_name.cache_clear()
 
     async def close(self) -> None:
         """Finishes the requests under way, but does not wait long for their clients."""
-        while self._connections:
-            await asyncio.wait(self._connections, timeout=_LINGER_SECONDS)
-            while self._room.evict():
-                pass
+        while self._listeners:
+            listener, _ = self._listeners.popitem()
+            self._loop.remove_reader(listener)
+            listener.close()
+        patience = time.monotonic() + _LINGER_SECONDS
+        while len(self._room):
+            await asyncio.sleep(0.02)
+            if time.monotonic() > patience:
+                patience += _LINGER_SECONDS
+                while self._room.evict():
+                    pass
+        self._sweeper.cancel()
+        self._line.close()
+        self._accounts.close()
         for threads in (self._judging, self._teaching):
             threads.shutdown(cancel_futures=True)
 
-    async def _serve(self, door: Door, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        # A Unix socket's peer has no address. The socket's permissions have let it in.
-        address = writer.get_extra_info("peername")
-        peer = address[0] if isinstance(address, tuple) else None
+    def _sweep(self) -> None:
+        self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
+        self._room.expire()
+
+    def _listen_again(self, listener: socket.socket) -> None:
+        if door := self._listeners.get(listener):
+            self.listen(listener, door)
+
+    def _accept(self, listener: socket.socket, door: Door) -> None:
         try:
-            if address is None or not (peer is None or self._admits(peer)):
+            connection, address = listener.accept()
+        except (BlockingIOError, ConnectionError):
+            return
+        except OSError as error:
+            # Out of files or memory. The listener stays readable, so it must rest.
+            log.warning("spamd_refused", status=Status.EX_TEMPFAIL.name, cause=error.strerror, address=None)
+            self._loop.remove_reader(listener)
+            self._loop.call_later(1, self._listen_again, listener)
+            return
+        peer = Peer(connection, self._loop)
+        # A Unix socket's peer has no address. The socket's permissions have let it in.
+        peer.start(self._serve(door, peer, address if isinstance(address, tuple) else None))
+
+    async def _serve(self, door: Door, peer: Peer, address: Any) -> None:
+        seat = Seat(peer.interrupt)
+        try:
+            if address and not _is_in(address[0], self._settings.networks):
                 raise Refusal(Status.EX_NOPERM, "this address is not allowed; name its network in --allow")
-            with self._room.seat() as seat:
-                reply = await self._reply(door, seat, reader, peer)
-                await self._send(seat, reader, writer, reply)
+            self._room.enter(seat)
+            await self._send(seat, peer, await self._reply(door, seat, peer, address))
         except Refusal as refusal:
-            writer.write(_refused(refusal, peer))
+            with suppress(OSError):
+                peer.offer(_refused(refusal, address))
         except OSError:
             # The client has left, or does not take its reply. `TimeoutError` is one of these.
             pass
         finally:
-            writer.transport.abort()
+            self._room.leave(seat)
+            peer.socket.close()
 
-    def _admits(self, peer: str) -> bool:
-        return any(ipaddress.ip_address(peer) in network for network in self._settings.networks)
-
-    async def _reply(self, door: Door, seat: Seat, reader: asyncio.StreamReader, peer: str | None) -> bytes:
+    async def _reply(self, door: Door, seat: Seat, peer: Peer, address: Any) -> bytes:
         try:
-            request = await self._receive(door, seat, reader)
-            return await self._answer(door, *request) if request else b""
+            request = await self._receive(door, seat, peer, address)
+            return await self._answer(door, seat, peer, *request) if request else b""
         except Refusal as refusal:
-            return _refused(refusal, peer)
+            return _refused(refusal, address)
         except ConnectionError:
             raise
         except Exception:
             log.exception("spamd_failed")
             return replies.refused(Refusal(Status.EX_TEMPFAIL, "the gateway has a bug; see its log"))
 
-    async def _receive(
-        self, door: Door, seat: Seat, reader: asyncio.StreamReader
-    ) -> tuple[Head, bytes] | None:
+    async def _receive(self, door: Door, seat: Seat, peer: Peer, address: Any) -> tuple[Head, bytes] | None:
         """None if there is nothing to answer."""
         max_size, timeout = self._settings.max_size, self._settings.timeout
         data = bytearray()
 
         async def read_more() -> bool:
-            piece = await reader.read(PIECE_BYTES)
+            piece = await peer.read()
             self._room.grow(seat, len(piece))
             data.extend(piece)
             return bool(piece)
 
+        # One deadline for the whole request, so that a trickle of bytes does not put it off.
+        seat.allow(timeout, awaits_client=True)
         try:
-            # One deadline for the whole request, so that a trickle of bytes does not put it off.
-            async with _waiting_for_client(seat, timeout):
-                while (head := parse_head(bytes(data), max_size)) is None:
-                    if await read_more():
-                        continue
-                    if data:
-                        raise Refusal(Status.EX_PROTOCOL, "the request ended before its blank line")
+            head = None
+            while head is None:
+                if await read_more():
+                    head = parse_head(bytes(data), max_size)
+                elif data:
+                    raise Refusal(Status.EX_PROTOCOL, "the request ended before its blank line")
+                else:
                     return None
-                if head.verb in ("PING", "SKIP"):
-                    return (head, b"") if head.verb == "PING" else None
-                if head.verb == "TELL" and not self._settings.tell:
-                    raise Refusal(Status.EX_UNAVAILABLE, "TELL is turned off by --no-tell")
-                if head.verb == "TELL" and door is Door.PUBLIC:
-                    raise Refusal(
-                        Status.EX_NOPERM,
-                        "this address gives only verdicts; teach through --teach-socket or --listen",
-                    )
-                del data[: head.start]
-                while (head.length is None or len(data) < head.length) and await read_more():
-                    if head.length is None:
-                        check_size(len(data), max_size)
+            if head.verb in ("PING", "SKIP"):
+                return (head, b"") if head.verb == "PING" else None
+            head = self._permitted(head, door, peer, address)
+            del data[: head.start]
+            while (head.length is None or len(data) < head.length) and await read_more():
+                if head.length is None:
+                    check_size(len(data), max_size)
         except TimeoutError:
             raise Refusal(
                 Status.EX_TIMEOUT, f"the request did not arrive in time; send it all within {timeout:g} s"
             ) from None
+        seat.allow(_DAEMON_SECONDS, awaits_client=False)
         pieces = []
         for piece in unpack(head, bytes(data), max_size):
             pieces.append(piece)
             if head.compressed:
                 self._room.grow(seat, len(piece))
-                await asyncio.sleep(0)
+                await peer.give_way()
         return head, b"".join(pieces)
 
-    async def _answer(self, door: Door, head: Head, message: bytes) -> bytes:
-        threads = self._teaching if head.verb == "TELL" else self._judging
-        work = threads.submit(self._answerer.answer, door, head, message)
+    def _permitted(self, head: Head, door: Door, peer: Peer, address: Any) -> Head:
+        is_lesson = head.verb == "TELL"
+        if is_lesson and not self._settings.tell:
+            raise Refusal(Status.EX_UNAVAILABLE, "TELL is turned off by --no-tell")
+        if is_lesson and door is Door.PUBLIC:
+            raise Refusal(
+                Status.EX_NOPERM, "this address gives only verdicts; teach through --teach-socket or --listen"
+            )
+        if not address or not (head.user or is_lesson) or self._accounts.trusts_network_of(address[0]):
+            return head
+        uid = self._accounts.owner_of(address, own := peer.socket.getsockname())
+        if uid is not None and self._accounts.may_name(uid, head.user):
+            return head
+        is_remote = uid is None and address[0] != own[0] and not _is_in(address[0], LOOPBACK)
+        if is_remote and door is not Door.PUBLIC:
+            return head
+        cure = f"if it is a mail server, start the gateway with --trust {address[0] if uid is None else uid}"
+        if is_lesson:
+            raise Refusal(Status.EX_NOPERM, f"this client may teach only under its account's name; {cure}")
+        # A refusal would have spamc pass all mail on unjudged.
+        log.warning("spamd_user_ignored", cause=f"a client asked for another's verdict; {cure}")
+        return replace(head, user=None, user_ignored=True)
+
+    async def _answer(self, door: Door, seat: Seat, peer: Peer, head: Head, message: bytes) -> bytes:
+        answerer = self._answerer
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(work), _DAEMON_SECONDS)
+            if len(message) <= _QUICK_BYTES and answerer.is_plain_question(door, head):
+                plan = answerer.question(door, head, message)
+                return answerer.verdict(
+                    head, message, await carry_out_async(plan, partial(self._line.request, peer))
+                )
+            threads = self._teaching if head.verb == "TELL" else self._judging
+            return await peer.outcome_of(
+                self._loop.run_in_executor(threads, answerer.answer, door, head, message)
+            )
         except TimeoutError:
             raise Refusal(Status.EX_TEMPFAIL, "the daemon is too slow to answer; try again later") from None
+        except TooLarge as error:
+            raise Refusal(Status.EX_DATAERR, error.message) from error
+        except OnlearnError as error:
+            # The rest is for an operator to mend, and the mail should wait for that.
+            raise Refusal(Status.EX_TEMPFAIL, error.message) from error
 
-    async def _send(
-        self, seat: Seat, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, reply: bytes
-    ) -> None:
-        writer.transport.set_write_buffer_limits(0)
-        async with _waiting_for_client(seat, self._settings.timeout):
-            writer.write(reply)
-            await writer.drain()
-            writer.write_eof()
+    async def _send(self, seat: Seat, peer: Peer, reply: bytes) -> None:
+        seat.allow(self._settings.timeout, awaits_client=True)
+        await peer.write(reply)
+        peer.socket.shutdown(socket.SHUT_WR)
         # Closing on unread bytes resets the connection, and the client might never see the reply.
-        async with _waiting_for_client(seat, _LINGER_SECONDS):
-            while await reader.read(PIECE_BYTES):
-                pass
+        seat.allow(_LINGER_SECONDS, awaits_client=True)
+        while await peer.read():
+            pass
 
 
-@asynccontextmanager
-async def _waiting_for_client(seat: Seat, seconds: float) -> AsyncIterator[None]:
-    try:
-        async with asyncio.timeout(seconds) as seat.deadline:
-            yield
-    finally:
-        seat.deadline = None
+@lru_cache(256)
+def _is_in(host: str, networks: tuple[Network, ...]) -> bool:
+    return any(ipaddress.ip_address(host) in network for network in networks)
 
 
-def _refused(refusal: Refusal, peer: str | None) -> bytes:
-    log.warning("spamd_refused", status=refusal.status.name, cause=refusal.cause, address=peer)
+def _refused(refusal: Refusal, address: Any) -> bytes:
+    log.warning(
+        "spamd_refused", status=refusal.status.name, cause=refusal.cause, address=address and address[0]
+    )
     return replies.refused(refusal)

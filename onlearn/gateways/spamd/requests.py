@@ -52,6 +52,8 @@ class Head:
     # What a TELL wants done here. There are no remote databases to report to.
     label: str | None = None
     takes_back: bool = False
+    # It named a user whose verdicts are not for this client.
+    user_ignored: bool = False
 
 
 def parse_head(data: bytes, max_size: int) -> Head | None:

@@ -1,8 +1,8 @@
-"""Bounds the connections and the memory that requests hold together, so that nobody crowds others out."""
+"""Bounds the connections, their time and the memory that they hold, so that nobody crowds others out."""
 
-import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from onlearn.gateways.spamd.requests import Refusal, Status
@@ -13,10 +13,15 @@ _SMALL_BYTES = 512 * 1024
 
 @dataclass(eq=False, slots=True)
 class Seat:
-    """One connection. `deadline` is set while it is the client that we wait for."""
+    """One connection. `interrupt` ends its wait."""
 
+    interrupt: Callable[[], None]
     size: int = 0
-    deadline: asyncio.Timeout | None = None
+    deadline: float = math.inf
+    awaits_client: bool = False
+
+    def allow(self, seconds: float, awaits_client: bool) -> None:
+        self.deadline, self.awaits_client = time.monotonic() + seconds, awaits_client
 
 
 class Room:
@@ -24,17 +29,18 @@ class Room:
         self._most_seats, self._free = seats, size
         self._seats: dict[Seat, None] = {}
 
-    @contextmanager
-    def seat(self) -> Iterator[Seat]:
-        if len(self._seats) >= self._most_seats and not self.evict():
-            raise Refusal(Status.EX_TEMPFAIL, "too many requests at once; try again later")
-        seat = Seat()
+    def __len__(self) -> int:
+        return len(self._seats)
+
+    def enter(self, seat: Seat) -> None:
+        while len(self._seats) >= self._most_seats:
+            if not self.evict():
+                raise Refusal(Status.EX_TEMPFAIL, "too many requests at once; try again later")
         self._seats[seat] = None
-        try:
-            yield seat
-        finally:
-            self._seats.pop(seat, None)
-            self._free += seat.size
+
+    def leave(self, seat: Seat) -> None:
+        self._seats.pop(seat, None)
+        self._free += seat.size
 
     def grow(self, seat: Seat, size: int) -> None:
         """Counts bytes that have arrived, not those promised, so a stalled request reserves nothing."""
@@ -45,9 +51,13 @@ class Room:
 
     def evict(self) -> bool:
         """Time is up for the oldest connection that keeps us waiting. False if there is none."""
-        for seat in self._seats:
-            if seat.deadline and not seat.deadline.expired():
-                seat.deadline.reschedule(0)
-                del self._seats[seat]
-                return True
-        return False
+        oldest = next((seat for seat in self._seats if seat.awaits_client), None)
+        if oldest:
+            oldest.interrupt()
+        return oldest is not None
+
+    def expire(self) -> None:
+        now = time.monotonic()
+        for seat in list(self._seats):
+            if seat.deadline <= now and seat in self._seats:
+                seat.interrupt()

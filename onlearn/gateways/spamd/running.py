@@ -5,7 +5,6 @@ import os
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 
 import structlog
@@ -49,10 +48,8 @@ async def _serve(
 ) -> None:
     stop = stop_signal()
     gateway = Gateway(answerer, settings)
-    servers = [
-        await asyncio.start_server(partial(gateway.accept, door), sock=listener, backlog=_BACKLOG)
-        for listener, door in listeners.items()
-    ]
+    for listener, door in listeners.items():
+        gateway.listen(listener, door)
     try:
         about = await asyncio.to_thread(carry_out, ready_plan(answerer.model), answerer.client.request)
         if about["extractor"].get("reading") == 1:
@@ -64,13 +61,12 @@ async def _serve(
         # The daemon may start after us. Every request tries again.
         log.warning("spamd_waiting", cause=error.message)
     log.info("ready", listen=[_name(each.getsockname()) for each in listeners], model=answerer.model)
-    chores = [answerer.thresholds.refresh, *([answerer.spool.deliver] if answerer.spool else [])]
+    chores = [answerer.thresholds.refresh, gateway.refresh_accounts]
+    chores += [answerer.spool.deliver] if answerer.spool else []
     await asyncio.gather(
         reassure_systemd(stop), _keep_reporting(report, stop), *(_repeat(chore, stop) for chore in chores)
     )
     log.info("stopping")
-    for server in servers:
-        server.close()
     await gateway.close()
 
 
@@ -97,7 +93,10 @@ def _listen(address: Address) -> socket.socket:
         if isinstance(address, Path):
             return _listen_on_path(address)
         family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-        return socket.create_server(address, family=family)
+        listener = socket.create_server(address, family=family, backlog=_BACKLOG)
+        # The client speaks first, so we need not wake up before it has.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT, 1)
+        return listener
     except OSError as error:
         needs_right = isinstance(error, PermissionError) and not isinstance(address, Path)
         cure = "grant CAP_NET_BIND_SERVICE, or choose a port from 1024" if needs_right else "choose another"
@@ -117,7 +116,7 @@ def _listen_on_path(path: Path) -> socket.socket:
                 path.unlink()
     umask = os.umask(0o117)
     try:
-        return socket.create_server(str(path), family=socket.AF_UNIX)
+        return socket.create_server(str(path), family=socket.AF_UNIX, backlog=_BACKLOG)
     finally:
         os.umask(umask)
 

@@ -11,7 +11,6 @@ import subprocess
 import sys
 import zlib
 from contextlib import ExitStack
-from functools import partial
 
 import pytest
 
@@ -151,14 +150,13 @@ def test_only_the_allowed_networks_are_served(onlearn_client, logs):
     async def ping_from(*sources):
         settings = SpamdSettings((ipaddress.ip_network("127.0.1.0/24"),), True, 1000, 30)
         gateway = Gateway(Answerer(onlearn_client, "mail", Thresholds(), None), settings)
-        async with await asyncio.start_server(partial(gateway.accept, Door.PUBLIC), "127.0.0.1", 0) as server:
-            for source in sources:
-                address = server.sockets[0].getsockname()
-                reader, writer = await asyncio.open_connection(*address, local_addr=(source, 0))
-                if source == sources[0]:
-                    writer.write(b"PING SPAMC/1.5\r\n\r\n")
-                replies.append(await reader.read())
-                writer.close()
+        gateway.listen(listener := socket.create_server(("127.0.0.1", 0)), Door.PUBLIC)
+        for source in sources:
+            reader, writer = await asyncio.open_connection(*listener.getsockname(), local_addr=(source, 0))
+            if source == sources[0]:
+                writer.write(b"PING SPAMC/1.5\r\n\r\n")
+            replies.append(await reader.read())
+            writer.close()
         await gateway.close()
 
     replies = []
