@@ -17,8 +17,8 @@ from onlearn.client.session_factory import open_session
 from onlearn.gateways.spamd import replies
 from onlearn.gateways.spamd.accounts import Accounts, Network
 from onlearn.gateways.spamd.answering import Answerer, Door
+from onlearn.gateways.spamd.caller import Caller
 from onlearn.gateways.spamd.line import DaemonLine
-from onlearn.gateways.spamd.peer import Peer
 from onlearn.gateways.spamd.requests import PIECE_BYTES, Head, Refusal, Status, check_size, parse_head, unpack
 from onlearn.gateways.spamd.room import Room, Seat
 from onlearn.protocol.errors import OnlearnError, TooLarge
@@ -105,31 +105,31 @@ class Gateway:
             self._loop.remove_reader(listener)
             self._loop.call_later(1, self._listen_again, listener)
             return
-        peer = Peer(connection, self._loop)
-        # A Unix socket's peer has no address. The socket's permissions have let it in.
-        peer.start(self._serve(door, peer, address if isinstance(address, tuple) else None))
+        caller = Caller(connection, self._loop)
+        # A Unix socket's caller has no address. The socket's permissions have let it in.
+        caller.start(self._serve(door, caller, address if isinstance(address, tuple) else None))
 
-    async def _serve(self, door: Door, peer: Peer, address: Any) -> None:
-        seat = Seat(peer.interrupt)
+    async def _serve(self, door: Door, caller: Caller, address: Any) -> None:
+        seat = Seat(caller.interrupt)
         try:
             if address and not _is_in(address[0], self._settings.networks):
                 raise Refusal(Status.EX_NOPERM, "this address is not allowed; name its network in --allow")
             self._room.enter(seat)
-            await self._send(seat, peer, await self._reply(door, seat, peer, address))
+            await self._send(seat, caller, await self._reply(door, seat, caller, address))
         except Refusal as refusal:
             with suppress(OSError):
-                peer.offer(_refused(refusal, address))
+                caller.offer(_refused(refusal, address))
         except OSError:
             # The client has left, or does not take its reply. `TimeoutError` is one of these.
             pass
         finally:
             self._room.leave(seat)
-            peer.socket.close()
+            caller.socket.close()
 
-    async def _reply(self, door: Door, seat: Seat, peer: Peer, address: Any) -> bytes:
+    async def _reply(self, door: Door, seat: Seat, caller: Caller, address: Any) -> bytes:
         try:
-            request = await self._receive(door, seat, peer, address)
-            return await self._answer(door, seat, peer, *request) if request else b""
+            request = await self._receive(door, seat, caller, address)
+            return await self._answer(door, seat, caller, *request) if request else b""
         except Refusal as refusal:
             return _refused(refusal, address)
         except ConnectionError:
@@ -138,13 +138,15 @@ class Gateway:
             log.exception("spamd_failed")
             return replies.refused(Refusal(Status.EX_TEMPFAIL, "the gateway has a bug; see its log"))
 
-    async def _receive(self, door: Door, seat: Seat, peer: Peer, address: Any) -> tuple[Head, bytes] | None:
+    async def _receive(
+        self, door: Door, seat: Seat, caller: Caller, address: Any
+    ) -> tuple[Head, bytes] | None:
         """None if there is nothing to answer."""
         max_size, timeout = self._settings.max_size, self._settings.timeout
         data = bytearray()
 
         async def read_more() -> bool:
-            piece = await peer.read()
+            piece = await caller.read()
             self._room.grow(seat, len(piece))
             data.extend(piece)
             return bool(piece)
@@ -162,7 +164,7 @@ class Gateway:
                     return None
             if head.verb in ("PING", "SKIP"):
                 return (head, b"") if head.verb == "PING" else None
-            head = self._permitted(head, door, peer, address)
+            head = self._permitted(head, door, caller, address)
             del data[: head.start]
             while (head.length is None or len(data) < head.length) and await read_more():
                 if head.length is None:
@@ -177,10 +179,10 @@ class Gateway:
             pieces.append(piece)
             if head.compressed:
                 self._room.grow(seat, len(piece))
-                await peer.give_way()
+                await caller.give_way()
         return head, b"".join(pieces)
 
-    def _permitted(self, head: Head, door: Door, peer: Peer, address: Any) -> Head:
+    def _permitted(self, head: Head, door: Door, caller: Caller, address: Any) -> Head:
         is_lesson = head.verb == "TELL"
         if is_lesson and not self._settings.tell:
             raise Refusal(Status.EX_UNAVAILABLE, "TELL is turned off by --no-tell")
@@ -190,7 +192,7 @@ class Gateway:
             )
         if not address or not (head.user or is_lesson) or self._accounts.trusts_network_of(address[0]):
             return head
-        uid = self._accounts.owner_of(address, own := peer.socket.getsockname())
+        uid = self._accounts.owner_of(address, own := caller.socket.getsockname())
         if uid is not None and self._accounts.may_name(uid, head.user):
             return head
         is_remote = uid is None and address[0] != own[0] and not _is_in(address[0], LOOPBACK)
@@ -203,16 +205,16 @@ class Gateway:
         log.warning("spamd_user_ignored", cause=f"a client asked for another's verdict; {cure}")
         return replace(head, user=None, user_ignored=True)
 
-    async def _answer(self, door: Door, seat: Seat, peer: Peer, head: Head, message: bytes) -> bytes:
+    async def _answer(self, door: Door, seat: Seat, caller: Caller, head: Head, message: bytes) -> bytes:
         answerer = self._answerer
         try:
             if len(message) <= _QUICK_BYTES and answerer.is_plain_question(door, head):
                 plan = answerer.question(door, head, message)
                 return answerer.verdict(
-                    head, message, await carry_out_async(plan, partial(self._line.request, peer))
+                    head, message, await carry_out_async(plan, partial(self._line.request, caller))
                 )
             threads = self._teaching if head.verb == "TELL" else self._judging
-            return await peer.outcome_of(
+            return await caller.outcome_of(
                 self._loop.run_in_executor(threads, answerer.answer, door, head, message)
             )
         except TimeoutError:
@@ -223,13 +225,13 @@ class Gateway:
             # The rest is for an operator to mend, and the mail should wait for that.
             raise Refusal(Status.EX_TEMPFAIL, error.message) from error
 
-    async def _send(self, seat: Seat, peer: Peer, reply: bytes) -> None:
+    async def _send(self, seat: Seat, caller: Caller, reply: bytes) -> None:
         seat.allow(self._settings.timeout, awaits_client=True)
-        await peer.write(reply)
-        peer.socket.shutdown(socket.SHUT_WR)
+        await caller.write(reply)
+        caller.socket.shutdown(socket.SHUT_WR)
         # Closing on unread bytes resets the connection, and the client might never see the reply.
         seat.allow(_LINGER_SECONDS, awaits_client=True)
-        while await peer.read():
+        while await caller.read():
             pass
 
 

@@ -1,4 +1,4 @@
-"""One connection to the daemon for the verdicts of all peers, with no thread in between."""
+"""One connection to the daemon for the verdicts of all callers, with no thread in between."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any
 from onlearn.client.connection import TICK, Connection
 from onlearn.client.session import PendingRequest, Reply
 from onlearn.client.session_factory import AnySession
-from onlearn.gateways.spamd.peer import Peer, pause
+from onlearn.gateways.spamd.caller import Caller, pause
 
 
 class DaemonLine:
@@ -17,12 +17,12 @@ class DaemonLine:
         self._watched: dict[Connection, int] = {}
         self._timer: asyncio.TimerHandle | None = None
 
-    async def request(self, peer: Peer, /, **request: Any) -> Reply:
+    async def request(self, caller: Caller, /, **request: Any) -> Reply:
         call = self._session.submit(request)
         try:
             self._advance()
             if call.outcome is None:
-                self._waiting[call] = peer.resume
+                self._waiting[call] = caller.resume
                 await pause()
         finally:
             if call.outcome is None:

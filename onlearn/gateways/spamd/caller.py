@@ -17,11 +17,11 @@ _READ_BYTES = 64 * 1024
 
 @types.coroutine
 def pause() -> Generator[None, None, None]:
-    """Until `Peer.resume` or `Peer.interrupt`. Whoever pauses must see that no late call follows."""
+    """Until `Caller.resume` or `Caller.interrupt`. Whoever pauses must see that no late call follows."""
     yield
 
 
-class Peer:
+class Caller:
     """Its coroutine may await only what ends in `pause`."""
 
     __slots__ = ("_coroutine", "_has_turn", "_loop", "socket")
