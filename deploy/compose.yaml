@@ -39,6 +39,8 @@ services:
     profiles: [mail]
     # Connections from the host come from the first address of this network.
     command: [spamd, --verdicts-on, "0.0.0.0:7830", --allow, 172.29.83.0/24, --teach-socket, /run/onlearn/teach.sock]
+    # From here the host's accounts look alike, so all get the shared verdict unless that network is trusted.
+    environment: [SPAMD_TRUST]
     networks: [mail]
     volumes: ["socket:/run/onlearn"]
     ports: ["127.0.0.1:783:7830"]

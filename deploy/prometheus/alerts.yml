@@ -104,6 +104,13 @@ groups:
           summary: '{{ $labels.model }} calls nothing spam, since it has been taught too little.'
           runbook: a-filter-is-undertrained
 
+      - alert: OnlearnRulesOutdated
+        expr: onlearn_model_alarm{alarm="rules_outdated"} == 1
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.model }} filters mail by the rules of an earlier release.'
+          runbook: a-filter-keeps-older-rules
+
       - alert: OnlearnPredictionsShifted
         expr: onlearn_model_alarm{alarm="predictions_shifted"} == 1
         labels: { severity: info }

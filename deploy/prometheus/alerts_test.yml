@@ -163,6 +163,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: onlearn_model_alarm{model="mail", alarm="rules_outdated"}
+        values: _x5 1x5
+    alert_rule_test:
+      - { alertname: OnlearnRulesOutdated, eval_time: 3m }
+      - alertname: OnlearnRulesOutdated
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, model: mail, alarm: rules_outdated }
+            exp_annotations:
+              summary: mail filters mail by the rules of an earlier release.
+              runbook: a-filter-keeps-older-rules
+
+  - interval: 1m
+    input_series:
       - series: onlearn_model_alarm{model="inbox", alarm="predictions_shifted"}
         values: _x5 1x5
       - series: onlearn_model_alarm{model="inbox", alarm="drift_detected"}

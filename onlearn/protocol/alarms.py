@@ -9,4 +9,4 @@ LESSON_ALARMS = (
     "predictions_shifted",
 )
 MODEL_ALARMS = (*LESSON_ALARMS, "labels_stopped", "undertrained")
-ALARMS = (*MODEL_ALARMS, "disk_nearly_full")
+ALARMS = (*MODEL_ALARMS, "rules_outdated", "disk_nearly_full")

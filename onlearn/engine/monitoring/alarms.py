@@ -10,8 +10,10 @@ from onlearn.engine.clock import DAY, Clock
 from onlearn.engine.model.drift.detector import Drift
 from onlearn.engine.model.drift.inputs import InputChange
 from onlearn.engine.model.drift.watch import Findings
+from onlearn.engine.monitoring.outdated import way_to_present_rules
 from onlearn.protocol.alarms import MODEL_ALARMS
 from onlearn.protocol.operations.stats import AlarmEntry
+from onlearn.sdk.registry import Registry
 from onlearn.store.committer import Change
 from onlearn.store.records import Alarm, ModelRecord
 from onlearn.store.store import Store
@@ -22,11 +24,12 @@ log = structlog.get_logger()
 _LOW_DISK_SHARE, _LOW_DISK_BYTES = 0.1, 5 << 30
 # A stream that drifts all the time is logged no more often than this.
 _QUIET_SECONDS = 60.0
+_LASTING = ("labels_stopped", "undertrained", "rules_outdated")
 
 
 class Alarms:
-    def __init__(self, store: Store, clock: Clock) -> None:
-        self._store = store
+    def __init__(self, store: Store, registry: Registry, clock: Clock) -> None:
+        self._store, self._registry = store, registry
         self._clock = clock
         # By model, or None for the daemon, and by name.
         self._raised: dict[tuple[int | None, str], Alarm] = {
@@ -108,6 +111,18 @@ class Alarms:
             self._raise(None, "disk_nearly_full", f"only {free >> 20:,} MiB of the disk are free", None)
             log.warning("disk_nearly_full", free=free, size=size)
 
+    def check_rules(self, only: int | None = None) -> None:
+        """This alarm follows from a model's record, so it is not stored."""
+        records = self._store.catalog.records
+        for record in list(records.values()) if only is None else filter(None, [records.get(only)]):
+            key = record.id, "rules_outdated"
+            cure = None if record.options.watch == "off" else way_to_present_rules(self._registry, record)
+            if cure is None:
+                self._raised.pop(key, None)
+            elif (earlier := self._raised.get(key)) is None or earlier.message != cure:
+                self._raised[key] = Alarm("rules_outdated", self._clock.now(), None, cure)
+                log.warning("rules_outdated", model=record.name, cause=cure)
+
     def clear(self, model: int | None, *names: str) -> None:
         for name in names:
             if self._raised.pop((model, name), None) is not None:
@@ -116,9 +131,10 @@ class Alarms:
 
     def raised(self, only: int | None = None) -> list[AlarmEntry]:
         """Oldest first. A model's alarms lapse after a day, unless their cause is seen to go on."""
+        self.check_rules(only)
         alarms, now = list[AlarmEntry](), self._clock.earliest()
         for (model, name), alarm in list(self._raised.items()):
-            lapsed = name not in ("labels_stopped", "undertrained") and now - alarm.time > DAY
+            lapsed = name not in _LASTING and now - alarm.time > DAY
             if model is not None and (lapsed or self._name(model) is None):
                 self._raised.pop((model, name), None)
                 self._save(model)

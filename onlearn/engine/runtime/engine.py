@@ -33,7 +33,7 @@ class Engine:
         self.store, self.catalog, self.registry, self.clock = store, store.catalog, registry, clock
         self.limits, self.budgets = limits, budgets
         self.counters = Counters(clock.elapsed())
-        self.alarms = Alarms(store, clock)
+        self.alarms = Alarms(store, registry, clock)
         self.cache: ModelCache[ModelHandle] = ModelCache(store.catalog, self._new_handle, budgets.memory)
         self.transfers = Transfers(store.folder, clock)
         # Held by whoever writes to several models, so that a swap cannot reverse their order meanwhile.

@@ -52,11 +52,9 @@ async def _serve(
         gateway.listen(listener, door)
     try:
         about = await asyncio.to_thread(carry_out, ready_plan(answerer.model), answerer.client.request)
-        if about["extractor"].get("reading") == 1:
-            log.warning(
-                "mail_model_outdated",
-                cause="it keeps the first release's rules; see Upgrading in the mail guide",
-            )
+        for alarm in about["alarms"]:
+            if alarm["alarm"] == "rules_outdated":
+                log.warning("mail_model_outdated", cause=alarm["message"])
     except OnlearnError as error:
         # The daemon may start after us. Every request tries again.
         log.warning("spamd_waiting", cause=error.message)

@@ -41,6 +41,7 @@ class Reporter:
             self._next_disk_check = now + _DISK_SECONDS
             disk, path = engine.store.folder.disk, engine.store.folder.path
             engine.alarms.check_disk(disk.free_bytes(path), disk.total_bytes(path))
+            engine.alarms.check_rules()
         if now >= self._summarised + self._period():
             self.summarise()
 

@@ -10,6 +10,7 @@ const TITLES = {
   inputs_changed: "The fields have changed",
   labels_stopped: "Labels have stopped",
   undertrained: "Too little has been taught",
+  rules_outdated: "A mail filter keeps older rules",
   predictions_shifted: "Predictions have shifted",
   disk_nearly_full: "The disk is nearly full",
 };
