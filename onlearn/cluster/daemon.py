@@ -43,7 +43,7 @@ def _own_settings(post: Post) -> DaemonSettings:
 def _check_names(post: Post, disk: FencedDisk, models: tuple[str, ...]) -> None:
     disk.confirm_lately()
     if len(models) == 2:
-        check_together(min(models), max(models), post.shards)
+        check_together(models[0], models[1], post.shards)
     if models and (shard := shard_of(models[0], post.shards)) != post.shard:
         # `busy`, because a client whose map is out of date does right to read it and send again.
         raise Busy(

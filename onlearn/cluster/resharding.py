@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from onlearn.client.cluster.shard_map import Cluster, check_together, shard_of
+from onlearn.client.cluster.shard_map import MAX_SHARDS, Cluster, check_together, shard_of
 from onlearn.cluster.errors import ClusterRefused, Superseded
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.cluster.generations import Generation, claim, inherit, remove_older
@@ -29,7 +29,8 @@ from onlearn.store.store import Store
 
 _DISK = Disk()
 # Each shard numbers its models from its own start, so that a backup of them all can tell them apart.
-_SERIAL_BITS = 32
+# So does each layout, or an earlier `if_serial` could fit another model. A browser's integers have 53 bits.
+_SERIAL_BITS, _LAYOUTS = 32, 512
 # A commit is the unit in which a folder remembers how recent a client is.
 _RECEIPTS_PER_COMMIT = 1000
 
@@ -106,7 +107,7 @@ def _deal(
     for shard in range(new.shards):
         first = Generation(folder.shard(new, shard) / "0")
         with Store(first.data) as store:
-            store.catalog.totals.last_model = shard << _SERIAL_BITS
+            store.catalog.totals.last_model = (new.layout % _LAYOUTS * MAX_SHARDS + shard) << _SERIAL_BITS
             filling = NewFolder(store)
             for start in range(0, len(receipts), _RECEIPTS_PER_COMMIT):
                 filling.add_receipts(receipts[start : start + _RECEIPTS_PER_COMMIT])

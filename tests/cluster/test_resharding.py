@@ -84,6 +84,19 @@ def test_a_daemons_folder_becomes_a_cluster_and_keeps_its_models(lone, cluster, 
         assert client.feedback(MODELS[1], "waiting", "other")["seq"] == 3
 
 
+def test_no_serial_from_before_fits_a_model_afterwards(lone, cluster, tmp_path):
+    def serials(folders):
+        for folder in folders:
+            with Rig(Path(folder)) as rig:
+                yield from (entry["serial"] for entry in rig("models")["models"])
+
+    seen = list(serials([tmp_path / "data"]))
+    for options in (["--shards", 2, "--from", tmp_path / "data"], ["--shards", 1], ["--shards", 2]):
+        cluster.command("reshard", *options)
+        seen += serials(shard.data for shard in status(cluster.folder))
+    assert len(set(seen)) == 4 * len(lone) and max(seen) < 2**53
+
+
 def test_shards_may_be_added_and_taken_away(lone, cluster, tmp_path):
     cluster.command("reshard", "--shards", 2, "--from", tmp_path / "data")
     for shards in (3, 2, 1):

@@ -198,6 +198,18 @@ def test_the_consoles_names_for_copies_suit_the_shard_and_a_keys_prefix(cluster,
     assert len(names(client, prefix="till/ana-")) == 3
 
 
+def test_the_classifier_that_the_console_proposes_is_on_the_shard_of_its_clusters(cluster, client):
+    piles = [f"pile-{number}" for number in range(8)]
+    with Console(cluster.endpoint, "--wait", "120") as console:
+        for pile in piles:
+            client.create(pile, "vector", task="cluster")
+            proposed = console.post("/page/name", {"model": pile, "purpose": "named"}).json["name"]
+            with pytest.raises(errors.Conflict, match="no member"):
+                client.name_cluster(pile, 0, "a", to=proposed)
+            client.create(proposed, "vector", "perceptron")
+            assert console.post("/page/name", {"model": pile, "purpose": "named"}).json["name"] == proposed
+
+
 def test_spamd_takes_a_cluster(cluster, client, tmp_path):
     client.create("mail", "mail")
     teach(client, "mail")

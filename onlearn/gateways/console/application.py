@@ -51,7 +51,7 @@ def application(connections: ClientPool, access: Access) -> web.Application:
             # These serve the page alone, and are not public.
             web.post("/page/lessons", _lessons),
             web.post("/page/mail", _mail),
-            web.post("/page/name", _free_name),
+            web.post("/page/name", _name_beside),
         ]
     )
     return console
@@ -116,14 +116,17 @@ async def _mail(request: web.Request) -> web.Response:
 
 class _Copy(Struct, forbid_unknown_fields=True):
     model: Name
-    purpose: Literal["copy", "challenger"]
+    purpose: Literal["copy", "challenger", "named"]
 
 
-async def _free_name(request: web.Request) -> web.Response:
+async def _name_beside(request: web.Request) -> web.Response:
     connections = request.app[_CONNECTIONS]
     copy = checked(from_json(await request.read(), connections.limits), _Copy, "name")
     with connections.borrow() as client:
-        names = names_beside(copy.model, copy.purpose, shards_at(client.endpoint))
+        names = names_beside(copy.model, copy.purpose, shards := shards_at(client.endpoint))
+        if copy.purpose == "named":
+            # All of a model's clusters go to one classifier, so this one need not be free.
+            return response({"ok": True, "name": next(names) if shards else f"{copy.model}-named"})
         while (await client.models(prefix=(name := next(names)), limit=1))["models"]:
             pass
     return response({"ok": True, "name": name})

@@ -101,3 +101,4 @@ export const toModel = (about) => ({ model: about.model, if_serial: about.serial
 
 // An unused name that `fork` accepts for a "copy" or a "challenger" of the model, on a cluster too.
 export const freeName = async (model, purpose) => (await post("page/name", { model, purpose })).name;
+export const classifierName = (model) => freeName(model, "named");

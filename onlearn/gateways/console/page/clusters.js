@@ -1,6 +1,6 @@
 // A model's clusters with their typical members, and naming one.
 
-import { call, describe, sender, toModel } from "./api.js";
+import { call, classifierName, describe, sender, toModel } from "./api.js";
 import { fill, h } from "./dom.js";
 import { counted, percent, text } from "./format.js";
 import { intended } from "./labelling.js";
@@ -14,10 +14,11 @@ const ON_A_CARD = 3;
 // Read once and then on request, since `inspect` holds up the model's lessons.
 export function clusterList(model) {
   const cards = h("div.cards.queue");
-  const classifier = nameInput({ required: true, value: `${model.name}-named` });
+  const classifier = nameInput({ required: true });
 
   async function read() {
     const { about } = model;
+    classifier.value ||= await classifierName(model.name);
     const clusters = (await call("inspect", toModel(about))).data?.clusters ?? [];
     fill(cards, clusters.length ? clusters.map((cluster) => card(about, cluster)) : empty("No clusters yet", "They form as the model observes samples."));
   }
