@@ -25,6 +25,7 @@ from onlearn import Client
 from onlearn.cluster.control import ShardStatus, status
 from onlearn.cluster.folder import ClusterFolder
 from onlearn.server.auth.keyring import Keyring
+from onlearn.testing import Daemon
 
 _SHARDS = 2
 _DAEMON = "onlearn.cluster.daemon"
@@ -77,6 +78,8 @@ class Trial:
         yield Figure("samples known as repeats", len(load.repeats))
         yield Figure("samples lost", lost, 0)
         yield Figure("samples applied twice", doubled, 0)
+        with Daemon(self._network.scratch / "twin") as daemon, Client(daemon.endpoint) as twin:
+            yield from load.courses.audit(twin)
         self._workers[-1].onlearn("cluster", "down", str(self._folder.root), "--without-ray")
         for shard in status(self._folder):
             self._workers[-1].onlearn("check", "--data", shard.data)

@@ -1,20 +1,63 @@
-"""Clients that teach numbered samples without pause, so that a lost or doubled one can be counted."""
+"""Clients that teach numbered samples without pause, and others that use every task across each fault."""
 
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from itertools import count, islice
 
+from benchmarks.cluster_courses import COURSES, DefaultLabels
 from benchmarks.cluster_nodes import until
+from benchmarks.cluster_script import Script
+from benchmarks.measuring import Figure
 from onlearn import Client
 from onlearn.client.cluster.shard_map import shard_of
 
 _WRITERS_PER_SHARD = 2
+_DEFAULTS = "default labels"
 
 
 def model_on(shard: int, shards: int, stem: str = "customer") -> str:
     return next(name for n in count() if shard_of(name := f"{stem}-{n}", shards) == shard)
+
+
+class Courses:
+    """They are all on the first shard, which every fault hits."""
+
+    def __init__(self, client: Client, shards: int) -> None:
+        self._tag, self._defaults = "{" + model_on(0, shards) + "}", DefaultLabels()
+        courses, elsewhere = (
+            {**COURSES, _DEFAULTS: (self._defaults, 10)},
+            model_on(shards - 1, shards, "moved"),
+        )
+        self._scripts = {name: Script(client) for name in courses}
+        self._running = [
+            (course(self._scripts[name], self._tag + name, elsewhere), rounds)
+            for name, (course, rounds) in courses.items()
+        ]
+
+    def across(self, fault: Callable[[], object]) -> None:
+        """Each begins some rounds just before the fault, and ends them after it."""
+        threads = ThreadPoolExecutor(len(self._running))
+        running = [threads.submit(list, islice(course, rounds)) for course, rounds in self._running]
+        fault()
+        for each in running:
+            each.result()
+        threads.shutdown()
+
+    def audit(self, twin: Client) -> Iterator[Figure]:
+        """`twin` is for a new daemon, which meets no fault."""
+        for name in COURSES:
+            (script := self._scripts[name]).read_all(self._tag + name)
+            for departure in (departures := list(script.departures(twin)))[:3]:
+                print(departure, file=sys.stderr)
+            yield Figure(f"{name}: wrong replies", len(departures), 0)
+        faults = self._defaults.faults(self._scripts[_DEFAULTS], self._tag + _DEFAULTS)
+        yield Figure(f"{_DEFAULTS} lost or taught twice", faults, 0)
+        steps = [step for script in self._scripts.values() for step in script.steps]
+        yield Figure("requests compared", len(steps))
+        yield Figure("of those, known as repeats", sum(step.is_repeat for step in steps))
 
 
 class Load:
@@ -31,6 +74,9 @@ class Load:
         self.repeats: list[int] = []
         for model in self._models:
             client.create(model, "vector", "perceptron")
+        self.courses = Courses(client, shards)
+        # So that no fault is timed while kernels are compiled.
+        self.courses.across(lambda: None)
         self._threads = ThreadPoolExecutor(shards * _WRITERS_PER_SHARD)
         self._writers = [
             self._threads.submit(self._write, shard) for shard in list(range(shards)) * _WRITERS_PER_SHARD
@@ -39,7 +85,7 @@ class Load:
     def recovery(self, fault: Callable[[], object]) -> float:
         """The longest that a lesson waited, from the fault until every shard has taken new ones."""
         began = time.monotonic()
-        fault()
+        self.courses.across(fault)
         self.flows()
         return max(
             done - max(sent, began) for shard in self._acknowledged for _, sent, done in shard if done > began

@@ -19,3 +19,4 @@ def test_a_head_and_two_workers_lose_and_double_nothing_through_faults():
     assert done.returncode == 0, done.stdout + done.stderr
     assert "node killed" in done.stdout
     assert "samples lost" in done.stdout
+    assert "lines: wrong replies" in done.stdout
