@@ -5,9 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count, islice
+from itertools import count
 
-from benchmarks.cluster_courses import COURSES, DefaultLabels
+from benchmarks.cluster_courses import COURSES, Course, DefaultLabels
 from benchmarks.cluster_nodes import until
 from benchmarks.cluster_script import Script
 from benchmarks.measuring import Figure
@@ -22,15 +22,18 @@ def model_on(shard: int, shards: int, stem: str = "customer") -> str:
     return next(name for n in count() if shard_of(name := f"{stem}-{n}", shards) == shard)
 
 
+def _run(course: Iterator[None], rounds: int) -> None:
+    for _ in range(rounds):
+        next(course)
+
+
 class Courses:
     """They are all on the first shard, which every fault hits."""
 
     def __init__(self, client: Client, shards: int) -> None:
         self._tag, self._defaults = "{" + model_on(0, shards) + "}", DefaultLabels()
-        courses, elsewhere = (
-            {**COURSES, _DEFAULTS: (self._defaults, 10)},
-            model_on(shards - 1, shards, "moved"),
-        )
+        courses: dict[str, tuple[Course, int]] = {**COURSES, _DEFAULTS: (self._defaults, 10)}
+        elsewhere = model_on(shards - 1, shards, "moved")
         self._scripts = {name: Script(client) for name in courses}
         self._running = [
             (course(self._scripts[name], self._tag + name, elsewhere), rounds)
@@ -40,7 +43,7 @@ class Courses:
     def across(self, fault: Callable[[], object]) -> None:
         """Each begins some rounds just before the fault, and ends them after it."""
         threads = ThreadPoolExecutor(len(self._running))
-        running = [threads.submit(list, islice(course, rounds)) for course, rounds in self._running]
+        running = [threads.submit(_run, course, rounds) for course, rounds in self._running]
         fault()
         for each in running:
             each.result()
