@@ -23,7 +23,7 @@ _NOTICE = (
 _ABILITIES = {
     "regress": "regression",
     "take_back": "taking a lesson back",
-    "personalise": "personal lessons",
+    "personalise": "adapting to each user",
     "explain": "`explain`",
     "inspect": "`inspect`",
     "fit": "`fit`",
@@ -44,7 +44,8 @@ def _page(family: str, module: ModuleType) -> str:
     extractors, learners = hooks.offered(module)
     plugins: list[Plugin] = [*extractors, *learners]
     about = (
-        f"{inspect.getdoc(module)} The [catalogue](../catalogue.md) says what to choose, and what all share."
+        f"{inspect.getdoc(module)} The [catalogue](../catalogue.md) says which plugin to choose, and the "
+        "[glossary](../concepts.md#glossary) explains words such as *lesson*."
     )
     return "\n\n".join([_NOTICE, f"# The `{family}` family", about, *map(_section, plugins)]) + "\n"
 
@@ -65,7 +66,7 @@ def _facts(plugin: Plugin) -> str:
     if not offers:
         return "It is a **learner**."
     listed = f"{', '.join(offers[:-1])} and {offers[-1]}" if len(offers) > 1 else offers[0]
-    return f"It is a **learner**, and offers {listed}{', as far as its members do' if chooses else ''}."
+    return f"It is a **learner**, and offers {listed}{', where its members do' if chooses else ''}."
 
 
 def _fields(plugin: Plugin) -> tuple[types.Field, ...]:
@@ -131,6 +132,9 @@ def _bounds(kind: types.IntType | types.FloatType) -> str:
     def number(bound: float) -> str:
         return f"{bound:,}" if isinstance(bound, int) else f"{bound:g}".replace("e+0", "e").replace("e+", "e")
 
+    # All that a JSON number holds exactly.
+    if (kind.ge, kind.le) == (-(2**53), 2**53):
+        return ""
     if kind.ge is not None and kind.le is not None:
         return f" from {number(kind.ge)} to {number(kind.le)}"
     bounds = {"≥": kind.ge, ">": kind.gt, "≤": kind.le, "<": kind.lt}

@@ -75,19 +75,20 @@ _NO_LESSONS, _NO_USERS = np.zeros(0), np.zeros(0, np.int64)
 
 
 class Auto(Learner):
-    """Several learners stacked online: the default for tables, which needs no tuning.
+    """Several learners whose answers are combined: the default for tables, which needs no tuning.
 
-    Its members are linear models of several speeds, a small network, a forest of random trees, and the
-    nearest of the kept and of the latest lessons. A stack learns how far to trust each from the answers that
-    it gave before each lesson, and goes on doing so, which lets it follow drift. It classifies and regresses.
+    Its members are linear models with several learning rates, a small neural network, a forest of random
+    trees, and nearest neighbours among all kept lessons and among the latest. Each member answers every
+    lesson before learning it. From those answers `auto` keeps learning how far to trust each, which lets it
+    follow drift. It classifies and regresses.
 
-    It keeps the last `capacity` lessons, and some older ones of rare labels. The members that use those see
-    256 columns, onto which further numbers are folded. The linear ones see them all. A full model takes about
-    2 MB for ten columns and 11 MB for 256.
+    It keeps the last `capacity` lessons, and some older ones of rare labels. The network, trees and
+    neighbours work on at most 256 columns, so in wider samples several numbers share one. The linear models
+    see every column. A full model takes about 2 MB for ten columns and 11 MB for 256.
 
-    Lessons may come in any order. While they are sorted or grouped, it keeps a fair sample of them, its
-    members rehearse that, and the stack holds to fixed weights. Only with `expect_runs` does it take the
-    order for a sign of what comes next.
+    Lessons may come in any order. While they come sorted or grouped by label, its members
+    [rehearse](../catalogue.md#the-order-of-lessons) a fair sample of earlier ones, and are combined with
+    fixed weights. Only with `expect_runs` does it expect the next label to be like the last.
 
     As a classifier it also gains from [observed samples](../unlabelled.md#few-labels).
 
@@ -118,7 +119,10 @@ class Auto(Learner):
         ] = False
         temper: Annotated[
             bool,
-            Meta(description="Over the first 500 lessons, keeps it from being surer than it has been right."),
+            Meta(
+                description="During the first 500 lessons, flattens its probabilities to match how often it "
+                "has been right."
+            ),
         ] = True
 
     settings: Settings

@@ -35,14 +35,22 @@ class GradientDescent(BatchLearner):
     class Settings(BatchLearner.Settings, frozen=True):
         steps: Annotated[int, Meta(ge=1, le=100_000, description="The most steps in a fit.")] = 100
         conjugate: Annotated[
-            bool, Meta(description="Bends each step so that it does not undo the earlier ones.")
+            bool, Meta(description="Uses conjugate gradients, so that a step does not undo the earlier ones.")
         ] = True
         penalty: Annotated[
             float,
-            Meta(ge=0, le=1e9, description="The cost of the squared weights of categories and words."),
+            Meta(
+                ge=0,
+                le=1e9,
+                description="The strength of the L2 penalty on the weights of categories and words.",
+            ),
         ] = 3.0
         scale: Annotated[
-            bool, Meta(description="Standardises numbers and targets, and levels the length of texts.")
+            bool,
+            Meta(
+                description="Standardises numbers and targets, and gives long and short texts the same "
+                "weight."
+            ),
         ] = True
 
     settings: Settings

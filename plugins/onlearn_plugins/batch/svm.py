@@ -59,9 +59,9 @@ class Svm(BatchLearner):
             Meta(description="The kernel's γ. By default, 1 over the sum of the columns' variances."),
         ] = None
         degree: Annotated[int, Meta(ge=1, le=10, description="The power of the polynomial kernel.")] = 3
-        scale: Annotated[bool, Meta(description="Standardises numbers, and levels the length of texts.")] = (
-            True
-        )
+        scale: Annotated[
+            bool, Meta(description="Standardises numbers, and gives long and short texts the same weight.")
+        ] = True
 
     settings: Settings
 

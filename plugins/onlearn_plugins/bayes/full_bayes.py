@@ -43,10 +43,11 @@ _NO_LESSONS, _NO_USERS = np.zeros(0), np.zeros(0, np.int64)
 class Bayes(Learner):
     """Bayes' rule with no independence assumed: a joint table of categories, and a Gaussian per label.
 
-    It is the best there is for labels that really are Gaussian clouds, and sees how categories act together,
-    as in XOR. A combination of categories with few lessons leans on naive Bayes. Numbers are taken to be
-    independent of categories, and so are numbers that lie in different blocks of 64 columns. A number that is
-    over 1,000 deviations out counts as missing. For 0/1 columns, choose the `shared` covariance.
+    It is optimal where each label's samples really are normally distributed, and sees how categories act
+    together, as in XOR. A combination of categories with few lessons leans on naive Bayes. Numbers are taken
+    to be independent of categories, and so are numbers that lie in different blocks of 64 columns. A number
+    over 1,000 standard deviations from its column's mean counts as missing. For 0/1 columns, choose the
+    `shared` covariance.
 
     `priors` moves the boundaries without new lessons: `{"priors": {"fraud": 0.01}}` says how common a label
     is in use, however common it was in the lessons. Pairs do too, as in `[[1, 0.01]]`.
@@ -65,7 +66,10 @@ class Bayes(Learner):
     class Settings(sdk.Settings, frozen=True):
         covariance: Annotated[
             Literal["shared", "separate"],
-            Meta(description="One for all labels gives straight boundaries, and one each gives curved ones."),
+            Meta(
+                description="`shared` has one covariance for all labels, which gives straight boundaries. "
+                "`separate` has one per label, which gives curved ones."
+            ),
         ] = "separate"
         priors: Annotated[
             dict[str, Probability] | list[tuple[Label, Probability]],
@@ -78,8 +82,8 @@ class Bayes(Learner):
             Meta(
                 ge=0,
                 le=1e6,
-                description="The lessons' worth of naive Bayes in each row of the table, and of the shared "
-                "covariance in a label's own.",
+                description="Counted in lessons: how strongly each combination of categories is drawn "
+                "towards naive Bayes, and a label's own covariance towards the shared one.",
             ),
         ] = 2.0
         variance_floor: Annotated[
@@ -88,7 +92,11 @@ class Bayes(Learner):
         ] = 0.001
         max_cells: Annotated[
             int,
-            Meta(ge=16, le=1 << 22, description="The combinations of categories kept. Rare ones give way."),
+            Meta(
+                ge=16,
+                le=1 << 22,
+                description="The most combinations of categories to keep. Beyond it, rare ones are dropped.",
+            ),
         ] = 2048
 
     settings: Settings

@@ -30,13 +30,14 @@ _NO_LESSONS, _NO_TRACE = np.zeros(0), np.zeros((0, 0))
 class NaiveBayes(Learner):
     """Counts of tokens and categories, and a Gaussian per number, taken to be independent.
 
-    It suits text, and learns from very few lessons. It takes a lesson out of its counts and Gaussians
-    exactly, but not out of `calibrate` and `temper`, which change only how sure an answer is.
-    It leaves up to four wild numbers per column out of its Gaussians.
+    It suits text, and learns from very few lessons. A lesson that is taken back is removed exactly from the
+    counts and Gaussians. A trace stays in `calibrate` and `temper`, which change only how sure an answer is.
+    Up to four extreme outliers per column are left out of its Gaussians.
 
-    During `probation`, a field counts by the square of its share of the lessons that the sample's best-known
-    field has had, so the fields of a young model count in full. A category in probation counts for less if
-    the categories of its field have told the labels apart no better than chance.
+    A field that appears late counts for less until it has had `probation` lessons. Its weight is (n / m)²,
+    where n is its own number of lessons and m that of the sample's most taught field, both capped at
+    `probation`. So the fields of a young model count in full. A new category also counts for less, if its
+    field has so far told the labels apart no better than chance.
 
     It also gains from [observed samples](../unlabelled.md#few-labels).
 
@@ -81,7 +82,9 @@ class NaiveBayes(Learner):
         ] = True
         temper: Annotated[
             bool,
-            Meta(description="With `calibrate`, keeps it from being too sure over its first 500 lessons."),
+            Meta(
+                description="With `calibrate`, also flattens its probabilities during the first 500 lessons."
+            ),
         ] = True
 
     settings: Settings

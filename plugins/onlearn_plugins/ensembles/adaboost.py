@@ -76,15 +76,15 @@ _NO_LESSONS = np.zeros(0)
 
 
 class AdaBoost(Ensemble):
-    """A line of members, each concentrating on the earlier ones' mistakes; a weighted vote.
+    """A weighted vote of members, each of which concentrates on the earlier ones' mistakes.
 
     It makes a strong learner out of weak ones, and suffers from wrong labels. Over an incremental
     learner it is incremental (Oza and Russell, 2001), and judges each member by its answers before a lesson.
 
-    Over a batch learner, such as the stump `{"name": "tree", "max_depth": 1, "prune": "none"}`, it is
-    Freund and Schapire's algorithm (1997). It then keeps one training set for all members, and runs
-    every round afresh at each fit. With two labels, its training error is at most the product of
-    2√(ε(1 − ε)) over the members' errors ε, which `inspect` shows. With more, it follows SAMME.
+    Over a batch learner, such as the stump `{"name": "tree", "max_depth": 1, "prune": "none"}`, it is Freund
+    and Schapire's algorithm (1997). It then keeps one training set for all members, and runs every round
+    afresh at each fit. With two labels, its training error is at most the product of 2√(ε(1 − ε)) over the
+    members' errors ε, which `inspect` shows. With more labels, it uses the multi-class rule SAMME.
     """
 
     name = "adaboost"

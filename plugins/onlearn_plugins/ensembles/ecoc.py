@@ -41,10 +41,10 @@ def code_words(bits: int, doublings: int) -> NDArray[np.uint64]:
 class Ecoc(Ensemble):
     """A binary learner per bit of an error-correcting code; the label with the nearest code word wins.
 
-    The cost does not grow with the labels, and a few members may be wrong without harm: with 15 bits,
-    any 3 among up to 32 labels. Each member must tell one mixed half of the labels from the other, so
-    it needs a learner that can draw a curved boundary. It takes 2 to the power of `bits` labels, up to
-    32,768. After Dietterich and Bakiri (1995).
+    The cost does not grow with the labels, and a few members may be wrong without harm: with 15 bits and up
+    to 32 labels, any 3 may be. Each member must tell one mixed half of the labels from the other, so it needs
+    a learner that can draw a curved boundary. It takes 2 to the power of `bits` labels, up to 32,768. After
+    Dietterich and Bakiri (1995).
     """
 
     name = "ecoc"
@@ -53,7 +53,9 @@ class Ecoc(Ensemble):
 
     class Settings(sdk.Settings, frozen=True):
         learner: Annotated[LearnerChoice, Meta(description="The binary learner.")] = "backprop"
-        bits: Annotated[int, Meta(ge=2, le=64, description="The length of a code word: the members.")] = 15
+        bits: Annotated[
+            int, Meta(ge=2, le=64, description="The length of a code word, which is the number of members.")
+        ] = 15
 
     settings: Settings
 

@@ -19,10 +19,10 @@ _LEAST_CHANCE = 1e-9
 class OneVsOne(Ensemble):
     """A binary learner per pair of labels; the label that wins most of its pairs is the answer.
 
-    Each member sees the lessons of its two labels only, also those from before the later label came.
-    The probabilities, and the order of labels with equal votes, come from coupling the members'
-    (Price and others, 1995). The cost grows with the square of the labels; it takes 128, and fewer
-    when nested.
+    Each member sees the lessons of its two labels only, also those from before the later label came. The
+    members' probabilities are combined by pairwise coupling (Price and others, 1995), which also breaks ties
+    in the vote. The cost grows with the square of the number of labels. It takes up to 128, and fewer inside
+    another ensemble.
     """
 
     name = "one_vs_one"

@@ -19,9 +19,10 @@ _TINY = 1e-300
 class OneVsRest(Ensemble):
     """A binary learner per label, which tells it from all the others; the surest one wins.
 
-    When none or several claim a sample, the prediction says `ambiguous: true`. A label that comes late
-    is learned as if it had been known from the start: its member begins as a copy of a spare one, for
-    which every lesson so far belonged to the rest. It takes 8,192 labels, and fewer when nested.
+    When none or several claim a sample, the prediction says `ambiguous: true`. A label that comes late is
+    learned as if it had been known from the start: its member begins as a copy of a spare learner, which has
+    been taught every lesson so far as a negative. It takes up to 8,192 labels, and fewer inside another
+    ensemble.
     """
 
     name = "one_vs_rest"

@@ -38,8 +38,8 @@ class Select(Ensemble):
     To the learner, the other features are missing. `inspect` lists the choice.
 
     The choice is made again whenever the lessons have grown by an eighth, and at least every 1,024. It is
-    mostly luck at first. So until 64 lessons after the second label, the learner is asked with the chosen
-    features but taught with all, and has then already learned about those that come out on top.
+    mostly luck at first. So until 64 lessons after the second label has appeared, the learner is taught all
+    features, though it answers from the chosen ones. It then already knows those that end up being chosen.
     """
 
     name = "select"

@@ -53,7 +53,11 @@ class Stacking(Ensemble):
         combiner: Annotated[LearnerChoice, Meta(description="Learns from their answers.")] = "widrow_hoff"
         max_labels: Annotated[
             int,
-            Meta(ge=2, le=20_000, description="The combiner has a column per member for this many labels."),
+            Meta(
+                ge=2,
+                le=20_000,
+                description="The most labels. The combiner gets one column for each member and label.",
+            ),
         ] = 256
 
     def __init__(self, settings: Settings, context: Context) -> None:

@@ -72,16 +72,17 @@ def _blend(notes: Floats, series: Floats, members: Floats, targets: Floats, answ
 class Forecast(Learner):
     """Carries a trend and its seasons forward: the default for regression on records.
 
-    The first lesson with a date settles which field tells the time: of several, the latest. 48 Kalman
-    filters follow the level, the slope, the patterns of the day, week and year, and the effects of the first
-    34 numbers and categories. They expect change at different speeds, and half take effects for factors
-    rather than sums. Each is weighed by its past errors at the distance that is asked for. The `member`
-    learns from all fields what the date leaves unexplained, and gets the say that it has earned.
+    The first lesson with a date decides which field is the time; if it has several dates, the latest one is
+    taken. 48 Kalman filters follow the level, the slope, the patterns of the day, week and year, and the
+    effects of the first 34 numbers and categories. They expect change at different speeds, and in half of
+    them the effects multiply rather than add. Each is weighted by its past errors when it forecast as far
+    ahead as the question does. A second learner, the `member`, learns from all fields what the date leaves
+    unexplained, and counts as far as it has been right.
 
-    Without dates, it answers as its member does. It answers below 0 only once a target has been negative.
-    The reply's `spread` is the error to expect at that date, by which [intervals](../demand.md#intervals)
-    widen. Dates take 2 MB, and 1 MB more for the first 4,096 lessons, which may come in any order. Later
-    ones that are older than the latest count for less.
+    Without dates, it answers as its member does. It answers below 0 only once a target has been negative. The
+    reply's `spread` is the error to expect at that date, by which [intervals](../demand.md#intervals) widen.
+    A model with dates takes 2 MB, and 1 MB more to keep its first 4,096 lessons, which may come in any order.
+    After those, a lesson counts for less if its date lies before the latest one taught.
     """
 
     name = "forecast"

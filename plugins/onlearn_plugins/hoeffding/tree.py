@@ -45,10 +45,10 @@ _NO_LESSONS, _NO_USERS = np.zeros(0), np.zeros(0, np.int64)
 class HoeffdingTree(Learner):
     """A decision tree that grows from a stream, splitting a leaf once its best split is known.
 
-    The tree has only counts and a Gaussian per leaf, column and label. It suits long, steady streams,
-    and never takes a split back. A branch compares a number with a threshold, or asks for one category. A
-    missing number follows the majority, as does one that is over 1,000 deviations out. After Domingos and
-    Hulten (2000).
+    The tree has only counts and a Gaussian per leaf, column and label. It suits long, steady streams, and
+    never takes a split back. A branch compares a number with a threshold, or asks for one category. A missing
+    number takes the branch that most samples took, as does one over 1,000 standard deviations from the mean.
+    After Domingos and Hulten (2000).
 
     `inspect` shows the tree. `explain` gives the tests on a sample's path, each with how much it changed the
     label's share.
@@ -71,7 +71,12 @@ class HoeffdingTree(Learner):
             float, Meta(ge=1e-100, lt=1, description="The accepted chance that a split is not the best one.")
         ] = 0.01
         tie: Annotated[
-            float, Meta(ge=0, le=100, description="Splits whose gains are this close, in bits, are as good.")
+            float,
+            Meta(
+                ge=0,
+                le=100,
+                description="Splits whose information gains are this close, in bits, count as equally good.",
+            ),
         ] = 0.1
         max_leaves: Annotated[int, Meta(ge=1, le=65_536, description="It stops growing at this size.")] = 256
         leaves: Annotated[
@@ -80,7 +85,10 @@ class HoeffdingTree(Learner):
         ] = "adaptive"
         rehearse: Annotated[
             bool,
-            Meta(description="While lessons come sorted or grouped, counts earlier ones again between them."),
+            Meta(
+                description="While lessons come sorted or grouped by label, counts earlier ones again "
+                "between them."
+            ),
         ] = True
 
     settings: Settings

@@ -91,11 +91,18 @@ class Logistic(LinearLearner):
     class Settings(sdk.Settings, frozen=True):
         rate: Annotated[float, Meta(gt=0, le=100, description="The length of a step.")] = 0.2
         adapt: Annotated[
-            bool, Meta(description="Shortens each weight's steps as its gradients add up, and on wide rows.")
+            bool,
+            Meta(
+                description="Shortens each weight's steps as its gradients add up, and for samples with "
+                "many features."
+            ),
         ] = True
         scale: Annotated[
             bool,
-            Meta(description="Standardises numbers, except 0/1 columns, and levels the length of texts."),
+            Meta(
+                description="Standardises numbers, except 0/1 columns, and gives long and short texts the "
+                "same weight."
+            ),
         ] = True
         calibrate: Annotated[
             bool, Meta(description="After the first 100 lessons, corrects how sure its answers are.")

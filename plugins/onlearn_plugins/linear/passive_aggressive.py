@@ -77,7 +77,10 @@ class PassiveAggressive(LinearLearner):
         ] = 0.1
         scale: Annotated[
             bool,
-            Meta(description="Standardises numbers, except 0/1 columns, and levels the length of texts."),
+            Meta(
+                description="Standardises numbers, except 0/1 columns, and gives long and short texts the "
+                "same weight."
+            ),
         ] = True
         rehearse: sdk.Rehearse = None
 

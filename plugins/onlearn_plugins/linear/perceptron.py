@@ -95,8 +95,9 @@ def _run(
 class Perceptron(LinearLearner):
     """The perceptron: linear weights that change only after a mistake, averaged over time.
 
-    A mistake moves the true label and its strongest rival. It suits steady data with many labels. It
-    converges where a straight boundary exists, and cannot learn XOR. After Rosenblatt (1958) and Kesler.
+    A mistake changes the weights of the true label and of the best-scoring other one. It suits steady data
+    with many labels. It converges where a straight boundary exists, and cannot learn XOR. After Rosenblatt
+    (1958) and Kesler.
 
     The textbook rule is `{"average": false, "margin": 0, "steps": 1, "scale": false}`.
     """
@@ -111,14 +112,19 @@ class Perceptron(LinearLearner):
         ] = True
         margin: Annotated[
             float,
-            Meta(ge=0, le=1000, description="A lead of at most this times x·x counts as a mistake too."),
+            Meta(
+                ge=0,
+                le=1000,
+                description="It counts as a mistake too if the true label's score leads by at most this "
+                "times x·x.",
+            ),
         ] = 0.3
         steps: Annotated[
             int, Meta(ge=1, le=100, description="The most steps per lesson, while it is still a mistake.")
         ] = 2
-        scale: Annotated[bool, Meta(description="Standardises numbers, and levels the length of texts.")] = (
-            True
-        )
+        scale: Annotated[
+            bool, Meta(description="Standardises numbers, and gives long and short texts the same weight.")
+        ] = True
         rehearse: sdk.Rehearse = None
 
     settings: Settings

@@ -40,9 +40,10 @@ _FIT_STEPS_PER_LINE, _MOST_FIT_STEPS = 1.5, 8000
 class Ctc(Transcriber):
     """Reads lines of handwriting with a convolutional network, and learns from each by backpropagation.
 
-    A lesson is one step on the new line and some kept ones, against the loss of connectionist temporal
-    classification. A beam search then weighs the network's characters with those that usually follow each
-    other in the taught texts. A lesson with a `user` changes only that user's answers.
+    A lesson is one training step on the new line and some earlier ones, with the CTC loss (connectionist
+    temporal classification). To read, a beam search combines the network's output with a model of which
+    characters follow which in the taught texts. A lesson with a `user` changes only that user's answers, and
+    can be taken back.
     """
 
     name = "ctc"
@@ -52,7 +53,11 @@ class Ctc(Transcriber):
     class Settings(sdk.Settings, frozen=True):
         capacity: Annotated[
             int,
-            Meta(ge=1, le=1_000_000, description="How many of the latest shared lines are kept to rehearse."),
+            Meta(
+                ge=1,
+                le=1_000_000,
+                description="How many of the latest shared lines are kept to train on again.",
+            ),
         ] = 20_000
 
     def __init__(self, settings: Any, context: Context) -> None:

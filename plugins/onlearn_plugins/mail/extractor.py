@@ -39,8 +39,8 @@ class MailSettings(Settings, frozen=True):
     reading: Annotated[
         Literal[1, 2],
         Meta(
-            description="1 in a model of the first release, whose weights rest on it: that reads hidden text "
-            "and nearly every field, whatever `fields` and `ignore` say."
+            description="The version of its tokens. Models from release 0.1 have 1, which reads hidden "
+            "text and nearly every header field, whatever `fields` and `ignore` say."
         ),
     ] = 2
 
@@ -49,15 +49,16 @@ class Mail(Extractor):
     """Tokens of what a mail message's author wrote, and its reader sees.
 
     `x` is a raw message, as bytes or text, and any bytes are a message. It reads 20,000 bytes of text: the
-    subject, then each part by its charset. Of alternatives it reads the one that is shown, and of HTML the
-    visible text, the `alt` texts and the links. Invisible characters are dropped and look-alikes folded.
-    Where a script has no spaces, letters stand in for words.
+    subject, then each part by its charset. Where a message has alternative versions it reads the one that a
+    mail program shows, and of HTML the visible text, the `alt` texts and the links. Invisible characters are
+    dropped, and look-alike letters are read as the letters that they imitate. Where a script has no spaces,
+    letters stand in for words.
 
     Of the header it reads the fields that authors and mailing lists write. What filters and the receiving
     site add changes nothing, and neither do the recipient, the day, line ends or an mbox `From ` line.
 
-    Of a file only the type, the name and a digest count, so files are not stored, unless the whole message
-    is small. In a model of `mail`, users' names ignore case.
+    Of an attachment only the type, the name and a hash count, so attachments are not stored, unless the whole
+    message is small. In a model of `mail`, users' names ignore case.
     """
 
     name = "mail"

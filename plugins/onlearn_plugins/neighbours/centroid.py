@@ -54,10 +54,10 @@ def _move(means: Floats, masses: Floats, prototype: int, point: Floats, roles: F
 class Centroid(Learner):
     """The label whose running mean, or nearest of several, lies nearest.
 
-    It is small and quick, learns a label from one example, and suits labels that each form one cloud.
-    With more `prototypes`, a label's first different examples become its prototypes, and each later one
-    moves the nearest; that suits labels of several clouds. With one, it takes a lesson back exactly.
-    A number is measured by its spread within a label, and a missing one is left out.
+    It is small and quick, learns a label from one example, and suits labels whose samples each lie in one
+    group. With more `prototypes`, a label's first different examples become its prototypes, and each later
+    one moves the nearest; that suits labels whose samples lie in several groups. With one, it takes a lesson
+    back exactly. A number is measured by its spread within a label, and a missing one is left out.
 
     The textbook rule is `{"scale": false}`.
     """

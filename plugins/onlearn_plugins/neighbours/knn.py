@@ -59,12 +59,14 @@ def _vote(slots: Integers, shares: Floats, targets: Floats, scores: Floats) -> N
 class Knn(Learner):
     """The vote, or the mean value, of the nearest stored examples.
 
-    It learns a new label from one example, and takes a lesson back by dropping its example. `explain`
-    shows the neighbours. A missing number is left out of a question, and is its column's mean in an
-    example. Categories and words share at most 1,024 columns, so prefer another learner for long texts.
+    It learns a new label from one example, and takes a lesson back by dropping its example. `explain` shows
+    the neighbours. A missing number is ignored in the sample that is asked about, and counts as its column's
+    mean in a stored example. Categories and words share at most 1,024 columns, so prefer another learner for
+    long texts.
 
-    When `capacity` is reached the oldest example goes, unless its label is short: it has at most a
-    quarter of an equal share, or nine tenths of its share of all lessons.
+    When `capacity` is reached the oldest example goes, unless its label has too few. That is at most a
+    quarter of `capacity` divided by the number of labels, or nine tenths of the room that its share of all
+    lessons would give it.
 
     `condense` stores only the lessons that the stored ones get wrong. `edit`
     stores all, and soon afterwards drops those that their neighbours outvote, sparing new labels.
@@ -81,7 +83,8 @@ class Knn(Learner):
     class Settings(sdk.Settings, frozen=True):
         k: Annotated[int, Meta(ge=1, le=1000, description="How many neighbours vote.")] = 15
         vote: Annotated[
-            Literal["uniform", "distance"], Meta(description="With `distance`, a vote is divided by it.")
+            Literal["uniform", "distance"],
+            Meta(description="With `distance`, a neighbour's vote is divided by its distance."),
         ] = "distance"
         taper: Annotated[
             bool,
@@ -99,7 +102,11 @@ class Knn(Learner):
         ] = "none"
         capacity: Annotated[int, Meta(ge=1, le=1_000_000, description="The most examples it keeps.")] = 10_000
         calibrate: Annotated[
-            bool, Meta(description="Learns how far to trust a vote. Otherwise scores are shares of it.")
+            bool,
+            Meta(
+                description="Learns to turn votes into probabilities. Otherwise a label's score is its "
+                "share of the vote."
+            ),
         ] = True
 
     settings: Settings

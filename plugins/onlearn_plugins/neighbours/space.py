@@ -15,7 +15,11 @@ from onlearn.sdk import Floats, Integers, Sparse, Table, kernel, read_array
 
 Metric = Annotated[Literal["euclidean", "manhattan"], Meta(description="How distance is measured.")]
 Scaling = Annotated[
-    bool, Meta(description="Measures each number by its column's spread, and levels the length of texts.")
+    bool,
+    Meta(
+        description="Measures each number by its column's spread, and gives long and short texts "
+        "the same weight."
+    ),
 ]
 
 # The SDK's numbers stay within ±LARGEST, and a state holds no NaN.

@@ -46,13 +46,13 @@ class Backprop(Learner):
     """A neural network, trained by back-propagation one sample at a time.
 
     It suits tables and curved boundaries (Rumelhart, Hinton and Williams, 1986). A lesson's `weight`
-    lengthens its step at most eightfold. The columns of the first 16 lessons get random starting weights at
-    once, sized for the median sample among those. A later column gets them gradually, over its own first 128
-    lessons. A useless field that is there from the start slows a network that has few inputs; leave it out
-    with `ignore`.
+    lengthens its step at most eightfold. The columns that occur in the first 16 lessons get their random
+    starting weights at once, scaled to suit those lessons. A column that appears later gets them gradually,
+    over its first 128 lessons. A useless field that is there from the start slows a network that has few
+    inputs; leave it out by making it `ignore` in the `fields` of `record`.
 
     `inspect` shows the layers and the strongest inputs. `explain` shares the answer out among the features by
-    integrated gradients; in regression, their unit is the deviation of the targets.
+    integrated gradients; in regression, their unit is the standard deviation of the targets.
 
     For the textbook rule, set `{"activation": "sigmoid", "loss": "squared", "adapt": false, "scale": false}`.
     """
@@ -77,8 +77,8 @@ class Backprop(Learner):
             Literal["squared", "cross_entropy"],
             Meta(
                 description="What a classifier minimises: the squared error of sigmoid outputs, or the "
-                "cross-entropy, after hidden layers that of a softmax. Regression uses the squared error of "
-                "a linear output."
+                "cross-entropy. With hidden layers, that is of a softmax. Regression uses the "
+                "squared error of a linear output."
             ),
         ] = "cross_entropy"
         rate: Annotated[float, Meta(gt=0, le=100, description="The length of a step.")] = 0.15
@@ -96,7 +96,10 @@ class Backprop(Learner):
         ] = True
         scale: Annotated[
             bool,
-            Meta(description="Standardises numbers and regression targets, and levels the length of texts."),
+            Meta(
+                description="Standardises numbers and regression targets, and gives long and short texts "
+                "the same weight."
+            ),
         ] = True
         rehearse: sdk.Rehearse = None
 

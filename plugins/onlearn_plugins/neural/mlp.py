@@ -35,9 +35,9 @@ class Mlp(BatchLearner):
     """A neural network, trained on all its samples at once by one of five optimisers.
 
     It has the layers of `backprop`, and starts from new random weights at every fit. `conjugate_gradient`
-    suits most data. `levenberg_marquardt` and `newton` take few but dear steps, and fit small smooth problems
-    very closely; they solve for a step iteratively, so no matrix of weights by weights is built. `momentum`
-    and `variable_rate` are the classic gradient steps.
+    suits most data. `levenberg_marquardt` and `newton` take few but costly steps, and fit small smooth
+    problems very closely; they solve for a step iteratively, so no matrix of weights by weights is built.
+    `momentum` and `variable_rate` are the classic gradient steps.
 
     `inspect` shows the layers, the strongest inputs, and the steps and error of the last fit. `explain`
     shares the answer out among the features by integrated gradients, measured from the columns' means.
@@ -78,7 +78,13 @@ class Mlp(BatchLearner):
             ),
         ] = 0.1
         momentum: Annotated[
-            float, Meta(ge=0, lt=1, description="The share of a step that those two make again.")
+            float,
+            Meta(
+                ge=0,
+                lt=1,
+                description="For the optimisers `momentum` and `variable_rate`: the share of the last step "
+                "that is added to the next.",
+            ),
         ] = 0.9
         restarts: Annotated[
             int, Meta(ge=0, le=100, description="Further runs from other weights. The best one is kept.")
@@ -88,12 +94,16 @@ class Mlp(BatchLearner):
             Meta(
                 ge=0,
                 le=0.5,
-                description="The share of each label's samples that is held out, to stop when their error no "
-                "longer falls. None are, unless that makes ten samples.",
+                description="The share of each label's samples that is held out, to stop when their error "
+                "no longer falls. None are held out if that would be fewer than ten.",
             ),
         ] = 0.1
         scale: Annotated[
-            bool, Meta(description="Standardises numbers and targets, and levels the length of texts.")
+            bool,
+            Meta(
+                description="Standardises numbers and targets, and gives long and short texts the same "
+                "weight."
+            ),
         ] = True
 
     settings: Settings

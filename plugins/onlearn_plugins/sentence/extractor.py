@@ -25,7 +25,8 @@ class Sentence(Extractor):
     is fetched from the Hugging Face hub by the first `create`.
 
     A lesson is stored as `{"text", "meaning", "weights"}`, so a restart, `forget` and `rollback` never run
-    the network. `text` takes that form too. See [Learning without labels](../unlabelled.md#text-by-meaning).
+    the network. A request may send that map as its `x` too. See
+    [Learning without labels](../unlabelled.md#text-by-meaning).
     """
 
     name = "sentence"
@@ -51,7 +52,10 @@ class Sentence(Extractor):
         )
         weights: Annotated[
             Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")] | None,
-            Meta(description="The hash of the two files. `create` fills it in, and others are refused."),
+            Meta(
+                description="The hash of the two files. `create` fills it in, and files with another hash "
+                "are then refused."
+            ),
         ] = None
 
     settings: Settings

@@ -25,10 +25,11 @@ _OWNERS_LESSONS = 5
 
 
 class Spam(Filter):
-    """A spam filter: two online support vector machines fused with token statistics, and a layer per user.
+    """A spam filter of two online support vector machines and counts of tokens, which adapts to each user.
 
-    One machine reads runs of four bytes and one reads words and pairs, weighted by how one-sided each has
-    been. It takes two labels, and is made for `mail`; it also works with `text`.
+    One machine reads runs of four bytes. The other reads words and pairs of words, weighted by how much more
+    often each has come in one label than in the other. It takes two labels, and is made for `mail`; it also
+    works with `text`.
 
     Each prediction has a `score` and a `verdict`: spam from 5, ham below 0, and unsure between. Act on the
     verdict, since `label` is just the likelier of the two. Until it has had `enough` lessons of both labels
@@ -37,12 +38,13 @@ class Spam(Filter):
 
     After a lesson of full weight with no `user`, that message gets that verdict. A lesson with a `user`
     decides, for that user alone and whatever others teach, about messages much like it, or a little like it
-    and from the same sender. It moves the others' verdicts as far as [users
-    agree](../mail.md#whose-lesson-counts). The repeat of a lesson that it has come to disagree with is
-    learned again.
+    and from the same sender. It moves the others' verdicts as far as
+    [users agree](../mail.md#whose-lesson-counts). If a lesson is sent again after the filter has come to
+    disagree with it, it is learned again.
 
-    The order of lessons matters little. A lesson that is taken back leaves the counts and the user's layer,
-    and the machines too if it is among the lessons that they still keep. `forget` is exact.
+    The order of lessons matters little. A lesson that is taken back is removed from the counts and from the
+    user's own lessons. The machines unlearn it too, if it is among the `rehearsed` lessons that they still
+    keep. `forget` is exact.
 
     `explain` gives the words and pairs that speak most for the label, each with its points of the score.
     The runs of four bytes, which make up the rest, are not listed.
@@ -63,8 +65,8 @@ class Spam(Filter):
             Meta(
                 ge=1,
                 le=4096,
-                description="The lessons kept per user, at about 0.5 KB each. The oldest that only confirmed "
-                "the shared verdict makes way first.",
+                description="The lessons kept per user, at about 0.5 KB each. Beyond it, the first to go is "
+                "the oldest that only confirmed the shared verdict.",
             ),
         ] = 128
         rehearsed: Annotated[
@@ -72,11 +74,15 @@ class Spam(Filter):
             Meta(ge=1, le=4096, description="The lessons per label that the machines keep and rehearse."),
         ] = 500
         table_bits: Annotated[
-            int, Meta(ge=8, le=24, description="Each table has 2 to this power places, at 32 bytes for all.")
+            int,
+            Meta(ge=8, le=24, description="Tokens are hashed to 2 to this power places, of 32 bytes each."),
         ] = 21
         trust: Annotated[
             Literal["earned", "full"],
-            Meta(description="With `full`, a user's lesson counts for everybody as one with no user does."),
+            Meta(
+                description="With `earned`, a user's lesson counts for the others as far as users agree. "
+                "With `full`, it counts as much as a lesson with no user."
+            ),
         ] = "earned"
         half_life: Annotated[
             Annotated[int, Meta(ge=100, le=1_000_000_000)] | None,
@@ -84,7 +90,10 @@ class Spam(Filter):
         ] = 5000
         passages: Annotated[
             bool,
-            Meta(description="The start and the end of a long mail are also weighed alone, against padding."),
+            Meta(
+                description="Also judges the start and the end of a long mail by themselves, so that "
+                "harmless filler cannot hide spam."
+            ),
         ] = True
 
     settings: Settings

@@ -38,7 +38,10 @@ class Graham(Filter):
 
     class Settings(FilterSettings, frozen=True):
         table_bits: Annotated[
-            int, Meta(ge=8, le=24, description="It counts up to 2 to this power words; the rarest make way.")
+            int,
+            Meta(
+                ge=8, le=24, description="It counts up to 2 to this power words, and then drops the rarest."
+            ),
         ] = 20
 
     def __init__(self, settings: Settings, context: Context) -> None:

@@ -28,7 +28,7 @@ class Vector(Extractor):
     class Settings(sdk.Settings, frozen=True):
         resample: Annotated[
             Annotated[int, Meta(ge=1, le=MAX_NUMBERS)] | None,
-            Meta(description="Brings a sample of any length to this many numbers."),
+            Meta(description="Resamples a list of any length to this many numbers."),
         ] = None
 
     settings: Settings

@@ -51,7 +51,8 @@ class OneR(RuleLearner):
     An id would make no errors and predict nothing, so a field in which most samples have a category of their
     own is passed over, unless `min_bucket` is 1.
 
-    `inspect` shows the rules, and `explain` the one that applied, with its lead in samples.
+    `inspect` shows the rules, and `explain` the one that applied, with how many more of its samples had the
+    label than any other.
     """
 
     name = "one_r"

@@ -96,7 +96,7 @@ class Prism(RuleLearner):
     noisy ones, prefer `tree`.
 
     The rules that hold for a sample vote with the samples that they cover. `inspect` shows the rules, and
-    `explain` those that applied, with their lead in samples.
+    `explain` those that applied, each with how many more of its samples had the label than any other.
     """
 
     name = "prism"

@@ -59,11 +59,12 @@ class Communities(WindowLearner):
 
     It links each of the last `capacity` samples to its nearest ones, finds the communities of that graph, and
     joins those between which the samples do not thin out. A new sample gets the cluster of its neighbours. It
-    answers from the 33rd sample on, and clusters afresh whenever half as many samples again have come, or at
-    `fit`.
+    answers from the 33rd sample on, and clusters afresh whenever the new samples number half of those that it
+    last clustered, or at `fit`.
 
-    A cluster keeps the number that most of its members had, and no number is used twice. `inspect` lists the
-    clusters with their typical members. See [the guide](../unlabelled.md#clusters).
+    Clusters are numbered. When they are made afresh, each keeps the number that most of its members had, and
+    a new one gets a number that was never used. `inspect` lists the clusters with their typical members. See
+    [the guide](../unlabelled.md#clusters).
     """
 
     name = "communities"
