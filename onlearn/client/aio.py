@@ -20,7 +20,7 @@ from onlearn.client.overtake import Overtaking
 from onlearn.client.plans import Plan, carry_out_async
 from onlearn.client.session import PendingRequest, Reply
 from onlearn.client.session_factory import open_session
-from onlearn.client.streams import LearnStream, ObserveStream, PredictStream, Stream
+from onlearn.client.streams import LearnStream, ObserveStream, PredictStream, Stream, new_source
 from onlearn.client.values import plain_fields
 
 Items = Iterable[Any] | AsyncIterable[Any]
@@ -69,9 +69,10 @@ class AsyncClient(Operations[Coroutine[Any, Any, Reply]]):
         batch_size: int | None = None,
         label: Any = None,
         id: Any = None,
+        relabel: bool = False,
     ) -> Reply:
         """As `Client.learn_stream`, and takes an asynchronous iterable too."""
-        stream = LearnStream(model, user, self.limits, batch_size)
+        stream = LearnStream(model, user, self.limits, batch_size, source=None if relabel else new_source())
         async for _ in self._pour(samples, stream, label, id):
             pass
         return stream.totals

@@ -4,6 +4,7 @@ One batch is in flight at a time, so a resend cannot overtake anything. When a s
 before the error's `index` has been dealt with, and none after it.
 """
 
+import secrets
 import time
 from abc import ABC, abstractmethod
 from collections import deque
@@ -34,7 +35,7 @@ from onlearn.protocol.limits import Limits
 
 # A slow source does not have to fill a batch.
 _MAX_AGE_SECONDS = 0.5
-_FEEDBACK = ("model", "ids", "ys", "weights", "user")
+_FEEDBACK = ("model", "ids", "ys", "weights", "user", "source")
 _SINGULAR = {
     "labels": "label",
     "values": "value",
@@ -173,8 +174,12 @@ class LearnStream(Stream):
         batch_size: int | None,
         on_batch: Callable[[int, Reply], object] | None = None,
         top: int | None = None,
+        source: str | None = None,
+        epochs: int = 1,
     ) -> None:
-        super().__init__(model, {"user": user, "top": top}, limits, batch_size)
+        """With a `source`, it undoes no correction that came from elsewhere."""
+        options = {"user": user, "top": top, "source": source, "epochs": epochs}
+        super().__init__(model, options, limits, batch_size)
         self._on_batch = on_batch
         self.totals: Reply = {"samples": 0, "duplicates": 0, "corrections": 0, "seq": None}
 
@@ -193,9 +198,16 @@ class LearnStream(Stream):
         self.totals["samples"] += count - len(reply.get("missing", ()))
         self.totals["duplicates"] += reply.get("duplicates", 0)
         self.totals["corrections"] += reply.get("corrections", 0)
+        if "outdated" in reply:
+            self.totals["outdated"] = self.totals.get("outdated", 0) + reply["outdated"]
         self.totals["seq"] = reply.get("seq")
         if self._on_batch:
             self._on_batch(count, reply)
+
+
+def new_source() -> str:
+    """For one run of a file or a stream, which may then change its own mind but nobody else's."""
+    return secrets.token_hex(8)
 
 
 class PredictStream(Stream):

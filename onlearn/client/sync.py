@@ -20,7 +20,7 @@ from onlearn.client.operations import HoldingOptions, Operations
 from onlearn.client.plans import Plan, carry_out
 from onlearn.client.session import Reply
 from onlearn.client.session_factory import AnySession, open_session
-from onlearn.client.streams import LearnStream, ObserveStream, PredictStream, Stream
+from onlearn.client.streams import LearnStream, ObserveStream, PredictStream, Stream, new_source
 from onlearn.client.values import plain_fields
 from onlearn.protocol.errors import Invalid, OnlearnError
 
@@ -69,14 +69,16 @@ class Client(Operations[Reply]):
         batch_size: int | None = None,
         label: Any = None,
         id: Any = None,
+        relabel: bool = False,
     ) -> Reply:
         """Learns pairs `(x, y)` or `Sample`s in order, in batches that fit the limits.
 
         A DataFrame or a sparse matrix needs `label`, and may have `id`: a column's name, or a value per row.
         Gives the counts of `samples`, `duplicates` and `corrections`, and the last `seq`.
+        A label that a correction has replaced is counted as `outdated`, and learned only with `relabel`.
         An error's `index` counts the samples learned.
         """
-        stream = LearnStream(model, user, self.limits, batch_size)
+        stream = LearnStream(model, user, self.limits, batch_size, source=None if relabel else new_source())
         for _ in self._pour(samples, stream, label, id):
             pass
         return stream.totals

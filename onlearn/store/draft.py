@@ -35,6 +35,8 @@ class Summary(Struct, frozen=True, array_like=True):
     base_time: Finite
     leader: Count | None
     cursor: Count
+    mark: Count = 0
+    copies_after: dict[Count, Count] = {}
 
     @classmethod
     def of(cls, record: ModelRecord) -> Self:
@@ -110,6 +112,7 @@ class Draft:
             self.model = transaction.add_model(None, summary.spec, summary.options)
             self._store.drafts[self.model] = self
             transaction.update(self.model, seq=base, base=base, cleared=base, base_time=summary.base_time)
+            transaction.update(self.model, mark=summary.mark, copies_after=summary.copies_after)
 
         try:
             self._store.commit(begin)

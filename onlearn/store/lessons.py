@@ -8,14 +8,25 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from onlearn.protocol.arrays import is_packed, pack_array, unpack_array
+from onlearn.protocol.epochs import Epochs
 from onlearn.protocol.errors import Invalid
-from onlearn.protocol.requests import ColumnNames, Name
+from onlearn.protocol.requests import ColumnNames, Count, Finite, Name, Target
 from onlearn.store.errors import Damaged
+from onlearn.store.held import Digest
 from onlearn.store.targets import Array, Targets, is_column
 
 MAX_WEIGHT = 1e6
 # In `served`: the label was not among the model's when the prediction was given.
 UNSEEN = -1.0
+
+
+class Origin(Struct, frozen=True, array_like=True):
+    """The lesson of another model from which a sample was copied, and that model's `mark`."""
+
+    mark: Count
+    seq: Count
+    time: Finite
+    key: Name | None
 
 
 class Lessons(Struct, array_like=True):
@@ -41,6 +52,15 @@ class Lessons(Struct, array_like=True):
     cut_off: Annotated[int, Meta(ge=0, le=2**32)] = 0
     # The names of a vector's numbers, in the first row that brought any.
     columns: ColumnNames | None = None
+    # The default label of each sample that was held with one, which a rollback gives back.
+    defaults: list[Target | None] | None = None
+    # The targets that each id had before the one that is `replaced`, oldest first.
+    former: list[list[Target]] | None = None
+    # The digest of the request's `source`, in a row that gives some id another target.
+    source: Digest | None = None
+    # How many passes its sender makes over these samples.
+    epochs: Epochs = 1
+    origins: list[Origin] | None = None
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -53,6 +73,11 @@ class Lessons(Struct, array_like=True):
 
     def were_held(self) -> Array:
         return np.zeros(len(self), bool) if self.certainty is None else ~np.isnan(self.certainty)
+
+    def lost_targets(self, index: int) -> list[Target]:
+        """All that a lesson's id had before it."""
+        replaced = None if self.replaced is None else self.replaced[index]
+        return [*(self.former[index] if self.former else ()), *([] if replaced is None else [replaced])]
 
     def chances_served(self, index: int) -> tuple[float, float]:
         """The probabilities of a late label and of `predicted`. Among two labels, one gives the other."""
@@ -80,9 +105,10 @@ class Lessons(Struct, array_like=True):
             len(self.xs) if isinstance(self.xs, list | np.ndarray) else 0,
             (self.weights, self.replaced_weights),
         )
+        lists = self.ids, self.defaults, self.former, self.origins
         if not (
             count > 0
-            and (self.ids is None or len(self.ids) == count)
+            and all(each is None or len(each) == count for each in lists)
             and all(each is None or each.is_sound(count) for each in (self.targets, self.replaced))
             and all(is_column(each, count, np.float64) for each in (*weights, self.served, self.certainty))
             and self.predicted is not None
@@ -102,7 +128,15 @@ class Lessons(Struct, array_like=True):
             raise Damaged("a row holds values that no lesson can have")
 
 
-_PER_LESSON = set(Lessons.__struct_fields__) - {"user", "key", "places", "cut_off", "columns"}
+_PER_LESSON = set(Lessons.__struct_fields__) - {
+    "user",
+    "key",
+    "places",
+    "cut_off",
+    "columns",
+    "source",
+    "epochs",
+}
 
 
 class _WithoutSamples(Lessons, array_like=True):

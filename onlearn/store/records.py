@@ -113,6 +113,10 @@ class ModelRecord(Struct, frozen=True, array_like=True):
     # The versions of users' layers that its snapshots have.
     layers: int = 0
     layer_bytes: int = 0
+    # By which other models know the samples that they have copied from it, or 0 if there are none.
+    mark: int = 0
+    # By the mark of each model from which it has copied, its own seq just before the first copy.
+    copies_after: dict[int, int] = {}
 
     @property
     def saved_bytes(self) -> int:

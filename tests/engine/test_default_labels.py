@@ -135,13 +135,18 @@ def test_a_paused_model_keeps_them_until_it_is_resumed(rig):
     assert lessons(rig) == [("a", "good")]
 
 
-def test_a_rollback_is_not_taught_over_again(rig):
-    hold(rig, "a")
+@pytest.mark.parametrize("is_disputed", [False, True])
+def test_a_rollback_gives_the_default_back_with_all_its_days(rig, is_disputed):
+    hold(rig, "a"), hold(rig, "plain", default=None)
+    rig("feedback_many", "m", ids=["plain", "a"][: 1 + is_disputed], ys=["fraud"] * (1 + is_disputed))
     rig.chores(31 * DAY)
-    assert rig("rollback", "m", to=0)["undone"] == 1
-    assert held(rig) == ["a"]
-    rig.chores(31 * DAY)
-    assert (lessons(rig), held(rig)) == ([], [])
+    rig.restart()
+    assert rig("rollback", "m", to=0)["undone"] == 2
+    rig.restart()
+    rig.chores(0), rig.chores(29 * DAY)
+    assert (lessons(rig), held(rig)) == ([], ["a", "plain"])
+    rig.chores(2 * DAY)
+    assert (lessons(rig), held(rig)) == ([("a", "good")], [])
 
 
 def test_a_copy_goes_on_waiting_and_a_follower_learns_only_from_its_leader(rig):

@@ -19,7 +19,7 @@ from onlearn.cli.samples import prediction_line, preview, unpacked
 from onlearn.cli.scores import MOST_LABELS, ScoreSheet
 from onlearn.cli.values import false_alarms_option, json_value, label_type_option, user_option
 from onlearn.client.batches import BATCH_SAMPLES, Rows, Sample
-from onlearn.client.streams import ExplainStream, LearnStream, PredictStream
+from onlearn.client.streams import ExplainStream, LearnStream, PredictStream, new_source
 from onlearn.client.sync import Client
 from onlearn.io.feeder import Feeder, Skip
 from onlearn.io.files import FileReader, Item
@@ -27,9 +27,12 @@ from onlearn.io.labels import parse_label
 from onlearn.io.reading import Reading
 from onlearn.io.schema import Schema
 from onlearn.io.spool import Passes, Spool
+from onlearn.protocol.epochs import MOST_EPOCHS
 from onlearn.protocol.errors import Forbidden, Invalid
 
 _JSON_TOP = 5
+# Mail folders show where each message is now, so any run may take back what an earlier one taught.
+_MAIL_FOLDERS = "mail folders"
 
 
 @click.command("learn")
@@ -38,6 +41,7 @@ _JSON_TOP = 5
 @click.option("--as", "as_label", metavar="LABEL", help="Give every sample this label.")
 @label_type_option
 @click.option("--user", metavar="USER", help="Whose samples these are, where a row does not say.")
+@click.option("--relabel", is_flag=True, help="Also go back to labels that have been corrected since.")
 @passes_options
 @skip_option
 @connected
@@ -49,6 +53,7 @@ def learn_command(
     as_label: str | None,
     label_type: type | None,
     user: str | None,
+    relabel: bool,
     epochs: int,
     shuffle: bool,
     seed: int,
@@ -65,7 +70,10 @@ def learn_command(
     # A missing daemon or model should show now, not once a slow pipe has spoken.
     schema = Schema.of(about := client.describe(model), client, label_type)
     y = None if as_label is None else parse_label(as_label, schema.label_type)
-    stream = LearnStream(model, user, client.limits, BATCH_SAMPLES)
+    source = None if relabel else _MAIL_FOLDERS if about["sample_type"] == "message" else new_source()
+    stream = LearnStream(
+        model, user, client.limits, BATCH_SAMPLES, source=source, epochs=min(epochs, MOST_EPOCHS)
+    )
     reader = FileReader(schema, Reading(**reading), True, y, note, stream.name_columns)
     start = skip.settled(client, model) if skip else 0
     left_out = 0
@@ -92,6 +100,8 @@ def learn_command(
     if is_batch_learner and stream.totals["samples"] > stream.totals["duplicates"]:
         _fit(client, model, stream.totals)
     output.result(stream.totals, _summary(stream.totals, epochs, left_out))
+    if outdated := stream.totals.get("outdated"):
+        note(f"Passed over {counted(outdated, 'label')} that a correction has replaced; --relabel goes back.")
     if missing := stream.totals.get("missing"):
         listed = ", ".join(missing[:5]) + (", ..." if len(missing) > 5 else "")
         unknown = f"no sample is held or learned under {counted(len(missing), 'id')} ({listed})"

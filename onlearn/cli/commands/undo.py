@@ -150,7 +150,9 @@ def forget_command(
     if "complete" not in reply:
         # It was sent twice, and the first reply was lost.
         left = forget(dry_run=True, rebuild=False)
-        reply |= {name: left[name] for name in ("complete", "remains", "rebuild_loses") if name in left}
+        reply |= {
+            name: left[name] for name in ("complete", "remains", "rebuild_loses", "copies") if name in left
+        }
     whole = " Nothing of them remains." if reply["complete"] else ""
     _report(
         output,
@@ -172,7 +174,12 @@ def _forgotten(reply: dict[str, Any]) -> str:
         return "the samples"
     held = f" and {counted(reply['held'], 'held sample')}" if reply["held"] else ""
     followers = f" ({reply['in_followers']:,} in its followers)" if reply.get("in_followers") else ""
-    return counted(reply["forgotten"], "sample") + held + followers
+    copies = "".join(
+        f" (and {each['forgotten']:,} copied to {each['model']})"
+        for each in reply.get("copies", ())
+        if each["forgotten"]
+    )
+    return counted(reply["forgotten"], "sample") + held + followers + copies
 
 
 def _report(output: Output, reply: dict[str, Any], sentence: str, rebuild: bool) -> None:
@@ -183,13 +190,18 @@ def _report(output: Output, reply: dict[str, Any], sentence: str, rebuild: bool)
     if reply["complete"]:
         return
     verb = "remains" if reply["remains"] == "yes" else "may remain"
+    unsure = [each["model"] for each in reply.get("copies", ()) if not each["complete"]]
+    if unsure:
+        note(
+            f"It is not complete: copies may remain in {', '.join(unsure)}. Forget them there with --rebuild."
+        )
     if reply["rebuild_loses"] and not rebuild:
         lost = counted(reply["rebuild_loses"], "sample")
         note(
             f"It is not complete: something of them {verb} from before the history. --rebuild finishes it by "
             f"retraining from the history alone, which gives up {lost}."
         )
-    else:
+    elif not unsure:
         note(f"It is not complete: something of them {verb}, in a follower or a damaged file; see the log.")
 
 

@@ -7,15 +7,17 @@ also after a crash. Last their bytes are removed in slices, which a restart woul
 A user with a private part needs no second instance: that commit also deletes the part's saved layers.
 """
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
 import structlog
 
+from onlearn.engine.history.copies import find_copies
 from onlearn.engine.history.flush import finish_cleaning, flush
 from onlearn.engine.history.hold_again import held_before
-from onlearn.engine.history.select import Selector, Stamps, find_lessons
+from onlearn.engine.history.select import Found, Selector, Stamps, find_lessons, find_samples
 from onlearn.engine.history.without import ErasurePlan, Rebuilt, put_in_place, without
 from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.model import Model
@@ -25,6 +27,7 @@ from onlearn.engine.runtime.handle import EditAccess, WriteAccess
 from onlearn.engine.runtime.replay import rebuild
 from onlearn.protocol.alarms import LESSON_ALARMS
 from onlearn.protocol.errors import PluginFailed, Unavailable
+from onlearn.protocol.operations.history import Selection
 from onlearn.store.cleaning import scrub
 from onlearn.store.committer import Change, Write
 from onlearn.store.held import HeldSample
@@ -40,7 +43,7 @@ Replacements = dict[WriteAccess, Rebuilt | None]
 
 
 class Undo:
-    """Of a model and its followers: the `family`, whose leader is first."""
+    """Of a model and its followers: the `family`, whose leader is first. The `others` may have copies."""
 
     def __init__(
         self,
@@ -49,6 +52,7 @@ class Undo:
         selector: Selector,
         only_lessons: bool,
         start_over: bool = False,
+        others: Sequence[WriteAccess] = (),
     ) -> None:
         """With `start_over`, a model that may keep trimmed samples is retrained from its history alone."""
         self._engine, self._only_lessons = engine, only_lessons
@@ -74,6 +78,8 @@ class Undo:
                 reached = False
             if not reached:
                 self.detached.append(writer)
+        self.copies = [self._plan_copies(writer, selector) for writer in others]
+        # Another model's trimmed lessons are not this request's to give up.
         for plan in (self.own, *self.followers) if start_over else ():
             if plan.remains is not False:
                 plan.starts_over, plan.remains, plan.layer = True, False, None
@@ -81,7 +87,7 @@ class Undo:
     @property
     def remains(self) -> bool | None:
         """Whether anything of the selected samples will be left. None if something may."""
-        verdicts = [plan.remains for plan in (self.own, *self.followers)]
+        verdicts = [plan.remains for plan in (self.own, *self.followers, *self.copies)]
         if True in verdicts:
             return True
         return None if None in verdicts or self.detached or self._engine.store.has_residue else False
@@ -145,6 +151,30 @@ class Undo:
                 plan.remains, plan.trimmed = False, 0
         return plan
 
+    def _plan_copies(self, writer: WriteAccess, selector: Selector) -> ErasurePlan:
+        engine, own, chosen = self._engine, self.own, selector.selection
+        plan, mark = ErasurePlan(writer, Found()), own.writer.record.mark
+        try:
+            flush(engine, writer)
+            finish_cleaning(engine, writer)
+            if (first := (record := writer.record).copies_after.get(mark)) is None:
+                return plan
+            read = partial(engine.store.reader.rows, record)
+            with writer.in_service():
+                ids = find_copies(
+                    read(min(max(first, record.base), record.seq)), mark, selector, own.found.ids
+                )
+                plan.found = find_samples((row for row in read(record.base) if row.samples), ids)
+            if record.base > first and (
+                chosen.ids or chosen.user or own.found.samples or own.remains is not False
+            ):
+                # Of a trimmed copy, only the id and the user are known.
+                names = Selector(Selection(model=chosen.model, ids=chosen.ids, user=chosen.user))
+                plan.remains = False if names.matches_trimmed(record, self._base(writer)) is False else None
+        except Unavailable:
+            plan.found, plan.remains = Found(), None
+        return plan
+
     def _base(self, writer: WriteAccess) -> Model:
         with writer.in_service():
             return rebuild(self._engine.store, self._engine.registry, writer.record, writer.record.base)
@@ -168,10 +198,17 @@ class Undo:
                 rebuilt.pop(plan.writer, None)
                 self.followers.remove(plan)
                 self.detached += [] if plan.writer in self.detached else [plan.writer]
+        for plan in self.copies:
+            try:
+                if not plan.is_empty:
+                    rebuilt[plan.writer] = without(self._engine, plan)
+            except (Unavailable, PluginFailed):
+                plan.found, plan.remains = Found(), None
         return rebuilt
 
     def _commit(self, rebuilt: Replacements, context: RequestContext, spare_later_held: bool) -> None:
         engine, plans = self._engine, [self.own, *self.followers]
+        plans += [plan for plan in self.copies if plan.writer in rebuilt]
         writes: list[Write] = [lambda transaction: transaction.note(context.once)]
         writes += [
             partial(Transaction.update, model=writer.record.id, leader=None) for writer in self.detached

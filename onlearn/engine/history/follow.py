@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import structlog
 
+from onlearn.engine.history.copies import note_copies
 from onlearn.engine.model.dedupe import Sources, match_ids
 from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.model import Model
@@ -46,6 +47,8 @@ def adopt(model: Model, row: Row, base: int, limits: Limits, keep_served: bool) 
         if lessons.ids:
             matches = match_ids(model, lessons, Sources(base, held=lambda _: None, firsts=firsts))
             lessons = lessons.take(np.setdiff1d(np.arange(len(lessons)), matches.duplicates))
+    if lessons and model.shared.refuses_lessons_of(lessons.user):
+        lessons = lessons.take(np.flatnonzero(lessons.corrects()))
     if lessons:
         features = model.reader.features(lessons.xs, teaching=True, stored=True)
         model.admit(lessons, features, limits)
@@ -127,7 +130,7 @@ def _follow(access: EditAccess, row: Row, limits: Limits, keep_served: bool) -> 
     # Its seq keeps up with the leader's, so that one seq means the same lessons after a swap.
     start, model.seq = model.seq, max(model.seq, row.after if row.body else row.seq)
     rows = [Row(start, model.seq, row.time)] if model.seq > start else []
-    learned, missed = model.learned, row.samples
+    learned, missed, marks = model.learned, row.samples, set[int]()
     try:
         if row.body:
             with model.read_during(access.letting_reads_in):
@@ -135,6 +138,7 @@ def _follow(access: EditAccess, row: Row, limits: Limits, keep_served: bool) -> 
             rows.append(own)
             learned, missed = model.learned, row.samples - own.samples
             if lessons and lessons.ids:
+                marks = {origin.mark for origin in lessons.origins or ()}
                 for id in filter(None, lessons.ids):
                     access.held.release(id_digest(lessons.user, id))
     except Busy:
@@ -145,6 +149,8 @@ def _follow(access: EditAccess, row: Row, limits: Limits, keep_served: bool) -> 
         log.warning("follower_skipped", model=record.name, changes=row.samples, cause=error.code)
 
     def write(transaction: Transaction) -> None:
+        for mark in marks:
+            note_copies(transaction, record.id, mark)
         for each in rows:
             transaction.append(record.id, each, learned)
         transaction.update(record.id, cursor=row.seq, missed=transaction.record(record.id).missed + missed)

@@ -19,4 +19,5 @@ def held_before(rows: Iterable[Row], seqs: Array, model: Model) -> Iterator[tupl
             for index in np.flatnonzero(chosen).tolist():
                 if id := lessons.ids and lessons.ids[index]:
                     served = model.of(lessons.user).task.served_before(lessons, index)
-                    yield HeldSample(id, lessons.user, [lessons.xs[index]], served), lessons.key
+                    default = lessons.defaults[index] if lessons.defaults else None
+                    yield HeldSample(id, lessons.user, [lessons.xs[index]], served, default), lessons.key

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from onlearn.engine.model.dedupe import Past
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import ReadAccess
@@ -21,6 +22,7 @@ class Lookup:
         self._engine, self._access, self._context = engine, access, context
         self._bytes = 0
         self._row: tuple[Row, Lessons, Array] | None = None
+        self.pasts: dict[int, Past] = {}
 
     def held(self, hashed: bytes) -> HeldSample | None:
         entry = self._access.held.entries.get(hashed)
@@ -50,6 +52,8 @@ class Lookup:
         if index == len(seqs) or seqs[index] != seq:
             raise Damaged(f"the lesson at seq {seq} is missing")
         self._count(row.size // row.samples)
+        if lost := lessons.lost_targets(index):
+            self.pasts[seq] = Past(lost, lessons.source)
         x = lessons.xs[index]
         # A view would keep its whole row in memory.
         return x.copy() if isinstance(x, np.ndarray) else x

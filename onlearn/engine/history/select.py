@@ -11,7 +11,7 @@ from onlearn.engine.model.part import ModelPart
 from onlearn.engine.runtime.held_samples import HeldSamples
 from onlearn.protocol.operations.history import Selection
 from onlearn.store.held import HeldEntry
-from onlearn.store.lessons import Lessons
+from onlearn.store.lessons import Lessons, Origin
 from onlearn.store.reader import Reader
 from onlearn.store.records import ModelRecord
 from onlearn.store.rows import Row, RowHead
@@ -21,6 +21,7 @@ CRITERIA = ("ids", "user", "label", "key", "after", "until", "since", "before")
 
 # Lessons by their row's time and their places in it, which are the same in a model and its followers.
 Stamps = dict[float, Array]
+UserId = tuple[str | None, str]
 
 
 class Selector:
@@ -59,6 +60,19 @@ class Selector:
         if by_label and chosen.label is not None:
             mask &= lessons.targets.equal_to(chosen.label)
         return mask
+
+    def matches_original(self, copy: UserId, origin: Origin) -> bool:
+        """The original of a copy has no label."""
+        chosen, (user, id) = self.selection, copy
+        return (
+            chosen.label is None
+            and (user == chosen.user or (chosen.user is None and self._ids is None))
+            and (self._ids is None or id in self._ids)
+            and chosen.key in (None, origin.key)
+            and (chosen.after or 0) < origin.seq
+            and (chosen.until is None or origin.seq <= chosen.until)
+            and self._in_time(origin.time)
+        )
 
     def matches_fit(self, row: Row) -> bool:
         return self._with_fits and row.seq > (self.selection.after or 0)
@@ -128,7 +142,7 @@ class Found:
 
     stamps: Stamps = field(default_factory=dict)
     seq_runs: list[Array] = field(default_factory=list)
-    ids: set[tuple[str | None, str]] = field(default_factory=set)
+    ids: set[UserId] = field(default_factory=set)
     without_id: int = 0
     fits: int = 0
 
@@ -144,17 +158,22 @@ class Found:
 
 def find_lessons(rows: Callable[[], Iterable[Row]], selector: Selector | None, stamps: Stamps) -> Found:
     """The lessons that match or are stamped, with all their later corrections."""
-    found = _search(rows(), selector, stamps, set())
+    found = _search(rows(), selector, stamps, set(), Found())
     if selector is not None and "label" in selector.given and found.ids:
         # A sample that was corrected to this label goes whole, with its earlier lessons under others.
-        return _search(rows(), selector, stamps, found.ids)
+        return _search(rows(), selector, stamps, found.ids, Found())
     return found
+
+
+def find_samples(rows: Iterable[Row], ids: set[UserId]) -> Found:
+    """All the lessons under these ids."""
+    return _search(rows, None, {}, set(), Found(ids=ids)) if ids else Found()
 
 
 def find_orphans(rows: Iterable[Row]) -> Array:
     """The seqs of the corrections to samples that were first learned before these rows."""
     seqs: list[int] = []
-    met: set[tuple[str | None, str]] = set()
+    met: set[UserId] = set()
     for row in rows:
         if not row.samples or (lessons := row.lessons(samples=False)).ids is None:
             continue
@@ -174,9 +193,8 @@ def last_seq_before(heads: Iterable[RowHead], time: float) -> int | None:
 
 
 def _search(
-    rows: Iterable[Row], selector: Selector | None, stamps: Stamps, whole: set[tuple[str | None, str]]
+    rows: Iterable[Row], selector: Selector | None, stamps: Stamps, whole: set[UserId], found: Found
 ) -> Found:
-    found = Found()
     for row in rows:
         if row.fits:
             if row.time in stamps or (selector and selector.matches_fit(row)):

@@ -1,8 +1,8 @@
 """Decides what each lesson with an id is: a first lesson, a correction, or a repeat that changes nothing."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,18 @@ from onlearn.store.targets import NO_TARGET, Targets
 
 # Stands in `xs` for the sample that is held or was learned under the id.
 BY_ID: Any = object()
+# Of an id that is corrected more often, the oldest are kept, since those are what old files have.
+_MOST_FORMER = 32
+
+
+class Past(NamedTuple):
+    """Of an id's latest lesson: the targets that the id had before, and the source that sent it."""
+
+    lost: list[Any]
+    source: int | None
+
+
+_NO_PAST = Past([], None)
 
 
 @dataclass(slots=True)
@@ -29,6 +41,8 @@ class Sources:
     learned: Callable[[Iterable[int]], dict[int, Any]] | None = None
     # The indices of lessons that are first ones, whatever is known under their ids.
     firsts: Container[int] = ()
+    # By seq, for those that `learned` has read, unless they were their id's first.
+    pasts: Mapping[int, Past] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -37,8 +51,16 @@ class IdMatches:
 
     duplicates: list[int] = field(default_factory=list)
     corrections: list[int] = field(default_factory=list)
+    # The duplicates whose target the id has lost to a correction.
+    outdated: list[int] = field(default_factory=list)
+    # The lessons that give a learned id another target, or none.
+    changed: list[int] = field(default_factory=list)
+    # Those that came by an id which only later epochs still have.
+    unknown: list[int] = field(default_factory=list)
     labelled: list[bytes] = field(default_factory=list)
     fetched: bool = False
+    # Whether the request brought no samples.
+    by_id: bool = False
 
 
 def match_ids(whole: Model, lessons: Lessons, sources: Sources) -> IdMatches:
@@ -46,6 +68,8 @@ def match_ids(whole: Model, lessons: Lessons, sources: Sources) -> IdMatches:
     matches, count, model = IdMatches(), len(lessons), whole.of(lessons.user)
     targets, replaced, replaced_weights = lessons.targets.tolist(), [None] * count, np.ones(count)
     served: dict[int, tuple[Any, float, float]] = {}
+    defaults: dict[int, Any] = {}
+    former: dict[int, list[Any]] = {}
     # An id's state after its earlier lessons in this batch: the target, the weight and the sample's index.
     in_batch: dict[bytes, tuple[Any, float, int]] = {}
     hashes = [id and id_digest(lessons.user, id) for id in lessons.ids or ()]
@@ -57,11 +81,14 @@ def match_ids(whole: Model, lessons: Lessons, sources: Sources) -> IdMatches:
         target, earlier, x = targets[index], in_batch.get(hashed), lessons.xs[index]
         if index in sources.firsts:
             earlier = known = None
-        old, old_weight, is_lost = None, 1.0, False
+        old, old_weight, is_lost, past = None, 1.0, False, _NO_PAST
         if earlier:
-            old, old_weight, _ = earlier
+            old, old_weight, at = earlier
+            lost = [*former.get(at, ()), *([] if replaced[at] is None else [replaced[at]])]
+            past = Past(lost, lessons.source)
         elif known:
             old, old_weight = model.task.target_of(known.target), known.weight
+            past = sources.pasts.get(int(known.seq), _NO_PAST)
         is_observed = "observe" in model.abilities and (
             old is NO_TARGET if earlier else model.is_observed(known)
         )
@@ -72,6 +99,11 @@ def match_ids(whole: Model, lessons: Lessons, sources: Sources) -> IdMatches:
             is_repeat = is_observed or old is not None
         else:
             is_repeat = model.task.is_same(target, old)
+        is_outdated = (
+            not is_repeat
+            and lessons.source not in (None, past.source)
+            and any(model.task.is_same(target, each) for each in past.lost)
+        )
         if earlier or (known and sources.learned):
             original = lessons.xs[earlier[2]] if earlier else stored[int(known.seq if known else 0)]
             if x is not BY_ID and sources.learned:
@@ -93,10 +125,21 @@ def match_ids(whole: Model, lessons: Lessons, sources: Sources) -> IdMatches:
                 certainty = next(iter(held.served.probabilities), 0.0) if is_held else np.nan
                 served[index] = *model.task.served_for(held.served, target), certainty
                 matches.labelled.append(hashed)
-        if is_repeat and not is_lost:
+                if held.default is not None:
+                    defaults[index] = held.default
+        if lessons.xs[index] is BY_ID:
+            matches.unknown.append(index)
+            continue
+        if is_outdated:
+            matches.outdated.append(index)
+        if is_outdated or (is_repeat and not is_lost):
             targets[index] = None
             matches.duplicates.append(index)
             continue
+        if (earlier or known) and not is_repeat:
+            matches.changed.append(index)
+        if past.lost:
+            former[index] = list(dict.fromkeys(past.lost))[:_MOST_FORMER]
         if old is not None:
             replaced[index], replaced_weights[index] = old, old_weight
             matches.corrections.append(index)
@@ -105,6 +148,10 @@ def match_ids(whole: Model, lessons: Lessons, sources: Sources) -> IdMatches:
         lessons.targets = Targets.of(targets)
     if matches.corrections:
         lessons.replaced, lessons.replaced_weights = Targets.of(replaced), replaced_weights
+    if defaults:
+        lessons.defaults = list(map(defaults.get, range(count)))
+    if former and sources.learned:
+        lessons.former = [former.get(index, []) for index in range(count)]
     if served:
         lessons.predicted = model.task.stored_guesses(np.full(count, model.task.no_guess))
         lessons.served, lessons.certainty = np.full((2, count), np.nan)

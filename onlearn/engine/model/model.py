@@ -18,6 +18,7 @@ from onlearn.engine.model.saved import require, saved_texts
 from onlearn.engine.model.shared_part import SharedPart
 from onlearn.engine.model.tasks.task import Task
 from onlearn.engine.model.users import Users
+from onlearn.protocol.epochs import MOST_EPOCHS
 from onlearn.protocol.limits import Limits
 from onlearn.sdk import (
     Features,
@@ -56,6 +57,8 @@ class Model:
             # Weakly, or a model that is let go would wait for the cycle collector.
             shared.lend_users(partial(Users.each_learner, proxy(self.users)))
         self.columns: list[str] | None = None
+        # The most passes in which any samples were taught.
+        self.epochs = 1
         # Whether its state was converted from that of a release which learned by other rules.
         self.is_converted = False
         self.seq = 0
@@ -106,6 +109,8 @@ class Model:
         names_columns = bool(lessons.columns and not self.columns and lessons.targets.present().any())
         if names_columns:
             self.columns = lessons.columns
+        if lessons.epochs > self.epochs and lessons.targets.present().any():
+            self.epochs = lessons.epochs
         if lessons.user is None or not self.users:
             return self.shared.apply(lessons, features, seqs, listener)
         with self.users.changing(digest("user", lessons.user)) as part:
@@ -155,7 +160,12 @@ class Model:
     def save(self, base: int) -> list[Bytes]:
         """All but the users' parts. Ids that were learned up to `base` are let go."""
         users = {"users_whole_after": self.users.whole_after} if self.users else {}
-        return encode_state({**self.shared.state(base), "seq": self.seq, "columns": self.columns, **users})
+        own = {
+            "seq": self.seq,
+            "columns": self.columns,
+            **({"epochs": self.epochs} if self.epochs > 1 else {}),
+        }
+        return encode_state({**self.shared.state(base), **own, **users})
 
     def restore(self, data: bytes) -> None:
         state: State = decode_state(data)
@@ -163,7 +173,8 @@ class Model:
         require(all(type(value) is int and 0 <= value < 2**53 for value in counters), "counters")
         if is_outdated(state):
             state, self.is_converted = upgraded(state, type(self.task)()), True
-        self.seq = state["seq"]
+        self.seq, self.epochs = state["seq"], state.get("epochs", 1)
+        require(type(self.epochs) is int and 1 <= self.epochs <= MOST_EPOCHS, "counters")
         self.columns = None if state.get("columns") is None else saved_texts(state, "columns")
         self.is_converted |= self.shared.restore(state)
         if self.users and "users_whole_after" in state:

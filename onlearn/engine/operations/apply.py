@@ -3,12 +3,14 @@
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from onlearn.engine.history.lookup import Lookup
 from onlearn.engine.model.answering import Listener
 from onlearn.engine.model.dedupe import BY_ID, IdMatches, Sources, match_ids
 from onlearn.engine.model.digests import id_digest
 from onlearn.engine.model.tasks import TASKS
+from onlearn.engine.operations.every_epoch import EveryEpoch, ids_of_epochs
 from onlearn.engine.runtime.context import RequestContext
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import EditAccess
@@ -26,13 +28,42 @@ def apply_lessons(
     engine: Engine, access: EditAccess, lessons: Lessons, context: RequestContext, listener: Listener | None
 ) -> IdMatches:
     """The reply must wait for `context.durable`."""
-    model, record = access.model, access.record
-    check_not_paused(record)
+    check_not_paused(access.record)
     lessons.key, lessons.targets = context.key, lessons.targets.composed()
-    matches, by_id = IdMatches(), len(lessons) > 0 and lessons.xs[0] is BY_ID
-    if lessons.ids is not None:
-        lookup = Lookup(engine, access, context)
-        matches = match_ids(model, lessons, Sources(record.base, lookup.held, lookup.learned))
+    if lessons.ids is None:
+        return _learn(engine, access, lessons, context, listener, IdMatches())
+    given = replace(lessons, xs=lessons.xs[:])
+    matches = _match(engine, access, lessons, context)
+    if indices := matches.changed + matches.unknown:
+        ids = ids_of_epochs(access.model, given, indices, access.record.base, Lookup(engine, access, context))
+        if ids:
+            every = EveryEpoch(given, ids)
+            with every.blaming_own():
+                matches = _match(engine, access, every.lessons, context)
+                _learn(engine, access, every.lessons, context, every.listener(listener), matches)
+            return every.own(matches)
+    return _learn(engine, access, lessons, context, listener, matches)
+
+
+def _match(engine: Engine, access: EditAccess, lessons: Lessons, context: RequestContext) -> IdMatches:
+    lookup, by_id = Lookup(engine, access, context), len(lessons) > 0 and lessons.xs[0] is BY_ID
+    sources = Sources(access.record.base, lookup.held, lookup.learned, pasts=lookup.pasts)
+    matches = match_ids(access.model, lessons, sources)
+    matches.by_id = by_id
+    if not (matches.changed or matches.corrections):
+        lessons.source = None
+    return matches
+
+
+def _learn(
+    engine: Engine,
+    access: EditAccess,
+    lessons: Lessons,
+    context: RequestContext,
+    listener: Listener | None,
+    matches: IdMatches,
+) -> IdMatches:
+    model, record = access.model, access.record
     if not lessons:
         context.durable = access.submit(None, 0, context.onces)
         return matches
@@ -49,7 +80,8 @@ def apply_lessons(
     lessons.xs = model.reader.reduced(lessons.xs)
     if matches.fetched:
         check_stored_size(encode(lessons.xs), engine.limits)
-    features = model.reader.features(lessons.xs, teaching=True, stored=by_id)
+    features = model.reader.features(lessons.xs, teaching=True, stored=matches.by_id)
+    model.shared.check_user(lessons)
     model.admit(lessons, features, engine.limits)
 
     after = model.seq

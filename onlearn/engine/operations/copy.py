@@ -50,7 +50,7 @@ def fork(engine: Engine, request: ForkRequest, context: RequestContext) -> ForkR
             options = replace(options, paused=False)
             # It gets the default labels from its leader, and would otherwise learn them twice.
             contents.held = ((replace(entry, waits_from=None), body) for entry, body in contents.held)
-        with Draft(engine.store, replace(contents.summary, spec=spec, options=options)) as draft:
+        with Draft(engine.store, replace(contents.summary, spec=spec, options=options, mark=0)) as draft:
             learned, skipped = source.learned, 0
             if spec == source.spec:
                 draft.fill(contents)
@@ -132,6 +132,10 @@ def _swap(engine: Engine, one: ModelHandle, other: ModelHandle, context: Request
             old, new = transaction.record(leader.id), transaction.record(follower.id)
             transaction.update(old.id, name=new.name)
             transaction.update(new.id, name=old.name)
+            if old.spec.task == new.spec.task:
+                # A `forget` under either name must still reach the copies that were made from the other.
+                transaction.update(old.id, mark=old.mark or new.mark)
+                transaction.update(new.id, mark=new.mark or old.mark)
             if promotes:
                 _trade_roles(engine, transaction, old, new)
             transaction.note(context.once)

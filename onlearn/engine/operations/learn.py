@@ -6,11 +6,13 @@ from typing import Any, cast
 
 import numpy as np
 
+from onlearn.engine.history.epochs import has_epochs_left
 from onlearn.engine.history.snapshot import take_snapshot
 from onlearn.engine.model.dedupe import BY_ID, IdMatches
-from onlearn.engine.model.digests import id_digest
+from onlearn.engine.model.digests import digest, id_digest
 from onlearn.engine.model.model import Model
 from onlearn.engine.model.parse_batch import check_lengths, column, read_weights
+from onlearn.engine.model.part import ModelPart
 from onlearn.engine.model.predictions import Question
 from onlearn.engine.operations.access import work_of, writing
 from onlearn.engine.operations.apply import apply_lessons, check_not_paused
@@ -63,12 +65,12 @@ def _one(
             check_version(access, request.user, request.id, request.if_version)
         if x is BY_ID and not _is_known(access, request.user, request.id or ""):
             raise UnknownId(
-                "no sample is held or in the history under this id and user; send it with `learn` instead"
+                "no sample is held or in the history under this id and user: it may have expired, or been "
+                "held just before a crash; send it with `learn` instead"
             )
         xs = [x] if x is BY_ID else model.reader.in_box([x], request.box)
-        lessons = _lessons(
-            model, xs, [request.y], None if request.weight is None else [request.weight], x is BY_ID
-        )
+        weights = None if request.weight is None else [request.weight]
+        lessons = _lessons(model.of(request.user), xs, [request.y], weights, x is BY_ID)
         lessons.user, lessons.ids = request.user, None if request.id is None else [request.id]
         matches = apply_lessons(engine, access, lessons, context, predictions.add)
         reply = cast("LearnReply", predictions.singles()[0])
@@ -113,6 +115,8 @@ def learn_many(engine: Engine, request: LearnManyRequest, context: RequestContex
         )
         lessons.user, lessons.ids = request.user, request.ids
         lessons.columns = request.columns if model.columns is None else None
+        if request.ids is not None:
+            lessons.source, lessons.epochs = digest("source", request.source) or None, request.epochs
         matches = apply_lessons(engine, access, lessons, context, predictions.add)
         return {**predictions.batch(), **_counts(model, matches)}
 
@@ -123,8 +127,9 @@ def feedback_many(engine: Engine, request: FeedbackManyRequest, context: Request
     weights = None if request.weights is None else column(request.weights, "weights")
     check_lengths(engine.limits, ids=request.ids, ys=ys, weights=weights)
     with writing(engine, request.model, context) as writer, writer.edit(context) as access:
-        lessons = _lessons(access.model, [BY_ID] * len(ys), ys, weights, by_id=True)
+        lessons = _lessons(access.model.of(request.user), [BY_ID] * len(ys), ys, weights, by_id=True)
         lessons.user, lessons.ids = request.user, list(request.ids)
+        lessons.source = digest("source", request.source) or None
         known = [_is_known(access, request.user, id) for id in request.ids]
         lessons = lessons.take(kept := np.flatnonzero(known))
         lessons.places = None
@@ -165,11 +170,17 @@ def fit(engine: Engine, request: FitRequest, context: RequestContext) -> SeqRepl
 
 
 def _is_known(access: EditAccess, user: str | None, id: str) -> bool:
-    hashed = id_digest(user, id)
-    return hashed in access.held.entries or bool(access.model.of(user).ids.find(hashed, access.record.base))
+    hashed, model, base = id_digest(user, id), access.model, access.record.base
+    return (
+        hashed in access.held.entries
+        or bool(model.of(user).ids.find(hashed, base))
+        or has_epochs_left(model, user, id, base)
+    )
 
 
-def _lessons(model: Model, xs: Samples, ys: Samples, weights: Samples | None, by_id: bool) -> Lessons:
+def _lessons(
+    model: Model | ModelPart, xs: Samples, ys: Samples, weights: Samples | None, by_id: bool
+) -> Lessons:
     targets = model.task.read_targets(ys, nil=by_id)
     if by_id and "take_back" not in model.abilities and not targets.present().all():
         raise Unsupported(
@@ -180,4 +191,9 @@ def _lessons(model: Model, xs: Samples, ys: Samples, weights: Samples | None, by
 
 
 def _counts(model: Model, matches: IdMatches) -> LessonCounts:
-    return {"seq": model.seq, "duplicates": len(matches.duplicates), "corrections": len(matches.corrections)}
+    counts = LessonCounts(
+        seq=model.seq, duplicates=len(matches.duplicates), corrections=len(matches.corrections)
+    )
+    if matches.outdated:
+        counts["outdated"] = len(matches.outdated)
+    return counts

@@ -1,10 +1,12 @@
 """`name_cluster`: teaches a cluster's typical members to a classifier."""
 
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from onlearn.engine.history.copies import give_mark, note_copies
 from onlearn.engine.history.lookup import Lookup
 from onlearn.engine.model.choices import filled_in
 from onlearn.engine.model.dedupe import check_same
@@ -22,7 +24,7 @@ from onlearn.protocol.errors import Conflict, Invalid
 from onlearn.protocol.operations.models import CreateRequest
 from onlearn.protocol.operations.unlabelled import CopiedMember, NameClusterReply, NameClusterRequest
 from onlearn.protocol.requests import Label
-from onlearn.store.lessons import Lessons, encode
+from onlearn.store.lessons import Lessons, Origin, encode
 from onlearn.store.records import ModelRecord
 
 
@@ -30,6 +32,7 @@ class _Typical(NamedTuple):
     user: str | None
     id: str
     x: Any
+    origin: Origin
 
 
 @handles(NameClusterRequest)
@@ -39,6 +42,8 @@ def name_cluster(engine: Engine, request: NameClusterRequest, context: RequestCo
         with writer.handle.read() as access:
             seqs = access.model.members(number := access.model.task.cluster_in(request))
         wanted = members_to_name(writer.record, seqs, request.members, request.seqs)
+        if wanted and not request.dry_run:
+            give_mark(engine, writer)
         source, members = writer.record, _in_history(engine, writer.record, wanted)
     if not members:
         raise Conflict(f"the history has no member of a cluster {number}; `inspect` lists the clusters")
@@ -66,6 +71,7 @@ def name_cluster(engine: Engine, request: NameClusterRequest, context: RequestCo
             copies = [member for member in members if member not in others]
             reply["copies"], reply["kept"] = _shown(copies), _shown(others)
         if not request.dry_run:
+            access.submit(partial(note_copies, model=access.record.id, mark=source.mark))
             _teach(engine, access, request.label, context, copies)
         reply["seq"] = access.model.seq
         return reply
@@ -76,8 +82,9 @@ def _teach(
 ) -> None:
     """A row has one user. Were one to fail, the ids make it safe to name the cluster again."""
     for user, run in groupby(sorted(members, key=lambda each: each.user or ""), lambda each: each.user):
-        _, ids, xs = map(list, zip(*run, strict=True))
+        _, ids, xs, origins = map(list, zip(*run, strict=True))
         lessons = Lessons(xs, access.model.task.read_targets([label] * len(ids), nil=False), user, ids=ids)
+        lessons.origins = origins
         apply_lessons(engine, access, lessons, RequestContext(key=context.key), None)
     context.durable = access.submit(None, 0, context.onces)
 
@@ -94,8 +101,9 @@ def _in_history(engine: Engine, record: ModelRecord, wanted: list[int]) -> list[
         for index in np.flatnonzero(np.isin(own, wanted)).tolist():
             id, x = lessons.ids[index] if lessons.ids else None, lessons.xs[index]
             made_up = f"{record.id}:{own[index]}:{row.time:.3f}"
-            found[int(own[index])] = _Typical(
-                lessons.user, id or made_up, x.tolist() if isinstance(x, np.ndarray) else x
+            origin = Origin(record.mark, int(own[index]), row.time, lessons.key)
+            found[origin.seq] = _Typical(
+                lessons.user, id or made_up, x.tolist() if isinstance(x, np.ndarray) else x, origin
             )
     return [found[seq] for seq in wanted]
 

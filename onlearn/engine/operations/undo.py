@@ -4,10 +4,12 @@ from typing import cast
 
 import numpy as np
 import structlog
+from msgspec.structs import replace
 
 from onlearn._text import counted
 from onlearn.engine.clock import DAY
-from onlearn.engine.history.epochs import with_later_epochs
+from onlearn.engine.history.copies import holders_of_copies, with_copies_apart
+from onlearn.engine.history.epochs import later_epochs
 from onlearn.engine.history.erase import Undo
 from onlearn.engine.history.flush import finish_cleaning, flush
 from onlearn.engine.history.select import CRITERIA, Selector, last_seq_before
@@ -21,6 +23,7 @@ from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import WriteAccess
 from onlearn.protocol.errors import Conflict, Invalid
 from onlearn.protocol.operations.history import (
+    ErasedCopies,
     ErrorCounts,
     ForgetReply,
     ForgetRequest,
@@ -63,7 +66,8 @@ def history(engine: Engine, request: HistoryRequest, context: RequestContext) ->
 def _finish_interrupted(engine: Engine, request: ForgetRequest | RollbackRequest) -> None:
     """It took effect, but its bytes may not have left yet."""
     if request.model in engine.catalog.names:
-        with engine.lock_with_followers(engine.handle(request.model)) as family:
+        handle = engine.handle(request.model)
+        with engine.lock_with_followers(handle, *holders_of_copies(engine, handle.record)) as family:
             for member in family:
                 if not member.handle.problem:
                     finish_cleaning(engine, member)
@@ -77,9 +81,11 @@ def forget(engine: Engine, request: ForgetRequest, context: RequestContext) -> F
         raise Invalid(
             f"`forget` needs a selection: any of {', '.join(CRITERIA)}; `drop` removes a whole model"
         )
-    with engine.lock_with_followers(handle) as family:
-        selector = Selector(with_later_epochs(engine, family[0], request))
-        undo = Undo(engine, family, selector, only_lessons=False, start_over=request.rebuild)
+    with engine.lock_with_followers(handle, *holders_of_copies(engine, handle.record)) as writers:
+        family, others = with_copies_apart(handle, writers)
+        originals = later_epochs(engine, family[0], request)
+        selector = Selector(replace(request, ids=request.ids and [*request.ids, *originals]))
+        undo = Undo(engine, family, selector, only_lessons=False, start_over=request.rebuild, others=others)
         found, held_version = undo.own.found, version_of_all(undo.own.held)
         _check_unchanged(undo, request.if_seq)
         if request.if_held not in (None, held_version):
@@ -87,10 +93,11 @@ def forget(engine: Engine, request: ForgetRequest, context: RequestContext) -> F
         if request.label is not None:
             family[0].committed_model().of(request.user).task.labels.check_kind([request.label], "label")
         held = {entry.id_digest for entry in undo.own.held}
+        reached = {each for _, id in found.ids for each in (id, originals.get(id))}
         missing = [
             id
             for id in dict.fromkeys(request.ids or ())
-            if (request.user, id) not in found.ids and id_digest(request.user, id) not in held
+            if id not in reached and id_digest(request.user, id) not in held
         ]
         if not request.dry_run:
             undo.carry_out(context, spare_later_held=request.if_held is not None)
@@ -113,6 +120,8 @@ def forget(engine: Engine, request: ForgetRequest, context: RequestContext) -> F
             reply["held_version"] = held_version
         if undo.followers:
             reply["in_followers"] = sum(plan.found.samples + len(plan.held) for plan in undo.followers)
+        if copies := _erased_copies(undo, context):
+            reply["copies"] = copies
         return reply
 
 
@@ -156,6 +165,16 @@ def _note_detached(reply: UndoReply, undo: Undo, context: RequestContext) -> Non
         reply["detached"] = [
             name for each in undo.detached if (name := each.record.name) and context.reaches(name)
         ]
+
+
+def _erased_copies(undo: Undo, context: RequestContext) -> list[ErasedCopies]:
+    return [
+        {"model": name, "forgotten": plan.found.samples, "complete": plan.remains is False}
+        for plan in undo.copies
+        if (plan.found.samples or plan.remains is not False)
+        and (name := plan.writer.record.name)
+        and context.reaches(name)
+    ]
 
 
 def _check_times(engine: Engine, **times: float | None) -> None:

@@ -133,4 +133,5 @@ def _joined(run: list[tuple[Lessons, Array]]) -> tuple[Lessons, Array]:
     ids = [id for part in parts for id in part.ids or [None] * len(part)]
     xs = [x for part in parts for x in part.xs]
     joined = Lessons(xs, targets, parts[0].user, parts[0].key, ids if any(ids) else None)
+    joined.epochs = max(part.epochs for part in parts)
     return joined, np.concatenate([seqs for _, seqs in run])

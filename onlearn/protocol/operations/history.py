@@ -55,6 +55,14 @@ class UndoReply(TypedDict):
     detached: NotRequired[list[str]]
 
 
+class ErasedCopies(TypedDict):
+    """In a model to which `name_cluster` had copied samples."""
+
+    model: str
+    forgotten: int
+    complete: bool
+
+
 class ForgetReply(UndoReply):
     forgotten: int
     held: int
@@ -64,6 +72,7 @@ class ForgetReply(UndoReply):
     rebuild_loses: NotRequired[int]
     in_followers: NotRequired[int]
     held_version: NotRequired[int]
+    copies: NotRequired[list[ErasedCopies]]
 
 
 class ForgetRequest(Selection, kw_only=True):

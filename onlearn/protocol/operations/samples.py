@@ -1,10 +1,11 @@
 """The operations that predict, hold and learn samples."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from msgspec import Meta
 
+from onlearn.protocol.epochs import Epochs
 from onlearn.protocol.operations.models import EmptyReply, SeqReply
 from onlearn.protocol.requests import (
     Column,
@@ -193,6 +194,7 @@ class FeedbackRequest(TeachingRequest, kw_only=True):
 class LessonCounts(SeqReply):
     duplicates: int
     corrections: int
+    outdated: NotRequired[int]
 
 
 class LearnManyReply(Predictions, LessonCounts):
@@ -205,6 +207,8 @@ class LearnManyRequest(TeachingRequest, kw_only=True):
     ids: list[Name | None] | None = None
     weights: Column | None = None
     columns: ColumnNames | None = None
+    source: Name | None = None
+    epochs: Epochs = 1
 
     reply = LearnManyReply
 
@@ -218,5 +222,6 @@ class FeedbackManyRequest(ModelRequest, kw_only=True):
     ys: Column
     weights: Column | None = None
     user: Name | None = None
+    source: Name | None = None
 
     reply, role, changes, may_be_overtaken = FeedbackManyReply, "learn", True, True

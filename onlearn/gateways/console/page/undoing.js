@@ -41,13 +41,14 @@ const forgetting = (request, subject) => ({
   op: "forget",
   request,
   action: "Forget",
-  nothing: ({ forgotten, held, complete }) => !forgotten && !held && complete && "there is nothing left to forget",
+  nothing: ({ forgotten, held, complete, copies }) => !forgotten && !held && !copies && complete && "there is nothing left to forget",
   title: ({ forgotten }) => `Forget ${counted(forgotten, "sample")}?`,
-  warning: ({ held, complete, remains }) => [
+  warning: ({ held, complete, remains, copies }) => [
     subject,
     h("p",
       "The model will score as if it had never seen them, and their bytes are erased for good.",
       held > 0 && ` ${counted(held, "held sample")} will go too.`,
+      copies && [" Their copies go too, in ", names(copies.map(({ model }) => model)), "."],
       !complete && ` Older samples that have left the history ${remains === "yes" ? "match too" : "may match"}, and are out of reach. The command onlearn forget --rebuild finishes the job.`,
     ),
   ],
