@@ -102,13 +102,11 @@ def test_evaluate_finds_losses_that_give_a_wanted_recall_or_precision(onlearn, c
     onlearn("create", "m", *choices)
     onlearn("learn", "m", "old.csv")
     onlearn(*shlex.split(text.partition("To act on that: onlearn")[2].replace("MODEL", "m")))
-    replies = onlearn.json("predict", "m", "new.csv")
-    for field, place in (("label", text.partition("majority")[0]), ("action", text.partition("flags")[2])):
+    replies, table = onlearn.json("predict", "m", "new.csv"), text.partition("majority")[0]
+    for field in ("label", "action"):
         flagged = np.array([reply[field] == 1 for reply in replies])
         found = {"precision": frauds[flagged].mean(), "recall": flagged[frauds].mean()}
-        assert all(f"{each:.{1 + (field == 'label')}%}" in place for each in found.values()), json.dumps(
-            found
-        )
+        assert field == "action" or all(f"{each:.2%}" in table for each in found.values()), json.dumps(found)
     assert share <= found[wanted] < share + 0.05
 
 

@@ -125,7 +125,8 @@ def _print_thresholds(results: "Results", wanted: bool) -> None:
         print(
             f"{plain(each.name)}: from a probability of {found.probability:g}, "
             f"it flags {found.flagged:.2%} of the samples, "
-            f"with a recall of {found.recall:.1%} and a precision of {found.precision:.1%}.\n"
+            f"with a recall of {found.recall:.1%} and a precision of {found.precision:.1%}, "
+            "by cross-validation.\n"
             f"  To act on that: onlearn configure MODEL --losses {shlex.quote(to_json(found.losses))}"
         )
 
