@@ -23,6 +23,8 @@ from onlearn.sdk import Chunk, Context, Vectors, build_learner
 from onlearn.testing import Daemon
 
 SETS = ("annthyroid", "cardio", "mammography", "pageblocks", "satimage-2", "vowels")
+# These have no known anomalies, but they drift.
+IN_TIME_ORDER = ("elec2", "noaa")
 RATES = (0.05, 0.01)
 # A batch is as large as the clients make it for a stream.
 BATCH = BATCH_SAMPLES
@@ -115,6 +117,9 @@ def main() -> None:
                 )
                 met = all(0.5 <= ratio <= 2 for ratio in ratios)
                 verdicts.append(Verdict(f"false alarms, {name} {stream}", shown, "within a factor of 2", met))
+        for name in IN_TIME_ORDER:
+            values, _ = by_onlearn(daemon, client, name, read(sets.parent / f"streams/{name}.csv.gz")[0])
+            print(f"{name}, in time order: {(values > 2).mean():.1%} flagged for 1%")
     area, peer_area, served, alone, peer_seconds, count = np.mean(figures, axis=0).tolist()
     for subject, seconds in ("rate of the learner", alone), ("rate through the daemon", served):
         speed = f"{count / seconds:,.0f} a CPU second, {peer_seconds / seconds:.1f} times River's"

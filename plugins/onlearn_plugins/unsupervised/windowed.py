@@ -31,15 +31,19 @@ class WindowLearner(Learner):
     def grow(self, labels: int) -> None:
         """Its one column of scores is the answer."""
 
+    @property
+    def due(self) -> int:
+        """The fresh samples that bring a review."""
+        return max(int(len(self.shelf.settled) * self.GROWTH), self.FIRST_FIT)
+
     def shelve(self, features: Any) -> Iterator[tuple[slice, Kept]]:
         """The samples in runs between reviews. Each is on the shelf once the next is asked for."""
         start = 0
         while start < len(features):
-            due = max(int(len(self.shelf.settled) * self.GROWTH), self.FIRST_FIT)
-            run = slice(start, min(start + max(due - self.shelf.fresh, 1), len(features)))
+            run = slice(start, min(start + max(self.due - self.shelf.fresh, 1), len(features)))
             yield run, (kept := Kept.of(features[run]))
             self.shelf.add(kept)
-            if self.shelf.fresh >= due:
+            if self.shelf.fresh >= self.due:
                 self.review()
             start = run.stop
 

@@ -211,3 +211,32 @@ def test_the_time_of_a_line_is_never_at_fault(rig, random, extractor, form):
 def test_a_logs_usual_forms_of_time_are_taken_out_of_text(line):
     (text,) = texts_without_times([f"{line} 503 10.0.0.1:8080"])
     assert text.lstrip("I[] ") == "up 503 10.0.0.1:8080"
+
+
+def test_a_change_that_comes_and_goes_becomes_normal_too(normal, random):
+    rows = random.normal(size=(9000, 4))
+    rows[np.arange(9000) % 300 < 60] += 8
+    flags = observe(normal, rows)
+    assert flags[1800:1860].all() and flags[3000:].mean() < 0.03
+
+
+def test_quick_drift_raises_few_alarms(normal, random):
+    rows = random.normal(size=(12_000, 4))
+    rows[:, 0] += 4 * np.sin(np.arange(12_000) / 900)
+    assert observe(normal, rows).mean() < 0.04
+
+
+def test_anomalies_among_normal_samples_are_no_drift(normal, random):
+    rows, is_odd = random.normal(size=(1500, 4)), random.random(1500) < 0.2
+    rows[is_odd] += 2.5
+    assert observe(normal, rows)[is_odd].mean() > 0.85
+
+
+def test_a_fit_that_is_brought_forward_does_not_depend_on_the_batches(rig, random):
+    rows = random.normal(size=(2500, 2)) + np.linspace(0, 2, 2500)[:, None] ** 4
+    values = []
+    for size in (2500, 97):
+        rig("create", name := f"m{size}", extractor="vector", task="anomaly", seed=1)
+        batches = (rows[at : at + size].tolist() for at in range(0, 2500, size))
+        values.append([value for xs in batches for value in rig("observe_many", name, xs=xs)["values"]])
+    assert values[0] == values[1]
