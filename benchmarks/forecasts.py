@@ -1,10 +1,11 @@
 """Forecasts of 28 steps beside River's forecasters, and how many true values the 90% intervals hold.
 
-    python benchmarks/forecasts.py DATA_FOLDER [--seed N]
+    python benchmarks/forecasts.py DATA_FOLDER [--seed N] [--draws N]
 
 Each series is taught in order. Through its second half, the next 28 values are forecast at regular stops.
 River's figure is the best, in hindsight, of Holt-Winters and SNARIMAX in several settings each. Exits with
-status 1 if a target is missed on a daily series.
+status 1 if a target is missed on a daily series. One series says little about a share, since its forecasts
+miss together, so `--draws` gives the mean share over that many seeds of each generated one instead.
 """
 
 import math
@@ -55,6 +56,23 @@ def made(seed: int) -> Iterator[Series]:
     }.items():
         yield Series(f"made: {name}", dates, values)
     yield Series("made: 200 days", dates[:200], (100 + 0.5 * t + 20 * week + noise(6))[:200])
+
+
+def made_by_month_and_hour(seed: int) -> Iterator[Series]:
+    random = np.random.default_rng([seed, 1])
+    for step, count, frequency, period in ("monthly", 160, "MS", 12), ("hourly", 1200, "h", 24):
+        t, dates = np.arange(count), pd.date_range("2010-01-01", periods=count, freq=frequency)
+        season = np.sin(math.tau * t / period) + 0.4 * np.cos(2 * math.tau * t / period)
+        noise, shocks = random.normal(size=(2, count))
+        lingering = pd.Series(shocks).ewm(alpha=0.1).mean().to_numpy()
+        for name, values in {
+            "steady": 300 + 40 * t / count + 30 * season + 6 * noise,
+            "wandering": 400 + 4 * shocks.cumsum() + 30 * season + 4 * noise,
+            "random walk": 400 + 4 * shocks.cumsum(),
+            "lingering": 300 + 80 * lingering + 30 * season + 3 * noise,
+            "growing": 100 * np.exp(t / count + 0.012 * shocks.cumsum() + 0.15 * season + 0.02 * noise),
+        }.items():
+            yield Series(f"made: {name}, {step}", dates, values, period, False)
 
 
 def real(data: Path) -> Iterator[Series]:
@@ -124,10 +142,24 @@ def peer_error(model: Any, series: Series) -> float:
     return float(np.nan_to_num(np.mean(errors), nan=math.inf))
 
 
+def print_mean_shares(seeds: range) -> None:
+    shares: dict[str, list[float]] = {}
+    with scratch_client(print) as client:
+        for seed in seeds:
+            for series in (*made(seed), *made_by_month_and_hour(seed)):
+                shares.setdefault(series.name, []).append(ours(client, series)[1])
+    for name, held in shares.items():
+        print(f"{name:28}{np.mean(held):7.1%}, from {min(held):.0%} to {max(held):.0%}")
+
+
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--seed", default=0)
-def main(data: Path, seed: int) -> None:
+@click.option("--draws", default=0)
+def main(data: Path, seed: int, draws: int) -> None:
+    if draws:
+        print_mean_shares(range(seed, seed + draws))
+        return
     missed, shares = False, []
     print(f"{'series':28}{'onlearn':>9}{'River':>9}{'ratio':>7}{'held':>7}  River's best")
     with scratch_client(print) as client:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from onlearn.client.values import is_absent
+from onlearn.client.values import Category, is_absent
 from onlearn.protocol.errors import Invalid
 
 # msgspec takes no subclass of these.
@@ -36,6 +36,8 @@ def count_values(value: Any) -> int:
 
 def to_plain(value: Any) -> Any:
     """What to send for a value that msgpack does not know."""
+    if type(value) is Category:
+        return f"'{value}"
     for kind, exact in _EXACT.items():
         if isinstance(value, kind):
             return exact(value)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from onlearn.client.batches import BATCH_SAMPLES, WIDEST_FILLED_RECORD, Sample, TableRows
 from onlearn.client.plans import Plan
-from onlearn.client.values import PLAIN_TYPES, plain_ids, plain_value
+from onlearn.client.values import PLAIN_TYPES, as_category, plain_ids, plain_value
 from onlearn.protocol.errors import Forbidden, Invalid, TooLarge, suggest
 from onlearn.protocol.limits import MOST_COLUMNS, Limits
 from onlearn.protocol.spelling import loosely
@@ -22,11 +22,12 @@ _BATCH_ROWS, _BATCH_NUMBERS = 32_768, 1 << 19
 
 
 class Shape(NamedTuple):
-    """What a model takes. It has the fields of a reply to `describe` by the same names."""
+    """What a model takes. It has fields of a reply to `describe`, by the same names."""
 
     sample_type: str | None
     columns: list[str] | None = None
     task: str | None = None
+    extractor: dict[str, Any] | None = None
 
 
 @lru_cache(maxsize=256)
@@ -236,7 +237,8 @@ class SampleTable:
                 for text in _values(f"field {name!r}", column, start, stop)
             ]
         if sample_type == "record":
-            columns = [_field(name, column, start, stop) for name, column in features.items()]
+            recognises = bool((self._shape.extractor or {}).get("recognise"))
+            columns = [_field(name, column, start, stop, recognises) for name, column in features.items()]
             return [dict(zip(features, row)) for row in zip(*columns)] if columns else [{}] * (stop - start)  # noqa: B905
         matrix = np.empty((stop - start, len(features)))
         for place, (name, column) in enumerate(features.items()):
@@ -269,12 +271,12 @@ def _values(what: str, column: Any, start: int, stop: int) -> list[Any]:
     return values
 
 
-def _field(name: str, column: Any, start: int, stop: int) -> list[Any]:
+def _field(name: str, column: Any, start: int, stop: int, recognises: bool) -> list[Any]:
     values = _values(f"field {name[:64]!r}", column, start, stop)
-    if str(column.dtype) != "category":
+    if not str(column.dtype).lower().startswith(("categor", "enum")):
         return values
     # Numbers that were declared categories must not be learned as quantities.
-    return [
+    values = [
         value
         if type(value) not in (int, float)
         else None
@@ -282,6 +284,7 @@ def _field(name: str, column: Any, start: int, stop: int) -> list[Any]:
         else str(value).removesuffix(".0")
         for value in values
     ]
+    return [as_category(name, value) for value in values] if recognises else values
 
 
 def _numbers(name: str, column: Any, start: int, stop: int) -> list[Any]:

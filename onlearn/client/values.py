@@ -11,9 +11,22 @@ from uuid import UUID
 from msgspec import Raw
 
 from onlearn.protocol.errors import Invalid
+from onlearn.protocol.spelling import is_code_name, may_be_number
 
 PLAIN_TYPES = frozenset({str, float, int, bool, bytes, type(None)})
 _PLAIN_IDS = frozenset({str, Raw, type(None)})
+
+
+class Category(str):
+    """Text that spells a number, but is known to be none. It is sent with an apostrophe in front."""
+
+    __slots__ = ()
+
+
+def as_category(name: str, value: Any) -> Any:
+    """For a field of a record whose extractor recognises numbers in quotes."""
+    is_doubtful = type(value) is str and may_be_number(value) and not is_code_name(name)
+    return Category(value) if is_doubtful else value
 
 
 def is_absent(value: Any) -> bool:
@@ -23,7 +36,7 @@ def is_absent(value: Any) -> bool:
 
 def plain_value(value: Any) -> Any:
     """A moment keeps the time on its own clock. A duration becomes seconds."""
-    if type(value) in PLAIN_TYPES:
+    if type(value) in PLAIN_TYPES or type(value) is Category:
         return value
     if is_absent(value):
         return None

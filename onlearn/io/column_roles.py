@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from onlearn._text import option
 from onlearn.client.batches import Sample
+from onlearn.client.values import as_category
 from onlearn.io.cells import (
     WHOLE_AS_FLOAT,
     CellReader,
@@ -140,6 +142,8 @@ class ColumnRoles:
                     self._fields.schema.recognises,
                     self._fields.padded_width(key) if kinds[place] == "category" else 0,
                 )
+                if kinds[place] in ("category", "text") and self._fields.marks_categories(key):
+                    self._readers[place] = partial(_read_category, key, self._readers[place])
         self.read_label = self._fields.label_reader(numbers, declared_labels or self.label in self.as_text)
 
     def sample(self, cells: Sequence[str], missing: set[str], weight: float | None = None) -> Sample:
@@ -189,6 +193,10 @@ class ColumnRoles:
                 f"name the label's column with {option('label')} ({', '.join(names)[:200]})"
             )
         return found[0] if found else None
+
+
+def _read_category(name: str, read: CellReader, cell: str) -> Any:
+    return as_category(name, read(cell))
 
 
 def _check_names(names: list[str]) -> None:

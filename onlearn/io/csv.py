@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 from onlearn._text import counted, option
@@ -143,8 +143,8 @@ class TableReader:
         readers: dict[int, CellReader] = {}
         for place in layout.features:
             cells = [row[place] for row in rows if row[place] not in fields.missing]
-            if fields.holds_durations(layout.settled_kind(place), cells):
-                kinds[place], readers[place] = "number", read_duration
+            if self._holds_durations(place, cells):
+                kinds[place], readers[place] = "number", partial(read_duration, name=self._names[place])
                 continue
             kinds[place] = layout.settled_kind(place) or self._kind(place, cells)
             if kinds[place] == "number":
@@ -179,14 +179,23 @@ class TableReader:
             self._note(f"reading {column} as text, although some of its cells are numbers")
         return kind
 
-    def _date_reader(self, place: int, rows: list[list[str]], dated: list[int]) -> CellReader:
-        def whole() -> Iterator[str]:
-            lines = self._preview()
-            for row in (split(line, self._separator, lines) for line in lines):
-                yield from (row[each] for each in dated if len(row) in self._widths)
+    def _all_cells(self, places: list[int]) -> Iterator[str]:
+        lines = self._preview()
+        for row in (split(line, self._separator, lines) for line in lines):
+            # A row of totals is in no column's range.
+            if len(row) in self._widths and not begins_with_total(row):
+                yield from (row[each] for each in places)
 
+    def _holds_durations(self, place: int, cells: list[str]) -> bool:
+        kind, whole = self._layout.settled_kind(place), partial(self._all_cells, [place])
         try:
-            return self._fields.date_reader([row[place] for row in rows], whole)
+            return self._fields.holds_durations(self._names[place], kind, cells, whole, self._is_pipe)
+        except BadRow as error:
+            raise BadRow(str(error), self._layout.column(place)) from None
+
+    def _date_reader(self, place: int, rows: list[list[str]], dated: list[int]) -> CellReader:
+        try:
+            return self._fields.date_reader([row[place] for row in rows], partial(self._all_cells, dated))
         except BadRow as error:
             raise BadRow(str(error), self._layout.column(place)) from None
 

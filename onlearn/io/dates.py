@@ -95,14 +95,14 @@ def read_date(text: str, order: DateOrder | None) -> str | None:
     if moment is None and is_duration(text):
         raise BadRow(
             f"{text[:40]!r} is a duration, but its field has been read as dates or times of day; "
-            "write all of the field's durations as seconds, for a model that has not learned them as times"
+            "for durations, `fork` the model with an extractor whose `fields` make it a number"
         )
     if moment is None:
         raise BadRow(
             f"{text[:40]!r} is not a date like the others; write it as 2030-01-31, "
             f"or if it marks a missing one, pass {option('missing', repr(text[:40]))}"
         )
-    is_day = isinstance(moment, datetime) and moment.time() == time()
+    is_day = isinstance(moment, datetime) and moment.time() == time() and not moment.utcoffset()
     return moment.isoformat()[:10] if is_day else moment.isoformat()
 
 

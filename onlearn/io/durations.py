@@ -1,49 +1,57 @@
-"""Lengths of time such as 25:10:00. They become seconds, as those of a workbook or a DataFrame do."""
+"""Tells a table's columns of durations from those of times of day."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from onlearn._text import option
 from onlearn.io.errors import BadRow
+from onlearn.protocol.durations import duration_in, names_time_of_day
 from onlearn.protocol.spelling import ABSENT, NO_VALUE
 
-# Python and pandas write the days before the hours.
-_DURATION = re.compile(
-    r"(?:(?P<days>-?\d{1,9}) days?,? \+?|(?P<minus>-))?"
-    r"(?P<hours>\d{1,9}):(?P<minutes>[0-5]\d):(?P<seconds>[0-5]\d(?:[.,]\d{1,9})?)",
-    re.ASCII,
-)
+# In seconds. Few things happen mostly before this time of day, and few last longer.
+_DAWN = 6 * 3600
 
 
-def is_duration(text: str) -> bool:
-    """Whether it is one that cannot be a time of day. Some timetables end the day at 24:00:00."""
-    match = _DURATION.fullmatch(text)
-    return bool(match and (match["days"] or match["minus"] or _seconds(match) > 86_400))
+def is_duration(text: str, name: str = "") -> bool:
+    """Whether it is one that cannot be a time of day."""
+    return duration_in(text, name) is not None
 
 
-def holds_durations(cells: Sequence[str], are_quantities: bool) -> bool:
-    """Unless they are known to be quantities, one of them has to show that they are no times of day."""
-    cells = [cell for cell in cells if not _is_missing(cell)]
-    found = list(filter(_DURATION.fullmatch, cells))
-    return 2 * len(found) > len(cells) and (are_quantities or any(map(is_duration, found)))
+def holds_durations(
+    name: str, first: Sequence[str], whole: Callable[[], Iterable[str]], are_quantities: bool, is_pipe: bool
+) -> bool:
+    """By a column's name and `first` cells, or if they leave it open by the `whole` of it."""
+    first = [cell for cell in first if not _is_missing(cell)]
+    found = [seconds for cell in first if (seconds := duration_in(cell, name, sure=True)) is not None]
+    if 2 * len(found) <= len(first):
+        return False
+    if are_quantities or any(is_duration(cell, name) for cell in first):
+        return True
+    if names_time_of_day(name):
+        return False
+    times = [cell for cell in first if cell.count(":") == 2]
+    early = 0
+    for cell in whole():
+        if is_duration(cell, name):
+            return True
+        if (seconds := duration_in(cell, name, sure=True)) is not None:
+            early += 1 if seconds < _DAWN else -1
+    # A live log may well begin at night.
+    if times and early > 0 and not (is_pipe and found == sorted(found)):
+        raise BadRow(
+            f"cells like {times[0][:40]!r} may be durations or times of day; put `duration` or `clock` in "
+            "the column's name, or declare it a `number` or a `date` in the extractor's `fields`"
+        )
+    return False
 
 
-def read_duration(text: str) -> float | None:
+def read_duration(text: str, name: str) -> float | None:
     """None for a missing one."""
-    if _is_missing(text):
-        return None
-    if not (match := _DURATION.fullmatch(text)):
+    if (seconds := duration_in(text, name, sure=True)) is None and not _is_missing(text):
         raise BadRow(
             f"{text[:40]!r} is not a duration like the others; write it as 25:10:00, "
             f"or if it marks a missing one, pass {option('missing', repr(text[:40]))}"
         )
-    return _seconds(match)
-
-
-def _seconds(match: re.Match[str]) -> float:
-    minutes = (int(match["days"] or 0) * 24 + int(match["hours"])) * 60 + int(match["minutes"])
-    seconds = minutes * 60 + float(match["seconds"].replace(",", "."))
-    return -seconds if match["minus"] else seconds
+    return seconds
 
 
 def _is_missing(text: str) -> bool:

@@ -9,13 +9,14 @@ from typing import Any
 from onlearn._text import option
 from onlearn.io.cells import CellReader, Kind
 from onlearn.io.dates import holds_dates, is_date, judge_order, read_date
-from onlearn.io.durations import holds_durations
+from onlearn.io.durations import holds_durations, is_duration
 from onlearn.io.errors import BadRow, Note
 from onlearn.io.label_cells import LabelReader, Spellings
 from onlearn.io.numbers import Numbers
 from onlearn.io.reading import Reading
 from onlearn.io.schema import Schema
 from onlearn.protocol.dates import moment_of_number
+from onlearn.protocol.durations import duration_in
 from onlearn.protocol.errors import suggest
 from onlearn.protocol.limits import MOST_COLUMNS
 from onlearn.protocol.spelling import NO_VALUE, amount_in, loosely
@@ -103,6 +104,9 @@ class SharedFields:
         for x in self.schema.recent:
             for name, value in x.items():
                 kind = self._kind(name, value)
+                # Among numbers, what looks like a time of day was learned as a duration.
+                if kinds.get(name) == "number" and duration_in(str(value), name, sure=True) is not None:
+                    continue
                 kinds[name] = kind if kinds.get(name, kind) == kind else None
         for name, declared in self.schema.fields.items():
             kinds[name] = "number" if declared == "number" else "date" if declared == "date" else "text"
@@ -142,7 +146,7 @@ class SharedFields:
 
     def padded_width(self, name: str) -> int:
         """Of a field whose learned codes have one width and some a leading zero, as 02134 does. Else 0."""
-        codes = [code for x in self.schema.recent if type(code := x.get(name)) is str]
+        codes = [code.removeprefix("'") for x in self.schema.recent if type(code := x.get(name)) is str]
         is_padded = all(map(str.isdecimal, codes)) and any(code[0] == "0" for code in codes)
         return len(codes[0]) if is_padded and self.schema.recognises and len(set(map(len, codes))) == 1 else 0
 
@@ -152,16 +156,28 @@ class SharedFields:
         if type(value) in (int, float):
             return "date" if self.schema.recognises and moment_of_number(value, name) else "number"
         if self.schema.recognises and isinstance(value, str):
+            if amount_in(value) is not None or is_duration(value, name):
+                return "number"
             if is_date(value):
                 return "date"
-            if amount_in(value) is not None:
-                return "number"
         return "category"
 
-    def holds_durations(self, kind: Kind | None, cells: Sequence[str]) -> bool:
+    def marks_categories(self, name: str) -> bool:
+        """Whether the model could take this field's text for numbers, since it does not know it yet."""
+        is_known = name in self._recent_paths or name in self.schema.fields
+        return self.shape is dict and self.schema.recognises and not is_known
+
+    def holds_durations(
+        self,
+        name: str,
+        kind: Kind | None,
+        first: Sequence[str],
+        whole: Callable[[], Iterable[str]],
+        is_pipe: bool,
+    ) -> bool:
         """For a column of a record, of which `kind` is what is settled."""
         may_be = self.shape is dict and self.schema.recognises and kind in (None, "number")
-        return may_be and holds_durations(cells, are_quantities=kind == "number")
+        return may_be and holds_durations(name, first, whole, kind == "number", is_pipe)
 
     def date_reader(self, first: Sequence[str], whole: Callable[[], Iterable[str]]) -> CellReader:
         """For a column with these `first` cells, in a table with the `whole` of dates."""

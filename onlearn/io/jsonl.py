@@ -7,10 +7,12 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext, suppress
+from functools import partial
 from typing import Any
 
 from onlearn._text import option
 from onlearn.client.batches import Sample
+from onlearn.client.values import as_category
 from onlearn.io.cells import CellReader, Kind, kind_of
 from onlearn.io.dates import holds_dates
 from onlearn.io.durations import read_duration
@@ -27,8 +29,14 @@ _ANOMALY_LABELS = ("true", "false", "1", "0", "1.0", "0.0", "none", "")
 
 class JsonLines:
     def __init__(
-        self, lines: Lines, fields: SharedFields, note: Note, preview: Callable[[], Iterator[str]]
+        self,
+        lines: Lines,
+        fields: SharedFields,
+        note: Note,
+        preview: Callable[[], Iterator[str]],
+        is_pipe: bool,
     ) -> None:
+        self._preview, self._is_pipe = preview, is_pipe
         self._lines, self._fields, self._reading = lines, fields, fields.reading
         self._shape = fields.schema.row_type
         self._numbers = Numbers(fields.reading.decimal or ".", sure=bool(fields.reading.decimal))
@@ -40,7 +48,7 @@ class JsonLines:
         if self._shape is dict:
             if self._reading.id is not None:
                 self._judge_ids(self._reading.id, note)
-            self._judge(note, preview)
+            self._judge(note)
 
     def read(self) -> Sample | None:
         """None at the end."""
@@ -156,7 +164,12 @@ class JsonLines:
                     value = self._number(value, f"field {written[:40]!r}", cure)
             elif isinstance(value, str):
                 value = None if value.strip() in fields.missing else value.strip()
-            record[name] = value
+            is_category = fields.kinds.get(name) == "category" or (
+                self._as_text and find(self._as_text, written) is not None
+            )
+            record[name] = (
+                as_category(name, value) if is_category and fields.marks_categories(name) else value
+            )
         return record
 
     def _time(self, name: str, text: str) -> Any:
@@ -190,7 +203,7 @@ class JsonLines:
         if self._is_feedback:
             note(AS_FEEDBACK)
 
-    def _judge(self, note: Note, preview: Callable[[], Iterator[str]]) -> None:
+    def _judge(self, note: Note) -> None:
         """Finds the fields of dates, and of numbers, in which text is then a quoted number or a mistake."""
         fields = self._fields
         seen: defaultdict[str, list[Any]] = defaultdict(list)
@@ -202,9 +215,9 @@ class JsonLines:
                 for each in values
                 if each is not None and (text := str(each).strip()) not in fields.missing
             ]
-            if fields.holds_durations(fields.kinds.get(name), cells) and find(self._as_text, name) is None:
+            if find(self._as_text, name) is None and self._holds_durations(name, cells):
                 fields.remember(name, "number")
-                self._times[name] = read_duration
+                self._times[name] = partial(read_duration, name=name)
             elif fields.kinds.get(name) is None and find(self._as_text, name) is None:
                 is_date = fields.schema.recognises and holds_dates(name, cells)
                 kind = "category" if name in fields.categories else _kind(values, fields.missing)
@@ -216,12 +229,24 @@ class JsonLines:
                     )
             if fields.kinds.get(name) == "date":
                 try:
-                    self._times[name] = fields.date_reader(cells, lambda: self._all_dates(preview()))
+                    self._times[name] = fields.date_reader(cells, self._all_dates)
                 except BadRow as error:
                     raise BadRow(str(error), f"field {name[:40]!r}") from None
 
-    def _all_dates(self, lines: Iterable[str]) -> Iterator[str]:
-        return (str(value) for name, value in self._values(lines) if self._fields.kinds.get(name) == "date")
+    def _holds_durations(self, name: str, cells: list[str]) -> bool:
+        def whole() -> Iterator[str]:
+            return (str(value) for each, value in self._values(self._preview()) if each == name)
+
+        try:
+            return self._fields.holds_durations(
+                name, self._fields.kinds.get(name), cells, whole, self._is_pipe
+            )
+        except BadRow as error:
+            raise BadRow(str(error), f"field {name[:40]!r}") from None
+
+    def _all_dates(self) -> Iterator[str]:
+        kinds = self._fields.kinds
+        return (str(value) for name, value in self._values(self._preview()) if kinds.get(name) == "date")
 
     def _values(self, lines: Iterable[str]) -> Iterator[tuple[str, Any]]:
         for line in lines:

@@ -91,7 +91,7 @@ class TextFile:
         fields.categories = self._categories
         match self._format or _format_of(lines):
             case "jsonl":
-                return JsonLines(lines, fields, note, self._preview)
+                return JsonLines(lines, fields, note, self._preview, self.is_pipe)
             case "arff":
                 return Arff(lines, fields, note)
             case "libsvm":

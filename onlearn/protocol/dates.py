@@ -1,11 +1,11 @@
 """How people write dates and times. Files and requests are read by the same rules.
 
-A moment is the time on the clock where it was written, since that is what people's habits follow.
+A moment has the time on the clock where it was written, which people's habits follow, and its UTC offset.
 """
 
 import re
 from contextlib import suppress
-from datetime import datetime, time, timedelta
+from datetime import datetime, time, timedelta, timezone
 from typing import Literal
 
 from onlearn.protocol.spelling import narrow, words_of_name
@@ -18,7 +18,8 @@ _YEAR = r"(?P<year>1[6-9]\d\d|2[0-2]\d\d)"
 _ANY_YEAR = r"(?P<year>1[6-9]\d\d|2[0-2]\d\d|\d\d)"
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d{1,9})?)?(?: ?(?P<half>[ap])\.?m\.?)?"
-    r"(?: ?(?:z|utc|gmt|[a-z]{1,3}t)? ?(?:[-+]\d\d(?::?\d\d)?)?)"
+    r" ?(?P<zone>z|utc|[a-z]{1,3}t)? ?"
+    r"(?:(?P<shift>[-+](?:\d\d|(?<=[ct][-+])\d))(?::?(?P<shift_minutes>\d\d))?)?"
 )
 _NAME, _DAY = r"(?P<name>[^\W\d_]{3,10})\.?", r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
@@ -35,7 +36,8 @@ _SPELLINGS = [
 ] + [
     re.compile(spelling)
     for spelling in (
-        rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)t(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?z?",
+        rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)t(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?"
+        r"(?P<zone>z)?(?:(?P<shift>[-+]\d\d)(?P<shift_minutes>\d\d)?)?",
         rf"{_YEAR}[-/](?P<month>0[1-9]|1[0-2])",
         rf"(?P<month>0?[1-9]|1[0-2])/{_YEAR}",
         rf"{_NAME}[- ]{_YEAR}",
@@ -45,7 +47,7 @@ _SPELLINGS = [
         _CLOCK,
     )
 ]
-_ISO = re.compile(r"20\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d)?", re.ASCII).fullmatch
+_ISO = re.compile(r"20\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:Z|[-+]0\d:[03]0)?)?", re.ASCII).fullmatch
 # Spares most codes and sentences the trial of every spelling.
 _MAY_BE_DATE = re.compile(r"(?=.*\d\d)\s*(\d|[Qq]\d|[^\W\d_]{3})").match
 # In English, German, French and Spanish.
@@ -69,6 +71,13 @@ _MONTHS = {
         1,
     )
     for name in names.split()
+}
+# In hours: the zones that mail may name (RFC 5322), and others whose names have one meaning.
+_ZONES = {
+    **{"z": 0, "ut": 0, "utc": 0, "gmt": 0, "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6},
+    **{"pst": -8, "pdt": -7, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9},
+    **{"kst": 9, "hkt": 8, "sgt": 8, "awst": 8, "acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11},
+    **{"nzst": 12, "nzdt": 13, "akst": -9, "akdt": -8, "hst": -10, "sast": 2, "brt": -3},
 }
 # As in POSIX.
 _FIRST_SHORT_YEAR = 69
@@ -107,7 +116,7 @@ def moment_in(text: str, order: DateOrder | None = None, sure: bool = False) -> 
     if not (sure or order) and not (1 <= month <= 12 and 1 <= day <= 31):
         return None
     try:
-        return datetime(year, month, day, hour, minute, min(second, 59))
+        return datetime(year, month, day, hour, minute, min(second, 59), tzinfo=_zone(parts))
     except ValueError:
         raise ValueError(
             f"holds a date that does not exist{f' when read {order}' if order and 'first' in parts else ''}"
@@ -160,6 +169,14 @@ def _parts(text: str) -> dict[str, str] | None:
             parts = {name: part for name, part in match.groupdict().items() if part}
             return parts if parts.get("name", "may") in _MONTHS else None
     return None
+
+
+def _zone(parts: dict[str, str]) -> timezone | None:
+    hours = _ZONES.get(parts.get("zone", ""))
+    if shift := parts.get("shift"):
+        hours = (int(shift[1:]) + int(parts.get("shift_minutes", 0)) / 60) * (-1 if shift[0] == "-" else 1)
+    # What follows 09:00 in 09:00-17:00 is no offset.
+    return timezone(timedelta(hours=hours)) if hours is not None and -12 <= hours <= 14 else None
 
 
 def _month_and_day(parts: dict[str, str], order: DateOrder | None) -> tuple[int, int]:

@@ -50,6 +50,8 @@ _AMOUNT = re.compile(
     r"(?P<digits>[\d.,](?:[\d.,'’ ]{0,30}\d)?|-)"
     rf"(?P<inner_close>\))? ?(?P<after>{_CURRENCY}|%)?(?P<close>[-)])?"
 )
+# With a leading zero it is a code, unless it is as short as an hour. So it is with more digits than fit.
+_NUMERAL = re.compile(r"\s*+(?!0\d\d|\d{16})[-+−]?[.,]?\d[-+\d.,eE'’\s]{0,32}")
 _WORD_OF_NAME = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 _CODES = frozenset({"id", "uuid", "zip", "zipcode", "postcode", "postalcode", "plz", "sku", "phone", "mcc"})
 _NUMBERED = _CODES | {"account", "card", "customer", "invoice", "order", "row", "serial", "store", "ticket"}
@@ -105,6 +107,11 @@ def number_in(text: str, mark: str = ".", sure: bool = False) -> float | None:
     if text.lower() in ABSENT:
         return math.nan
     return float(BOOLEANS[text.lower()]) if text.lower() in BOOLEANS else None
+
+
+def may_be_number(text: str) -> bool:
+    """Whether text in a record could be taken for a number in quotes."""
+    return bool(_NUMERAL.fullmatch(text)) and any(number_in(text, mark) is not None for mark in ".,")
 
 
 def amount_parts(text: str) -> Amount | None:

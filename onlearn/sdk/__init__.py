@@ -1,7 +1,8 @@
 """All that a plugin imports."""
 
 from onlearn.protocol.dates import DateOrder, moment_in, moment_of_number
-from onlearn.protocol.spelling import NO_VALUE, amount_in, is_code_name, loosely, number_in
+from onlearn.protocol.durations import duration_in
+from onlearn.protocol.spelling import NO_VALUE, amount_in, is_code_name, loosely, may_be_number, number_in
 from onlearn.sdk._pipeline.rehearsal import Rehearse
 from onlearn.sdk._pipeline.scaling import RawEntries, Standardised
 from onlearn.sdk.batch_learner import Batch, BatchLearner, Capacity
@@ -96,10 +97,12 @@ __all__ = [
     "build_extractor",
     "build_learner",
     "closeness",
+    "duration_in",
     "hookimpl",
     "is_code_name",
     "kernel",
     "loosely",
+    "may_be_number",
     "moment_in",
     "moment_of_number",
     "neighbour_graph",

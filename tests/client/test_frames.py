@@ -30,10 +30,13 @@ PANDAS = pd.DataFrame(
         "town": ["Lima", "Oslo"],
     }
 )
-PLAIN = {"at": "2030-01-31T12:00:00+09:00", "count": 3, "sum": 1.5, "key": str(KEY), "size": "7", "wait": 90}
-PLAIN |= {"tags": ["a", "b"], "town": "Lima"}
+PLAIN = {"at": "2030-01-31T12:00:00+09:00", "count": 3, "sum": 1.5, "key": str(KEY), "wait": 90}
+PLAIN |= {"size": "'7", "tags": ["a", "b"], "town": "Lima"}
 POLARS = pl.DataFrame(
-    [PLAIN | {"at": NOON, "sum": Decimal("1.50"), "wait": timedelta(seconds=90)}, {"town": "Oslo"}],
+    [
+        PLAIN | {"at": NOON, "size": "7", "sum": Decimal("1.50"), "wait": timedelta(seconds=90)},
+        {"town": "Oslo"},
+    ],
     schema_overrides={"size": pl.Categorical, "at": pl.Datetime("us", "Asia/Tokyo")},
 )
 

@@ -22,6 +22,15 @@ def test_a_field_of_dates_takes_no_miswritten_one_and_goes_by_its_own_name(rig):
             rig("predict", "m", x={"due": other})
 
 
+@pytest.mark.parametrize(("name", "first"), [("duration", "00:00:05"), ("t", 5), ("t", "25:00:00")])
+def test_a_short_duration_is_its_seconds(rig, name, first):
+    rig("create", "m", extractor="record", learner="knn")
+    xs = [{name: first}, *({name: f"00:{minutes:02}:00"} for minutes in range(60))]
+    rig("learn_many", "m", xs=xs, ys=[False, *(minutes > 30 for minutes in range(60))])
+    assert rig("predict", "m", x={name: "00:45:10"}) == rig("predict", "m", x={name: 2710})
+    assert rig("predict", "m", x={name: 2710})["label"] is True
+
+
 def test_a_word_or_two_in_a_field_of_sentences_are_words_also_after_a_restart(rig):
     rig("create", "m", extractor="record", learner="naive_bayes")
     xs = [{"body": "I think that I have lost my card"}, {"body": "please send me a refund for this order"}]

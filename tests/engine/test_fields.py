@@ -51,8 +51,55 @@ def test_other_text_in_a_field_of_numbers_is_refused_whole(rig, text):
     with pytest.raises(Invalid, match="'n' was learned as a number") as refusal:
         rig("learn_many", "m", xs=[{"n": "NA"}, {"n": 1}, {"n": text}], ys=["a", "b", "a"])
     assert refusal.value.details["index"] == 2
+    rig("learn", "m", x={"n": "few"}, y="a")
     rig("learn", "m", x={"n": text}, y="a")
-    assert rig("describe", "m")["learned"] == 1
+    assert rig("describe", "m")["learned"] == 2
+
+
+@pytest.mark.parametrize("learner", ["auto", "naive_bayes", "knn", "tree"])
+def test_numbers_that_always_come_in_quotes_are_learned_as_those_without(rig, learner):
+    amounts, asked = [at * 37 % 200 + 0.25 for at in range(200)], [3.5, 149, 152.5, 900]
+    scores = []
+    for name, form in ("plain", float), ("quoted", "{:.2f}".format):
+        rig("create", name, extractor="record", learner=learner, seed=1)
+        rig("learn_many", name, xs=[{"sum": form(x)} for x in amounts], ys=[x >= 150 for x in amounts])
+        rig.restart()
+        scores.append(rig("predict_many", name, xs=[{"sum": form(x)} for x in asked], top=2))
+    assert scores[0] == scores[1]
+
+
+def test_whole_numbers_in_quotes_count_as_quantities_and_as_codes(rig):
+    ages, lines = [at * 37 % 50 * 2 for at in range(300)], [at % 3 + 1 for at in range(300)]
+    for name, values, ys in (
+        ("age", ages, [age > 50 for age in ages]),
+        ("line", lines, [line == 2 for line in lines]),
+    ):
+        rig("create", name, extractor="record", learner="logistic")
+        reply = rig("learn_many", name, xs=[{name: str(value)} for value in values], ys=ys)
+        assert "@" not in str(reply)
+    for snapshots in (False, True):
+        rig.restart(crash=not snapshots)
+        for form in (str, int):
+            assert rig("predict_many", "age", xs=[{"age": form(n)} for n in (9, 91)])["labels"] == [0, 1]
+            assert rig("predict_many", "line", xs=[{"Line": form(n)} for n in (1, 2, 3)])["labels"] == [
+                0,
+                1,
+                0,
+            ]
+
+
+def test_an_apostrophe_keeps_a_number_a_category_and_a_doubtful_comma_is_refused(rig):
+    rig("create", "m", extractor="record", learner="naive_bayes")
+    rig("learn_many", "m", xs=[{"version": "'3.1"}, {"version": "3.10"}] * 3, ys=["old", "new"] * 3)
+    assert rig("predict_many", "m", xs=[{"version": "3.1"}, {"version": "'3.10"}])["labels"] == ["old", "new"]
+    with pytest.raises(Invalid, match="decimals or thousands"):
+        rig("learn", "m", x={"sum": "1,234"}, y="old")
+
+
+def test_a_model_that_does_not_recognise_keeps_quoted_numbers_as_categories(rig):
+    rig("create", "m", extractor={"name": "record", "recognise": False}, learner="naive_bayes")
+    rig("learn_many", "m", xs=[{"n": "3.1"}, {"n": "3.10"}, {"n": "'3.1"}], ys=["a", "b", "c"])
+    assert rig("predict_many", "m", xs=[{"n": "3.10"}, {"n": "'3.1"}])["labels"] == ["b", "c"]
 
 
 def test_a_batch_its_single_lessons_and_a_replay_read_alike(rig):

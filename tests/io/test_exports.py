@@ -205,10 +205,34 @@ def test_durations_are_seconds(read):
     assert column(read, "wait", cells) == seconds
     lines = "".join(json.dumps({"wait": cell, "label": 0}) + "\n" for cell in cells)
     assert [each.x["wait"] for each in read(lines)] == seconds
-    assert column(read, "wait", cells[:1]) == cells[:1]
+    assert column(read, "wait", cells[:1]) == seconds[:1]
     assert read("wait,label\n01:00:30,0\n", onlearn.io.Schema(fields={"wait": "number"}))[0].x == {
         "wait": 3630
     }
+
+
+@pytest.mark.parametrize("row", ["{},0\n", '{{"time": "{}", "label": 0}}\n'])
+def test_short_durations_are_not_taken_for_times_of_day(read, row):
+    def times(cells, *schema):
+        header = "time,label\n" * row.startswith("{}")
+        return [each.x["time"] for each in read(header + "".join(map(row.format, cells)), *schema)]
+
+    assert times(["12:00:00"] * 1500 + ["25:00:00"])[::1500] == [43_200, 90_000]
+    assert times(["3:25", "45:10", "1:02:10"]) == [205, 2710, 3730]
+    early = ["00:45:10", "02:10:00", "09:00:00"]
+    with pytest.raises(Invalid, match=r"'time'.*may be durations or times of day"):
+        times(early)
+    assert times(early, onlearn.io.Schema(fields={"time": "date"})) == early
+    assert times([*early, "14:05:00", "17:30:00"])[:3] == early
+    assert column(read, "start_time", early) == early
+
+
+def test_a_moments_offset_is_kept(read):
+    frame = pd.DataFrame(
+        {"at": pd.date_range("2030-01-31", periods=2, freq="12h", tz="Asia/Tokyo"), "label": 0}
+    )
+    for write in (frame.to_parquet, frame.assign(tags=[[1], [2]]).to_parquet, frame.to_csv):
+        assert [each.x["at"] for each in read(write)] == [f"2030-01-31T{h}:00:00+09:00" for h in ("00", "12")]
 
 
 @pytest.mark.parametrize("schema", [{"fields": {"wait": "date"}}, {"sample_type": "vector"}])

@@ -1,10 +1,11 @@
 """Dates, prices and names, as people write them."""
 
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 
 import pytest
 
 from onlearn.protocol.dates import AmbiguousDate, moment_in, moment_of_number
+from onlearn.protocol.durations import duration_in
 from onlearn.protocol.spelling import amount_in, is_code_name
 
 DAY, MOMENT = datetime(2030, 1, 31), datetime(2030, 1, 31, 14, 5)
@@ -14,9 +15,8 @@ DAYS = (
     "2030年1月31日|２０３０-０１-３１|2030-01-31 00:00:00|31\xa0Jan\xa02030"
 )
 MOMENTS = (
-    "2030-01-31T14:05|2030-01-31 14:05:00.000000|2030-01-31T14:05:00Z|2030-01-31T14:05:00+09:00|"
-    "20300131T1405|"
-    "2030-01-31 14:05:00 UTC|1/31/2030 2:05 PM|Thu, 31 Jan 2030 14:05:00 -0500|Jan 31, 2030 at 2:05\u202fpm"
+    "2030-01-31T14:05|2030-01-31 14:05:00.000000|20300131T1405|2030-01-31 14:05-17:00|"
+    "1/31/2030 2:05 PM|Jan 31, 2030 at 2:05\u202fpm"
 )
 
 
@@ -35,6 +35,31 @@ MOMENTS = (
 )
 def test_a_date_is_read_in_its_usual_spellings(text, expected):
     assert moment_in(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"),
+    [
+        *((text, 0) for text in ("2030-01-31T14:05:00Z", "2030-01-31 14:05:00 UTC", "20300131T1405Z")),
+        ("2030-01-31T14:05:00+09:00", 9),
+        ("2030-01-31 14:05:00.000+13", 13),
+        ("20300131T140500+0545", 5.75),
+        ("Thu, 31 Jan 2030 14:05:00 -0330", -3.5),
+        ("1/31/2030 2:05 PM EST", -5),
+        ("31.01.2030 14:05 GMT+1", 1),
+    ],
+)
+def test_a_moment_keeps_its_clock_and_its_offset(text, hours):
+    moment = moment_in(text)
+    assert (moment.replace(tzinfo=None), moment.utcoffset()) == (MOMENT, timedelta(hours=hours))
+
+
+def test_a_short_duration_is_told_from_a_time_of_day_by_its_name():
+    for name in ("Call Duration", "lap_time", "departureDelay", "time_to_close", "wait"):
+        assert [duration_in(text, name) for text in ("00:03:25.5", "3:25")] == [205.5, 205]
+    for name in ("time", "wait_start", "arrival_time", "score"):
+        assert [duration_in(text, name) for text in ("00:03:25", "3:25", "PT3M25S")] == [None, None, 205]
+    assert [duration_in("45:10", name) for name in ("time", "score", "hours")] == [2710, None, 162_600]
 
 
 def test_a_date_that_could_be_two_needs_an_order_and_one_that_is_none_is_refused():

@@ -21,15 +21,19 @@ Unknown = list[list[str] | None] | None
 # have learned the other since, though a number learns text only from samples that were stored before.
 # Text that began as a decimal fraction in quotes is no code, and turns into a number with the first real one.
 # Text that has held a sentence is free text, in which a word or two are words as well.
-_UNDECIDED, _NUMBER, _NUMBER_AND_TEXT, _TEXT, _TEXT_AND_NUMBER, _QUOTED, _WORDS = range(7)
+# Whole numbers in quotes may be quantities or codes, and are learned as both until a fraction comes.
+_UNDECIDED, _NUMBER, _NUMBER_AND_TEXT, _TEXT, _TEXT_AND_NUMBER, _QUOTED, _WORDS, _NUMBER_OR_CODE = range(8)
 # The types of value that need no second look, by kind.
-_PLAIN_TYPES = ((), (float,), (float,), (str,), (str, tuple, float), (str, tuple), (tuple,))
+_PLAIN_TYPES = ((), (float,), (float,), (str,), (str, tuple, float), (str, tuple), (tuple,), ())
 _SENTENCE_WORDS = 7
 _WORD = re.compile(r"[^\W_]{1,64}")
 # An extractor names the parts of a date `field@part`, and every date has this one.
 HOUR = "@hour"
 # Beside text that may be a price or a percentage, it gives that number under this name.
 _AMOUNT = "@amount"
+# Beside text that may be a number in quotes, it gives no words under this name.
+_IN_QUOTES = "@quoted"
+_CODE = "@code"
 _MOST_FIELDS, _LONGEST_NAME, _MOST_REPORTED = 1 << 16, 256, 100
 _FIELD_MEMORY = 400
 
@@ -116,7 +120,8 @@ def reported(unknown: list[list[str] | None]) -> list[list[str] | None]:
 def _as_given(names: list[str]) -> list[str]:
     """With a date's own name in place of those of its parts."""
     dates = {name.removesuffix(HOUR) for name in names if name.endswith(HOUR)}
-    names = [name for name in names if not (name.endswith(_AMOUNT) and name.removesuffix(_AMOUNT) in names)]
+    marks = (_AMOUNT, _IN_QUOTES, _CODE)
+    names = [name for name in names if not (name.endswith(marks) and name.rpartition("@")[0] in names)]
     return list(
         dict.fromkeys(field if (field := name.rpartition("@")[0]) in dates else name for name in names)
     )
@@ -144,6 +149,7 @@ def _read(
 ) -> Row:
     """Without an `index` to blame, text that is no number stays as it is."""
     read: Row = {}
+    row = _with_durations(_with_quoted(row, kinds, spellings, teaching, index), kinds, spellings)
     for given, value in _with_amounts(row, kinds, spellings, teaching).items():
         name = given if given in kinds else spellings.get(loosely(given), given)
         if name != given and (name in row or name in read):
@@ -154,7 +160,7 @@ def _read(
         if kind == _WORDS and type(value) is not tuple:
             text = value if type(value) is str else _spelled(value)
             value = tuple(dict.fromkeys([*_WORD.findall(text.casefold()), text]))
-        elif type(value) is not float and kind in (_NUMBER, _NUMBER_AND_TEXT):
+        elif type(value) is not float and kind in (_NUMBER, _NUMBER_AND_TEXT, _NUMBER_OR_CODE):
             number = number_in(value) if type(value) is str else None
             if number is not None and not math.isinf(number):
                 value = number
@@ -169,7 +175,58 @@ def _read(
             value = _spelled(value)
         if value == value:
             read[name] = value
+        if kind == _NUMBER_OR_CODE and type(value) is float and value.is_integer():
+            read[name + _CODE] = _spelled(value)
     return read
+
+
+def _kind_of(name: str, kinds: Mapping[str, int], spellings: Mapping[str, str]) -> int | None:
+    return kinds.get(name if name in kinds else spellings.get(loosely(name), name))
+
+
+def _with_quoted(
+    row: Row, kinds: Mapping[str, int], spellings: Mapping[str, str], teaching: bool, index: int | None
+) -> Row:
+    """A number in quotes stays text in a field of text. One that begins a field leaves its mark."""
+    marks = [mark for mark in row if mark.endswith(_IN_QUOTES) and row[mark] == ()]
+    row = dict(row) if marks else row
+    for mark in marks:
+        given = mark.removesuffix(_IN_QUOTES)
+        kind, text = _kind_of(given, kinds, spellings), row.get(given)
+        del row[mark]
+        if type(text) is not str or kind not in (None, _UNDECIDED, _NUMBER_AND_TEXT, _NUMBER_OR_CODE):
+            continue
+        if (number := number_in(text)) is None and (number := number_in(text, ",")) is not None:
+            if number_in(text, sure=True) is not None:
+                _refuse_ambiguous(given, index)
+                continue
+            # Or else a list.
+            row |= {given + _CODE: text} if kind != _NUMBER_AND_TEXT and (kind or teaching) else {}
+        if number is None or not math.isfinite(number):
+            continue
+        row[given] = number
+        if teaching and not kind:
+            row |= {given + _CODE: _spelled(number)} if text.strip().isdecimal() else {mark: ()}
+    return row
+
+
+def _refuse_ambiguous(name: str, index: int | None) -> None:
+    if index is not None:
+        raise Invalid(
+            f"the field {name[:64]!r} holds a number whose comma may mark decimals or thousands; send one "
+            "such as 1234.5, or make the field a category in the extractor's `fields`",
+            index=index,
+        )
+
+
+def _with_durations(row: Row, kinds: Mapping[str, int], spellings: Mapping[str, str]) -> Row:
+    """In a field of numbers, what looks like a time of day is seconds."""
+    for given in [name.removesuffix(HOUR) for name in row if name.endswith(HOUR)]:
+        is_time = type(hour := row[given + HOUR]) is float and f"{given}@trend" not in row
+        if is_time and _kind_of(given, kinds, spellings) == _NUMBER and given not in row:
+            row = {name: value for name, value in row.items() if not name.startswith(given + HOUR)}
+            row[given] = round(3600 * hour, 0)
+    return row
 
 
 def _with_amounts(row: Row, kinds: Mapping[str, int], spellings: Mapping[str, str], teaching: bool) -> Row:
@@ -178,7 +235,7 @@ def _with_amounts(row: Row, kinds: Mapping[str, int], spellings: Mapping[str, st
     row = dict(row) if marks else row
     for mark in marks:
         given = mark.removesuffix(_AMOUNT)
-        kind = kinds.get(given if given in kinds else spellings.get(loosely(given), given))
+        kind = _kind_of(given, kinds, spellings)
         if kind not in (_TEXT, _WORDS):
             row[given] = row[mark]
         if kind or not teaching:
@@ -218,6 +275,10 @@ def _note(
             spellings.setdefault(loosely(name), name)
         if type(value) is tuple and len(value) >= _SENTENCE_WORDS and was in (None, _UNDECIDED, _TEXT):
             kind = _WORDS
+        elif type(value) is float and was in (None, _UNDECIDED, _NUMBER_OR_CODE) and name + _CODE in row:
+            kind = _NUMBER_OR_CODE
+        elif type(value) is float and (was == _NUMBER_OR_CODE or (not was and name + _IN_QUOTES in row)):
+            kind = _NUMBER_AND_TEXT
         elif type(value) is float:
             kind = {_TEXT: _TEXT_AND_NUMBER, _QUOTED: _NUMBER_AND_TEXT}.get(was or 0, was or _NUMBER)
         elif was:

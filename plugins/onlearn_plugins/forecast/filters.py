@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from onlearn.sdk import Floats, Integers, kernel, summing_kernel
-from onlearn_plugins.tabular.calendar import YEAR_DAYS
+from onlearn_plugins.tabular.calendar import FIRST_WEEKDAY, YEAR_DAYS
 
 LEVEL, SLOPE, FADING, WEEK = range(4)
 _YEAR_WAVES, _DAY_WAVES = 6, 4
@@ -19,8 +19,6 @@ YEAR = WEEK + 7
 DAY = YEAR + 2 * _YEAR_WAVES
 FIELDS = DAY + 2 * _DAY_WAVES
 TERMS = 64
-# 1 January 1970 was a Thursday.
-_FIRST_WEEKDAY = 3
 # What is left of the disturbance after a step.
 _PERSISTENCE = 0.8
 _VAGUE = 1e6
@@ -49,12 +47,12 @@ FILTERS = len(SETTINGS)
 
 @kernel
 def set_calendar(terms: Floats, days: float, ahead: float, step: float) -> None:
-    """For a moment that lies `ahead` of the filters' own. `step` is the usual gap between dates."""
+    """For local `days` that lie `ahead` of the filters' own. `step` is the usual gap between dates."""
     terms[:FIELDS] = 0
     terms[LEVEL], terms[SLOPE], terms[FADING] = 1, ahead, _PERSISTENCE ** min(abs(ahead) / step, 500.0)
     # In a series by weeks or months, a date's weekday means nothing.
     if step < 6:
-        terms[WEEK + int(math.floor(days) + _FIRST_WEEKDAY) % 7] = 1
+        terms[WEEK + int(math.floor(days) + FIRST_WEEKDAY) % 7] = 1
     for wave in range(_YEAR_WAVES):
         angle = math.tau * (wave + 1) * days / YEAR_DAYS
         terms[YEAR + 2 * wave], terms[YEAR + 2 * wave + 1] = math.sin(angle), math.cos(angle)

@@ -1,7 +1,7 @@
 """The filters of a series, weighed by how each has done at each distance ahead.
 
-It keeps the filters' means from the last few dates. So every lesson also tests the forecasts that they would
-have made for it then, which gives the weights, and the size of the error to expect.
+It keeps the filters' means and weights from the last few dates. So every lesson also tests the forecasts
+that they would have made for it then, which gives the weights, and the size of the error to expect.
 """
 
 import math
@@ -23,21 +23,24 @@ from onlearn_plugins.forecast.filters import (
     update,
 )
 
-# A lesson: its date, value and weight, and the terms of its fields.
-DAYS, VALUE, WEIGHT, FIRST_FIELD = range(4)
+# A lesson: its date in UTC and by the local clock, its value and weight, and the terms of its fields.
+DAYS, LOCAL, VALUE, WEIGHT, FIRST_FIELD = range(5)
 LESSON = FIRST_FIELD + TERMS - FIELDS
 # An answer: the value, what it would be for the usual fields, the error to expect, and the factor by which
 # the fields' effects are larger at that date than usual.
 WHOLE, SEASONAL, SPREAD, FACTOR, ANSWER = range(5)
 
-_ORIGINS = 32
-# Test 0 is of the filters as they are, these of earlier dates, and the last of lessons that came late.
-_LAGS = (0, 1, 2, 4, 8, 14, 22, 31)
+# The origins of forecasts are the ends of so many dates. One more is renewed every few steps within a day.
+_ORIGINS, _FEW_STEPS, _FEW_HOURS = 32, 8, 0.35
+# Test 0 is of the filters as they are, test 1 of that last origin, the next of so many dates ago, and the
+# last of lessons that came late.
+_LAGS = (0, 0, 1, 2, 4, 8, 14, 22, 31)
 _TESTS, _PAST = len(_LAGS) + 1, len(_LAGS)
 _COUNT, _DISTANCE, _ERROR = range(3)
-# The filters' date, the usual gap between dates, and how many of those there were; the lessons, and those
-# at the latest date; the unit of the logarithms, the usual and the largest value; leaps ahead in a row.
-_NOW, _STEP, _DATES, _LESSONS, _LATELY, _UNIT, _SIZE, _TOP, _LEAPS, _NOTES = range(10)
+# The filters' date, and its offset from UTC; the usual gap between dates, and how many of those there were;
+# the lessons, and those at the latest date; the unit of the logarithms, the usual and the largest value;
+# leaps ahead in a row; steps within days.
+_NOW, _OFFSET, _STEP, _DATES, _LESSONS, _LATELY, _UNIT, _SIZE, _TOP, _LEAPS, _STEPS, _NOTES = range(12)
 _LARGEST = 1e100
 # Steps for which errors are remembered, and how sharply the weights tell the filters apart.
 _MEMORY, _SHARPNESS = 150, 12
@@ -53,6 +56,7 @@ class Memory(NamedTuple):
     reach: Floats
     origins: Floats
     origin_days: Floats
+    origin_weights: Floats
     losses: Floats
     weights: Floats
     tests: Floats
@@ -64,8 +68,9 @@ _SHAPES = (
     (FILTERS, 2, TERMS),
     (FILTERS, TERMS, TERMS),
     (FILTERS, 2),
-    (_ORIGINS, FILTERS, 2, TERMS),
-    (_ORIGINS,),
+    (_ORIGINS + 1, FILTERS, 2, TERMS),
+    (_ORIGINS + 1,),
+    (_ORIGINS + 1, _TESTS, FILTERS, 2),
     (_TESTS, FILTERS, 2),
     (_TESTS, FILTERS, 2),
     (_TESTS, 3),
@@ -129,7 +134,7 @@ def _test(memory: Memory, test: int, each: Floats, miss: float, value: float, di
 
 
 @kernel
-def _answer(memory: Memory, terms: Floats, days: float, each: Floats, answer: Floats) -> None:
+def _answer(memory: Memory, terms: Floats, days: float, local: float, each: Floats, answer: Floats) -> None:
     notes, tests = memory.notes, memory.tests
     ahead, near, far = days - notes[_NOW], 0, 0
     for test in range(1, _PAST):
@@ -149,8 +154,9 @@ def _answer(memory: Memory, terms: Floats, days: float, each: Floats, answer: Fl
     else:
         share = min(max((ahead - low) / (high - low), 0.0), 1.0) if high > low else 0.0
         best = far if share > 0.5 else near
-        spread = tests[near, _ERROR] + share * (tests[far, _ERROR] - tests[near, _ERROR])
-    set_calendar(terms, days, ahead, notes[_STEP])
+        # It is variances that add up.
+        spread = math.sqrt((1 - share) * tests[near, _ERROR] ** 2 + share * tests[far, _ERROR] ** 2)
+    set_calendar(terms, local, ahead, notes[_STEP])
     answer[SEASONAL] = answer[WHOLE] = _mix(
         memory.means, memory.weights[best], terms, terms.nonzero()[0], notes, each
     )
@@ -179,18 +185,28 @@ def _rescue(memory: Memory, settings: Floats) -> None:
 
 
 @kernel
+def _keep_origin(memory: Memory, place: int) -> None:
+    memory.origins[place], memory.origin_weights[place] = memory.means, memory.weights
+    memory.origin_days[place] = memory.notes[_NOW]
+
+
+@kernel
 def _move_on(memory: Memory, settings: Floats, width: int, days: float) -> None:
     """Keeps the means of each date that ends, though of no more than one a day."""
     notes, dates = memory.notes, int(memory.notes[_DATES])
     if math.floor(days) > math.floor(notes[_NOW]):
         gap = math.floor(days) - math.floor(notes[_NOW])
-        memory.origins[dates % _ORIGINS], memory.origin_days[dates % _ORIGINS] = memory.means, notes[_NOW]
+        _keep_origin(memory, dates % _ORIGINS)
         notes[_DATES] += 1
         if dates > 2 * _ORIGINS:
             _rescue(memory, settings)
         pace = max(1 / notes[_DATES], 0.05)
         notes[_STEP] += ((min(gap, 3 * notes[_STEP]) if dates else gap) - notes[_STEP]) * pace
         notes[_LATELY] += (notes[_LESSONS] / notes[_DATES] - notes[_LATELY]) * pace
+    else:
+        notes[_STEPS] += 1
+        if notes[_STEPS] % _FEW_STEPS == 0:
+            _keep_origin(memory, _ORIGINS)
     advance(memory.means, memory.covariances, settings, width, days - notes[_NOW], notes[_STEP])
     notes[_NOW] = days
 
@@ -209,20 +225,24 @@ def _learn(memory: Memory, settings: Floats, terms: Floats, lesson: Floats, each
         notes[_UNIT] = abs(value) / 20
     is_late, dates = days < notes[_NOW] - notes[_STEP], int(notes[_DATES])
     for test in range(_TESTS if notes[_LESSONS] else 0):
-        means, origin = memory.means, notes[_NOW]
+        means, origin, weights = memory.means, notes[_NOW], memory.weights[test]
         if is_late != (test == _PAST):
             continue
         if 0 < test < _PAST:
             # The date that this lesson ends is not among the origins yet.
-            place = dates - _LAGS[test]
-            if place < 0:
+            place = (dates - _LAGS[test]) % _ORIGINS if _LAGS[test] else _ORIGINS
+            means, origin = memory.origins[place], memory.origin_days[place]
+            if dates < _LAGS[test] or not (_LAGS[test] or 0 < days - origin < _FEW_HOURS):
                 continue
-            means, origin = memory.origins[place % _ORIGINS], memory.origin_days[place % _ORIGINS]
-        set_calendar(terms, days, days - origin, notes[_STEP])
-        mixed = _mix(means, memory.weights[test], terms, terms.nonzero()[0], notes, each)
+            # Today's weights know how those forecasts turned out, and would make their errors seem small.
+            weights = memory.origin_weights[place, test]
+        set_calendar(terms, lesson[LOCAL], days - origin, notes[_STEP])
+        mixed = _mix(means, weights, terms, terms.nonzero()[0], notes, each)
         _test(memory, test, each, mixed - value, value, days - origin)
     if days > notes[_NOW]:
         _move_on(memory, settings, len(terms), days)
+    if days == notes[_NOW]:
+        notes[_OFFSET] = lesson[LOCAL] - days
     notes[_LESSONS] += 1
     pace = max(1 / notes[_LESSONS], 1 / (_MEMORY * max(notes[_LATELY], 1.0)))
     tame = min(abs(value), 10 * notes[_SIZE]) if notes[_LESSONS] > _SETTLED and notes[_SIZE] else abs(value)
@@ -236,7 +256,7 @@ def _learn(memory: Memory, settings: Floats, terms: Floats, lesson: Floats, each
     if notes[_LESSONS] <= 2 * _SETTLED:
         # Too few errors are known to call one wild.
         memory.reach[:] *= 2
-    set_calendar(terms, days, days - notes[_NOW], notes[_STEP])
+    set_calendar(terms, lesson[LOCAL], days - notes[_NOW], notes[_STEP])
     age = (notes[_NOW] - days) / notes[_STEP]
     used = terms.nonzero()[0]
     update(memory.means, memory.covariances, settings, terms, used, seen, memory.reach, (lesson[WEIGHT], age))
@@ -253,7 +273,9 @@ def _run(
         terms[FIELDS:] = lesson[FIRST_FIELD : FIRST_FIELD + widths[at]]
         is_dated = not math.isnan(lesson[DAYS])
         if at < len(answers) and memory.notes[_LESSONS]:
-            _answer(memory, terms, lesson[DAYS] if is_dated else memory.notes[_NOW], each, answers[at])
+            now = memory.notes[_NOW]
+            days, local = (lesson[DAYS], lesson[LOCAL]) if is_dated else (now, now + memory.notes[_OFFSET])
+            _answer(memory, terms, days, local, each, answers[at])
         if learns and is_dated:
             _learn(memory, settings, terms, lesson, each)
 
@@ -285,7 +307,7 @@ class Series:
     def summary(self) -> dict[str, Any]:
         memory = self._memory
         return {
-            "days": float(memory.notes[_NOW]),
+            "days": float(memory.notes[_NOW] + memory.notes[_OFFSET]) + 1e-8,
             "step": float(memory.notes[_STEP]),
             "errors": [
                 [distance, error] for count, distance, error in memory.tests[:_PAST].tolist() if count

@@ -9,8 +9,8 @@ import numpy as np
 
 from onlearn.sdk import BadState, Floats, Integers, Records, State, read_array
 from onlearn_plugins.forecast.filters import FIELDS, TERMS
-from onlearn_plugins.forecast.series import DAYS, FIRST_FIELD, LESSON
-from onlearn_plugins.tabular.calendar import TREND
+from onlearn_plugins.forecast.series import DAYS, FIRST_FIELD, LESSON, LOCAL
+from onlearn_plugins.tabular.calendar import TREND, local_days
 
 _ROOM = TERMS - FIELDS
 # So that a field of ids leaves room for others.
@@ -56,6 +56,7 @@ class Terms:
                 self.clock = _key(max(sorted(dates), key=row.__getitem__))
             clock = next((name for name in dates if _key(name) == self.clock), None)
             lesson[DAYS] = math.nan if clock is None else row[clock]
+            lesson[LOCAL] = math.nan if clock is None else local_days(row, clock)
             own = () if clock is None else clock.removesuffix(TREND) + "@"
             for name, value in sorted(row.items()) if self.clock else ():
                 if not (name.startswith(own) or isinstance(value, tuple)):

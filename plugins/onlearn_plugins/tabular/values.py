@@ -5,7 +5,17 @@ import re
 from datetime import datetime, time
 from typing import Any, Literal
 
-from onlearn.sdk import NO_VALUE, DateOrder, amount_in, is_code_name, moment_in, moment_of_number, number_in
+from onlearn.sdk import (
+    NO_VALUE,
+    DateOrder,
+    amount_in,
+    duration_in,
+    is_code_name,
+    may_be_number,
+    moment_in,
+    moment_of_number,
+    number_in,
+)
 from onlearn_plugins.tabular.calendar import calendar_parts
 from onlearn_plugins.text.words import split_words
 
@@ -14,7 +24,7 @@ Row = dict[str, Value]
 FieldType = Literal["number", "category", "text", "date", "ignore"]
 
 # No smaller number is taken for a date.
-_SMALLEST_DATE = 30_000.0
+_SMALLEST_DATE, _DATE_DIGITS = 30_000.0, range(5, 14)
 # Text of this many words is free text. Without spaces, each letter gives about two.
 _FEWEST_WORDS, _FEWEST_UNSPACED = 3, 15
 # Up to this many words may as well be a category, such as "London to Paris", so the whole counts too.
@@ -38,19 +48,26 @@ class ValueReader:
 
     def add(self, row: Row, name: str, value: Any, field_type: FieldType | None) -> None:
         read: Value | datetime | time | None
+        if self._recognises and type(value) is str and value[:1] == "'" and may_be_number(value[1:]):
+            # As in a spreadsheet, an apostrophe keeps a number as text.
+            value, field_type = value[1:], field_type or "category"
         if type(value) is str and field_type is None and not _MAY_BE_MORE(value):
             read = value
         elif type(value) is tuple:
             read = _tags(value, field_type)
         elif field_type == "date":
             read = self._date(value)
+        elif field_type == "number" and (seconds := duration_in(str(value), name, sure=True)) is not None:
+            read = seconds
         elif field_type or not self._recognises:
             read = _declared(value, field_type)
         elif type(value) is str:
-            read = self._recognised(value)
+            read = self._recognised(name, value)
             # "10%" may be a number or one category among others, which the model tells by its field's kind.
             if (amount := amount_in(value)) is not None:
                 row[f"{name}@amount"] = amount
+            elif read == value and may_be_number(value) and not is_code_name(name):
+                row[f"{name}@quoted"] = ()
         elif type(read := _declared(value, None)) is float:
             if is_code_name(name):
                 read = _declared(value, "category") if read.is_integer() else read
@@ -82,9 +99,13 @@ class ValueReader:
             cure = "" if self._order else ", or give the extractor `dates`: day-first or month-first"
             raise ValueError(f"{problem}; send it like 2030-01-31{cure}") from None
 
-    def _recognised(self, text: str) -> Value | datetime | time | None:
+    def _recognised(self, name: str, text: str) -> Value | datetime | time | None:
         if text in NO_VALUE:
             return None
+        if (seconds := duration_in(text, name)) is not None:
+            return seconds
+        if text.isdecimal() and len(text) in _DATE_DIGITS and not is_code_name(name):
+            return moment_of_number(float(text), name) or text
         if (moment := self._moment(text)) is not None:
             return moment
         return _words_or_category(text)

@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from onlearn.protocol.errors import Invalid, Unsupported
 
@@ -33,6 +35,17 @@ def test_a_trend_is_carried_forward(teach, ask):
 def test_the_week_and_the_year_are_learned_in_any_order(teach, ask, order):
     teach([DAYS[t] for t in order], DEMAND[order])
     assert np.abs(ask(DAYS[730:]) - TRUTH[730:]).mean() < 3
+
+
+def test_the_day_follows_the_local_clock_and_the_order_utc(rig, teach, ask):
+    hours = pd.date_range("2030-03-10", "2030-04-08", freq="h", tz="Pacific/Auckland")
+    values = 100 + 30 * np.sin(np.asarray(hours.hour) / 24 * 2 * np.pi) + 20 * (hours.day_of_week == 6)
+    xs = [{"at": hour.isoformat()} for hour in hours]
+    # Summer time ends on the last day, which has 2:00 twice.
+    teach(xs[:-30], values[:-30])
+    assert np.abs(ask(xs[-30:]) - values[-30:]).max() < 1
+    teach([{"at": "2030-01-01T20:00+09:00"}, {"at": "2030-01-01T09:00-05:00"}], [1, 2], "zones")
+    assert rig("inspect", "zones")["data"]["series"]["latest"] == "2030-01-01T09:00"
 
 
 def test_other_fields_have_their_effects(teach, ask):
@@ -132,6 +145,25 @@ def test_a_wandering_series_gets_wider_intervals_further_ahead(rig, teach):
         rig("predict_many", "m", xs=[DAYS[730], DAYS[757]], interval=0.9)["intervals"]
     ).ravel()
     assert 13 < near < 21 and 3 < far / near < 8
+
+
+@pytest.mark.parametrize(
+    ("step", "count", "ahead", "memory", "draws"), [("MS", 140, 28, 1, 60), ("h", 200, 6, 0.9, 16)]
+)
+def test_intervals_hold_months_and_hours_ahead(rig, step, count, ahead, memory, draws):
+    xs = [{"at": each.isoformat()} for each in pd.date_range("2030-01-01", periods=count, freq=step)]
+    random, held = np.random.default_rng(0), []
+    for model in map(str, range(draws)):
+        ys, taught = 400 + lfilter([4], [1, -memory], random.normal(size=count)), 0
+        rig("create", model, extractor="record", task="regress")
+        for stop in range(count // 2, count - ahead, 13):
+            rig("learn_many", model, xs=xs[taught:stop], ys=ys[taught:stop].tolist())
+            asked, taught = slice(stop + ahead // 2, stop + ahead), stop
+            low, high = np.transpose(rig("predict_many", model, xs=xs[asked], interval=0.9)["intervals"])
+            held += list((low <= ys[asked]) & (ys[asked] <= high))
+        rig("drop", model)
+    # The forecasts of one series miss together, so even this mean has a standard error of 0.02.
+    assert np.mean(held) == pytest.approx(0.9, abs=0.06), np.mean(held)
 
 
 @pytest.mark.parametrize("coverage", [0.5, 0.9])

@@ -9,8 +9,16 @@ def record(**fields):
 
 
 def test_numbers_stay_numbers_and_text_and_booleans_are_categories():
-    x = {"n": 3, "t": "3", "b": True, "nil": None, "nan": float("nan")}
-    assert record().extract(x).rows == [{"n": 3.0, "t": "3", "b": "true"}]
+    x = {"n": 3, "t": "A3", "b": True, "nil": None, "nan": float("nan")}
+    assert record().extract(x).rows == [{"n": 3.0, "t": "A3", "b": "true"}]
+
+
+def test_the_trend_is_in_utc_and_the_rest_by_the_local_clock():
+    tokyo, utc, local = (
+        record().extract({"at": text}).rows[0]
+        for text in ("2030-02-01T03:00+09:00", "2030-01-31T18:00Z", "2030-02-01T03:00")
+    )
+    assert tokyo == local | {"at@trend": utc["at@trend"]} != local
 
 
 def test_fields_override_how_a_value_is_read():
