@@ -1,6 +1,12 @@
+import threading
+from types import SimpleNamespace
+
 import pytest
 
-from onlearn.protocol.errors import Invalid, TooLarge
+from onlearn.engine.history.maintenance import ModelMaintenance
+from onlearn.protocol.errors import Invalid, TooLarge, UnknownId
+from onlearn.server.background import BackgroundThreads
+from tests.support.daemons import eventually
 
 
 @pytest.mark.parametrize(
@@ -40,3 +46,36 @@ def test_a_flood_of_held_samples_does_not_outrun_the_disk(rig):
         rig("predict_many", "m", xs=[[1]] * 900, ids=[f"{batch}-{index}" for index in range(900)])
     rig.restart()
     assert rig("describe", "m")["held"] >= 9000 - 2000
+
+
+def test_a_label_for_a_sample_that_a_crash_took_is_told_so_and_can_bring_the_sample(rig):
+    rig("create", "m", extractor="vector", learner="ledger")
+    rig("predict", "m", x=[1], id="saved")
+    rig.chores()
+    rig("predict", "m", x=[2], id="lost")
+    rig.restart()
+    with pytest.raises(UnknownId, match=r"crash.*`learn`"):
+        rig("feedback", "m", id="lost", y="a")
+    assert rig("feedback_many", "m", ids=["saved", "lost"], ys=["a", "a"])["missing"] == ["lost"]
+    rig("learn", "m", x=[2], id="lost", y="a")
+    assert [lesson["x"] for lesson in rig("history", "m")["samples"]] == [[1], [2]]
+
+
+def test_held_samples_are_saved_while_the_search_for_other_chores_is_stuck(rig):
+    searching, go_on = threading.Event(), threading.Event()
+
+    def due():
+        searching.set()
+        go_on.wait()
+        return []
+
+    rig("create", "m", extractor="vector", learner="ledger")
+    maintenance = SimpleNamespace(save_held=ModelMaintenance(rig.engine).save_held, due=due)
+    threads = BackgroundThreads(maintenance, SimpleNamespace(tend=list), print, list, list)
+    try:
+        assert searching.wait(60)
+        rig("predict", "m", x=[1], id="one")
+        eventually(lambda: rig.engine.catalog.named("m").held.samples == 1)
+    finally:
+        go_on.set()
+        threads.stop()

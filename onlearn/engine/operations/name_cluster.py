@@ -100,7 +100,8 @@ def _in_history(engine: Engine, record: ModelRecord, wanted: list[int]) -> list[
         own = row.after + 1 + lessons.all_places()
         for index in np.flatnonzero(np.isin(own, wanted)).tolist():
             id, x = lessons.ids[index] if lessons.ids else None, lessons.xs[index]
-            made_up = f"{record.id}:{own[index]}:{row.time:.3f}"
+            # Not of the model's serial, which a restore changes. No two rows have one time.
+            made_up = f"{own[index]}:{row.time:.7f}"
             origin = Origin(record.mark, int(own[index]), row.time, lessons.key)
             found[origin.seq] = _Typical(
                 lessons.user, id or made_up, x.tolist() if isinstance(x, np.ndarray) else x, origin
