@@ -10,10 +10,11 @@ import pytest
 from playwright.sync_api import expect
 
 from onlearn import writer_token
+from onlearn.datasets.alphabet import starter
 from onlearn.protocol.version import VERSION
 from tests.gateways.console.browsing import CIRCLE, DESKTOP, PHONE, ZIGZAG, scaled
 from tests.gateways.console.running import SECRET
-from tests.gateways.console.visitors import LINES, SEVEN, SYMBOLS, lessons_of, visitors
+from tests.gateways.console.visitors import LINES, NAME, SEVEN, SYMBOLS, lessons_of, visitors
 from tests.gateways.console.writing import bad_tokens, claims_of
 from tests.support.daemons import ROOT
 
@@ -114,6 +115,29 @@ def test_undo_takes_back_a_stroke_a_clearing_and_a_wrong_tap_with_its_lesson(ann
     ann.page.keyboard.type("1")
     ann.page.locator("#postcode .undo").click(force=True)
     assert pad(ann, "pad.value") == "71"
+
+
+def test_undo_takes_back_a_lines_lesson_though_its_ink_is_then_cleared(ann, client):
+    client.create(LINES, "ink_line")
+    client.learn(LINES, *starter()[:2])
+    pad(ann, "{ pad.failures = 0; pad.addEventListener('failure', () => pad.failures++) }", field="name")
+    ann.write("name", NAME)
+    expect(ann.best("name")).to_be_visible()
+    ink = pad(ann, "pad.strokes", field="name")
+
+    def reading():
+        return client.predict(LINES, ink, user=ann.user)
+
+    untaught = reading()
+    ann.correct("name", "Ωmega")
+    ann.until(lambda: lessons_of(client, LINES, ann.user) == ["Ωmega"])
+    assert reading()["label"] != untaught["label"]
+    with ann.page.expect_response("**/v1/feedback") as taken_back:
+        ann.press("Undo", "#name")
+    assert taken_back.value.ok
+    ann.press("Clear", "#name")
+    assert lessons_of(client, LINES, ann.user) == ["Ωmega", None]
+    assert (reading(), pad(ann, "[pad.value, pad.failures]", field="name")) == (untaught, ["", 0])
 
 
 def test_ink_and_corrections_outlast_the_network_and_the_daemon(ann, client, onlearn_daemon):

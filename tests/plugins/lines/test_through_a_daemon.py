@@ -171,6 +171,40 @@ def test_a_user_is_forgotten_exactly_and_without_training(rig, monkeypatch):
     assert rig("learn", "m", x=LINES[1], y=TEXTS[1], id="b")["duplicate"]
 
 
+def test_a_users_latest_line_is_taken_back_exactly_also_after_a_restart(rig):
+    begin(rig)
+    rig("learn", "m", x=LINES[0], y=TEXTS[0], user="ann")
+    before = rig("predict", "m", x=PROBE, user="ann")
+    rig("learn", "m", x=PROBE, y="Ψ zugzwang", user="ann", id="wrong")
+    assert rig("predict", "m", x=PROBE, user="ann") != before
+    rig.restart(crash=False)
+    assert rig("feedback", "m", id="wrong", y=None, user="ann")["corrected"]
+    assert rig("predict", "m", x=PROBE, user="ann") == before
+    rig.restart()
+    assert rig("predict", "m", x=PROBE, user="ann") == before
+    assert rig("describe", "m", user="ann")["own"]["learned"] == 1
+    rig("learn", "m", x=PROBE, y="a quiet zebra", user="ann", id="wrong")
+    assert rig("describe", "m", user="ann")["own"]["learned"] == 2
+    rig("learn", "m", x=LINES[1], y=TEXTS[1], id="shared")
+    with pytest.raises(errors.Unsupported, match="use `forget`"):
+        rig("feedback", "m", id="shared", y=None)
+
+
+@pytest.mark.parametrize("since", ["another line", "a correction"])
+def test_an_earlier_line_is_taken_back_and_the_users_other_lessons_stay(rig, since):
+    begin(rig)
+    wow, yes = written("wow"), written("yes")
+    rig("learn", "m", x=wow, y="ŵôŵ", user="ann")
+    rig("learn", "m", x=yes, y="ÿéš", user="ann", id="wrong")
+    assert rig("predict", "m", x=yes, user="ann")["label"] == "ÿéš"
+    if since == "another line":
+        rig("learn", "m", x=LINES[0], y=TEXTS[0], user="ann")
+    else:
+        rig("feedback", "m", id="wrong", y="ÿéś", user="ann")
+    rig("feedback_many", "m", ids=["wrong"], ys=[None], user="ann")
+    assert rig("predict_many", "m", xs=[wow, yes], user="ann")["labels"] == ["ŵôŵ", "yes"]
+
+
 @pytest.mark.parametrize("operation", ["learn_many", "fit"])
 def test_predictions_go_on_while_it_trains(client, onlearn_daemon, operation):
     lessons = {"xs": LINES * 8, "ys": TEXTS * 8, "ids": list(map(str, range(24)))}

@@ -374,8 +374,7 @@ export class OnlearnPad extends HTMLElement {
     } catch (error) {
       // It has been forgotten, or was never learned, so there is nothing left to correct.
       if (error.code === "unknown_id") this.#undone = this.#undone === lesson ? null : this.#undone;
-      // A model of lines cannot take a lesson back. It takes the correction that may follow.
-      else if (error.code !== "unsupported" && error.changed !== "user") this.#fail(error, "untaught");
+      else if (error.changed !== "user") this.#fail(error, "untaught");
     }
   }
 
