@@ -1,4 +1,4 @@
-"""Weighs the two ends of a long text alone, since spam may come with any amount of harmless padding.
+"""Weighs passages of a long text alone, since spam may come with any amount of harmless padding.
 
 Tokens come in order of first appearance, so a run of them is roughly a passage.
 """
@@ -18,6 +18,9 @@ _SHORTEST, _LONGEST_SHARE = 48, 0.7
 FEWEST_TOKENS = 2 * _SHORTEST / _LONGEST_SHARE
 # For each new word, a text has about so many new pairs and grams.
 _PAIRS, _GRAMS = 1.25, 5
+# Passages in the middle begin this share of their length apart. They are many, and so by chance the best
+# of them looks more like spam. It is given this much less.
+_STRIDE, _CHANCE = 0.25, 0.2
 
 
 @kernel
@@ -41,7 +44,7 @@ def spammiest(
     header[0] += word_weights[0] * x.values[-1]
     header[1] += x.values[-1] ** 2
 
-    best, length = -1e9, _SHORTEST
+    best, length, passage = -1e9, _SHORTEST, np.empty(4)
     gram_total, grams = 0.0, 0
     while length <= _LONGEST_SHARE * words:
         some = min(int(_PAIRS * length), pairs)
@@ -59,5 +62,16 @@ def spammiest(
         at_end = (of_grams + of_words) * responses[1]
         best = max(best, sign * (at_start + of_counts * opening[2] / opening[3]))
         best = max(best, sign * (at_end + of_counts * ending[2] / ending[3]))
+        stride = int(_STRIDE * length)
+        for start in range(stride, words - length, stride):
+            first_pair, last_pair = (
+                middle + start * pairs // words,
+                middle + (start + length) * pairs // words,
+            )
+            for column in range(4):
+                own = sums[first + start + length, column] - sums[first + start, column]
+                passage[column] = header[column] + own + sums[last_pair, column] - sums[first_pair, column]
+            by_words = (of_grams + of_words) * passage[0] / math.sqrt(passage[1])
+            best = max(best, sign * (by_words + of_counts * passage[2] / passage[3]) - _CHANCE)
         length *= 2
     return best

@@ -176,13 +176,18 @@ def test_old_evidence_fades_by_the_lessons_of_its_label(onlearn_client):
     assert left[100] < left[None] / 2
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_visible_padding_does_not_hide_spam(onlearn_client, order):
+@pytest.mark.parametrize("before", [0, 4, 9])
+def test_visible_padding_does_not_hide_spam(onlearn_client, before):
     def body(label, seeds):
         return b" ".join(mail(label, seed).partition(b"\n\n")[2] for seed in seeds)
 
     xs = [
-        b"\n" + b" ".join([body("spam", range(at, at + 3)), body("ham", range(at, at + 9))][::order])
+        b"\n%s %s %s"
+        % (
+            body("ham", range(at, at + before)),
+            body("spam", range(at, at + 3)),
+            body("ham", range(at + before, at + 9)),
+        )
         for at in range(1000, 1200, 10)
     ]
     means = {}
