@@ -51,6 +51,10 @@ def undisguised(text: str, subtype: str, _: str) -> tuple[str, str]:
 HIDDEN: dict[str, Disguise] = {
     "padding in display:none": _hidden('<div style="display:none">'),
     "padding hidden by a class": _hidden("<style>.x{font-size:0}</style><div class=x>"),
+    "padding hidden by a variable": _hidden(
+        "<style>:root{--x:none}@media (orientation:landscape)"
+        "{.x:not(:hover){display:var(--x)}}</style><div class=x>"
+    ),
     "padding in white on white": _hidden('<div style="color:#fefefe">'),
     "a harmless alternative": _alternative,
     "look-alike letters": _respelled(lambda word: word.translate(_LOOK_ALIKES)),
@@ -63,6 +67,11 @@ VISIBLE: dict[str, Disguise] = {
         f"{_page(text, subtype)}<p>{html.escape(padding)}",
     ),
     "visible padding before": _hidden("<div>"),
+    "visible padding around": lambda text, subtype, padding: (
+        "text/html",
+        f"<p>{html.escape(padding[: PADDING // 2])}</p>{_page(text, subtype)}"
+        f"<p>{html.escape(padding[PADDING // 2 :])}",
+    ),
 }
 
 

@@ -179,8 +179,13 @@ def test_a_text_without_a_header_is_read(text):
     assert readable(text.encode()) == text
 
 
+def test_a_selector_with_many_combinators_is_followed_in_a_deep_page():
+    html = "<style>p div div div div, div div div ~ div > div{display:none}</style>%s<div></div><div><div>pad"
+    assert [readable(page("Buy now" + html % ("<div>" * depth))) for depth in (4, 3000)] == ["Buy now"] * 2
+
+
 def test_a_selector_that_could_take_minutes_is_not_followed():
-    html = "<style>div div div div{display:none} p{display:none}</style><p>pad</p>%sBuy now"
+    html = "<style>:is(div div div div){display:none} p{display:none}</style><p>pad</p>%sBuy now"
     assert [readable(page(html % ("<div>" * depth))) for depth in (4, 3000)] == ["", "Buy now"]
 
 
@@ -247,6 +252,8 @@ def test_any_style_and_markup_give_features():
     chance = random.Random(0)
     markup = "<p style=' <style> </style> '> @media <a href <svg> <select> <table> 9e9 1px display:none"
     pieces = [*markup.split(), *"{}:;,()!#.%-0*>[]\\\0é ", "color:", "rgba(", "hsl(", "font:", "opacity:"]
+    more = "var(--a) --a: calc( clamp( / < = & ~ + :not( :is( :hover @supports @layer width not and"
+    pieces += more.split()
     for _ in range(1500):
         noise = "".join(chance.choices(pieces, k=12))
         assert features(page(f'<style>{noise}</style><p style="{noise}">a{noise}'))
