@@ -13,6 +13,7 @@ from onlearn_plugins.mail.parts import (
     MAX_PARTS,
     boundary_of,
     content_fields,
+    content_lines,
     delimiters_from,
     end_of_reading,
     header_at,
@@ -78,7 +79,7 @@ def _leaves(message: bytes) -> list[_Part]:
     start = 1
     for _ in range(MAX_PARTS):
         header, start = header_at(message, start)
-        fields = content_fields(header)
+        fields = content_fields(content_lines(header))
         kind = fields.get_content_type()
         if kind == "message/rfc822":
             continue

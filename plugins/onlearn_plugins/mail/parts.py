@@ -5,7 +5,7 @@ per level, spends seconds on a large attachment, and does not say which bytes a 
 """
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from email.message import Message
 from itertools import islice
 
@@ -23,7 +23,7 @@ _CONTENT_FIELD = re.compile(
 
 def normalised(raw: bytes) -> bytes:
     """The form that this module works on: every line, the first one too, follows a single line feed."""
-    return b"\n" + raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return b"\n" + (raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw)
 
 
 def header_at(message: bytes, start: int) -> tuple[bytes, int]:
@@ -55,12 +55,17 @@ def delimiters_from(
                 yield line, text[:-2], True
 
 
-def content_fields(header: bytes) -> Message:
+def content_lines(header: bytes) -> tuple[tuple[bytes, bytes], ...]:
+    """The names and values of the fields that say what a part is."""
+    return tuple([field.group(1, 2) for field in islice(_CONTENT_FIELD.finditer(header), 10)])
+
+
+def content_fields(lines: Iterable[tuple[bytes, bytes]]) -> Message:
     fields = Message()
-    for field in islice(_CONTENT_FIELD.finditer(header), 10):
-        value = field[2][:_MAX_FIELD].replace(b"\n", b"").strip().decode("latin-1")
+    for name, written in lines:
+        value = written[:_MAX_FIELD].replace(b"\n", b"").strip().decode("latin-1")
         # `email` takes quadratic time in the number of parameters.
-        fields[field[1].decode()] = ";".join(value.split(";", _MAX_PARAMETERS)[:_MAX_PARAMETERS])
+        fields[name.decode()] = ";".join(value.split(";", _MAX_PARAMETERS)[:_MAX_PARAMETERS])
     return fields
 
 

@@ -3,7 +3,6 @@
 import binascii
 import hashlib
 from collections.abc import Container, Iterator
-from contextlib import suppress
 from itertools import groupby
 
 from onlearn_plugins.mail.charsets import decoded, from_base64
@@ -18,7 +17,7 @@ from onlearn_plugins.mail.header import (
 from onlearn_plugins.mail.letters import folded
 from onlearn_plugins.mail.page import shown_text
 from onlearn_plugins.mail.parts import header_at, normalised
-from onlearn_plugins.mail.structure import Leaf, encoding_of, file_digest, leaves
+from onlearn_plugins.mail.structure import Leaf, file_digest, leaves
 
 _FIELDS = frozenset(name.encode() for name in AUTHORS_FIELDS)
 _DEEPEST = 3
@@ -36,9 +35,9 @@ def read_message(message: bytes, enough: int, fields: Container[bytes] = _FIELDS
     body = _text(message, parts, enough, _DEEPEST)
     # Or a harmless alternative would hide what kind of text is shown.
     own += [
-        (b"Content-Type", leaf.fields["content-type"].encode(errors="replace"))
+        (b"Content-Type", leaf.content.field.encode(errors="replace"))
         for leaf in parts[:2]
-        if leaf.choices and leaf.form == "html" and "content-type" in leaf.fields
+        if leaf.choices and leaf.form == "html" and leaf.content.field is not None
     ]
     stray = stray_text(header)
     if start == len(message) and not own and not stray.strip():
@@ -90,17 +89,13 @@ def _shown_alternative(message: bytes, parts: list[Leaf], enough: int, depth: in
 
 
 def _leaf_text(message: bytes, leaf: Leaf, enough: int, depth: int) -> str:
+    content, body = leaf.content, message[leaf.start : leaf.read]
     if leaf.form == "file":
-        return folded(f"{leaf.fields.get_content_type()} {leaf.name}", enough)
-    body, charset = message[leaf.start : leaf.read], None
-    if len(leaf.fields):
-        if encoding := encoding_of(leaf.fields):
-            body = from_base64(body) if encoding == "base64" else binascii.a2b_qp(body)
-        # What `email` raises for some malformed parameters.
-        with suppress(ValueError, TypeError):
-            charset = leaf.fields.get_content_charset()
+        return folded(f"{content.written_kind} {content.name}", enough)
+    if content.encoding:
+        body = from_base64(body) if content.encoding == "base64" else binascii.a2b_qp(body)
     if leaf.form == "message":
         inner = normalised(body)
         return _text(inner, leaves(inner), enough, depth - 1) if depth else ""
-    text = decoded(body, charset, leaf.form == "html")
-    return folded(f"{leaf.name} {shown_text(text) if leaf.form == 'html' else text}", enough)
+    text = decoded(body, content.charset, leaf.form == "html")
+    return folded(f"{content.name} {shown_text(text) if leaf.form == 'html' else text}", enough)

@@ -82,7 +82,7 @@ class Matcher:
 
     def _with(self, compound: str) -> Nodes:
         if compound not in self._compounds:
-            self._compounds[compound] = nodes = {}
+            nodes = self._compounds[compound] = Nodes()
             # Within parentheses the parser does search, and each search may start all the others anew.
             searches = min(len(_SEARCH.findall(_NO_SEARCH.sub("", compound))), 8)
             work = self._tags * (_PER_LOOK * (1 + len(compound) / 20) + (self._tags / 3) ** searches / 150)

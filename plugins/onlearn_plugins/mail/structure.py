@@ -6,16 +6,12 @@ per level, spends seconds on a large attachment, and does not say which bytes a 
 
 import hashlib
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from email.message import Message
 from typing import Literal, NamedTuple
 
-from onlearn_plugins.mail.charsets import decoded_words
+from onlearn_plugins.mail.content import Content, content_of
 from onlearn_plugins.mail.parts import (
     MAX_PARTS,
-    boundary_of,
-    content_fields,
     delimiters_from,
     end_of_reading,
     header_at,
@@ -30,12 +26,9 @@ Choices = tuple[tuple[int, int], ...]
 _BUDGETS = {"plain": 512 << 10, "html": 4 << 20, "message": 4 << 20, "file": 0}
 _WHOLE_BUDGET = 8 << 20
 _SHORT_BYTES = 16 << 10
-_NO_FIELDS = Message()
 _NESTED_CHOICES = 8
 _MESSAGE_TYPES = ("message/rfc822", "message/global")
 _PAGE_NAME = re.compile(r"\.[sx]?html?\s*\Z", re.IGNORECASE)
-_ENCODING = re.compile(r"base64|quoted-printable", re.IGNORECASE)
-_COMMENT = re.compile(r"\([^()]*\)")
 # What is stored in place of a file.
 _DIGEST_LINE = re.compile(rb"\s*-*sha256:([0-9a-f]{64})\s*")
 _WORTH_A_DIGEST = 200
@@ -44,9 +37,8 @@ _WORTH_A_DIGEST = 200
 class Leaf(NamedTuple):
     """What is read of it is `message[start:read]`, and its body goes on to `end`."""
 
-    fields: Message
+    content: Content
     form: Form
-    name: str
     choices: Choices
     start: int
     read: int
@@ -70,49 +62,41 @@ class _Multipart:
 
 def leaves(message: bytes) -> list[Leaf]:
     header, start = header_at(message, 1)
+    content = content_of(header)
     # The same as below, which takes longer than all the rest of a short message.
-    if len(message) < _SHORT_BYTES and b"\ncontent-" not in header.lower():
-        return [Leaf(_NO_FIELDS, "plain", "", (), start, len(message), len(message))]
+    if len(message) < _SHORT_BYTES and content.kind in (None, "text/plain") and not content.name:
+        return [Leaf(content, "plain", (), start, len(message), len(message))]
     message, dash_lines = within_bounds(message)
     multiparts: dict[bytes, _Multipart] = {}
     found: list[Leaf] = []
-    budget, start, default_type = _WHOLE_BUDGET, 1, "text/plain"
+    budget, default_type = _WHOLE_BUDGET, "text/plain"
     choices: Choices = ()
-    for _ in range(MAX_PARTS):
-        header, start = header_at(message, start)
-        fields = content_fields(header)
-        kind = (
-            _COMMENT.sub("", fields.get_content_type()).strip() if "content-type" in fields else default_type
-        )
-        if kind in _MESSAGE_TYPES and not encoding_of(fields):
+    for part in range(MAX_PARTS):
+        if part:
+            header, start = header_at(message, start)
+            content = content_of(header)
+        kind = default_type if content.kind is None else content.kind
+        if kind in _MESSAGE_TYPES and not content.encoding:
             default_type = "text/plain"
             continue
-        own = boundary_of(fields) if kind.startswith("multipart/") else None
-        if own:
+        if own := content.boundary:
             multiparts[own] = _Multipart(start, kind.partition("/")[2], choices)
         delimiters = delimiters_from(dash_lines, multiparts, start)
         line, boundary, closes = next(delimiters, (None, b"", False))
         if boundary != own:
             end = max(start, line.start()) if line else len(message)
-            form = _form(kind, name := _file_name(fields))
+            form = _form(kind, content.name)
             read = (
                 start if form == "file" else end_of_reading(message, start, end, min(budget, _BUDGETS[form]))
             )
             budget -= read - start
-            found.append(Leaf(fields, form, name, choices, start, read, end))
+            found.append(Leaf(content, form, choices, start, read, end))
         while closes:
             line, boundary, closes = next(delimiters, (None, b"", False))
         if line is None:
             break
         start, (default_type, choices) = line.end() + 1, multiparts[boundary].next_part()
     return found
-
-
-def encoding_of(fields: Message) -> str:
-    """`base64`, `quoted-printable` or nothing."""
-    value = fields["content-transfer-encoding"]
-    found = value and _ENCODING.search(_COMMENT.sub("", value))
-    return found[0].lower() if found else ""
 
 
 def file_digest(message: bytes, leaf: Leaf) -> bytes:
@@ -151,11 +135,3 @@ def _form(kind: str, name: str) -> Form:
         return "message"
     # A multipart whose boundary never comes is shown as text by mail readers.
     return "plain" if kind.startswith(("text/", "multipart/")) else "file"
-
-
-def _file_name(fields: Message) -> str:
-    # `email` raises for some malformed parameters, and takes long to find that there is no name.
-    with suppress(ValueError, TypeError):
-        if any("name" in value.lower() for value in fields.values()):
-            return decoded_words(fields.get_filename(""))
-    return ""
