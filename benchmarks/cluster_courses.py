@@ -75,7 +75,8 @@ def regression(ask: Script, model: str, elsewhere: str) -> Iterator[None]:
     ask("create", model, extractor="record", task="regress")
     for n in count():
         ids = [f"sold-{n}-{place}" for place in range(10)]
-        ask("learn_many", model, xs=[sale() for _ in ids], ys=[random.gauss(50, 9) for _ in ids], ids=ids)
+        xs, ys = [sale() for _ in ids], [random.gauss(50, 9) for _ in ids]
+        ask("learn_many", model, xs=xs, ys=ys, ids=ids, source="sales")
         ask.hold(model, f"open-{n}", sale(), interval=0.8)
         if n:
             ask("feedback", model, id=f"open-{n - 1}", y=random.gauss(50, 9))
@@ -120,6 +121,9 @@ def clusters(ask: Script, model: str, elsewhere: str) -> Iterator[None]:
         ask("observe_many", model, xs=[point(place % 3) for place in range(6)], ids=ids)
         cluster = ask("predict", model, x=point(n % 3))["label"]
         ask("name_cluster", model, to=classifier, cluster=cluster, label=f"name-{n % 4}", relabel=True)
+        if n % 2:
+            copy = ask("history", classifier, limit=1)["samples"][0]
+            ask("forget", model, ids=[copy["id"]])
         ask("predict", classifier, x=point(n % 3))
         yield
 

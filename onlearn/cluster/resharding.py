@@ -96,6 +96,7 @@ def _deal(
     hands: defaultdict[int, list[tuple[str, Store, int]]] = defaultdict(list)
     for source in sources:
         _check_followers(source, new.shards)
+        _check_copies(source, new.shards)
         for name, model in source.catalog.names.items():
             hands[shard_of(name, new.shards)].append((name, source, model))
     # A `once` record does not say which models it was for, so every shard gets them all.
@@ -125,6 +126,23 @@ def _deal(
             _DISK.sync(path)
     for path in (folder.shard(new, 0).parent, folder.layouts, folder.root):
         _DISK.sync(path)
+
+
+def _check_copies(source: Store, shards: int) -> None:
+    """A `forget` finds the copies that `name_cluster` made only on its own shard."""
+    named = [(record.name, record) for record in source.catalog.records.values() if record.name]
+    marked = defaultdict(list)
+    for name, record in named:
+        marked[record.mark].append(name)
+    for name, record in named:
+        for original in (each for mark in record.copies_after for each in marked[mark]):
+            try:
+                check_together(original, name, shards)
+            except Invalid as apart:
+                raise ClusterRefused(
+                    f"first rename {name!r}, or `forget` would miss its copies of samples from {original!r}: "
+                    f"{apart.message}"
+                ) from None
 
 
 def _check_followers(source: Store, shards: int) -> None:

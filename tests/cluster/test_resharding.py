@@ -153,6 +153,22 @@ def test_a_follower_is_not_parted_from_its_leader(cluster, rig):
     assert not cluster.folder.file.exists()
 
 
+def test_a_classifier_is_not_parted_from_the_clusters_whose_samples_it_has(cluster, tmp_path):
+    pile, router = model_on(0, 2), model_on(1, 2)
+    with Rig(tmp_path / "data") as rig:
+        rig("create", pile, extractor="vector", task="cluster")
+        rig("observe_many", pile, xs=[[n % 2 * 9, n / 50] for n in range(50)], ids=list(map(str, range(50))))
+        group = rig("predict", pile, x=[0, 0.5])["label"]
+        copied = rig("name_cluster", pile, cluster=group, label="a", to=router)["copies"][0]["id"]
+    options = ["--shards", 2, "--from", tmp_path / "data"]
+    assert f"first rename {router!r}" in cluster.command("reshard", *options, status=1).stderr
+    with Rig(tmp_path / "data") as rig:
+        rig("rename", router, to=f"{{{pile}}}-router")
+    cluster.command("reshard", *options)
+    with Rig(Path(cluster.shard(0).data)) as rig:
+        assert [each["forgotten"] for each in rig("forget", pile, ids=[copied])["copies"]] == [1]
+
+
 def test_shards_whose_map_is_lost_are_not_written_over(lone, cluster, tmp_path):
     cluster.command("reshard", "--shards", 1, "--from", tmp_path / "data")
     cluster.up("--insecure")
