@@ -31,13 +31,14 @@ _NORMAL, _ANOMALY, _UNLABELLED = range(3)
 class Outliers(WindowLearner):
     """Finds anomalies in records, vectors and text: the default for the task `anomaly`, with no tuning.
 
-    It averages three views of the last `capacity` samples: an isolation forest, the distance to the nearest
-    samples, and the Mahalanobis distance. A rare category, code or word, and a new or missing field, add to
-    that. A number that only ever rises is passed over. Its value is −log₁₀ of the share of normal samples
-    that are as strange. Its first 32 samples get none.
+    It compares a sample with the last `capacity` ones, and averages three measures: an isolation forest, the
+    distance to the nearest samples, and the Mahalanobis distance. A rare category, code or word, and a new or
+    missing field, add to that. A number that only ever rises, such as a counter, is ignored. A prediction's
+    `value` is −log₁₀ of the share of normal samples that are as strange, so 3 means one in a thousand. The
+    first 32 samples get no value.
 
-    The strange samples of a burst are not learned, unless it outlasts `patience`. `explain` names the fields
-    at fault, each with how far off it is in deviations. See [the guide](../unlabelled.md#anomalies).
+    A burst of anomalies is not learned as normal, unless it outlasts `patience`. `explain` names the fields
+    at fault, each with how far off it is in standard deviations. See [the guide](../unlabelled.md#anomalies).
     """
 
     name = "outliers"
