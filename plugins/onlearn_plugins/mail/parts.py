@@ -57,7 +57,7 @@ def delimiters_from(
 
 def content_lines(header: bytes) -> tuple[tuple[bytes, bytes], ...]:
     """The names and values of the fields that say what a part is."""
-    return tuple([field.group(1, 2) for field in islice(_CONTENT_FIELD.finditer(header), 10)])
+    return tuple([(field[1], field[2]) for field in islice(_CONTENT_FIELD.finditer(header), 10)])
 
 
 def content_fields(lines: Iterable[tuple[bytes, bytes]]) -> Message:
