@@ -23,14 +23,16 @@ _REFIT_LESSONS = 1 << 15
 class NearestHull(Learner):
     """The label whose nearest examples, and blends of them, come closest. One lesson is enough.
 
-    It stores each lesson. To answer, it finds the nearest examples, and measures each label's distance
-    to the plane through its own (Vincent and Bengio's local hyperplane rule, 2001). If the extractor
-    offers a second view, such as ink drawn backwards, the nearer view counts. Columns that spread wider
-    than the range from 0 to 1 are scaled down.
+    It stores each lesson as an example. To answer, it finds the nearest examples, lays a plane through those
+    of each label, and measures the distance to it (Vincent and Bengio's local hyperplane rule, 2001). Ink is
+    also compared as if drawn backwards, and the nearer way counts. Columns that spread wider than the range
+    from 0 to 1 are scaled down.
 
-    A user's lessons count most for that user. Unless `share` is on, they teach nobody else, push out nobody
-    else's examples, and their labels are hidden from the rest. `unfamiliar` in a prediction says whether the
-    sample is like nothing learned, and `explain` lists the nearest examples of the answer.
+    A user's lessons count most for that user. Unless `share` is on, they are private: they teach nobody
+    else, push out nobody else's examples, and their labels are hidden from the rest. That is not possible
+    with records or text, so there a lesson with a `user` is refused unless `share` is on. `unfamiliar` in a
+    prediction says whether the sample is like nothing learned, and `explain` lists the nearest examples of
+    the answer.
     """
 
     name = "nearest_hull"
@@ -52,11 +54,16 @@ class NearestHull(Learner):
             int, Meta(ge=1, le=1000, description="How many near examples are measured exactly.")
         ] = 100
         corners: Annotated[
-            int, Meta(ge=1, le=100, description="The most of those that span one label's hull.")
+            int, Meta(ge=1, le=100, description="The most of those that one label's plane goes through.")
         ] = 48
         ridge: Annotated[
             float,
-            Meta(ge=0, le=1e6, description="Holds a hull near its corners' mean. In units of the variance."),
+            Meta(
+                ge=0,
+                le=1e6,
+                description="How strongly a plane's nearest point is held near the mean of its examples. In "
+                "units of the variance.",
+            ),
         ] = 0.55
         own_pull: Annotated[
             float,
@@ -152,8 +159,8 @@ class NearestHull(Learner):
         return self._teachers.forget(user, taught)
 
     def visible_labels(self, user: int) -> NDArray[np.bool_] | None:
-        visible = self._teachers.examples > 0
-        return None if visible.all() else visible
+        counts = self._teachers.examples
+        return None if np.count_nonzero(counts) == len(counts) else counts > 0
 
     def explain(self, features: Vectors, user: int, label: int, names: Names) -> Reasons:
         if not self._examples.count:

@@ -12,7 +12,7 @@ from onlearn_plugins.hull.nearest_hull import NearestHull
 
 
 class SharedHull(NearestHull):
-    """`nearest_hull` with no layer for each user, which lets it `observe`: the default for `sentence`.
+    """`nearest_hull` without private lessons, so that it can `observe`. The default for `sentence`.
 
     Every lesson counts alike for everyone, and one lesson is enough for a new label. `explain` lists the
     nearest examples of the answer.

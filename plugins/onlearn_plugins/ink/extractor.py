@@ -17,11 +17,12 @@ from onlearn_plugins.ink.strokes import BAD_BOX, is_box, read_box, read_strokes
 
 
 class Ink(InkExtractor):
-    """Direction maps of one symbol drawn with a pen, whatever its size, place and sampling rate.
+    """The shape of one symbol drawn with a pen, whatever its size, place and sampling rate.
 
     A sample is a list of strokes, and a stroke a list of `[x, y]`, `[x, y, t]` or maps with `x` and `y`, with
     y growing downwards. Times and pressures are not used. The features say how much ink runs which way in
-    each part of the drawing, and what accent or dot it has. The second view is the same ink drawn backwards.
+    each part of the drawing, and what accent or dot it has. They are also given for the same ink drawn
+    backwards, so that `nearest_hull` can take the better match.
 
     With a `box`, from the request or else the setting, the symbol's size and height in the writing area
     count too, which tells c from C and a comma from an apostrophe.
@@ -42,8 +43,8 @@ class Ink(InkExtractor):
         reading: Annotated[
             Literal[1, 2],
             Meta(
-                description="1 in a model of the first release, whose weights rest on it: that hardly sees "
-                "accents, and heeds a request's `box` only if it has the setting too."
+                description="The version of its features. Models from release 0.1 have 1, which hardly sees "
+                "accents, and heeds a request's `box` only if the setting `box` is given too."
             ),
         ] = 2
 
