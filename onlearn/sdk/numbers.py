@@ -1,5 +1,6 @@
 """Reads numbers out of a raw sample."""
 
+import struct
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from onlearn.sdk.errors import Rejected
 from onlearn.sdk.features import Floats
 
 _NUMBER_TYPES = {float, int, bool, type(None)}
+_WANTED = "must be a list or a packed array of numbers"
 
 
 def read_numbers(value: Any, what: str = "x") -> Floats:
@@ -19,11 +21,24 @@ def read_numbers(value: Any, what: str = "x") -> Floats:
             value = unpack_array(value)
         except Invalid as error:
             raise Rejected(error.message) from None
-    if not isinstance(value, np.ndarray) and not (
-        type(value) is list and _NUMBER_TYPES.issuperset(map(type, value))
-    ):
-        raise Rejected(f"{what} must be a list or a packed array of numbers")
-    numbers = np.array(value, dtype=np.float64, order="C")
+    if type(value) is list:
+        numbers = _from_list(value, what)
+    elif isinstance(value, np.ndarray):
+        numbers = np.array(value, dtype=np.float64, order="C")
+    else:
+        raise Rejected(f"{what} {_WANTED}")
     if np.count_nonzero(np.isinf(numbers)):
         raise Rejected(f"{what} holds infinity; send a finite number")
+    return numbers
+
+
+def _from_list(values: list[Any], what: str) -> Floats:
+    numbers = np.empty(len(values))
+    try:
+        # Six times as fast as numpy, which would also take text. But it takes no nil.
+        struct.pack_into(f"{len(values)}d", numbers.data, 0, *values)
+    except struct.error:
+        if not _NUMBER_TYPES.issuperset(map(type, values)):
+            raise Rejected(f"{what} {_WANTED}") from None
+        numbers[:] = values
     return numbers

@@ -13,4 +13,4 @@ def narrowed(scores: Scores, labels: Labels, among: list[Any] | None) -> Scores:
     wanted = set(map(labels.number, among))
     wanted.update([twin for twin, first in labels.twins.items() if first in wanted])
     unfamiliar = [None if numbers is None else wanted.isdisjoint(numbers) for numbers in familiar]
-    return scores._replace(extras={**scores.extras, "unfamiliar": unfamiliar})
+    return Scores(scores.values, {**scores.extras, "unfamiliar": unfamiliar}, scores.read)

@@ -3,6 +3,7 @@
 from types import TracebackType
 
 import structlog
+from msgspec import Struct
 
 from onlearn.protocol.errors import Invalid, OnlearnError, PluginFailed, TooLarge, Unavailable
 from onlearn.sdk import BadState, ModelTooLarge, Rejected, SampleTooLarge, Unsuitable
@@ -15,14 +16,11 @@ class OutOfMemory(TooLarge):
     """Unlike other refusals, it may have left the model half changed."""
 
 
-class plugin_code:
+class plugin_code(Struct, gc=False):
     """Wraps calls into a plugin. `first` is the place in the request of the first sample passed."""
 
-    __slots__ = ("_first", "_plugin")
-
-    def __init__(self, plugin: type[Plugin], first: int = 0) -> None:
-        self._plugin = plugin
-        self._first = first
+    plugin: type[Plugin]
+    first: int = 0
 
     def __enter__(self) -> None:
         pass
@@ -30,11 +28,11 @@ class plugin_code:
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
         if error is None or isinstance(error, OnlearnError | KeyboardInterrupt):
             return
-        name = self._plugin.name
+        name = self.plugin.name
         if isinstance(error, Rejected):
             kind = TooLarge if isinstance(error, SampleTooLarge) else Invalid
             raise kind(
-                f"{name} cannot take the sample: {error}", index=self._first + int(error.index)
+                f"{name} cannot take the sample: {error}", index=self.first + int(error.index)
             ) from None
         if isinstance(error, Unsuitable):
             kind = TooLarge if isinstance(error, ModelTooLarge) else Invalid

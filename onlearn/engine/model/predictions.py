@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -20,7 +20,7 @@ _REFUSAL = "refusal"
 FAMILIAR = "familiar"
 
 
-class Scores(NamedTuple):
+class Scores(Struct):
     """Of a run of samples. A model that has had no lesson gives no columns."""
 
     values: Floats

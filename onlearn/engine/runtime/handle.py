@@ -18,6 +18,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import structlog
+from msgspec import Struct
 
 from onlearn.engine.clock import Clock
 from onlearn.engine.model.faults import OutOfMemory
@@ -44,7 +45,7 @@ log = structlog.get_logger()
 _SECONDS_TO_FINISH = 5.0
 
 
-class Work(NamedTuple):
+class Work(Struct):
     """Requests of one `kind` cost about the same per byte. The serving thread gives one so many `seconds`."""
 
     kind: str
@@ -91,6 +92,7 @@ class ModelHandle:
         self._quick_sizes: dict[str, tuple[float, float]] = {}
         self._replay_seconds = self._snapshot_seconds = 0.0
         self._last_large_row = -math.inf
+        self._shared_bytes = 0
 
     def read(self, context: RequestContext | None = None, work: Work | None = None) -> ReadAccess:
         """Loads the model if need be. On the serving thread it never waits, but raises `NeedsWorker`."""
@@ -210,8 +212,12 @@ class ModelHandle:
         self._quick_sizes = {}
         self._cache.remove(self)
 
-    def _update_size(self) -> None:
-        size = (self._model.memory() if self._model else 0) + (self._held.memory if self._held else 0)
+    def _update_size(self, has_learned: bool = True) -> None:
+        model, size = self._model, self._held.memory if self._held else 0
+        if model is not None:
+            if has_learned:
+                self._shared_bytes = model.shared.memory()
+            size += self._shared_bytes + (model.users.memory if model.users else 0)
         self._cache.update_size(self, size)
 
     def _submit(self, write: Write | None = None, size: int = 0, onces: Sequence[Once] = ()) -> Future[Any]:
@@ -319,7 +325,7 @@ class ReadAccess:
             handle._replay_seconds += seconds
             handle._update_size()
         elif self._context and self.held.changed:
-            handle._update_size()
+            handle._update_size(has_learned=False)
         elif self._context:
             handle._cache.touch(handle)
 

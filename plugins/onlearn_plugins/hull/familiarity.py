@@ -30,10 +30,12 @@ class Familiarity:
 
     def labels_like(self, distances: Floats, length: float) -> list[int]:
         """The labels that a sample may be taken for, given its distance from each."""
+        if not len(distances):
+            return []
         reach = self._reach(length)
         # One that another explains much better has to be nearer: a neat E is no careless 5.
-        least = min(max(distances.min(initial=math.inf), _WELL_EXPLAINED * reach), reach)
-        labels: list[int] = np.flatnonzero(distances <= math.cbrt(reach * reach * least)).tolist()
+        least = min(max(distances.item(distances.argmin()), _WELL_EXPLAINED * reach), reach)
+        labels: list[int] = (distances <= math.cbrt(reach * reach * least)).nonzero()[0].tolist()
         return labels
 
     @staticmethod

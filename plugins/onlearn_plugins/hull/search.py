@@ -8,7 +8,7 @@ import numpy as np
 from onlearn.sdk import Floats, Integers, kernel, summing_kernel
 from onlearn_plugins.hull.space import LANES, Singles
 
-_FARTHEST = 1e35
+_FARTHEST, _NOWHERE, _JUST_OVER = 1e35, np.float32(math.inf), 1 + 1e-12
 # A label's hull counts as at most this many times farther than its nearest example.
 _DRAG = 1.5
 # An example this many times farther than that one is no corner. It may hold an absurd value.
@@ -38,33 +38,54 @@ def shortlist(
     `rough` gets each label's least distance among the sketches, or infinity if it has no example.
     """
     user, own_pull = asker
-    rough[:] = math.inf
-    # A heap with the farthest pick on top.
-    keys = np.full(len(picks), math.inf)
-    picks[:] = -1
-    # Without a second view, nothing is near it.
-    sums = np.full((2, LANES), math.inf, np.float32)
-    for block in range(-(-len(labels) // LANES)):
+    blocks = -(-len(labels) // LANES)
+    sums, lane_least = np.empty((len(asked), blocks, LANES), np.float32), np.full((2, LANES), _NOWHERE)
+    for block in range(blocks):
         for view in range(len(asked)):
-            _scan(sketches[block], asked[view], sums[view])
-        for lane in range(min(LANES, len(labels) - block * LANES)):
-            # Unsigned indices spare the test for a negative one.
-            example = np.uint64(block * LANES + lane)
-            pull = own_pull if user != 0 and owners[example] == user else 1.0
-            nearer, label = (min(sums[0, lane], sums[1, lane]) + floor) * pull, np.uint64(labels[example])
-            if nearer < rough[label]:
-                rough[label] = nearer
-            if nearer < keys[0]:
-                for view in range(2):
-                    distance = (sums[view, lane] + floor) * pull
-                    if distance < keys[0]:
-                        _replace_top(keys, picks, distance, 2 * (block * LANES + lane) + view)
+            _scan(sketches[block], asked[view], sums[view, block])
+            sums[view, block, len(labels) - block * LANES :] = _NOWHERE
+            _keep_least(lane_least[view], sums[view, block])
+    # A heap with the farthest pick on top. Starting from a bound, it is spared most replacements.
+    keys = np.full(len(picks), (_least_with(lane_least.ravel(), len(picks)) + floor) * _JUST_OVER)
+    picks[:], rough[:] = -1, math.inf
+    first, last = sums[0].ravel(), sums[-1].ravel()
+    # Unsigned indices spare the test for a negative one.
+    for example in range(np.uint64(len(labels))):
+        pull = own_pull if user != 0 and owners[example] == user else 1.0
+        nearer, label = (min(first[example], last[example]) + floor) * pull, np.uint64(labels[example])
+        if nearer < rough[label]:
+            rough[label] = nearer
+        if nearer < keys[0]:
+            for view in range(len(asked)):
+                distance = ((last if view else first)[example] + floor) * pull
+                if distance < keys[0]:
+                    _replace_top(keys, picks, distance, 2 * int(np.int64(example)) + view)
     count = 0
     for pick in picks:
         if pick >= 0:
             picks[count] = pick
             count += 1
     return count
+
+
+@kernel
+def _keep_least(least: Singles, values: Singles) -> None:
+    for lane in range(LANES):
+        least[lane] = values[lane] if values[lane] < least[lane] else least[lane]
+
+
+@kernel
+def _least_with(values: Singles, count: int) -> float:
+    """The least that has so many at or below it, or infinity."""
+    bound = _NOWHERE
+    for value in values:
+        if value < bound:
+            below = np.int32(0)
+            for other in range(len(values)):
+                below = np.int32(below + (values[other] <= value))
+            if below >= count:
+                bound = value
+    return float(bound)
 
 
 @summing_kernel

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import accumulate, chain
 from operator import itemgetter
 from typing import Any
 
@@ -51,9 +51,9 @@ def read_strokes(x: Any) -> tuple[Floats, Integers]:
         points, lengths = _read_listed(x)
     else:
         raise Rejected(f"x is not a drawing; {_DRAWING}")
-    if np.isnan(points).any():
+    if np.count_nonzero(np.isnan(points)):
         raise Rejected("a point's x or y is NaN or nil; send finite numbers")
-    return points, np.cumsum(lengths, dtype=np.int64)
+    return points, np.array(list(accumulate(lengths)), np.int64)
 
 
 def count_points(x: Any) -> int:
@@ -113,7 +113,8 @@ def _read_packed(drawing: Any) -> tuple[Floats, list[int]]:
 def _read_listed(drawing: list[Any]) -> tuple[Floats, list[int]]:
     # A line has dozens of strokes, and is read sixty times a second: the usual forms are read in one go.
     if drawing and all(map(_is_array_of_points, drawing)):
-        return read_numbers(np.concatenate(drawing), "the drawing"), list(map(len, drawing))
+        joined = drawing[0] if len(drawing) == 1 else np.concatenate(drawing)
+        return read_numbers(joined, "the drawing"), list(map(len, drawing))
     drawing = list(map(_points_of, drawing))
     every = list(chain.from_iterable(drawing)) if set(map(type, drawing)) == {list} else []
     kinds = set(map(type, every))
