@@ -34,6 +34,16 @@ def decode_request(data: bytes, limits: Limits) -> tuple[Request, int]:
         return typed_request(_fields(data)), values
 
 
+def decode_requests(messages: list[bytes], limits: Limits) -> tuple[list[Request], int]:
+    """For many small ones. It raises if any is bad or they are too much together, but does not say why."""
+    as_array = b"".join([b"\xdd", len(messages).to_bytes(4), *messages])
+    if len(as_array) > limits.request_bytes:
+        raise TooLarge("too many bytes")
+    # A message that is not one whole value may get through this, but is then the last to be decoded.
+    values = measure(as_array, limits.request_values, limits.request_depth + 1)
+    return list(map(_decode_request, messages)), values
+
+
 def _fields(data: bytes) -> dict[str, Any]:
     try:
         fields = msgspec.msgpack.decode(data)

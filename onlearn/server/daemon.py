@@ -133,23 +133,23 @@ def _loop(
     reload: Callable[[], None],
 ) -> None:
     readers: dict[object, Callable[[], None]] = {callbacks.readable: callbacks.deliver}
-    readers |= {port.router: partial(port.read, dispatcher.receive, _READING_SECONDS) for port in ports}
+    readers |= {port.router: partial(port.read, dispatcher, _READING_SECONDS) for port in ports}
     readers |= {port.peers.events: port.peers.refresh for port in ports}
     if authenticator is not None:
         readers[authenticator.socket] = authenticator.answer
     poller = zmq.Poller()
     for source in readers:
         poller.register(source, zmq.POLLIN)
-    while not (dispatcher.stopping and dispatcher.is_idle):
+    while not (dispatcher.admission.stopping and dispatcher.is_idle):
         seconds = dispatcher.connections.flush()
         for source, _ in poller.poll(None if seconds is None else round(1000 * seconds)):
             readers[source]()
-        if signals.stop and not dispatcher.stopping:
+        if signals.stop and not dispatcher.admission.stopping:
             log.info("stopping")
             notify("STOPPING=1")
-            dispatcher.stopping = True
+            dispatcher.admission.stopping = True
             signals.on_stop()
-        elif signals.reload and not dispatcher.stopping:
+        elif signals.reload and not dispatcher.admission.stopping:
             signals.reload = False
             reload()
 
@@ -157,7 +157,7 @@ def _loop(
 def _answer_the_last(ports: list[RouterSocket], dispatcher: Dispatcher) -> None:
     """What has arrived meanwhile gets `busy`, and not silence. Slow readers get a moment more."""
     for port in ports:
-        port.read(dispatcher.receive, _LAST_REPLIES_SECONDS)
+        port.read(dispatcher, _LAST_REPLIES_SECONDS)
     deadline = time.monotonic() + _LAST_REPLIES_SECONDS
     while (seconds := dispatcher.connections.flush()) is not None and time.monotonic() < deadline:
         time.sleep(seconds)

@@ -1,4 +1,4 @@
-"""Takes each request from its bytes to its reply. It runs on the serving thread and never waits.
+"""Takes each request from its arrival to its reply. It runs on the serving thread and never waits.
 
 A slow operation runs on a worker. Any other is tried right here, and starts over on a worker if it must. The
 reply to a change is held back until the commit thread says that the change is on disk.
@@ -14,16 +14,16 @@ import structlog
 from onlearn.engine.history.maintenance import ModelMaintenance
 from onlearn.engine.operations.apply import learns_slowly
 from onlearn.engine.operations.defaults import teach_defaults
-from onlearn.engine.runtime.context import NeedsWorker, RequestContext
+from onlearn.engine.runtime.context import NeedsWorker
 from onlearn.engine.runtime.engine import Engine
 from onlearn.engine.runtime.handle import ModelHandle
-from onlearn.protocol.decode import decode_request, ref_of_refused
-from onlearn.protocol.errors import Busy, Forbidden, OnlearnError
+from onlearn.protocol.errors import Busy, Forbidden
 from onlearn.protocol.operations.samples import AppendRequest
 from onlearn.protocol.prescan import load_kernel
-from onlearn.protocol.requests import Ordering, Request
+from onlearn.protocol.requests import Ordering
+from onlearn.server.admission import Admission, refusal
 from onlearn.server.auth.keyring import Key
-from onlearn.server.auth.rights import check_not_revoked, check_rights
+from onlearn.server.auth.rights import check_not_revoked
 from onlearn.server.callbacks import CallbackQueue
 from onlearn.server.execute import execute, reported
 from onlearn.server.pending import AdmittedRequest
@@ -31,19 +31,13 @@ from onlearn.server.scheduler.jobs import Job
 from onlearn.server.scheduler.scheduler import Scheduler
 from onlearn.server.transport.back_pressure import BackPressure, Outlet
 from onlearn.server.transport.peers import NOBODY, Peer
-from onlearn.server.transport.router import Envelope
-from onlearn.store.lessons import encode
-from onlearn.store.receipts import Once, client_digest
+from onlearn.server.transport.router import Burst, Envelope
 
 log = structlog.get_logger()
 
 _WORKERS = 8
 # A backlog of short jobs is worked off this many at a time, so that new requests get in between.
 _JOBS_PER_TURN = 8
-# What a decoded msgpack value and a frame may take in memory, beside their bytes.
-_VALUE_BYTES, _FRAME_BYTES = 64, 40
-
-
 _Job = Job[AdmittedRequest]
 
 
@@ -56,16 +50,16 @@ class Dispatcher:
         current_key: Callable[[Key], Key] = lambda key: key,
         check_names: Callable[[tuple[str, ...]], None] | None = None,
     ) -> None:
-        """With `check_names`, a shard's daemon refuses the names that belong to another."""
         self._engine, self._maintenance, self._callbacks = engine, maintenance, callbacks
-        self._current_key, self._check_names = current_key, check_names
+        self._current_key = current_key
         self._scheduler = Scheduler[AdmittedRequest](
             engine.catalog.verdict_on, partial(learns_slowly, engine)
         )
         self.connections = BackPressure(lambda: engine.limits, engine.clock.elapsed, engine.counters.queued)
         # Apart, so that jobs that wait for a long one cannot leave predictions without a thread.
         self.workers = {each: ThreadPoolExecutor(_WORKERS, each.name.lower()) for each in Ordering}
-        self.stopping = self._will_resume = False
+        self.admission = Admission(engine, self.connections, check_names)
+        self._will_resume = False
 
     @property
     def is_idle(self) -> bool:
@@ -73,44 +67,31 @@ class Dispatcher:
 
     def receive(
         self, outlet: Outlet, envelope: Envelope, data: bytes, key: Key | None = None, peer: Peer = NOBODY
-    ) -> None:
-        engine, connections = self._engine, self.connections
-        arrived, request = engine.clock.elapsed(), None
-        connection, context = connections.find(outlet, envelope[0], peer), RequestContext(len(data))
-        wrapping = sum(map(len, envelope)) + _FRAME_BYTES * len(envelope)
-        weight = len(data) + wrapping
-        try:
-            if key is not None:
-                context.key, context.prefix, context.reads_history = key.name, key.prefix, key.role == "admin"
-                check_not_revoked(key)
-            connections.check_room(connection, weight)
-            request, values = decode_request(data, engine.limits)
-            models = request.models
-            if key is not None:
-                check_rights(key, request, models)
-            if self._check_names is not None:
-                self._check_names(models)
-            if self.stopping:
-                raise Busy("the daemon is stopping; send the request again when it is back")
-        except Exception as error:
-            refusal = self._refusal(error, request, context, ref_of_refused(data))
-            if not connections.is_deaf(connection):
-                connections.refuse(connection, (envelope, refusal, len(refusal) + wrapping))
-            return
-        if request.once is not None and request.changes:
-            context.once = Once(client_digest(context.key, request.once[0]), request.once[1])
-        weight += _VALUE_BYTES * values
-        connections.admit(connection, weight)
-        self._scheduler.submit(
-            AdmittedRequest(
-                connection, request, models, context, "new", envelope, wrapping, arrived, weight, key
-            )
-        )
+    ) -> bool:
+        """True for a lesson that waits to be joined by more."""
+        if (pending := self.admission.admit(outlet, envelope, data, key, peer)) is None:
+            return False
+        request = pending.request
+        # Most predictions meet no other request, and need no turn.
+        is_alone = not request.changes and pending.connection.requests == 1 and self._scheduler.is_idle
+        if is_alone and self._ends_here([pending]):
+            self._reply([pending])
+            return False
+        is_waiting = self._scheduler.submit(pending)
         # An append waits for the rest of what has arrived, since newer ink may be among it.
         self._run_ready(0 if type(request) is AppendRequest else 1)
+        return is_waiting
+
+    def receive_burst(self, outlet: Outlet, burst: Burst) -> None:
+        if len(burst.messages) > 1 and (lessons := self.admission.admit_lessons(outlet, burst)):
+            self._scheduler.submit_lessons(lessons)
+            self._run_ready(1)
+            return
+        for envelope, data in zip(burst.envelopes, burst.messages, strict=True):
+            self.receive(outlet, envelope, data, burst.key, burst.peer)
 
     def maintain(self, handle: ModelHandle) -> None:
-        if not self.stopping:
+        if not self.admission.stopping:
             chore = partial(self._maintenance.maintain, handle, teach_defaults)
             self.work_on(handle.name or "", Ordering.LONG, chore)
 
@@ -191,7 +172,8 @@ class Dispatcher:
                 self._after(pending.context.durable, partial(self._committed, job))
                 return
         if job.tickets:
-            self._reply(job)
+            self._reply(job.tickets)
+            self._scheduler.answered(job)
 
     def _committed(self, job: _Job) -> None:
         commit, error = None, None
@@ -200,13 +182,14 @@ class Dispatcher:
                 commit = pending.context.durable
                 error = commit and commit.exception()
             pending.outcome = error or pending.outcome
-        self._reply(job)
+        self._reply(job.tickets)
+        self._scheduler.answered(job)
         self._run_ready(1)
         if handle := self._maintenance.urgent(job.tickets[-1].context.model):
             self.maintain(handle)
 
-    def _reply(self, job: _Job) -> None:
-        engine, run, first = self._engine, job.tickets, job.tickets[0]
+    def _reply(self, run: list[AdmittedRequest]) -> None:
+        engine, first = self._engine, run[0]
         changes, has_room_for = first.request.changes, self.connections.has_room_for
         if changes and first.context.durable is None:
             # No commit may have vouched for it, as with a `forget` that found nothing.
@@ -217,7 +200,7 @@ class Dispatcher:
             if not changes and isinstance(outcome, bytes) and not has_room_for(first.connection, outcome):
                 outcome = Busy("the daemon has no room for so large a reply; send it again in a moment")
             if not isinstance(outcome, bytes):
-                outcome = self._refusal(outcome, pending.request, pending.context, pending.request.ref)
+                outcome = refusal(engine, outcome, pending.request, pending.context, pending.request.ref)
             replies.append((pending.envelope, outcome, len(outcome) + pending.envelope_size))
             weight += pending.weight
         self.connections.answer(first.connection, replies, weight)
@@ -226,24 +209,6 @@ class Dispatcher:
         engine.counters.answered(first.request.op, waits)
         if handle is not None and (activity := handle.activity) is not None:
             activity.latency.add(waits)
-        self._scheduler.answered(job)
-
-    def _refusal(
-        self, cause: BaseException, request: Request | None, context: RequestContext, ref: int | str | None
-    ) -> bytes:
-        error = cause if isinstance(cause, OnlearnError) else reported(cause)
-        self._engine.counters.errors[error.code] += 1
-        # Not the message, which may name a label or a field, nor a name that the client made up.
-        model = getattr(request, "model", None)
-        model = model if model in self._engine.catalog.names else None
-        log.warning(
-            "request_refused", code=error.code, op=request and request.op, model=model, key=context.key
-        )
-        reply: dict[str, Any] = {"ok": False, "error": error.to_wire()}
-        reply["error"]["message"] = error.message.encode(errors="replace").decode()
-        if ref is not None:
-            reply["ref"] = ref
-        return encode(reply)
 
     def _after(self, future: Future[Any], then: Callable[[], None]) -> None:
         # A future keeps its callbacks, and must not keep the request with them.

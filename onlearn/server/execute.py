@@ -11,9 +11,9 @@ from onlearn.engine.operations.handlers import HANDLERS
 from onlearn.engine.operations.learn import learn_each
 from onlearn.engine.runtime.context import NeedsWorker, RequestContext
 from onlearn.engine.runtime.engine import Engine
-from onlearn.protocol.errors import Conflict, Internal, OnlearnError
+from onlearn.protocol.errors import Conflict, Internal, Invalid, OnlearnError
 from onlearn.protocol.limits import ONCE_WINDOW
-from onlearn.protocol.operations.samples import AppendRequest, LearnRequest
+from onlearn.protocol.operations.samples import AppendRequest
 from onlearn.protocol.requests import Request
 from onlearn.server.pending import AdmittedRequest
 from onlearn.store.lessons import encode
@@ -93,22 +93,27 @@ def _append_together(engine: Engine, run: list[AdmittedRequest], on_serving_thre
 
 
 def _learn_together(engine: Engine, run: list[AdmittedRequest], on_serving_thread: bool) -> None:
-    """The same for lessons."""
+    """The same for lessons. If one is bad, they go in halves, so that the good ones are still joined."""
     context = RequestContext(
         sum([each.context.size for each in run]), key=run[0].context.key, on_serving_thread=on_serving_thread
     )
     context.further_onces = [each.context.once for each in run if each.context.once is not None]
     try:
-        requests: list[LearnRequest] = [with_mailbox(engine, each.request, context) for each in run]
-        replies = learn_each(engine, requests, context)
+        requests: list[Any] = [each.request for each in run]
+        # The first one's user counts for all.
+        requests[0] = with_mailbox(engine, requests[0], context)
+        replies, durable = learn_each(engine, requests, context), context.durable
+        run[-1].context.model = context.model
         for pending, reply in zip(run, replies, strict=True):
-            pending.context.durable, pending.context.model = context.durable, context.model
-            pending.outcome = _encoded(reply, pending)
+            pending.context.durable, pending.outcome = durable, _encoded(reply, pending)
     except NeedsWorker:
         raise
     except Exception as error:
         if context.durable is None:
             context.require_worker()
+            if isinstance(error, Invalid):
+                execute(engine, run[: len(run) // 2], on_serving_thread)
+                execute(engine, run[len(run) // 2 :], on_serving_thread)
             return
         outcome = reported(error)
         for pending in run:

@@ -16,10 +16,10 @@ from onlearn.engine.monitoring.counters import resident_bytes
 _SWITCH_SECONDS = 0.0002
 # The collector stops every thread. By default it would look through each run of pipelined lessons several
 # times, and through all of numba's objects again and again while a kernel compiles.
-_COLLECTION_THRESHOLDS = (5_000, 0, 2_000)
+_COLLECTION_THRESHOLDS = (15_000, 0, 700)
 # glibc's M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. Left alone they rise to 32 and 64 MiB, and then each worker
 # keeps the largest arrays that it ever freed.
-_ALLOCATOR_OPTIONS = {-3: 4 << 20, -1: 8 << 20}
+_ALLOCATOR_OPTIONS = {-3: 4 << 20, -1: 16 << 20}
 _GROWTH_BYTES = 16 << 20
 
 

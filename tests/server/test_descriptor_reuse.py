@@ -1,5 +1,7 @@
 """Which connection a request came from, where the kernel gives one descriptor to two in turn."""
 
+from types import SimpleNamespace
+
 import pytest
 import zmq
 
@@ -24,7 +26,7 @@ def ask(port):
     client.connect(port.endpoint)
     client.send(b"request")
     assert port.router.poll(PATIENCE_MS)
-    port.read(lambda *request: peers.append(request[-1]), 60)
+    port.read(SimpleNamespace(receive=lambda *request: peers.append(request[-1])), 60)
     return client, peers[0]
 
 

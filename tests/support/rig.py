@@ -17,6 +17,8 @@ from onlearn.protocol.limits import Limits
 from onlearn.sdk.registry import Registry
 from onlearn.server.callbacks import CallbackQueue
 from onlearn.server.dispatcher import Dispatcher
+from onlearn.server.transport.peers import NOBODY
+from onlearn.server.transport.router import Burst
 from onlearn.store.lessons import encode
 from onlearn.store.maintenance import StoreMaintenance
 from onlearn.store.store import Store
@@ -65,6 +67,17 @@ class Rig:
         ref = next(self._refs)
         self.dispatcher.receive(self._outlet, [connection], encode({"op": op, "ref": ref, **fields}), sender)
         return ref
+
+    def send_burst(self, requests, connection=b"one", sender=None):
+        """As the socket hands over what follows a waiting lesson. Bytes go as they are, and get no `ref`."""
+        refs = [None if type(each) is bytes else next(self._refs) for each in requests]
+        messages = [
+            each if ref is None else encode({**each, "ref": ref})
+            for each, ref in zip(requests, refs, strict=True)
+        ]
+        burst = Burst(sender, NOBODY, [[connection] for _ in requests], messages)
+        self.dispatcher.receive_burst(self._outlet, burst)
+        return refs
 
     def reply(self, ref):
         self.run_until(lambda: ref in self.replies)
@@ -140,7 +153,7 @@ class _Outlet:
 
     def send(self, envelope, data, size):
         reply = msgpack.unpackb(data, strict_map_key=False)
-        self._replies[reply.pop("ref")] = reply
+        self._replies[reply.pop("ref", None)] = reply
         return "sent"
 
 

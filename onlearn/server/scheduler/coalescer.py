@@ -5,6 +5,7 @@ anyway, so they wait for its reply and go together. A batch gives the same model
 """
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Generic
 
 from onlearn.protocol.operations.samples import LearnRequest
@@ -12,7 +13,11 @@ from onlearn.protocol.requests import Ordering
 from onlearn.server.scheduler.jobs import Job, Place, T
 from onlearn.server.scheduler.queues import ModelQueues
 
-_MOST_LESSONS, _MOST_BYTES = 256, 256 << 10
+_MOST_LESSONS, _MOST_BYTES = 512, 256 << 10
+# A lesson with any field but these goes alone.
+_JOINED_FIELDS = "ref", "once", "model", "user", "top", "x", "box", "y"
+_OWN_FIELDS = [name for name in LearnRequest.__struct_fields__ if name not in _JOINED_FIELDS]
+_OWN, _SHARED = attrgetter(*_OWN_FIELDS), attrgetter(*_OWN_FIELDS, "user", "top", "once")
 
 
 @dataclass(slots=True)
@@ -47,11 +52,20 @@ class Coalescer(Generic[T]):
         if shared != run.shared:
             self._let_go(run)
             run.shared = shared
-        run.waiting.append(ticket)
-        run.size += ticket.context.size
-        if not run.ahead or len(run.waiting) == _MOST_LESSONS or run.size > _MOST_BYTES:
-            self._let_go(run)
+        self._join(run, [ticket], ticket.context.size)
         return None
+
+    def is_last_waiting(self, ticket: T) -> bool:
+        run = self._runs.get((ticket.connection, ticket.models[0])) if ticket.models else None
+        return run is not None and bool(run.waiting) and run.waiting[-1] is ticket
+
+    def extend(self, last: T, tickets: list[T]) -> bool:
+        """Adds them after the last that is waiting, if they differ from it only as joined lessons may."""
+        if [_SHARED(each.request) for each in tickets].count(_SHARED(last.request)) < len(tickets):
+            return False
+        size = sum([each.context.size for each in tickets])
+        self._join(self._runs[last.connection, last.models[0]], tickets, size)
+        return True
 
     def answered(self, place: Place) -> None:
         run = self._runs[place]
@@ -60,6 +74,12 @@ class Coalescer(Generic[T]):
             self._let_go(run)
         elif not run.ahead:
             del self._runs[place]
+
+    def _join(self, run: _Run[T], tickets: list[T], size: int) -> None:
+        run.waiting += tickets
+        run.size += size
+        if not run.ahead or len(run.waiting) >= _MOST_LESSONS or run.size > _MOST_BYTES:
+            self._let_go(run)
 
     def _let_go(self, run: _Run[T]) -> None:
         if tickets := run.waiting:
@@ -70,5 +90,4 @@ class Coalescer(Generic[T]):
 
 
 def _is_plain(lesson: LearnRequest) -> bool:
-    asked = lesson.among, lesson.losses, lesson.pattern, lesson.before
-    return (lesson.id, lesson.weight, lesson.if_serial, *asked) == (None,) * 7
+    return bool(_OWN(lesson) == (None,) * len(_OWN_FIELDS))

@@ -1,7 +1,6 @@
 """What is scheduled."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -28,8 +27,7 @@ class Ticket(Struct, eq=False):
 T = TypeVar("T", bound=Ticket)
 
 
-@dataclass(slots=True, eq=False)
-class Job(Generic[T]):
+class Job(Struct, Generic[T], eq=False):
     """A request, coalesced lessons or appends, or a chore of the daemon's own, which has no connection."""
 
     # A job with two names, such as a rename, waits until it is first in both queues.

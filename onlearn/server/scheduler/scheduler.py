@@ -38,9 +38,18 @@ class Scheduler(Generic[T]):
     def has_ready(self) -> bool:
         return bool(self._queues.ready)
 
-    def submit(self, ticket: T) -> None:
+    def submit(self, ticket: T) -> bool:
+        """True for a lesson that waits to be joined by more."""
         if self._duplicates.lets_through(ticket):
             self._admit(ticket)
+        return self._coalescer.is_last_waiting(ticket)
+
+    def submit_lessons(self, tickets: list[T]) -> None:
+        """The same as one by one, for lessons from one connection to one model."""
+        first, *rest = tickets
+        if not (self.submit(first) and first.context.once is None and self._coalescer.extend(first, rest)):
+            for ticket in rest:
+                self.submit(ticket)
 
     def submit_chore(self, name: str, ordering: Ordering, chore: Callable[[], None]) -> None:
         self._queues.add(Job((name,), None, ordering, [], chore))

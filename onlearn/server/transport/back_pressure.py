@@ -2,10 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Protocol
 
 import zmq
+from msgspec import Struct
 
 from onlearn.engine.monitoring.counters import Queued
 from onlearn.protocol.errors import Busy
@@ -37,8 +37,7 @@ _Unsent = tuple[Envelope, bytes, int, bool]
 _Send = Callable[[Envelope, bytes, int], Outcome]
 
 
-@dataclass(slots=True, eq=False)
-class ConnectionState:
+class ConnectionState(Struct, eq=False):
     """It exists only while something of it is waiting."""
 
     id: _Id
@@ -85,7 +84,8 @@ class BackPressure:
     def check_room(self, connection: ConnectionState, size: int) -> None:
         """A request may overshoot a bound, so that one of any allowed size gets its turn."""
         limits = self._limits()
-        self.check_reading(connection)
+        if connection.unread:
+            self.check_reading(connection)
         if connection.requests >= limits.connection_requests or connection.bytes >= limits.connection_bytes:
             raise Busy("this connection has too many requests waiting; send it again after some replies")
         if (
@@ -110,10 +110,20 @@ class BackPressure:
             len(reply) <= _SMALL_BYTES or self._queued.bytes - connection.bytes < self._limits().queued_bytes
         )
 
-    def admit(self, connection: ConnectionState, size: int) -> None:
-        connection.requests += 1
+    def has_room_for_all(self, connection: ConnectionState, requests: int, size: int) -> bool:
+        """Whether `check_room` would surely pass each of them."""
+        limits, queued = self._limits(), self._queued
+        return (
+            connection.requests + requests <= limits.connection_requests
+            and queued.requests + requests <= limits.queued_requests
+            and max(connection.bytes + size, connection.unread) < limits.connection_bytes
+            and queued.bytes + size <= limits.queued_bytes
+        )
+
+    def admit(self, connection: ConnectionState, requests: int, size: int) -> None:
+        connection.requests += requests
         connection.bytes += size
-        self._queued.requests += 1
+        self._queued.requests += requests
         self._queued.bytes += size
 
     def answer(self, connection: ConnectionState, replies: list[Outgoing], admitted_bytes: int) -> None:

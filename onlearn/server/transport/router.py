@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from time import monotonic
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import zmq
+from msgspec import Struct
 
 from onlearn.client.keys import NAMES_KEY
 from onlearn.protocol.limits import IN_FLIGHT, Limits
@@ -32,6 +33,28 @@ _STALLED_MILLISECONDS = 300_000
 # Plain integers, because combining pyzmq's flags costs more than a send.
 _NO_WAIT, _MORE = int(zmq.DONTWAIT), int(zmq.SNDMORE | zmq.DONTWAIT)
 _SOURCE = int(zmq.SRCFD)
+# Few enough that they hold nobody up, should they turn out to be predictions.
+_BURST_MESSAGES, _BURST_BYTES = 128, 128 << 10
+
+
+class Burst(Struct):
+    """Requests that one connection has sent without waiting."""
+
+    key: Key | None
+    peer: Peer
+    envelopes: list[Envelope] = []
+    messages: list[bytes] = []
+    # With their framing.
+    size: int = 0
+
+
+class Receiver(Protocol):
+    def receive(
+        self, outlet: "RouterSocket", envelope: Envelope, data: bytes, key: Key | None, peer: Peer
+    ) -> bool:
+        """True if it waits for more of its kind, which are then best taken as a burst."""
+
+    def receive_burst(self, outlet: "RouterSocket", burst: Burst) -> None: ...
 
 
 class RouterSocket:
@@ -67,28 +90,39 @@ class RouterSocket:
         self.router.rcvhwm = 0 if endpoint.startswith("tcp://") else _LOCAL_REQUESTS_QUEUED
         return bind(self.router, endpoint)
 
-    def read(
-        self, receive: Callable[["RouterSocket", Envelope, bytes, Key | None, Peer], None], seconds: float
-    ) -> None:
+    def read(self, receiver: Receiver, seconds: float) -> None:
         """ZeroMQ takes a request from each connection in turn."""
         recv, sender, end = self.router.recv, self.peers.sender, monotonic() + seconds
+        bursts: dict[bytes, Burst] = {}
         while monotonic() < end:
             try:
-                envelope = [recv(_NO_WAIT)]
+                envelope = [routing_id := recv(_NO_WAIT)]
             except zmq.Again:
-                return
-            frame, size = recv(copy=False), _FRAMING_BYTES
+                break
+            frame, size = recv(0, False), _FRAMING_BYTES
             while frame.more:
                 envelope.append(frame.bytes)
-                frame, size = recv(copy=False), size + len(envelope[-1]) + _FRAMING_BYTES
+                frame, size = recv(0, False), size + len(envelope[-1]) + _FRAMING_BYTES
             data, key, handshake = frame.bytes, None, 0
             if self._guard is not None:
                 key, handshake = self._guard.holder_of(frame)
-            elif envelope[0].startswith(NAMES_KEY):
-                key = named_key(self._authenticator, envelope[0])
+            elif routing_id.startswith(NAMES_KEY):
+                key = named_key(self._authenticator, routing_id)
             descriptor: Any = frame.get(_SOURCE)
             del frame
-            receive(self, envelope, data, key, sender(descriptor, handshake, size + len(data)))
+            peer = sender(descriptor, handshake, size + len(data))
+            if (burst := bursts.get(routing_id)) is not None:
+                burst.size += size + len(data)
+                has_room = len(burst.messages) < _BURST_MESSAGES and burst.size < _BURST_BYTES
+                if has_room and burst.peer is peer and burst.key is key:
+                    burst.envelopes.append(envelope)
+                    burst.messages.append(data)
+                    continue
+                receiver.receive_burst(self, bursts.pop(routing_id))
+            if receiver.receive(self, envelope, data, key, peer):
+                bursts[routing_id] = Burst(key, peer)
+        for burst in bursts.values():
+            receiver.receive_burst(self, burst)
 
     def send(self, envelope: Envelope, reply: bytes, size: int) -> Outcome:
         send = self._send
