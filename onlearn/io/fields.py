@@ -164,8 +164,8 @@ class SharedFields:
 
     def marks_categories(self, name: str) -> bool:
         """Whether the model could take this field's text for numbers, since it does not know it yet."""
-        is_known = name in self._recent_paths or name in self.schema.fields
-        return self.shape is dict and self.schema.recognises and not is_known
+        may_take = self.shape is dict and self.schema.recognises
+        return may_take and name not in self._recent_paths and name not in self.schema.fields
 
     def holds_durations(
         self,

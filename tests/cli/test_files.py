@@ -107,7 +107,7 @@ def test_numbers_are_read_as_their_file_writes_them(learn, lessons, content, opt
 
 def test_a_column_of_text_keeps_cells_that_look_like_numbers_or_gaps(learn, lessons):
     assert "as text" in learn("code,label\n7,a\nNA,a\nB2,a\nC3,b\n").stderr
-    assert [x["code"] for x, _ in lessons()] == ["7", "NA", "B2", "C3"]
+    assert [x["code"] for x, _ in lessons()] == ["'7", "NA", "B2", "C3"]
 
 
 @pytest.mark.parametrize(

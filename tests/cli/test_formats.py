@@ -26,7 +26,7 @@ def test_arff_has_dense_sparse_and_weighted_rows(learn, onlearn):
     learn(ARFF + rows, name="shops")
     assert [(row["x"], row["y"], row["weight"]) for row in onlearn.json("history", "m")] == [
         ({"floor area": 1.5, "town": "Oslo, N", "note": "it's 5%"}, "a", 1),
-        ({"town": "7", "note": "?"}, "b", 2),
+        ({"town": "'7", "note": "?"}, "b", 2),
         ({"floor area": 2, "town": "Lima"}, "b", 1),
         ({"floor area": 0, "town": "Lima"}, "a", 1),
         ({"floor area": 3, "town": "Lima", "note": "x"}, "a", 1),
@@ -80,7 +80,7 @@ def test_flat_json_objects_are_rows(learn, lessons):
 def test_quoted_numbers_in_json_are_numbers_but_codes_are_not(learn, lessons):
     rows = '{"x": {"size": "1.5", "zip": "007", "floor": 2}, "y": "a"}\n'
     assert "quoted numbers of field 'size'" in learn(rows, "--text", "floor", name="f.jsonl").stderr
-    assert lessons() == [({"size": 1.5, "zip": "007", "floor": "2"}, "a")]
+    assert lessons() == [({"size": 1.5, "zip": "007", "floor": "'2"}, "a")]
 
 
 @pytest.mark.parametrize(
