@@ -14,17 +14,22 @@ _lock = threading.RLock()
 
 
 class Deferred:
-    """`fastmath` is always given to numba, since a function without it takes on that of its first caller."""
+    """Each option is always given to numba, since a function without it takes on that of its first caller."""
 
     def __init__(
-        self, function: Callable[..., Any], nogil: bool = False, fastmath: tuple[str, ...] = ()
+        self,
+        function: Callable[..., Any],
+        nogil: bool = False,
+        fastmath: tuple[str, ...] = (),
+        inline: bool = False,
     ) -> None:
         functools.update_wrapper(self, function)
         self.py_func = function
         self._options = dict[str, Any](nogil=nogil, fastmath=set(fastmath) or False, error_model="numpy")
+        self._options.update(forceinline=inline, _nrt=not inline)
         self._compiled: Callable[..., Any] | None = None
         # For `_built_in`, which may find numba's own object in this one's place.
-        function.__dict__["options"] = nogil, fastmath
+        function.__dict__["options"] = (nogil, fastmath, inline) if inline else (nogil, fastmath)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return (self._compiled or self._bind())(*arguments, **named)

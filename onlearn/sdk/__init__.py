@@ -6,7 +6,7 @@ from onlearn.protocol.spelling import NO_VALUE, amount_in, is_code_name, loosely
 from onlearn.sdk._pipeline.rehearsal import Rehearse
 from onlearn.sdk._pipeline.scaling import RawEntries, Standardised
 from onlearn.sdk.batch_learner import Batch, BatchLearner, Capacity
-from onlearn.sdk.compiling import kernel, summing_kernel
+from onlearn.sdk.compiling import inline_kernel, kernel, summing_kernel
 from onlearn.sdk.errors import BadState, ModelTooLarge, Rejected, SampleTooLarge, Unsuitable
 from onlearn.sdk.extractor import Extractor, Samples, Size
 from onlearn.sdk.features import (
@@ -99,6 +99,7 @@ __all__ = [
     "closeness",
     "duration_in",
     "hookimpl",
+    "inline_kernel",
     "is_code_name",
     "kernel",
     "loosely",

@@ -22,3 +22,11 @@ def summing_kernel(function: Function) -> Function:
     The last bits then depend on the processor, and on nothing else.
     """
     return cast(Function, Deferred(function, nogil=True, fastmath=("reassoc", "contract")))
+
+
+def inline_kernel(function: Function) -> Function:
+    """As `kernel`, for a loop that is short for each sample, and for the steps that it calls.
+
+    It is compiled into its callers and counts no references, so it can neither make an array nor return one.
+    """
+    return cast(Function, Deferred(function, nogil=True, inline=True))
