@@ -32,3 +32,16 @@ def test_margins_that_are_not_finite_still_give_probabilities():
     margins = np.array([[np.nan, np.nan], [np.inf, 0], [-np.inf, 0], [-np.inf, -np.inf], [0, 0]])
     scores = Calibration("margins", learned=True).apply(margins, np.zeros(5))
     assert scores.tolist() == [[0.5, 0.5], [1, 0], [0, 1], [0.5, 0.5], [0.5, 0.5]]
+
+
+def test_the_softmax_is_precise_however_far_a_label_is_behind():
+    margins = -np.random.default_rng(0).uniform(0, 1, size=(3000, 7)) * np.geomspace(1e-6, 599, 3000)[:, None]
+    softmax = np.exp(margins) / np.exp(margins).sum(axis=1, keepdims=True)
+    scores = Calibration("log_probabilities", learned=False).apply(margins)
+    np.testing.assert_allclose(scores, softmax, rtol=1e-12)
+
+
+def test_labels_that_are_too_far_behind_for_a_softmax_keep_their_order():
+    margins = -np.array([[0, 599, 600, 601, 750, 1e4, 1e30]])
+    (scores,) = Calibration("log_probabilities", learned=False).apply(margins)
+    assert (np.diff(scores) < 0).all() and scores[-1] > 0

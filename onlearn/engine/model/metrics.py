@@ -9,7 +9,7 @@ import numpy as np
 from onlearn.engine.model.ids import Known
 from onlearn.engine.model.saved import require, saved_array
 from onlearn.protocol.requests import Label
-from onlearn.sdk import Floats, Integers, State, kernel
+from onlearn.sdk import Floats, Integers, State, inline_kernel, kernel
 from onlearn.store.lessons import UNSEEN
 
 RECENT = 250
@@ -41,7 +41,7 @@ def bin_of(log_odds: float, bins: int) -> int:
     return min(max(int((log_odds / _LOG_ODDS_RANGE + 1) * bins / 2), 0), bins - 1)
 
 
-@kernel
+@inline_kernel
 def _count(
     totals: Floats,
     per_label: Integers,
@@ -74,7 +74,7 @@ def _count(
                 ranking[target, bin_of(log_odds_of(target, chance), _BINS)] += times
 
 
-@kernel
+@inline_kernel
 def _tally(
     scores: Floats,
     targets: Floats,

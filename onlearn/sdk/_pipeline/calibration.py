@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from onlearn.sdk.compiling import kernel
+from onlearn.sdk.compiling import inline_kernel
 from onlearn.sdk.features import Floats
 from onlearn.sdk.state import read_array
 
@@ -21,6 +21,7 @@ _RULED_OUT = 1e200
 # Logits beyond this are squeezed together. Were they to underflow, `among` could not rank their labels.
 _FAR_BEHIND = 600.0
 _LOG_LIMIT = 30.0
+_LOG_2 = math.log(2)
 # A single confident mistake may pull this many nats, and no more.
 _PULL = 8.0
 _FIRST_RATE, _LAST_RATE = 0.3, 0.02
@@ -32,35 +33,57 @@ _TRUSTED_LESSONS = 100.0
 _GROUPED_PACE = 1 / 32
 
 
-@kernel
+@inline_kernel
+def _exp(x: float) -> float:
+    """For `x` within ±700, to 13 digits. A loop can use vector instructions for it, unlike for `math.exp`.
+
+    It is a power of two, made from its bits, times Padé's approximant of order 5 for the rest.
+    """
+    twos = np.floor(x * (1 / _LOG_2) + 0.5)
+    rest = x - twos * _LOG_2
+    square = rest * rest
+    even, odd = 30240 + square * (3360 + 30 * square), rest * (15120 + square * (420 + square))
+    power = np.int64((np.int32(twos) + 1023) << 52).view(np.float64)
+    return float((even + odd) / (even - odd) * power)
+
+
+@inline_kernel
 def _calibrate(
-    fit: Floats, margins: Floats, targets: Floats, novelty: Floats, trusted: float, scores: Floats
+    fit: Floats,
+    margins: Floats,
+    targets: Floats,
+    novelty: Floats,
+    trusted: float,
+    room: Floats,
+    scores: Floats,
 ) -> None:
     """Learns from as many rows as there are `targets`. The first `trusted` lessons get a plain softmax."""
     labels = margins.shape[1]
+    gaps, roots, odds = room[0], room[1], room[2]
     for sample in range(len(margins)):
         best = -_RULED_OUT
         for label in range(labels):
-            if margins[sample, label] > best:
-                best = min(margins[sample, label], _RULED_OUT)
+            best = margins[sample, label] if margins[sample, label] > best else best
+        best = min(best, _RULED_OUT)
+        for label in range(labels):
+            gap = best - margins[sample, label]
+            gaps[label] = max(gap, 0.0) if gap < _RULED_OUT else _RULED_OUT
         plain = fit[_LESSONS] < trusted
-        a, b = (1.0, 0.0) if plain else (math.exp(fit[_LOG_A]), math.exp(fit[_LOG_B]))
+        a, b = (1.0, 0.0) if plain else (_exp(fit[_LOG_A]), _exp(fit[_LOG_B]))
+        for label in range(len(gaps)):
+            roots[label] = math.sqrt(gaps[label])
+            odds[label] = _exp(-min(a * gaps[label] + b * roots[label], _FAR_BEHIND))
 
         total = mean_gap = mean_root = 0.0
         for label in range(labels):
-            gap = best - margins[sample, label]
-            gap = max(gap, 0.0) if gap < _RULED_OUT else _RULED_OUT
-            root = math.sqrt(gap)
-            behind = a * gap + b * root
-            odds = math.exp(
-                -(behind if behind < _FAR_BEHIND else _FAR_BEHIND + math.log1p(behind - _FAR_BEHIND))
-            )
-            scores[sample, label] = odds
-            total += odds
-            mean_gap += odds * gap
-            mean_root += odds * root
+            behind = a * gaps[label] + b * roots[label]
+            if behind > _FAR_BEHIND:
+                odds[label] /= 1 + behind - _FAR_BEHIND
+            total += odds[label]
+            mean_gap += odds[label] * gaps[label]
+            mean_root += odds[label] * roots[label]
         for label in range(labels):
-            scores[sample, label] = scores[sample, label] / total if total > 0 else 1 / labels
+            scores[sample, label] = odds[label] / total if total > 0 else 1 / labels
 
         if sample < len(targets):
             fit[_LESSONS] += 1
@@ -70,7 +93,7 @@ def _calibrate(
                 _step(fit, a * (gap - mean_gap / total), b * (math.sqrt(gap) - mean_root / total), pace)
 
 
-@kernel
+@inline_kernel
 def _step(fit: Floats, slope_a: float, slope_b: float, pace: float) -> None:
     size = abs(slope_a) + abs(slope_b)
     shrink = _PULL / max(size, _PULL)
@@ -93,7 +116,9 @@ class Calibration:
     def apply(self, margins: Floats, targets: Floats = _NO_TARGETS, novelty: Floats = _NO_TARGETS) -> Floats:
         """Probabilities for each row. With `targets`, it learns from each row after answering it."""
         scores = np.empty(margins.shape)
-        _calibrate(self._fit, margins, targets, novelty, self._trusted, scores)
+        # For whole vectors of four, so that no label is left to a slower loop.
+        room = np.zeros((3, (margins.shape[1] + 3) // 4 * 4))
+        _calibrate(self._fit, margins, targets, novelty, self._trusted, room, scores)
         return scores
 
     def state(self) -> Floats:

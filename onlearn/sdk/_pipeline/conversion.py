@@ -106,11 +106,20 @@ def _drop_missing(
 ) -> None:
     placed = offsets[0] = 0
     for sample in range(len(rows)):
+        # Most rows can be taken as they are, which this loop does with vector instructions.
+        usual = 0
         for column in range(width):
-            value = rows[sample, column]
-            if not math.isnan(value):
-                columns[placed], values[placed] = column, min(max(value, -LARGEST), LARGEST)
-                placed += 1
+            entry = np.uint64(placed + column)
+            columns[entry], values[entry] = column, rows[sample, column]
+            usual += abs(rows[sample, column]) <= LARGEST
+        if usual == width:
+            placed += width
+        else:
+            for column in range(width):
+                value = rows[sample, column]
+                if not math.isnan(value):
+                    columns[placed], values[placed] = column, min(max(value, -LARGEST), LARGEST)
+                    placed += 1
         offsets[sample + 1] = placed
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from onlearn.sdk.compiling import kernel
+from onlearn.sdk.compiling import inline_kernel, kernel
 from onlearn.sdk.errors import BadState
 from onlearn.sdk.features import Floats
 from onlearn.sdk.learner import State
@@ -39,7 +39,7 @@ _STREAK, _AFTERMATH = 16, 64
 _LONGEST_GROUP = 1 << 15
 
 
-@kernel
+@inline_kernel
 def note_label(notes: Floats, labels: Floats, count: int, label: int) -> None:
     now, last, own = notes[LESSONS] + 1, int(notes[_LAST]), labels[label]
     expected = 1 - labels[last, _RECENT] / notes[_RECENT_TOTAL] if notes[_RECENT_TOTAL] else 0.0
@@ -47,7 +47,7 @@ def note_label(notes: Floats, labels: Floats, count: int, label: int) -> None:
     notes[_EXPECTED] = notes[_EXPECTED] * kept + expected
     notes[_CHANGES] = notes[_CHANGES] * kept + (label != last)
     lacking = notes[_EXPECTED] - notes[_CHANGES]
-    notes[IN_RUNS] = lacking > max(0.4 * notes[_EXPECTED], 3 * math.sqrt(notes[_EXPECTED]))
+    notes[IN_RUNS] = lacking > 0.4 * notes[_EXPECTED] and lacking > 3 * math.sqrt(notes[_EXPECTED])
 
     own[COUNT] += 1
     own[_RECENT] += 1
@@ -111,7 +111,7 @@ def is_sound(notes: Floats, labels: Floats, regresses: bool) -> bool:
     return bool(last_is_label and (np.delete(notes, _LAST) >= 0).all() and (labels >= 0).all())
 
 
-@kernel
+@inline_kernel
 def _note_labels(notes: Floats, labels: Floats, count: int, targets: Floats, novelty: Floats) -> None:
     for at in range(len(targets)):
         note_label(notes, labels, count, int(targets[at]))

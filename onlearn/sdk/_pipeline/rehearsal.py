@@ -29,7 +29,7 @@ from onlearn.sdk._pipeline.lesson_order import (
     note_value,
 )
 from onlearn.sdk._pipeline.scaling import LARGEST
-from onlearn.sdk.compiling import kernel
+from onlearn.sdk.compiling import inline_kernel, kernel
 from onlearn.sdk.errors import BadState
 from onlearn.sdk.features import Entries, Floats, Integers, Sparse
 from onlearn.sdk.learner import Chunk, State
@@ -37,11 +37,13 @@ from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Table
 
 Indices = NDArray[np.int32]
+# Their columns, fields and values.
+_Entries = tuple[Indices, Indices, Floats]
 Rehearse = Annotated[
     bool | None,
     Meta(
-        description="While lessons come sorted or grouped, teaches earlier ones again between them. Turn it "
-        "off where labels really come in runs. By default it is on if `scale` is."
+        description="While lessons come sorted or grouped by label, learns earlier ones again between them. "
+        "Turn it off where the next label really tends to repeat the last. By default it is on if `scale` is."
     ),
 ]
 
@@ -80,20 +82,29 @@ class _Memory(NamedTuple):
     values: Floats
 
 
-@kernel
+@inline_kernel
 def _draw(notes: Floats) -> float:
     """From 0 up to 1, by Park and Miller's generator, whose state fits in a float."""
     notes[_DICE] = int(notes[_DICE]) * 48271 % 2147483647
     return float(notes[_DICE] / 2147483647)
 
 
-@kernel
+@inline_kernel
 def _move(kept: Floats, source: int, place: int) -> None:
     for part in range(_OF_LESSON):
         kept[place, part] = kept[source, part]
 
 
-@kernel
+@inline_kernel
+def _copy(source: _Entries, start: int, count: int, target: _Entries, at: int) -> int:
+    """Gives the place after the last entry. Only with unsigned indices does it use vector instructions."""
+    for entry in range(count):
+        old, new = np.uint64(start + entry), np.uint64(at + entry)
+        target[0][new], target[1][new], target[2][new] = source[0][old], source[1][old], source[2][old]
+    return at + count
+
+
+@inline_kernel
 def _remove(labels: Floats, count: int, sizes: Integers, kept: Floats, label: int, place: int) -> None:
     sizes[_COUNT] -= 1
     sizes[_LIVE] -= int(kept[place, _LENGTH])
@@ -104,7 +115,7 @@ def _remove(labels: Floats, count: int, sizes: Integers, kept: Floats, label: in
         labels[later, _KEPT if later == label else _FIRST] -= 1
 
 
-@kernel
+@inline_kernel
 def _open_place(labels: Floats, count: int, sizes: Integers, kept: Floats, label: int) -> int:
     place = sizes[_COUNT]
     for later in range(count - 1, label, -1):
@@ -116,28 +127,31 @@ def _open_place(labels: Floats, count: int, sizes: Integers, kept: Floats, label
     return int(place)
 
 
-@kernel
-def _close_gaps(sizes: Integers, kept: Floats, indices: Indices, values: Floats) -> None:
-    old_indices, old_values, end = indices.copy(), values.copy(), 0
-    for place in range(sizes[_COUNT]):
+@inline_kernel
+def _gather(kept: Floats, source: _Entries, target: _Entries) -> int:
+    """Copies the entries in their lessons' order, notes where each now starts, and gives their number."""
+    end = 0
+    for place in range(len(kept)):
         start, kept[place, _START] = int(kept[place, _START]), end
-        for entry in range(start, start + int(kept[place, _LENGTH])):
-            indices[0, end], indices[1, end] = old_indices[0, entry], old_indices[1, entry]
-            values[end] = old_values[entry]
-            end += 1
-    sizes[_END] = end
+        end = _copy(source, start, int(kept[place, _LENGTH]), target, end)
+    return end
 
 
 @kernel
+def _close_gaps(kept: Floats, entries: _Entries) -> int:
+    return _gather(kept, (entries[0].copy(), entries[1].copy(), entries[2].copy()), entries)
+
+
+@inline_kernel
 def _make_room(memory: _Memory, label: int, length: int) -> int:
     """The place of a new lesson. Those of the label that has most give way, or else its own."""
     notes, labels, count, _, sizes, kept, indices, values = memory
     start = -1
     while sizes[_COUNT] >= sizes[_MOST_LESSONS] or sizes[_LIVE] + length > sizes[_MOST_ENTRIES]:
-        loser = label
+        loser, most = label, labels[label, _KEPT] + (labels[label, _KEPT] > 0)
         for other in range(count):
-            if labels[other, _KEPT] > labels[loser, _KEPT] + (loser == label and labels[label, _KEPT] > 0):
-                loser = other
+            if labels[other, _KEPT] > most:
+                loser, most = other, labels[other, _KEPT]
         place = int(labels[loser, _FIRST] + _draw(notes) * labels[loser, _KEPT])
         if kept[place, _LENGTH] == length:
             if loser == label:
@@ -146,7 +160,7 @@ def _make_room(memory: _Memory, label: int, length: int) -> int:
         _remove(labels, count, sizes, kept, loser, place)
     if start < 0:
         if sizes[_END] + length > len(values):
-            _close_gaps(sizes, kept, indices, values)
+            sizes[_END] = _close_gaps(kept[: sizes[_COUNT]], (indices[0], indices[1], values))
         start = sizes[_END]
         sizes[_END] += length
     place = _open_place(labels, count, sizes, kept, label)
@@ -155,7 +169,7 @@ def _make_room(memory: _Memory, label: int, length: int) -> int:
     return place
 
 
-@kernel
+@inline_kernel
 def _choose(notes: Floats, labels: Floats, count: int, latest: int) -> int:
     """The place of a lesson to rehearse, or −1. The labels that are missed come in their overall mix."""
     chosen, total = -1, 0.0
@@ -176,7 +190,7 @@ class _Taught(NamedTuple):
     taught_values: Floats
 
 
-@kernel
+@inline_kernel
 def _mix(
     memory: _Memory,
     entries: Entries,
@@ -193,6 +207,8 @@ def _mix(
     taught, taught_indices, taught_values = out
     offsets, columns, amounts, fields = entries
     notes, labels, count, runs, sizes, kept, indices, values = memory
+    of_given, of_kept = (columns, fields, amounts), (indices[0], indices[1], values)
+    of_taught = taught_indices[0], taught_indices[1], taught_values
     made = end = 0
     while True:
         if notes[_DEBT] >= 1:
@@ -206,10 +222,7 @@ def _mix(
             if place >= 0:
                 for part in range(_OF_LESSON):
                     taught[made, part] = kept[place, part] if part != _START else -1
-                for entry in range(int(kept[place, _START]), int(kept[place, _START] + kept[place, _LENGTH])):
-                    taught_indices[0, end], taught_indices[1, end] = indices[0, entry], indices[1, entry]
-                    taught_values[end] = values[entry]
-                    end += 1
+                end = _copy(of_kept, int(kept[place, _START]), int(kept[place, _LENGTH]), of_taught, end)
                 made += 1
             continue
         if sample == len(targets) or made == len(taught):
@@ -218,10 +231,7 @@ def _mix(
         if len(taught_values):
             if end + stop - start > len(taught_values):
                 return sample, made
-            for entry in range(start, stop):
-                taught_indices[0, end], taught_indices[1, end] = columns[entry], fields[entry]
-                taught_values[end] = amounts[entry]
-                end += 1
+            end = _copy(of_given, start, stop - start, of_taught, end)
 
         label, keeps = 0, stop - start <= sizes[_MOST_ENTRIES] // _LONGEST_PART
         if regresses:
@@ -247,10 +257,7 @@ def _mix(
         if keeps:
             place = _make_room(memory, label, stop - start)
             kept[place, _TARGET], kept[place, _WEIGHT] = target, weights[sample]
-            at = int(kept[place, _START])
-            for entry in range(start, stop):
-                indices[0, at], indices[1, at], values[at] = columns[entry], fields[entry], amounts[entry]
-                at += 1
+            _copy(of_given, start, stop - start, of_kept, int(kept[place, _START]))
         made += 1
         sample += 1
 
@@ -340,18 +347,16 @@ class Rehearsal:
 
     def state(self) -> State:
         """With the entries in their lessons' order, since where they lie depends on the chunks."""
-        kept = self._kept.array[: self._sizes[_COUNT]].reshape(-1, _OF_LESSON)
-        lengths = kept[:, _LENGTH].astype(np.int64)
-        entries = np.arange(lengths.sum()) + (
-            kept[:, _START].astype(np.int64) - lengths.cumsum() + lengths
-        ).repeat(lengths)
+        kept = self._kept.array[: self._sizes[_COUNT]].reshape(-1, _OF_LESSON).copy()
+        indices, values = np.empty((2, self._sizes[_LIVE]), np.int32), np.empty(self._sizes[_LIVE])
+        _gather(kept, (self._indices[0], self._indices[1], self._values), (indices[0], indices[1], values))
         return {
             "notes": self._notes,
             "labels": self._labels.state().reshape(-1, _OF_LABEL)[:, :OF_LABEL].copy(),
             "runs": self._runs.state().reshape(-1, OF_COLUMN),
             "lessons": kept[:, _LENGTH:].copy(),
-            "indices": np.ascontiguousarray(self._indices[:, entries]),
-            "values": self._values[entries],
+            "indices": indices,
+            "values": values,
         }
 
     def restore(self, state: Any, labels: int, width: int) -> None:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from onlearn.sdk.compiling import kernel
+from onlearn.sdk.compiling import inline_kernel, kernel
 from onlearn.sdk.features import Entries, Floats, Integers, Sparse
 from onlearn.sdk.state import read_array
 from onlearn.sdk.table import Table
@@ -170,35 +170,30 @@ def _are_whole_and_settled(stats: Floats, given: Entries, keep_bits: bool) -> bo
     return bool(width > 0 and differences == 0)
 
 
-@kernel
+@inline_kernel
 def _learn_whole_rows(stats: Floats, rows: Floats, scaled: Floats) -> None:
-    """`_standard` and `_observe` for such samples, to the last bit, in loops that use vector instructions.
+    """`_standard` and `_observe` for such samples, to the last bit, in a loop that uses vector instructions.
 
     `stats` has a row for each statistic here.
     """
     seen, lows, highs, means = stats[_SEEN], stats[_LOW], stats[_HIGH], stats[_MEAN]
     squares, deviations, not_bits = stats[_SQUARES], stats[_DEVIATION], stats[_NOT_BITS]
-    distances = np.empty(rows.shape[1])
     for sample in range(len(rows)):
-        values, results = rows[sample], scaled[sample]
-        for at in range(len(values)):
-            distance, deviation = values[at] - means[at], deviations[at]
-            standard = (
-                min(max(distance / deviation, -_CLIP), _CLIP) if deviation else math.copysign(1.0, distance)
-            )
-            results[at] = standard if distance else 0.0
-        for at in range(len(values)):
-            distance = min(max(values[at], lows[at]), highs[at]) - means[at]
-            reach = _REACH * deviations[at]
-            distances[at] = min(max(distance, -reach), reach) if reach > 0 else distance
-        for at in range(len(values)):
-            value = values[at]
-            not_bits[at] += (value != 0) & (value != 1)
-            lows[at], highs[at] = min(lows[at], value), max(highs[at], value)
-        for at in range(len(values)):
+        for at in range(rows.shape[1]):
+            value, low, high = rows[sample, at], lows[at], highs[at]
+            mean, deviation = means[at], deviations[at]
+            distance = value - mean
+            standard = min(max(distance / deviation, -_CLIP), _CLIP)
+            standard = standard if deviation else math.copysign(1.0, distance)
+            scaled[sample, at] = standard if distance else 0.0
+
             seen[at] += 1
-            share, distance = 1 / (seen[at] - 2), distances[at]
-            means[at] += distance * share
+            not_bits[at] += (value != 0) & (value != 1)
+            lows[at], highs[at] = min(low, value), max(high, value)
+            distance, reach = min(max(value, low), high) - mean, _REACH * deviation
+            distance = min(max(distance, -reach), reach) if reach > 0 else distance
+            share = 1 / (seen[at] - 2)
+            means[at] = mean + distance * share
             squares[at] += distance * distance * (1 - share)
             deviations[at] = math.sqrt(squares[at] * share)
 
