@@ -8,11 +8,21 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 from msgspec import Meta
-from numpy.typing import NDArray
 
 from onlearn import sdk
-from onlearn.sdk import Context, Entries, Floats, Sparse, State, kernel, read_array
+from onlearn.sdk import (
+    Context,
+    Entries,
+    Floats,
+    Sparse,
+    State,
+    Vectors,
+    inline_kernel,
+    read_array,
+    summing_kernel,
+)
 from onlearn_plugins.linear.base import LinearLearner
+from onlearn_plugins.linear.responses import Columns, move, move_along_row, respond, respond_to_row, spread
 
 _LESSONS, _IN_USE, _AGREEMENT, _POWER = range(4)
 # The pace halves after this many lessons per column in use, and never falls below the least.
@@ -23,8 +33,8 @@ _TRACKING, _URGENCY = 0.005, 3.0
 _LARGEST_ERROR = 1e50
 
 
-@kernel
-def _count_in_use(trend: Floats, last_seen: Floats, columns: NDArray[np.int32]) -> float:
+@summing_kernel
+def _count_in_use(trend: Floats, last_seen: Floats, columns: Columns, is_whole: bool) -> float:
     """Counts a lesson, and returns how many columns have lately been in use.
 
     A column that comes back adds the lessons since its last one. That averages 1 per lesson however
@@ -33,14 +43,14 @@ def _count_in_use(trend: Floats, last_seen: Floats, columns: NDArray[np.int32]) 
     trend[_LESSONS] += 1
     now, gaps = trend[_LESSONS], 0.0
     for entry in range(len(columns)):
-        column = np.uint32(columns[entry])
+        column = np.uint64(entry) if is_whole else np.uint64(columns[entry])
         gaps += now - last_seen[column] if last_seen[column] > 0 else 0.0
         last_seen[column] = now
     trend[_IN_USE] += (gaps - trend[_IN_USE]) * max(1 / max(trend[_LESSONS] - 1, 1.0), _TRACKING)
     return float(max(trend[_IN_USE], len(columns)))
 
 
-@kernel
+@inline_kernel
 def _pace(trend: Floats, last_errors: Floats, errors: Floats, true: int, in_use: float) -> float:
     """The share of the rate to use: less with experience, more while each error resembles the last."""
     # Only the true label's error counts: those of many other labels would agree with no drift at all.
@@ -62,9 +72,14 @@ class _Learned(NamedTuple):
     w: Floats
     last_errors: Floats
     last_seen: Floats
+    # The length of every sample if `w` has a row for each label. Otherwise −1.
+    width: int
+    # Room for one sample's errors, and for its row if it has missing values.
+    errors: Floats
+    spare_row: Floats
 
 
-@kernel
+@inline_kernel
 def _run(
     learned: _Learned,
     given: Entries,
@@ -76,21 +91,19 @@ def _run(
     responses: Floats,
 ) -> None:
     """Answers every sample, and learns from as many as there are `targets`."""
-    trend, w, last_errors, last_seen = learned
-    offsets, columns, x = given.offsets, given.columns, given.values
-    labels = responses.shape[1]
-    errors = np.empty(labels)
+    trend, w, last_errors, last_seen, width, errors, spare_row = learned
+    offsets, labels = given.offsets, responses.shape[1]
     for sample in range(len(responses)):
-        # Unsigned indices spare numba a test for negative ones at every access.
-        entries = range(np.uint64(offsets[sample]), np.uint64(offsets[sample + 1]))
-        square = 1.0
-        for label in range(labels):
-            responses[sample, label] = w[0, label]
-        for entry in entries:
-            row, value = np.uint32(columns[entry] + 1), x[entry]
-            square += value * value
-            for label in range(labels):
-                responses[sample, label] += w[row, label] * value
+        start, stop = offsets[sample], offsets[sample + 1]
+        columns, x = given.columns[start:stop], given.values[start:stop]
+        is_whole = len(x) == width
+        row = x if is_whole else spare_row
+        if width < 0:
+            square = respond(w, columns, x, responses[sample])
+        else:
+            if not is_whole:
+                spread(columns, x, row)
+            square = respond_to_row(w, row, responses[sample])
         if sample >= len(targets):
             continue
 
@@ -99,20 +112,19 @@ def _run(
             errors[label] = min(max(target - responses[sample, label], -_LARGEST_ERROR), _LARGEST_ERROR)
         step = rate * weights[sample]
         if adapt:
-            in_use = _count_in_use(trend, last_seen, columns[offsets[sample] : offsets[sample + 1]])
+            in_use = _count_in_use(trend, last_seen, columns, is_whole)
             share = rate * _pace(trend, last_errors, errors, 0 if regress else int(targets[sample]), in_use)
             if trend[_LESSONS] == 1:
                 # Scaled, the first sample is all zeros. A full step would stay in the bias for good.
-                square = max(square, offsets[sample + 1] - offsets[sample])
+                square = max(square, len(x))
             # As far as that many repeats of the lesson would go, which is never past the target.
             step = (share if weights[sample] == 1 else 1 - (1 - share) ** weights[sample]) / square
         for label in range(labels):
             errors[label] *= step
-            w[0, label] += errors[label]
-        for entry in entries:
-            row, value = np.uint32(columns[entry] + 1), x[entry]
-            for label in range(labels):
-                w[row, label] += errors[label] * value
+        if width < 0:
+            move(w, columns, x, errors)
+        else:
+            move_along_row(w, row, errors)
 
 
 class WidrowHoff(LinearLearner):
@@ -141,13 +153,16 @@ class WidrowHoff(LinearLearner):
         adapt: Annotated[
             bool,
             Meta(
-                description="Divides the step by x·x. Also shortens it with the lessons per column still in "
-                "use, and lengthens it again while successive errors agree."
+                description="Divides the step by x·x. Also shortens it as the lessons outnumber the columns "
+                "in use, and lengthens it again while successive errors have the same sign."
             ),
         ] = True
         scale: Annotated[
             bool,
-            Meta(description="Standardises numbers and regression targets, and levels the length of texts."),
+            Meta(
+                description="Standardises numbers and regression targets, and gives long and short texts "
+                "the same weight."
+            ),
         ] = True
         rehearse: sdk.Rehearse = None
 
@@ -157,14 +172,22 @@ class WidrowHoff(LinearLearner):
         super().__init__(settings, context)
         # Some power to start with, so that the first few errors do not pass for drift.
         self._trend = np.array([0.0, 0.0, 0.0, 0.2])
+        self._by_label = context.kind is Vectors and not self.regresses
 
     def shapes(self, labels: int, width: int) -> dict[str, tuple[int, ...]]:
         return {"weights": (width + 1, labels), "last_errors": (labels,), "last_seen": (width,)}
 
     def run(self, x: Sparse, targets: Floats, weights: Floats, answers: Floats) -> None:
         w, last_errors, last_seen = self.tables.arrays()
+        width = -1
+        if self._by_label:
+            # This copies only a table that has just grown.
+            self.tables["weights"].array = w = np.asfortranarray(w)
+            w, width = w.T, self.tables["last_seen"].shape[0]
+        room = np.empty(self.labels), np.empty(max(width, 0))
+        learned = _Learned(self._trend, w, last_errors, last_seen, width, *room)
         rule = self.settings.rate, self.settings.adapt, self.regresses
-        _run(_Learned(self._trend, w, last_errors, last_seen), x.entries, targets, weights, *rule, answers)
+        _run(learned, x.entries, targets, weights, *rule, answers)
 
     def state(self) -> State:
         return {**super().state(), "trend": self._trend}

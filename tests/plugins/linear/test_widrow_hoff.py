@@ -1,9 +1,13 @@
+from copy import deepcopy
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from river import linear_model, optim
 
+from onlearn.sdk import Context, Records, Sparse, Vectors
 from onlearn_plugins.linear import WidrowHoff
-from tests.sdk.teaching import Model, learns_gate, vectors
+from tests.sdk.teaching import Model, chunk, learns_gate, vectors
 
 TEXTBOOK = {"adapt": False, "scale": False, "rate": 0.1}
 
@@ -57,3 +61,39 @@ def test_the_plain_rule_gives_rivers_values():
     assert Model(WidrowHoff, task="regress", **TEXTBOOK).learn(vectors(rows), values)[:, 0] == pytest.approx(
         expected
     )
+
+
+def rows_with_gaps(width):
+    random = np.random.default_rng(width)
+    rows, labels = random.normal(size=(600, width)), random.integers(5, size=600)
+    rows[np.arange(600), labels % width] += 2
+    rows[(random.random(rows.shape) < 0.3) & (np.arange(600) % 97 > 90)[:, None]] = np.nan
+    return rows, labels
+
+
+@pytest.mark.parametrize("width", [1, 3, 16, 37])
+def test_vectors_are_learned_as_the_same_sparse_samples_are(width):
+    rows, labels = rows_with_gaps(width)
+    known = ~np.isnan(rows)
+    columns = known.nonzero()[1].astype(np.int32)
+    x, answers = Sparse(np.append(0, known.sum(axis=1).cumsum()), columns, rows[known], columns), []
+    for kind in (Vectors, Records):
+        learner = WidrowHoff(WidrowHoff.Settings(), Context(kind))
+        learner.width = width
+        learner.grow(5)
+        answers.append(learner.learn(chunk(x, labels)))
+    np.testing.assert_allclose(*answers, atol=1e-12)
+
+
+@pytest.mark.parametrize("width", [3, 16, 37])
+def test_no_bit_depends_on_the_batches_or_on_a_restart(width):
+    rows, labels = rows_with_gaps(width)
+    whole, cut = Model(WidrowHoff), Model(WidrowHoff)
+    expected = whole.learn(vectors(rows), labels)
+    for start, stop in pairwise([0, 100, 101, 102, 190, 400, 600]):
+        scores = cut.learn(vectors(rows[start:stop]), labels[start:stop])
+        assert (scores == expected[start:stop]).all()
+        state, cut = deepcopy(cut.learner.state()), Model(WidrowHoff)
+        cut.labels = 5
+        cut.learner.restore(state, 5)
+    assert (cut.own_state["weights"] == whole.own_state["weights"]).all()
