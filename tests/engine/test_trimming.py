@@ -2,9 +2,12 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from onlearn.engine.clock import DAY
+from onlearn.engine.history.snapshot import snapshot_due
 from onlearn.engine.runtime.engine import Budgets
+from onlearn.engine.runtime.handle import Staleness
 from onlearn.protocol.errors import UnknownId
 from tests.support.rig import Rig, files_holding, folder_bytes
 
@@ -126,7 +129,7 @@ def test_one_batch_far_over_the_bound_is_trimmed_in_part(rig, bound):
 
 
 def test_a_fast_stream_is_trimmed_at_milestones_with_no_replay(rig, monkeypatch):
-    for name in ("_MILESTONE_SECONDS", "_WORK_PER_SAVING"):
+    for name in ("_MILESTONE_SECONDS", "_WORK_PER_MILESTONE"):
         monkeypatch.setattr(f"onlearn.engine.history.snapshot.{name}", 0)
     monkeypatch.setattr("onlearn.engine.history.trim.rebuild", replay := Mock(side_effect=AssertionError))
     rig("create", "m", extractor="vector", learner="ledger", history={"samples": 16_000})
@@ -135,6 +138,16 @@ def test_a_fast_stream_is_trimmed_at_milestones_with_no_replay(rig, monkeypatch)
         rig.chores()
     assert 16_000 <= 30_000 - rig("describe", "m")["oldest"] <= 18_000
     assert not replay.called
+
+
+@pytest.mark.parametrize(
+    ("lessons", "saving", "is_due"), [(1000, 0.1, True), (1000, 0.2, False), (500, 0.1, False)]
+)
+def test_only_a_milestone_may_cost_a_fifth_of_the_work_that_it_saves(rig, lessons, saving, is_due):
+    rig("create", "m", extractor="vector", learner="ledger", history={"samples": 16_000})
+    rig("learn_many", "m", xs=np.ones((lessons, 2)), ys=[0, 1] * (lessons // 2))
+    record = replace(rig.store.catalog.named("m"), snapshots=())
+    assert snapshot_due(Staleness(True, replay_seconds=0.5, snapshot_seconds=saving), record) == is_due
 
 
 def test_large_rows_take_the_place_of_trimmed_ones_and_a_crash_meanwhile_loses_nothing(rig):

@@ -15,7 +15,8 @@ from onlearn.store.records import ModelRecord, SnapshotFile
 _REPLAY_SECONDS = 0.25
 # A milestone spares a trim its replay, which is not worth a file if it is shorter than this.
 _MILESTONE_SECONDS = 0.02
-_WORK_PER_SAVING = 8
+# Without a milestone a trim does that work over again, so one may cost a larger part of it.
+_WORK_PER_SAVING, _WORK_PER_MILESTONE = 8, 3
 _MILESTONES = 16
 
 
@@ -27,13 +28,14 @@ def snapshot_due(staleness: Staleness, record: ModelRecord) -> bool:
     # A model that was converted is saved at once, so that it is not retrained at every load.
     if staleness.is_converted and record.seq > record.base:
         return True
-    work = staleness.replay_seconds
-    if work <= max(_MILESTONE_SECONDS, _WORK_PER_SAVING * staleness.snapshot_seconds):
+    work, saving = staleness.replay_seconds, staleness.snapshot_seconds
+    if work <= max(_MILESTONE_SECONDS, _WORK_PER_MILESTONE * saving):
         return False
     if not (staleness.is_loaded and is_unsaved(record)):
         return False
     seq, size = (record.snapshots[-1].seq, record.snapshots[-1].size) if record.snapshots else (0, 0)
-    return work > _REPLAY_SECONDS or _is_milestone(record, record.seq - seq, size)
+    is_long = work > max(_REPLAY_SECONDS, _WORK_PER_SAVING * saving)
+    return is_long or _is_milestone(record, record.seq - seq, size)
 
 
 def take_snapshot(engine: Engine, writer: WriteAccess) -> int:
