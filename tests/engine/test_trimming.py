@@ -102,6 +102,9 @@ def test_lowering_a_bound_takes_effect_at_once(rig):
 
 def test_one_disk_budget_takes_from_the_largest_histories(tmp_path):
     with Rig(tmp_path / "data", budgets=Budgets(disk=2_000_000)) as rig:
+        # Snapshots count against the budget, and the longer learning takes, the more there are.
+        started = rig.engine.clock.elapsed()
+        rig.engine.clock.elapsed = lambda: started + rig.skipped
         for name in ("big", "bigger", "small"):
             rig("create", name, extractor="vector", learner=WEIGHTS_ONLY)
         feed(rig, ["small"], 2)
