@@ -41,7 +41,7 @@ docs: .venv/docs-installed
 	$(BIN)/mkdocs build
 	@echo 'To read it: $(PYTHON) -m http.server --bind 127.0.0.1 --directory build/site'
 
-# DATA=FOLDER adds the rows that need pendigits. Bytecode is compiled first, so that no row times that.
+# DATA=FOLDER adds the rows that need pendigits or mail. Bytecode is compiled first, so that no row times that.
 bench: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev,bench]'
 	$(BIN)/python -m compileall -q -j 0 -x '/tests/' .venv/lib onlearn plugins

@@ -91,8 +91,8 @@ class Spam(Filter):
         passages: Annotated[
             bool,
             Meta(
-                description="Also judges the start and the end of a long mail by themselves, so that "
-                "harmless filler cannot hide spam."
+                description="Also judges passages of a long mail by themselves, so that "
+                "harmless filler hides less spam."
             ),
         ] = True
 
