@@ -54,7 +54,7 @@ class Tokens:
     groups: NDArray[np.uint8]
     # Finer tokens, such as runs of letters, by which samples without labels are compared. For each sample,
     # its hashes as eight bytes each, with repeats.
-    second_view: list[bytes] | None = None
+    second_view: Sequence[bytes] | None = None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -93,7 +93,7 @@ def _from_snapshot(store: Store, registry: Registry, record: ModelRecord, until:
 def _runs(rows: Iterable[Row]) -> Iterator[tuple[Lessons | None, Array]]:
     """The rows' lessons, or None for a fit, and their seqs. Small plain rows are joined, which is faster."""
     run: list[tuple[Lessons, Array]] = []
-    size = 0
+    size, met = 0, set[int]()
     for row in rows:
         if row.fits:
             if run:
@@ -110,6 +110,11 @@ def _runs(rows: Iterable[Row]) -> Iterator[tuple[Lessons | None, Array]]:
             run, size = [], 0
         run.append((lessons, row.after + 1 + lessons.all_places()))
         size += row.size
+        # A prediction that was served may name this label, which the model must have before that row begins.
+        if not met.issuperset(labels := {hash((lessons.user, name)) for name in lessons.targets.names}):
+            met |= labels
+            yield _joined(run)
+            run, size = [], 0
     if run:
         yield _joined(run)
 
@@ -118,7 +123,6 @@ def _joinable(first: Lessons, other: Lessons) -> bool:
     return (first.user, first.key) == (other.user, other.key) and all(
         type(lessons.xs) is list
         and lessons.replaced is None
-        and lessons.served is None
         and lessons.weights is None
         and lessons.columns is None
         for lessons in (first, other)
@@ -133,5 +137,13 @@ def _joined(run: list[tuple[Lessons, Array]]) -> tuple[Lessons, Array]:
     ids = [id for part in parts for id in part.ids or [None] * len(part)]
     xs = [x for part in parts for x in part.xs]
     joined = Lessons(xs, targets, parts[0].user, parts[0].key, ids if any(ids) else None)
+    if any(part.served is not None for part in parts):
+        joined.predicted = np.concatenate([part.predicted for part in parts])
+        joined.served = np.concatenate([_or_nan(part.served, len(part)) for part in parts])
+        joined.certainty = np.concatenate([_or_nan(part.certainty, len(part)) for part in parts])
     joined.epochs = max(part.epochs for part in parts)
     return joined, np.concatenate([seqs for _, seqs in run])
+
+
+def _or_nan(column: Array | None, count: int) -> Array:
+    return np.full(count, np.nan) if column is None else column

@@ -1,6 +1,7 @@
 """What the checks share: how they fail, and how they copy and compare state and features."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ def stored(state: Any) -> Any:
 
 def identical(a: Any, b: Any) -> bool:
     """Whether two states, or two runs of features, are the same bit for bit."""
+    a, b = _listed(a), _listed(b)
     if type(a) is not type(b):
         return False
     if isinstance(a, np.ndarray):
@@ -43,6 +45,13 @@ def identical(a: Any, b: Any) -> bool:
             identical(getattr(a, field.name), getattr(b, field.name)) for field in dataclasses.fields(a)
         )
     return bool(a == b)
+
+
+def _listed(value: Any) -> Any:
+    """A sequence that makes its items on demand counts as the list of them."""
+    return (
+        list(value) if isinstance(value, Sequence) and not isinstance(value, tuple | str | bytes) else value
+    )
 
 
 def arrays_in(state: Any) -> list[tuple[Any, Any]]:

@@ -1,13 +1,14 @@
 """The `text` extractor."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 
-from onlearn.sdk import Extractor, Rejected, Tokens
+from onlearn.sdk import Extractor, Rejected, Samples, Tokens
 from onlearn_plugins.text.words import split_words
 
 READ_CHARACTERS = 1_000_000
@@ -44,16 +45,24 @@ class Text(Extractor):
     )
 
     def extract(self, x: Any) -> Tokens:
-        if (text := text_of(x)) is None:
-            raise Rejected("x must be text; decode bytes before sending them")
-        counts = Counter(words := split_words(text[:READ_CHARACTERS]))
-        digests = b"".join([blake2b(word.encode(), digest_size=8).digest() for word in counts])
+        return self.extract_many([x])
+
+    def extract_many(self, xs: Samples) -> Tokens:
+        distinct, numbers, offsets, firsts = list[str](), list[int](), [0], []
+        for index, x in enumerate(xs):
+            if (text := text_of(x)) is None:
+                raise Rejected("x must be text; decode bytes before sending them", index)
+            counts = Counter(words := split_words(text[:READ_CHARACTERS]))
+            distinct += counts
+            numbers += counts.values()
+            offsets.append(len(distinct))
+            firsts.append(words[:_WORDS_IN_RUNS])
         return Tokens(
-            offsets=np.array([0, len(counts)], np.int64),
-            hashes=np.frombuffer(digests, "<u8").astype(np.uint64),
-            counts=np.fromiter(counts.values(), np.float64, len(counts)),
-            groups=np.zeros(len(counts), np.uint8),
-            second_view=[b"".join(map(_runs, words[:_WORDS_IN_RUNS]))],
+            offsets=np.array(offsets, np.int64),
+            hashes=np.frombuffer(b"".join(map(_hash, distinct)), "<u8").astype(np.uint64),
+            counts=np.array(numbers, np.float64),
+            groups=np.zeros(len(distinct), np.uint8),
+            second_view=_LetterRuns(firsts),
         )
 
     def words(self, x: Any) -> dict[int, str]:
@@ -62,6 +71,25 @@ class Text(Extractor):
 
     def reduce(self, x: Any) -> Any:
         return x if (text := text_of(x)) is None else text[:READ_CHARACTERS]
+
+
+class _LetterRuns(Sequence[bytes]):
+    """Those of each sample's words, made only when they are read, as for most samples they never are."""
+
+    def __init__(self, words: list[list[str]]) -> None:
+        self._words = words
+
+    def __len__(self) -> int:
+        return len(self._words)
+
+    def __getitem__(self, at: Any) -> Any:
+        words = self._words[at]
+        return _LetterRuns(words) if isinstance(at, slice) else b"".join(map(_runs, words))
+
+
+@lru_cache(maxsize=1 << 14)
+def _hash(word: str) -> bytes:
+    return blake2b(word.encode(), digest_size=8).digest()
 
 
 @lru_cache(maxsize=1 << 14)

@@ -38,3 +38,11 @@ def test_only_what_is_read_is_stored():
     assert len(TEXT.reduce(text)) == READ_CHARACTERS
     assert counted(TEXT.reduce(text)) == counted(text)
     assert len(counted(text)) == 1
+
+
+def test_a_batch_has_the_runs_of_letters_of_each_text():
+    texts = ["refund", "", "refunded twice"]
+    batch = TEXT.extract_many(texts)
+    views = [TEXT.extract(text).second_view[0] for text in texts]
+    assert list(batch.second_view) == views and list(batch[1:].second_view) == views[1:]
+    assert [len(view) // 8 for view in views] == [11, 0, 24]
