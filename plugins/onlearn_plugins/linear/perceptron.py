@@ -9,41 +9,31 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 from msgspec import Meta
-from numpy.typing import NDArray
 
 from onlearn import sdk
-from onlearn.sdk import Context, Entries, Floats, Integers, Sparse, State, kernel, read_array
+from onlearn.sdk import Context, Entries, Floats, Integers, Sparse, State, inline_kernel, read_array
 from onlearn_plugins.linear.base import LinearLearner
-
-Columns = NDArray[np.int32]
+from onlearn_plugins.linear.responses import Columns, respond
 
 _LATEST_SHARE = 0.25
 
 
-@kernel
-def _respond(w: Floats, columns: Columns, x: Floats, start: int, stop: int, responses: Floats) -> None:
-    for label in range(len(responses)):
-        responses[label] = w[0, label]
-    for entry in range(start, stop):
-        row, value = columns[entry] + 1, x[entry]
-        for label in range(len(responses)):
-            responses[label] += w[row, label] * value
-
-
-@kernel
-def _add(w: Floats, columns: Columns, x: Floats, start: int, stop: int, label: int, step: float) -> None:
+@inline_kernel
+def _add(w: Floats, columns: Columns, x: Floats, label: int, step: float) -> None:
     w[0, label] += step
-    for entry in range(start, stop):
-        w[columns[entry] + 1, label] += step * x[entry]
+    for entry in range(len(x)):
+        w[np.uint32(columns[entry] + 1), np.uint32(label)] += step * x[entry]
 
 
 class _Learned(NamedTuple):
     w: Floats
     lag: Floats
     lessons: Floats
+    # Room for one sample's responses from `w` and from `lag`.
+    room: Floats
 
 
-@kernel
+@inline_kernel
 def _run(
     learned: _Learned,
     entries: Entries,
@@ -58,16 +48,16 @@ def _run(
 
     The average is `w − lag / clock`: `lag` holds each change times the clock at which it was made.
     """
-    w, lag, lessons = learned
-    offsets, columns, x = entries.offsets, entries.columns, entries.values
-    labels = answers.shape[1]
-    responses, lagging = np.empty(labels), np.zeros(labels)
+    w, lag, lessons, room = learned
+    offsets, labels = entries.offsets, answers.shape[1]
+    responses, lagging = room[0], room[1]
     for sample in range(len(answers)):
         start, stop = offsets[sample], offsets[sample + 1]
+        columns, x = entries.columns[start:stop], entries.values[start:stop]
         clock = lessons[0] * (lessons[0] + 1) / 2
-        _respond(w, columns, x, start, stop, responses)
+        square = respond(w, columns, x, responses)
         if average:
-            _respond(lag, columns, x, start, stop, lagging)
+            respond(lag, columns, x, lagging)
         for label in range(labels):
             answers[sample, label] = responses[label] - (1 - _LATEST_SHARE) * lagging[label] / max(clock, 1.0)
         if sample >= len(targets):
@@ -78,18 +68,15 @@ def _run(
         for label in range(labels):
             if label != true and (rival < 0 or responses[label] > responses[rival]):
                 rival = label
-        square = 1.0
-        for entry in range(start, stop):
-            square += x[entry] * x[entry]
         lead = responses[true] - responses[rival]
         for _ in range(steps):
             if rival < 0 or lead > margin * square:
                 break
             lead += 2 * weights[sample] * square
             for label, step in ((true, weights[sample]), (rival, -weights[sample])):
-                _add(w, columns, x, start, stop, label, step)
+                _add(w, columns, x, label, step)
                 if average:
-                    _add(lag, columns, x, start, stop, label, step * clock)
+                    _add(lag, columns, x, label, step * clock)
 
 
 class Perceptron(LinearLearner):
@@ -137,7 +124,8 @@ class Perceptron(LinearLearner):
         return {"weights": (width + 1, labels), "lag": (width + 1, labels * self.settings.average)}
 
     def run(self, x: Sparse, targets: Floats, weights: Floats, answers: Floats) -> None:
-        learned = _Learned(self.tables["weights"].array, self.tables["lag"].array, self._lessons)
+        w, lag = self.tables.arrays()
+        learned = _Learned(w, lag, self._lessons, np.zeros((2, self.labels)))
         rule = self.settings.margin, self.settings.steps, self.settings.average
         _run(learned, x.entries, targets, weights, *rule, answers)
 
