@@ -93,3 +93,13 @@ def test_a_trimmed_copy_makes_it_incomplete_until_that_model_is_rebuilt(rig):
     assert rig("forget", "pile", user="nobody")["complete"]
     rig("forget", "router", user="ann", rebuild=True)
     assert rig("forget", "pile", user="ann")["complete"]
+
+
+def test_a_model_that_is_out_of_service_keeps_its_copies_and_is_named(rig):
+    rig.engine.handle("router").put_out_of_service("its plugin is absent")
+    reply = rig("forget", "pile", user="ann")
+    assert (reply["forgotten"], reply["complete"]) == (1, False)
+    assert reply["copies"] == [{"model": "router", "forgotten": 0, "complete": False}]
+    rig.restart()
+    assert rig("forget", "pile", user="ann")["complete"]
+    assert not files_holding(rig.folder, "zanzibar")
