@@ -1,16 +1,18 @@
 """Reads many clean rows of numbers at once, straight into a packed batch.
 
 It gives exactly what `TableReader` would give row by row, and leaves doubtful blocks to it.
-The numbers go through a JSON decoder, whose grammar is a part of ours, and which is the fastest at hand.
+Long stretches go through Arrow. Short or odd ones go through a JSON decoder, whose grammar is a part of ours.
 """
 
 import math
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from itertools import chain, repeat
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -22,17 +24,23 @@ from onlearn.io.lines import BOM, UNDECODED, Lines
 from onlearn.io.numbers import Numbers, looks_numeric
 from onlearn.io.totals import may_name_total
 
+if TYPE_CHECKING:
+    from onlearn.io.bulk import ColumnParser
+
 _MOST_ROWS, _MOST_CELLS = 32_768, 1 << 19
 # Few enough to stay in the processor's cache, and enough to be worth a request of their own.
 _PIECE_CELLS = 4096
-_decode = msgspec.json.Decoder(list[float | None]).decode
+# Less text than this is read before Arrow would be imported.
+LONG_TEXT = 1 << 19
+_decode = msgspec.json.Decoder(list[float]).decode
+_NEGATIVE_ZERO = re.compile(r"-0(?![.\d])").search
 
 
 class _Doubt(Exception):
     pass
 
 
-def _pack(values: Sequence[float | None]) -> bytes:
+def _pack(values: Sequence[float]) -> bytes:
     # Unlike `struct.pack`, this need not copy the values to put a format before them.
     return struct.Struct(f"<{len(values)}d").pack(*values)
 
@@ -49,10 +57,10 @@ class Blocks:
         self._others = sorted(set(range(width)) - set(layout.features))
         self._blank = {*layout.unnamed, *range(len(layout.names), width)}
         self._most = max(1, min(_MOST_ROWS, _MOST_CELLS // width))
-        self._wait_until = 0
+        self._wait_until = self._long_from = 0
+        self._is_long = False
         self._missing_numbers = any(map(looks_numeric, fields.missing))
         self._label = layout.label if fields.needs_label else None
-        self._label_last = layout.label == width - 1 and layout.features == list(range(width - 1))
         edge = f"{re.escape(separator)}\n"
         self._simply_quoted = re.compile(f'"(?<![^{edge}]")([^"{edge}]*+)"(?![^{edge}])')
 
@@ -61,6 +69,8 @@ class Blocks:
         if lines.taken < self._wait_until:
             return None
         self._known_labels: dict[str, Any] = {}
+        if lines.taken >= self._long_from and (rows := self._take_long(lines)):
+            return rows
         ahead, pieces = lines.ahead(self._most), []
         with suppress(_Doubt, BadRow):
             for start in range(0, len(ahead) if len(ahead) >= self._piece else 0, self._piece):
@@ -77,22 +87,57 @@ class Blocks:
         lines.take(len(rows))
         return rows
 
-    def _read(self, block: list[str]) -> Rows:
-        layout, separator = self._layout, self._separator
-        text = "\n".join(block)
+    @cached_property
+    def _parser(self) -> "ColumnParser":
+        from onlearn.io.bulk import ColumnParser
+
+        return ColumnParser(self._width, self._layout.features, self._separator, self._numbers.mark)
+
+    def _take_long(self, lines: Lines) -> Rows | None:
+        """As much of what has arrived as makes a batch, if it is clean."""
+        text = lines.text_ahead()
+        self._is_long |= len(text) >= LONG_TEXT
+        with suppress(_Doubt, BadRow):
+            if self._is_long and len(text) > _PIECE_CELLS and not self._missing_numbers:
+                line_length = _PIECE_CELLS // (text.count("\n", 0, _PIECE_CELLS) or 1)
+                end = text.find("\n", self._most * line_length) + 1 or len(text)
+                rows = self._read_long(text[:end])
+                lines.take_text(len(rows), left=text[end:])
+                return rows
+        self._long_from = lines.taken + text.count("\n")
+        return None
+
+    def _read_long(self, text: str) -> Rows:
+        if not (parsed := self._parser.parse(self._unquoted(text))):
+            raise _Doubt
+        data, others = parsed
+        self._check_others({place: column.distinct for place, column in others.items()})
+        label, id = (others.get(-1 if at is None else at) for at in (self._layout.label, self._layout.id))
+        rows = self._rows(data, label.distinct if label else None, id.distinct if id else None)
+        return replace(
+            rows,
+            ys=list(map(rows.ys.__getitem__, label.places)) if label and rows.ys else None,
+            ids=list(map(rows.ids.__getitem__, id.places)) if id and rows.ids else None,
+        )
+
+    def _unquoted(self, text: str) -> str:
         if not text.isascii() and (BOM in text or UNDECODED.search(text)):
             raise _Doubt
         if '"' in text:
             text = self._simply_quoted.sub(r"\1", text)
             if '"' in text:
                 raise _Doubt
-            block = text.split("\n")
+        return text
 
-        if self._label_last and layout.id is None:
-            starts, _, labels = zip(*map(str.rpartition, block, repeat(separator)), strict=True)
-            if data := self._packed(starts, self._width - 1):
-                return self._rows(data, labels, None)
+    def _check_others(self, others: Mapping[Any, list[str]]) -> None:
+        if any(map(may_name_total, map(str.strip, others.get(0, ())))):
+            raise _Doubt
+        if any(any(column) for place, column in others.items() if place in self._blank):
+            raise _Doubt
 
+    def _read(self, block: list[str]) -> Rows:
+        layout, separator = self._layout, self._separator
+        block = self._unquoted("\n".join(block)).split("\n")
         if set(map(str.count, block, repeat(separator))) != {self._width - 1}:
             raise _Doubt
         # A line of empty cells is no sample.
@@ -100,10 +145,7 @@ class Blocks:
             raise _Doubt
         cells = separator.join(block).split(separator)
         others: dict[int | None, list[str]] = {place: cells[place :: self._width] for place in self._others}
-        if any(map(may_name_total, map(str.strip, others.get(0, ())))):
-            raise _Doubt
-        if any(any(column) for place, column in others.items() if place in self._blank):
-            raise _Doubt
+        self._check_others(others)
         return self._rows(self._features(cells, len(block)), others.get(layout.label), others.get(layout.id))
 
     def _features(self, cells: list[str], count: int) -> bytes:
@@ -112,32 +154,29 @@ class Blocks:
             kept = cells.copy()
             for gone, place in enumerate(reversed(self._others)):
                 del kept[place :: width - gone]
-            if data := self._packed([self._separator.join(kept)], len(kept)):
+            if data := self._packed(kept):
                 return data
         values = [0.0] * (count * len(features))
         for index, place in enumerate(features):
             values[index :: len(features)] = self._column(cells[place::width])
         return _pack(values)
 
-    def _packed(self, rows: Sequence[str], width: int) -> bytes | None:
-        """The numbers in `rows`, if each has `width` plain ones."""
+    def _packed(self, cells: Sequence[str]) -> bytes | None:
+        """If all are plain numbers."""
         separator, mark = self._separator, self._numbers.mark
-        # Looking for these nulls afterwards is much quicker than counting each row's separators.
-        body = f"{separator}null{separator}".join(rows)
+        body = separator.join(cells)
         if self._missing_numbers or ("." in body if mark == "," else separator != "," and "," in body):
             return None
         if separator != ",":
             body = body.replace(",", ".").replace(separator, ",")
-        with suppress(msgspec.DecodeError, ValueError, struct.error):
-            values = _decode(f"[{body},null]")
-            if len(values) == len(rows) * (width + 1):
-                # A null that is out of its place stays, and cannot be packed.
-                del values[width :: width + 1]
+        with suppress(msgspec.DecodeError, ValueError):
+            # JSON's integer zero has no sign.
+            if len(values := _decode(f"[{body}]")) == len(cells) and not _NEGATIVE_ZERO(body):
                 return _pack(values)
         return None
 
     def _plain_column(self, cells: Sequence[str]) -> list[float] | None:
-        data = self._packed([self._separator.join(cells)], len(cells))
+        data = self._packed(cells)
         return list(struct.unpack(f"<{len(cells)}d", data)) if data else None
 
     def _column(self, cells: Sequence[str]) -> list[float]:

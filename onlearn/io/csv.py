@@ -8,7 +8,7 @@ from itertools import islice
 
 from onlearn._text import counted, option
 from onlearn.client.batches import Rows, Sample
-from onlearn.io.blocks import Blocks
+from onlearn.io.blocks import LONG_TEXT, Blocks
 from onlearn.io.cells import CellReader, Kind, holds_codes, kind_of
 from onlearn.io.column_roles import ColumnRoles
 from onlearn.io.dates import holds_dates
@@ -30,7 +30,7 @@ from onlearn.io.totals import (
 
 # The kinds of the columns and the decimal mark are judged by the first rows.
 _JUDGED_ROWS, _JUDGED_CELLS = 1000, 20_000
-_SCANNED_LINES = 1000
+_SCANNED_LINES, _LAST_CHARACTERS = 1000, 16_384
 
 
 class TableReader:
@@ -50,6 +50,8 @@ class TableReader:
         if (header := find_header(lines, fields, separator)) is None:
             raise BadRow(EMPTY)
         self._blocks: Blocks | None = None
+        # The line before which the labels are not worth another try in bulk.
+        self._long_from = 0
         self._separator, self._mark, self._is_pipe = header.separator, mark, is_pipe
         # Whether a row with more below it has begun with Total, which is then a name like any other.
         self._has_totals_within = self._is_below_totals = False
@@ -98,12 +100,17 @@ class TableReader:
         # A label that is named as text is text.
         if place in self._layout.as_text:
             yield self._names[place]
-        while block := lines.ahead(_SCANNED_LINES):
+        is_last = place == len(self._names) - 1 == max(self._widths) - 1
+        while True:
+            if is_last:
+                yield from self._last_cells_of_long_text()
+            if not (block := lines.ahead(_SCANNED_LINES)):
+                return
             if any('"' in line for line in block):
                 rows = [self._next_cells() for _ in block]
             else:
                 lines.take(len(block))
-                if place == len(self._names) - 1 == max(self._widths) - 1 and len(lines.ahead(10, 10)) == 10:
+                if is_last and len(lines.ahead(10, 10)) == 10:
                     # A row of totals is among the last, which get the closer look below.
                     cells = {line.rpartition(separator)[2] for line in block if separator in line}
                     yield from {cell.strip() for cell in cells} - {self._names[place]}
@@ -111,6 +118,24 @@ class TableReader:
                 rows = [line.split(separator, place + 1) for line in block]
             found = {row[place].strip(): None for row in self._sample_rows(rows) if len(row) > max(place, 1)}
             yield from (cell for cell in found if cell != self._names[place])
+
+    def _last_cells_of_long_text(self) -> Iterator[str]:
+        """It leaves the last lines that have arrived, among which may be a row of totals."""
+        lines = self._lines
+        while lines.taken >= self._long_from:
+            text = lines.text_ahead(more=True)
+            end = text.rfind("\n", 0, -_LAST_CHARACTERS) + 1
+            if end < LONG_TEXT or '"' in text:
+                break
+            from onlearn.io.bulk import last_cells
+
+            if (found := last_cells(text[:end], self._separator)) is None:
+                break
+            yield from {cell.strip() for cell in found[0]} - {self._names[-1]}
+            lines.take_text(found[1], text[end:])
+        else:
+            return
+        self._long_from = lines.taken + text.count("\n")
 
     def _next_cells(self) -> list[str]:
         try:

@@ -17,7 +17,7 @@ UNDECODED = re.compile("[\ud800-\udfff]")
 # Programs from the days of DOS still end a file with it.
 _END_OF_FILE = "\x1a"
 _LONGEST_LINE = 128 * MIB
-_FILL_BYTES = MIB
+_READ_BYTES, _FILL_BYTES = 1 << 18, MIB
 _FILL_SECONDS = 0.25
 
 
@@ -30,7 +30,8 @@ class Lines:
         self._decoder = io.IncrementalNewlineDecoder(decoder, translate=True)
         self._lines: list[str] = []
         self._next = 0
-        self._unfinished = ""
+        # After those: whole lines that nobody has needed singly yet, and the start of one more.
+        self._unsplit = self._unfinished = ""
         self._ended = False
         self._fault: Unreadable | None = None
         self.taken = 0
@@ -64,9 +65,25 @@ class Lines:
 
     def ahead(self, most: int, least: int = 1) -> list[str]:
         """The next lines, which stay to be taken. It waits for a pipe only until there are `least`."""
-        while len(self._lines) - self._next < least and not self._ended:
-            self._fill()
+        while len(self._lines) - self._next < least and (self._unsplit or not self._ended):
+            if not self._unsplit:
+                self._fill()
+            self._lines = self._lines[self._next :] + self._unsplit.split("\n")[:-1]
+            self._next, self._unsplit = 0, ""
         return self._lines[self._next : self._next + most]
+
+    def text_ahead(self, more: bool = False) -> str:
+        """The whole lines that have arrived, with their ends. It waits if there are none, or for `more`."""
+        rest = self._lines[self._next :]
+        while (more or not (rest or self._unsplit)) and not self._ended:
+            self._fill()
+            more = False
+        return "\n".join([*rest, self._unsplit])
+
+    def take_text(self, count: int, left: str = "") -> None:
+        """Takes so many lines as one block: what `text_ahead` gave, but for its end that is `left`."""
+        self.take(count)
+        self._lines, self._next, self._unsplit = [], 0, left
 
     def take(self, count: int) -> None:
         """Takes lines that were seen with `ahead`, as one row or block."""
@@ -87,7 +104,7 @@ class Lines:
             while not self._ended and size < _FILL_BYTES:
                 if size and not (self._source.ready() and time.monotonic() < deadline):
                     break
-                data = self._source.read(1 << 16) or b""
+                data = self._source.some(_READ_BYTES)
                 size += len(data)
                 self._ended = not data
                 pieces.append(self._decoder.decode(data, self._ended))
@@ -95,7 +112,11 @@ class Lines:
             self._fault = Unreadable(self.not_text)
         except Unreadable as fault:
             self._fault = fault
-        *whole, self._unfinished = "".join(pieces).split("\n")
+        # Only the pieces from the last line's end on are searched, and each is copied once.
+        last = next((at for at in reversed(range(len(pieces))) if "\n" in pieces[at]), 0)
+        head, end, tail = pieces[last].rpartition("\n")
+        self._unsplit = "".join([self._unsplit, *pieces[:last], head, end])
+        self._unfinished = "".join([tail, *pieces[last + 1 :]])
         if len(self._unfinished) > _LONGEST_LINE:
             self._fault = Unreadable(
                 f"the line is longer than {_LONGEST_LINE // MIB} MiB; put each sample on its own"
@@ -103,6 +124,5 @@ class Lines:
         if self._fault:
             # The whole lines before a fault are good, and half a line might pass for a whole one.
             self._ended = True
-        elif self._ended and (last := self._unfinished.removesuffix(_END_OF_FILE)):
-            whole.append(last)
-        self._lines, self._next = self._lines[self._next :] + whole, 0
+        elif self._ended and (line := self._unfinished.removesuffix(_END_OF_FILE)):
+            self._unsplit += f"{line}\n"

@@ -3,7 +3,8 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
 
 from onlearn._text import option
 from onlearn.io.durations import is_duration
@@ -28,12 +29,15 @@ def looks_numeric(text: str) -> bool:
 
 
 def _votes(cells: Iterable[str]) -> Counter[str]:
-    return Counter(
-        mark
-        for text in map(narrow, cells)
-        for mark, other in (".,", ",.")
-        if mark in text and _fits(text, mark) and not _fits(text, other)
-    )
+    texts = list(map(narrow, cells))
+
+    def showing(mark: str, other: str) -> Iterator[str]:
+        return (mark for text in texts if mark in text and _fits(text, mark) and not _fits(text, other))
+
+    points, commas = showing(".", ","), showing(",", ".")
+    votes = Counter([*islice(points, 1), *islice(commas, 1)])
+    # Only a contest needs a count.
+    return votes + Counter(chain(points, commas)) if len(votes) > 1 else votes
 
 
 class Numbers:

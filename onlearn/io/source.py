@@ -68,12 +68,17 @@ class Source(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._unread or self._more(len(buffer))
+        data = self.some(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def some(self, most: int) -> bytes:
+        """As `read`, without its copies."""
+        data = self._unread or self._more(most)
         if not data and self._damage:
             raise self._damage
-        count = min(len(data), len(buffer))
-        buffer[:count], self._unread = data[:count], data[count:]
-        return count
+        self._unread = data[most:]
+        return data[:most]
 
     def _more(self, size: int) -> bytes:
         try:

@@ -99,8 +99,7 @@ def number_in(text: str, mark: str = ".", sure: bool = False) -> float | None:
     """NaN for a missing value, and None for other text, such as 1,234 unless `sure` of the decimal mark."""
     plain = PLAIN[mark].fullmatch
     if plain(text) or plain(text := narrow(text).strip()):
-        # As in JSON, by which blocks are read, an integer zero has no sign.
-        return 0.0 if text == "-0" else float(text.replace(",", "."))
+        return float(text.replace(",", "."))
     match = GROUPED[mark].fullmatch(text)
     if match and (sure or match[2] or match[1] not in ".," or text.count(match[1]) > 1):
         return float(text.replace(match[1], "").replace(",", "."))

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from onlearn.client.batches import Rows
-from onlearn.io import Schema, blocks
+from onlearn.io import Schema, blocks, lines, read
 from onlearn.io.errors import BadRow
 from onlearn.io.files import FileReader, Item
 from onlearn.io.reading import Reading
@@ -30,6 +30,7 @@ ODD_CELLS = [
         "\ufeff1",
         "１",
     ],
+    *["inf", "-nan", "NaN", "N/A", "0x1F", "1_0", "\t4", "1e", "--1", "+-1", "1f", ".", "\0", "-00"],
     *["9" * 30, "9007199254740993", "0." + "3" * 40, "2.2250738585072011e-308", "\udcff", "Total", "label"],
 ]
 
@@ -93,6 +94,34 @@ def test_blocks_read_exactly_as_rows_do(models, tmp_path, monkeypatch):
         assert by_blocks == by_rows
         in_blocks += fast
     assert in_blocks > 100 * 200 / 2
+
+
+def test_long_stretches_read_exactly_as_rows_do(models, tmp_path, monkeypatch):
+    random, path, read_long, stretches = Random(2), tmp_path / "f.csv", blocks.Blocks._read_long, []
+    monkeypatch.setattr(
+        blocks.Blocks, "_read_long", lambda *a: stretches.append(rows := read_long(*a)) or rows
+    )
+    monkeypatch.setattr(lines, "_FILL_BYTES", 1)
+    monkeypatch.setattr(lines, "_READ_BYTES", 300)
+    for _ in range(150):
+        model, needs_label = random.choice(["classify", "regress"]), random.random() < 0.7
+        text, options = random_table(random, model)
+        path.write_bytes(text.encode(errors="surrogateescape"))
+        monkeypatch.setattr(blocks, "_PIECE_CELLS", 10**9)
+        by_rows, _ = outcomes(models, path, model, needs_label, **options)
+        monkeypatch.setattr(blocks, "_PIECE_CELLS", 20)
+        monkeypatch.setattr(blocks, "LONG_TEXT", 100)
+        assert outcomes(models, path, model, needs_label, **options)[0] == by_rows
+    assert sum(map(len, stretches)) > 150 * 200 / 5
+
+
+@pytest.mark.parametrize(
+    ("odd", "kind"), [("1,2,3", int), ("", int), ("1,2, 30000000000", int), ("1,2,x", str), ("1,2,3.5", str)]
+)
+def test_one_label_deep_in_a_long_file_settles_the_type(tmp_path, odd, kind):
+    rows = f"0.{'5' * 90},2,1\n" * 15_000
+    (tmp_path / "f.csv").write_text(f"p,q,label\n{rows}{odd}\n{rows}Total,1,2.5\n")
+    assert type(next(read(tmp_path / "f.csv", Schema("vector"))).y) is kind
 
 
 def test_an_odd_line_slows_only_its_neighbours(models, tmp_path):
