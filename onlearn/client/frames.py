@@ -132,6 +132,10 @@ class SampleTable:
         if self._is_column(self._ys):
             # Given as table["late"], the labels would otherwise be among the features too.
             self._features.pop(str(self._ys.name))
+        self._recognises = shape.sample_type == "record" and bool((shape.extractor or {}).get("recognise"))
+        if self._recognises and isinstance(id, str) and _holds_dates(self._ids):
+            # A series by day is best told apart by its dates, and is nothing without them.
+            self._features[id] = self._ids
         # The names by which a model of vectors is to know the order.
         self.columns: list[str] | None = None
         if shape.sample_type == "record" and type(self._index).__name__ in ("DatetimeIndex", "PeriodIndex"):
@@ -237,8 +241,9 @@ class SampleTable:
                 for text in _values(f"field {name!r}", column, start, stop)
             ]
         if sample_type == "record":
-            recognises = bool((self._shape.extractor or {}).get("recognise"))
-            columns = [_field(name, column, start, stop, recognises) for name, column in features.items()]
+            columns = [
+                _field(name, column, start, stop, self._recognises) for name, column in features.items()
+            ]
             return [dict(zip(features, row)) for row in zip(*columns)] if columns else [{}] * (stop - start)  # noqa: B905
         matrix = np.empty((stop - start, len(features)))
         for place, (name, column) in enumerate(features.items()):
@@ -247,6 +252,17 @@ class SampleTable:
                 numbers if numbers.dtype.kind in "fiub" else _numbers(name, column, start, stop)
             )
         return matrix
+
+
+def _holds_dates(column: Any) -> bool:
+    # Its patterns would slow the start of every client.
+    from onlearn.protocol.dates import moment_in
+
+    first = _values("the id", column, 0, 1)
+    try:
+        return bool(first) and type(first[0]) is str and moment_in(first[0]) is not None
+    except ValueError:
+        return False
 
 
 def _cut(column: Any, start: int, stop: int) -> Any:

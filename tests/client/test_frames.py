@@ -169,3 +169,10 @@ def test_a_gap_among_the_labels_is_called_one(client):
     with pytest.raises(errors.Invalid, match="row 1: the label is missing"):
         client.learn_stream("records", pd.DataFrame({"n": [1, 2], "y": [0, None]}), label="y")
     assert client.describe("records")["learned"] == 1
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+def test_dates_that_are_the_ids_are_still_a_feature(client, library):
+    table = library({"day": [date(2030, 1, 31)], "n": [1], "late": [True]})
+    client.learn_stream("records", table, label="late", id="day")
+    assert client.history("records")["samples"][0]["x"] == {"day": "2030-01-31", "n": 1}

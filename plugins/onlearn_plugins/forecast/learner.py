@@ -204,7 +204,8 @@ class Forecast(Learner):
         if not self._series:
             return text, data
         summary = self._series.summary()
-        summary["latest"] = (EPOCH + timedelta(summary.pop("days"))).isoformat(timespec="minutes")
+        latest = EPOCH + timedelta(seconds=round(summary.pop("days") * 86_400))
+        summary["latest"] = latest.isoformat(timespec="minutes")
         lines = [f"Its series stands at {summary['latest']}. The mean error, by the days ahead:"]
         lines += [f"  {days:6.1f}  {error:.4g}" for days, error in summary["errors"]]
         return "\n".join([*lines, "Its member:", text]), {"series": summary, "member": data}

@@ -307,7 +307,7 @@ class Series:
     def summary(self) -> dict[str, Any]:
         memory = self._memory
         return {
-            "days": float(memory.notes[_NOW] + memory.notes[_OFFSET]) + 1e-8,
+            "days": float(memory.notes[_NOW] + memory.notes[_OFFSET]),
             "step": float(memory.notes[_STEP]),
             "errors": [
                 [distance, error] for count, distance, error in memory.tests[:_PAST].tolist() if count

@@ -57,8 +57,9 @@ class ValueReader:
             read = _tags(value, field_type)
         elif field_type == "date":
             read = self._date(value)
-        elif field_type == "number" and (seconds := duration_in(str(value), name, sure=True)) is not None:
-            read = seconds
+        elif field_type == "number" and type(value) is str:
+            seconds = duration_in(value, name, sure=True)
+            read = _declared(value, field_type) if seconds is None else seconds
         elif field_type or not self._recognises:
             read = _declared(value, field_type)
         elif type(value) is str:
