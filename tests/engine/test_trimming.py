@@ -132,7 +132,7 @@ def test_one_batch_far_over_the_bound_is_trimmed_in_part(rig, bound):
 
 
 def test_a_fast_stream_is_trimmed_at_milestones_with_no_replay(rig, monkeypatch):
-    for name in ("_MILESTONE_SECONDS", "_WORK_PER_MILESTONE"):
+    for name in ("_MILESTONE_SECONDS", "_WORK_PER_SAVING", "_WORK_PER_MILESTONE"):
         monkeypatch.setattr(f"onlearn.engine.history.snapshot.{name}", 0)
     monkeypatch.setattr("onlearn.engine.history.trim.rebuild", replay := Mock(side_effect=AssertionError))
     rig("create", "m", extractor="vector", learner="ledger", history={"samples": 16_000})
@@ -144,9 +144,10 @@ def test_a_fast_stream_is_trimmed_at_milestones_with_no_replay(rig, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    ("lessons", "saving", "is_due"), [(1000, 0.1, True), (1000, 0.2, False), (500, 0.1, False)]
+    ("lessons", "saving", "is_due"),
+    [(1000, 0.05, True), (1000, 0.1, False), (1500, 0.1, True), (1500, 0.2, False)],
 )
-def test_only_a_milestone_may_cost_a_fifth_of_the_work_that_it_saves(rig, lessons, saving, is_due):
+def test_a_costly_milestone_is_put_off_but_not_until_a_trim_would_replay(rig, lessons, saving, is_due):
     rig("create", "m", extractor="vector", learner="ledger", history={"samples": 16_000})
     rig("learn_many", "m", xs=np.ones((lessons, 2)), ys=[0, 1] * (lessons // 2))
     record = replace(rig.store.catalog.named("m"), snapshots=())

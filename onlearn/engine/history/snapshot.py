@@ -34,8 +34,10 @@ def snapshot_due(staleness: Staleness, record: ModelRecord) -> bool:
     if not (staleness.is_loaded and is_unsaved(record)):
         return False
     seq, size = (record.snapshots[-1].seq, record.snapshots[-1].size) if record.snapshots else (0, 0)
-    is_long = work > max(_REPLAY_SECONDS, _WORK_PER_SAVING * saving)
-    return is_long or _is_milestone(record, record.seq - seq, size)
+    if work > _WORK_PER_SAVING * saving:
+        return work > _REPLAY_SECONDS or _is_milestone(record, record.seq - seq, size)
+    # A costly one waits half as long again, which still leaves one between any two trims.
+    return _is_milestone(record, (record.seq - seq) * 2 // 3, size)
 
 
 def take_snapshot(engine: Engine, writer: WriteAccess) -> int:
