@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
 
 from onlearn.protocol.requests import Count, Finite
 from onlearn.store.committer import Write
@@ -37,10 +37,17 @@ class Summary(Struct, frozen=True, array_like=True):
     cursor: Count
     mark: Count = 0
     copies_after: dict[Count, Count] = {}
+    missed: Count = 0
+    swapped_at: Count = 0
+    undone_at: Count = 0
+    trimmed_at: Count = 0
+    discarded: tuple[Count, Annotated[bytes, Meta(max_length=1 << 16)]] = (0, b"")
+    held_expired: Count = 0
 
     @classmethod
     def of(cls, record: ModelRecord) -> Self:
-        return cls(*(getattr(record, field) for field in cls.__struct_fields__))
+        fields = {**asdict(record), "held_expired": record.held.expired}
+        return cls(*(fields[name] for name in cls.__struct_fields__))
 
 
 @dataclass
@@ -112,7 +119,17 @@ class Draft:
             self.model = transaction.add_model(None, summary.spec, summary.options)
             self._store.drafts[self.model] = self
             transaction.update(self.model, seq=base, base=base, cleared=base, base_time=summary.base_time)
-            transaction.update(self.model, mark=summary.mark, copies_after=summary.copies_after)
+            transaction.update(
+                self.model,
+                mark=summary.mark,
+                copies_after=summary.copies_after,
+                missed=summary.missed,
+                swapped_at=min(summary.swapped_at, summary.seq),
+                undone_at=min(summary.undone_at, summary.seq),
+                trimmed_at=min(summary.trimmed_at, summary.seq),
+                discarded=summary.discarded,
+                held=replace(transaction.record(self.model).held, expired=summary.held_expired),
+            )
 
         try:
             self._store.commit(begin)

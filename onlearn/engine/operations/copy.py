@@ -50,7 +50,8 @@ def fork(engine: Engine, request: ForkRequest, context: RequestContext) -> ForkR
             options = replace(options, paused=False)
             # It gets the default labels from its leader, and would otherwise learn them twice.
             contents.held = ((replace(entry, waits_from=None), body) for entry, body in contents.held)
-        with Draft(engine.store, replace(contents.summary, spec=spec, options=options, mark=0)) as draft:
+        summary = replace(contents.summary, spec=spec, options=options, mark=0, missed=0, held_expired=0)
+        with Draft(engine.store, summary) as draft:
             learned, skipped = source.learned, 0
             if spec == source.spec:
                 draft.fill(contents)
@@ -152,6 +153,9 @@ def _trade_roles(engine: Engine, transaction: Transaction, old: ModelRecord, new
             transaction.update(sibling, leader=new.id, cursor=new.seq)
     transaction.update(new.id, leader=old.leader, cursor=old.cursor, held=old.held, options=old.options)
     transaction.update(old.id, leader=new.id, cursor=seq, held=new.held, options=new.options)
+    if new.seq == old.seq:
+        # They are known by their seqs, which differ if the follower has had changes of its own.
+        transaction.update(new.id, discarded=old.discarded)
     for record in (old, new):
         transaction.append(record.id, Row(record.seq, seq, engine.clock.stamp()))
         transaction.update(record.id, swapped_at=seq)
