@@ -19,8 +19,8 @@ FEWEST_TOKENS = 2 * _SHORTEST / _LONGEST_SHARE
 # For each new word, a text has about so many new pairs and grams.
 _PAIRS, _GRAMS = 1.25, 5
 # Passages in the middle begin this share of their length apart. They are many, and so by chance the best
-# of them looks more like spam. It is given this much less.
-_STRIDE, _CHANCE = 0.25, 0.2
+# of them looks more like spam. One of the shortest is given this much less, and a longer one by the root.
+_STRIDE, _CHANCE = 0.25, 0.35
 
 
 @kernel
@@ -62,7 +62,7 @@ def spammiest(
         at_end = (of_grams + of_words) * responses[1]
         best = max(best, sign * (at_start + of_counts * opening[2] / opening[3]))
         best = max(best, sign * (at_end + of_counts * ending[2] / ending[3]))
-        stride = int(_STRIDE * length)
+        stride, by_chance = int(_STRIDE * length), _CHANCE * math.sqrt(_SHORTEST / length)
         for start in range(stride, words - length, stride):
             first_pair, last_pair = (
                 middle + start * pairs // words,
@@ -72,6 +72,6 @@ def spammiest(
                 own = sums[first + start + length, column] - sums[first + start, column]
                 passage[column] = header[column] + own + sums[last_pair, column] - sums[first_pair, column]
             by_words = (of_grams + of_words) * passage[0] / math.sqrt(passage[1])
-            best = max(best, sign * (by_words + of_counts * passage[2] / passage[3]) - _CHANCE)
+            best = max(best, sign * (by_words + of_counts * passage[2] / passage[3]) - by_chance)
         length *= 2
     return best
