@@ -18,8 +18,13 @@ sub new {
     return $self;
 }
 
+# At its start spamd checks a made-up message, under an account that may not ask for the user it names.
+sub compile_now_start  { $_[0]{is_starting} = 1 }
+sub compile_now_finish { $_[0]{is_starting} = 0 }
+
 sub check_onlearn {
     my ($self, $status, undef, $host, $port) = @_;
+    return 0 if $self->{is_starting};
     my $client = Mail::SpamAssassin::Client->new(
         {host => untaint_var($host), port => untaint_var($port), username => $status->{main}{username}});
     my $result;
