@@ -32,10 +32,12 @@ from onlearn_plugins.forecast.series import (
     LESSON,
     SEASONAL,
     SPREAD,
+    START,
     VALUE,
     WEIGHT,
     WHOLE,
     Series,
+    wild_at_start,
 )
 from onlearn_plugins.forecast.terms import Terms
 from onlearn_plugins.tabular.calendar import EPOCH, TREND
@@ -44,8 +46,9 @@ from onlearn_plugins.tabular.calendar import EPOCH, TREND
 _KEPT = 4096
 _LARGEST, _LIGHTEST, _HEAVIEST = 1e100, 1e-6, 100.0
 # The negative targets; the level on which the member's targets stay; the lessons that came late since the
-# kept ones were put in order; the two sums of a least-squares fit of the member's say.
-_NEGATIVES, _ANCHOR, _LATE, _AGREEMENT, _DISAGREEMENT, _NOTES = range(6)
+# kept ones were put in order; the two sums of a least-squares fit of the member's say; the lessons that
+# the series has answered.
+_NEGATIVES, _ANCHOR, _LATE, _AGREEMENT, _DISAGREEMENT, _ANSWERED, _NOTES = range(7)
 _PACE = 0.002
 _NO_DATE = "a forecast needs the date that every lesson has had; give it under the same name as in those"
 
@@ -57,12 +60,16 @@ def _blend(notes: Floats, series: Floats, members: Floats, targets: Floats, answ
         whole = series[at, WHOLE]
         lead = series[at, SEASONAL] + (members[at] - notes[_ANCHOR]) * series[at, FACTOR] - whole
         say = min(max(notes[_AGREEMENT] / (notes[_DISAGREEMENT] + 0.005), 0.0), 1.0)
+        # So little is chance, and would still pass on much of a wild answer.
+        say *= say > 0.02
         answer = members[at] if np.isnan(whole) else whole + say * lead
         answers[at] = answer if notes[_NEGATIVES] else max(answer, 0.0)
         if at >= len(targets):
             continue
         notes[_NEGATIVES] += targets[at] < 0
-        if not np.isnan(whole):
+        notes[_ANSWERED] += not np.isnan(whole)
+        # Its first answers may follow a wild value that is left out later.
+        if not np.isnan(whole) and notes[_ANSWERED] >= START:
             # In units of the usual error, and bounded, so that no one lesson settles it.
             unit = series[at, SPREAD] + abs(targets[at] - whole) / 4 + abs(lead) / 4 + 1 / _LARGEST
             notes[_AGREEMENT] += (lead / unit * (targets[at] - whole) / unit - notes[_AGREEMENT]) * _PACE
@@ -125,7 +132,7 @@ class Forecast(Learner):
         )
 
     def _follow(self, lessons: Floats, widths: Integers) -> Floats:
-        """Teaches the series, and starts it over by date whenever enough lessons have come late."""
+        """Teaches the series, and starts it over if enough lessons have come late, or it began wildly."""
         dated = np.flatnonzero(~np.isnan(lessons[:, DAYS]))
         if not self._series:
             if not len(dated):
@@ -137,7 +144,8 @@ class Forecast(Learner):
             is_late = np.floor(kept[:, DAYS]) < np.floor(np.maximum.accumulate(kept[:, DAYS]))
             for count, at in enumerate(dated[: len(kept) - before].tolist(), before + 1):
                 self._notes[_LATE] += is_late[count - 1]
-                if self._notes[_LATE] > (0 if count == _KEPT else count // 8):
+                is_spoilt = count == START and len(wild_at_start(kept)) > 0
+                if is_spoilt or self._notes[_LATE] > (0 if count == _KEPT else count // 8):
                     answers.append(self._series.run(lessons[start : at + 1], widths[start : at + 1], True))
                     self._series = self._series.in_order(kept[:count], int(widths[at]))
                     start, self._notes[_LATE] = at + 1, 0

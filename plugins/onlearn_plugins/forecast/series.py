@@ -45,6 +45,8 @@ _LARGEST = 1e100
 # Steps for which errors are remembered, and how sharply the weights tell the filters apart.
 _MEMORY, _SHARPNESS = 150, 12
 _SETTLED = 8
+# Among so many lessons, too few errors are known to call one wild.
+START = 2 * _SETTLED
 # A filter whose errors, near and far, are so many times another's goes on from that one.
 _LOST = 1.1
 
@@ -253,8 +255,7 @@ def _learn(memory: Memory, settings: Floats, terms: Floats, lesson: Floats, each
     seen = np.array([value, math.asinh(value / notes[_UNIT]) if notes[_UNIT] else 0.0])
     if notes[_LESSONS] == 1:
         memory.means[:, 0, LEVEL], memory.means[:, 1, LEVEL] = seen[0], seen[1]
-    if notes[_LESSONS] <= 2 * _SETTLED:
-        # Too few errors are known to call one wild.
+    if notes[_LESSONS] <= START:
         memory.reach[:] *= 2
     set_calendar(terms, lesson[LOCAL], days - notes[_NOW], notes[_STEP])
     age = (notes[_NOW] - days) / notes[_STEP]
@@ -280,6 +281,16 @@ def _run(
             _learn(memory, settings, terms, lesson, each)
 
 
+def wild_at_start(lessons: Floats) -> Integers:
+    """The places of first values far from the others, which the filters would trust."""
+    values = lessons[:START, VALUE]
+    if len(values) < START:
+        return np.zeros(0, np.int64)
+    low, high = np.sort(values)[[2, -3]]
+    size = max(abs(low), abs(high))
+    return np.flatnonzero((np.abs(values) > 20 * size) & (size > 0))
+
+
 class Series:
     def __init__(self) -> None:
         self._memory = Memory(*map(np.zeros, _SHAPES))
@@ -297,9 +308,10 @@ class Series:
         return answers
 
     def in_order(self, lessons: Floats, width: int) -> "Series":
-        """What it would be had these come by date. It keeps its record on lessons that come late."""
+        """What it would be had these come by date, with no wild start. It keeps its record on late ones."""
         fresh, ordered = Series(), lessons[lessons[:, DAYS].argsort(kind="stable")]
-        _run(fresh._memory, SETTINGS, ordered, np.full(len(lessons), width), True, np.zeros((0, ANSWER)))
+        ordered = np.delete(ordered, wild_at_start(ordered), axis=0)
+        _run(fresh._memory, SETTINGS, ordered, np.full(len(ordered), width), True, np.zeros((0, ANSWER)))
         for name in ("losses", "weights", "tests"):
             getattr(fresh._memory, name)[_PAST] = getattr(self._memory, name)[_PAST]
         return fresh

@@ -67,6 +67,12 @@ def test_a_wild_value_and_a_mistyped_year_do_little_harm(rig, teach, ask):
     assert 20 < high - low < 40
 
 
+@pytest.mark.parametrize("place", [0, 5])
+def test_a_wild_value_among_the_first_does_little_harm(teach, ask, place):
+    teach(DAYS[:730], np.where(place == T, 1e9, DEMAND)[:730])
+    assert np.abs(ask(DAYS[730:]) - TRUTH[730:]).mean() < 3
+
+
 def test_a_correction_takes_the_wrong_value_out_of_the_series(rig, teach, ask):
     teach(DAYS[:60], DEMAND[:60], "right")
     teach(DAYS[:59], DEMAND[:59])
@@ -184,3 +190,15 @@ def test_a_classifier_has_no_interval(rig):
     rig("create", "m", extractor="record")
     with pytest.raises(Unsupported, match="interval"):
         rig("predict", "m", x={}, interval=0.9)
+
+
+@pytest.mark.parametrize("start", [[3, 3], [3] * 40, [1e12, 3], [3, 5, 2] * 10 + [1e9] * 4])
+@pytest.mark.parametrize("dated", [True, False])
+def test_an_odd_start_does_not_spoil_the_intervals_for_long(rig, teach, start, dated):
+    random = np.random.default_rng(0)
+    ys = np.append(start, random.normal(20, 4, 700 - len(start)))
+    xs = DAYS[:701] if dated else [{"n": t % 7} for t in range(701)]
+    teach(xs[:700], ys, **({} if dated else {"learner": "knn"}))
+    low, high = rig("predict", "m", x=xs[700], interval=0.9)["interval"]
+    new = random.normal(20, 4, 10_000)
+    assert 0.8 < np.mean((low <= new) & (new <= high)) < 0.98

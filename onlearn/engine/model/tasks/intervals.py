@@ -14,8 +14,9 @@ from onlearn.engine.model.saved import require, saved_array
 from onlearn.sdk import Floats, State, kernel
 
 _KEPT = 1000
-# The errors so far, their usual size, the wild ones in a row, and whether a target may have been negative.
-_TURNS, _USUAL, _WILD_RUN, _HAS_NEGATIVES, _NOTES = range(5)
+# The errors so far, their usual size, the wild and the tiny ones in a row, and whether a target may have been
+# negative.
+_TURNS, _USUAL, _WILD_RUN, _TINY_RUN, _HAS_NEGATIVES, _NOTES = range(6)
 _PACE, _WILD = 0.02, 10.0
 _LARGEST = 1e140
 
@@ -26,6 +27,11 @@ def _keep(notes: Floats, kept: Floats, errors: Floats) -> None:
         if math.isnan(error):
             continue
         size, usual = min(abs(error), _LARGEST), notes[_USUAL]
+        # A unit that one huge error has set would fade so slowly as to fill the shape with tiny ones.
+        notes[_TINY_RUN] = notes[_TINY_RUN] + 1 if 0 < _WILD * size < usual else 0
+        if notes[_TINY_RUN] >= 5:
+            notes[_USUAL] = math.sqrt(usual) * math.sqrt(size)
+            continue
         if usual > 0 or size == 0:
             kept[int(notes[_TURNS]) % _KEPT] = (
                 math.copysign(min(size / usual, 1e6), error) if usual > 0 else 0.0
