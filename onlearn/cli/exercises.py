@@ -53,7 +53,9 @@ def put_to_work(client: Client, model: str, examples: Any, task: str) -> None:
     if task != "cluster":
         client.learn(model, xs[0], first, id="first")
         client.learn_many(model, xs, ys)
-        client.learn(model, xs[1], ys[1], user="somebody")
+        # Some pairs cannot keep a user's lesson private, and refuse it.
+        with suppress(Invalid):
+            client.learn(model, xs[1], ys[1], user="somebody")
         client.feedback(model, "first", ys[1])
     client.fit(model)
     client.predict(model, xs[0], user="somebody")

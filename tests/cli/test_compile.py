@@ -47,6 +47,11 @@ def test_a_pair_that_cannot_work_is_refused_with_the_cause():
     assert "perceptron" in compile_ahead("--learner", "perceptorn").stderr
 
 
+def test_a_pair_that_takes_no_users_lessons_is_compiled_all_the_same():
+    done = compile_ahead("--extractor", "record", "--learner", "nearest_hull")
+    assert (done.returncode, done.stdout) == (0, "record with nearest_hull: classify\n"), done.stderr
+
+
 def test_a_pair_that_refuses_the_examples_is_named():
     done = compile_ahead("--learner", "threshold_network")
     assert done.returncode == 1 and "Skipped vector with threshold_network" in done.stderr
