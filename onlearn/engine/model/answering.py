@@ -33,7 +33,8 @@ from onlearn.store.targets import Array
 # Takes the scores of the next samples, while the model still has the labels that they are for.
 Listener = Callable[[Scores], None]
 
-_NUMBERS_AT_ONCE = 1 << 20
+# More would not stay in the processor's cache between the kernels.
+_NUMBERS_AT_ONCE = 1 << 18
 _SAMPLES_AT_ONCE = 4096
 
 
