@@ -62,11 +62,24 @@ class Deferred:
         parts = [bytes([bool(checks_bounds)]), *_built_in(self.py_func, set())]
         digest = hashlib.blake2b(b"".join(parts), digest_size=6).hexdigest()
         self.py_func.__qualname__ = f"{self.py_func.__name__}_{digest}"
-        compiled = numba.njit(**self._options)(self.py_func)
+        compiled = numba.njit(**self._options, no_cfunc_wrapper=True)(self.py_func)
+        compiled.get_call_template = functools.partial(_for_any_constant, compiled.get_call_template)
         # It raises if none of its folders for a cache can be written.
         with suppress(RuntimeError):
             compiled._cache = KernelCache(self.py_func)
         return compiled
+
+
+def _for_any_constant(get_template: Callable[..., Any], arguments: Any, named: Any) -> Any:
+    """numba would compile a kernel again for each constant that another one passes to it."""
+    from numba import TypingError, types
+
+    general = [each.literal_type if isinstance(each, types.IntegerLiteral) else each for each in arguments]
+    try:
+        return get_template(general, named)
+    except TypingError:
+        # It needs the value, as to index a tuple of mixed types.
+        return get_template(arguments, named)
 
 
 def _built_in(function: Any, seen: set[Any]) -> Iterator[bytes]:

@@ -34,6 +34,18 @@ def exact(x):
 @summing_kernel
 def reordered(x):
     return exact(x)
+
+@kernel
+def with_constants(x):
+    return doubled(1) + doubled(2) + doubled(x)
+
+@kernel
+def member(pair, at):
+    return pair[at]
+
+@kernel
+def second_length(pair):
+    return len(member(pair, 1))
 """
 
 
@@ -67,6 +79,14 @@ def test_bounds_are_checked_on_request_although_an_unchecked_kernel_is_cached(ru
 
 def test_a_kernel_stays_exact_when_a_summing_kernel_is_the_first_to_call_it(run):
     assert run("whole.reordered(1.0), 'reassoc' in str(whole.exact.inspect_llvm())") == "2.0 False"
+
+
+def test_a_kernel_is_compiled_once_for_all_the_constants_that_it_is_given(run):
+    assert run("whole.with_constants(3), len(whole.doubled.signatures)") == "12 1"
+
+
+def test_a_constant_can_still_pick_from_a_tuple_of_mixed_types(run):
+    assert run("whole.second_length((1.5, b'abc'))") == "3"
 
 
 def test_kernels_run_where_no_cache_can_be_written(run, tmp_path):

@@ -41,8 +41,9 @@ def find_accents(points: Floats, ends: Integers, found: Floats) -> None:
     """Fills a row of `WIDTH` zeros. `points` must have been through `fit_unit_box`."""
     if 1 < len(ends) <= _MOST_IN_BODY + _MOST_PARTS:
         _describe_above(points, ends, found[:_SIDE])
-        upside_down = points.copy()
-        upside_down[:, 1] = points[:, 1].max() - points[:, 1]
+        upside_down, bottom = points.copy(), points[:, 1].max()
+        for point in upside_down:
+            point[1] = bottom - point[1]
         _describe_above(upside_down, ends, found[_SIDE:])
 
 
@@ -72,8 +73,8 @@ def _describe_above(points: Floats, ends: Integers, found: Floats) -> None:
     angle = dots * math.pi / 2
     found[_THERE], found[_TWO], found[_DOT] = there, two, there * math.sin(angle) * (1 - two)
     length = math.sqrt((ink * ink).sum())
-    if length > 0:
-        found[_INK:] = there * math.cos(angle) * (1 - two / 2) * ink / length
+    for at in range(len(ink) if length > 0 else 0):
+        found[_INK + at] = there * math.cos(angle) * (1 - two / 2) * ink[at] / length
 
 
 @kernel

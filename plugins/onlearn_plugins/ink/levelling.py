@@ -16,8 +16,11 @@ _X, _Y, _ACROSS, _DOWN, _LENGTH = range(5)
 def level(points: Floats, ends: Integers) -> None:
     """Moves the points of one line, in place."""
     settled = _settled(len(points))
-    points -= points[0].copy()
-    points /= max(np.abs(points[:settled]).max(), 1e-6 * np.abs(points).max(), 1e-300)
+    first_x, first_y, extent = points[0, 0], points[0, 1], 1e-300
+    for at in range(len(points)):
+        points[at, 0], points[at, 1] = points[at, 0] - first_x, points[at, 1] - first_y
+        extent = max(extent, (1.0 if at < settled else 1e-6) * max(abs(points[at, 0]), abs(points[at, 1])))
+    _shrink(points, 0.0, extent)
     turn = np.arctan(_slope(_pieces(points, ends, settled)))
     cosine, sine = np.cos(turn), np.sin(turn)
     for at in range(len(points)):
@@ -26,7 +29,15 @@ def level(points: Floats, ends: Integers) -> None:
     _centre_and_scale(points, ends, settled)
     _straighten(points, _pieces(points, ends, settled))
     _centre_and_scale(points, ends, settled)
-    points[:, 0] -= _slant(_pieces(points, ends, settled)) * points[:, 1]
+    slant = _slant(_pieces(points, ends, settled))
+    for at in range(len(points)):
+        points[at, 0] -= slant * points[at, 1]
+
+
+@kernel
+def _shrink(points: Floats, middle: float, unit: float) -> None:
+    for at in range(len(points)):
+        points[at, 0], points[at, 1] = points[at, 0] / unit, (points[at, 1] - middle) / unit
 
 
 @kernel
@@ -79,15 +90,18 @@ def _slope(pieces: Floats) -> float:
 @kernel
 def _centre_and_scale(points: Floats, ends: Integers, settled: int) -> None:
     pieces = _pieces(points, ends, settled)
-    length, strokes = pieces[:, _LENGTH].sum(), np.searchsorted(ends, settled) + 1
+    length, travel, height, strokes = 0.0, 0.0, 0.0, 1
+    for piece in pieces:
+        length, travel = length + piece[_LENGTH], travel + abs(piece[_ACROSS])
+        height += piece[_Y] * piece[_LENGTH]
+    while ends[strokes - 1] < settled:
+        strokes += 1
     width = points[:settled, 0].max() - points[:settled, 0].min()
-    travel = np.abs(pieces[:, _ACROSS]).sum()
     # Dashes and dots have no height to go by.
     dashes = travel / strokes / 6 if travel > 0.9 * length else 0.0
     dots = (_nearest_starts(points, ends[:strokes]) - 10 * length / strokes) / 5
     unit = max(np.sqrt(max(_moment(pieces, _Y, _Y), 0)), dashes, dots)
-    points[:, 1] -= (pieces[:, _Y] * pieces[:, _LENGTH]).sum() / length
-    points /= max(unit, width / 5000) if unit > 1e-7 else 1.0
+    _shrink(points, height / length, max(unit, width / 5000) if unit > 1e-7 else 1.0)
 
 
 @kernel
@@ -104,16 +118,17 @@ def _straighten(points: Floats, pieces: Floats) -> None:
     """Takes out the slow rise and fall of writing without ruled lines."""
     left = pieces[:, _X].min()
     knots = int((pieces[:, _X].max() - left) / _KNOTS_APART) + 2
-    sums, weights = np.zeros(knots), np.full(knots, 8.0)
-    nearest = ((pieces[:, _X] - left) / _KNOTS_APART + 0.5).astype(np.int64)
-    lengths = np.bincount(nearest, pieces[:, _LENGTH], knots)
-    heights = np.bincount(nearest, pieces[:, _LENGTH] * pieces[:, _Y], knots)
+    lengths, heights, middle = np.zeros(knots), np.zeros(knots), np.zeros(knots)
+    for piece in pieces:
+        nearest = int((piece[_X] - left) / _KNOTS_APART + 0.5)
+        lengths[nearest] += piece[_LENGTH]
+        heights[nearest] += piece[_LENGTH] * piece[_Y]
     for knot in range(knots):
+        height, weight = 0.0, 8.0
         for other in range(max(knot - _KNOTS_HEEDED, 0), min(knot + _KNOTS_HEEDED + 1, knots)):
             share = 1 - abs(other - knot) / (_KNOTS_HEEDED + 1)
-            sums[knot] += share * heights[other]
-            weights[knot] += share * lengths[other]
-    middle = sums / weights
+            height, weight = height + share * heights[other], weight + share * lengths[other]
+        middle[knot] = height / weight
     for at in range(len(points)):
         place = min(max((points[at, 0] - left) / _KNOTS_APART, 0), knots - 1.000001)
         knot = int(place)
@@ -148,18 +163,29 @@ def reading_order(points: Floats, ends: Integers) -> Integers:
 
 
 @kernel
+def _line(points: Floats, ends: Integers, lines: Integers, line: int) -> tuple[Floats, Integers, Integers]:
+    """A copy of one line's points, where its strokes end among them, and their numbers on the page."""
+    own, own_ends = np.zeros((len(points), 2)), np.zeros(len(ends), np.int64)
+    strokes, count, taken = np.zeros(len(ends), np.int64), 0, 0
+    for stroke, end in enumerate(ends):
+        if lines[stroke] == line:
+            for at in range(ends[stroke - 1] if stroke else 0, end):
+                own[count, 0], own[count, 1] = points[at, 0], points[at, 1]
+                count += 1
+            own_ends[taken], strokes[taken], taken = count, stroke, taken + 1
+    return own[:count], own_ends[:taken], strokes[:taken]
+
+
+@kernel
 def lay_out(points: Floats, ends: Integers, lines: Integers) -> Floats:
     """Rows of x, y, stroke and line: the levelled lines of a page, end to end and thinned."""
     rows, count, right = np.zeros((len(points), 4)), 0, 0.0
-    sizes = ends.copy()
-    sizes[1:] -= ends[:-1]
     for line in range(lines.max() + 1):
-        strokes = np.flatnonzero(lines == line)
-        own, own_ends = points[np.repeat(lines == line, sizes)], np.cumsum(sizes[strokes])
+        own, own_ends, strokes = _line(points, ends, lines, line)
         level(own, own_ends)
         shift = np.nan
         for stroke in reading_order(own, own_ends):
-            ink = own[own_ends[stroke] - sizes[strokes[stroke]] : own_ends[stroke]]
+            ink = own[own_ends[stroke - 1] if stroke else 0 : own_ends[stroke]]
             if np.isnan(shift):
                 shift = right + _WIDEST_GAP - ink[0, 0]
             else:

@@ -21,9 +21,13 @@ def lines_of(points: Floats, ends: Integers) -> Integers:
     lines, count = np.full(len(ends), -1), 0
     if usual == 0:
         return np.zeros(len(ends), np.int64)
-    strokes[:, _Y] -= _slope(strokes, usual) * strokes[:, _X]
-    # Low letters start a line only far from the others. Dots and commas start none.
-    kinds = (strokes[:, _SIZE] < 0.6 * usual) * 1 + (strokes[:, _LENGTH] < 0.6 * usual) * 1
+    slope, kinds = _slope(strokes, usual), np.zeros(len(ends), np.int64)
+    for stroke in range(len(ends)):
+        strokes[stroke, _Y] -= slope * strokes[stroke, _X]
+        # Low letters start a line only far from the others. Dots and commas start none.
+        kinds[stroke] = int(strokes[stroke, _SIZE] < 0.6 * usual) + int(
+            strokes[stroke, _LENGTH] < 0.6 * usual
+        )
     for kind in range(3):
         for stroke in range(len(ends)):
             if kinds[stroke] == kind:
@@ -60,9 +64,13 @@ def _measure(points: Floats, ends: Integers) -> Floats:
 @kernel
 def _usual_size(strokes: Floats) -> float:
     """The median size, with each stroke counting by the root of its length: an underline is only one."""
-    order = _ranked(strokes[:, _SIZE].copy())
-    totals = np.cumsum(np.sqrt(strokes[order, _LENGTH]))
-    size: float = strokes[order[np.searchsorted(totals, 0.6 * totals[-1])], _SIZE]
+    order, total, passed, size = _ranked(strokes[:, _SIZE].copy()), 0.0, 0.0, 0.0
+    for stroke in order:
+        total += np.sqrt(strokes[stroke, _LENGTH])
+    for stroke in order:
+        passed, size = passed + np.sqrt(strokes[stroke, _LENGTH]), strokes[stroke, _SIZE]
+        if passed >= 0.6 * total:
+            break
     return size
 
 

@@ -27,7 +27,8 @@ def rows_needed(text: Integers) -> int:
 @kernel
 def _states(text: Integers) -> Integers:
     states = np.zeros(2 * len(text) + 1, np.int64)
-    states[1::2] = text
+    for at, character in enumerate(text):
+        states[2 * at + 1] = character
     return states
 
 
