@@ -14,6 +14,7 @@ from onlearn.testing import Daemon
 PARTS = {
     "round_trips": sockets.round_trips,
     "rates": sockets.rates,
+    "floors": sockets.floors,
     "learners": sockets.learners,
     "two_models": sockets.two_models,
     "pens": pens.pens,

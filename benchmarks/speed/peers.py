@@ -34,6 +34,13 @@ def echo(folder: Path, commits: bool) -> Iterator[str]:
         yield endpoint
 
 
+@contextmanager
+def bare(folder: Path) -> Iterator[str]:
+    endpoint = f"ipc://{folder}/bare"
+    with _running([sys.executable, "-m", "benchmarks.speed.bare", endpoint, f"{folder}/bare.log"]):
+        yield endpoint
+
+
 def in_its_format(xs: NDArray[Any], ys: NDArray[Any]) -> bytes:
     line = "%d | " + " ".join(f"{column}:%.4f" for column in range(xs.shape[1])) + "\n"
     return "".join(line % (y + 1, *x) for x, y in zip(xs.tolist(), ys.tolist(), strict=True)).encode()

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from multiprocessing.synchronize import Event
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ import zmq
 
 from benchmarks.datasets import drawings
 from benchmarks.measuring import new_socket
-from benchmarks.speed.rows import Row
+from benchmarks.speed.rows import Row, microseconds
 from benchmarks.speed.sockets import made, new_model
 from onlearn import Client
 from onlearn.testing import Daemon
@@ -127,9 +128,17 @@ def _up_to_capacity(client: Client, written: list[Any]) -> Iterator[Row]:
         assert held["x"] == written[pen][0]
 
 
+def _floor(client: Client, written: list[Any]) -> Row:
+    """No joining of pens could do better than a batch of their drawings, which is not even held."""
+    drawings = [strokes for strokes, _ in written[:1000]]
+    each = microseconds(partial(client.predict_many, "digits", drawings), 5) / len(drawings)
+    return Row("pens that one thread could serve at a batch's cost", 1e6 * FRAME / each, None, "", each)
+
+
 def pens(client: Client, data: Path) -> Iterator[Row]:
     written = _teach_digits(client, data)
     yield from _up_to_capacity(client, written)
+    yield _floor(client, written)
     context = multiprocessing.get_context("spawn")
     stop, ready = context.Event(), {learner: context.Event() for learner in ("widrow_hoff", "svm")}
     others = [

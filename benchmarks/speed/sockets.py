@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -75,9 +75,7 @@ def batches(
     ]
 
 
-def round_trips(client: Client, folder: Path) -> Iterator[Row]:
-    raw, model, x = Raw(client.endpoint), new_model(client), made(1)[0][0].tolist()
-    predict = {"op": "predict", "model": model, "x": x}
+def _beside_echoes(raw: Raw, predict: dict[str, Any], folder: Path) -> Iterator[Row]:
     # In a fair order, since one label again and again would have earlier lessons rehearsed.
     learns = [
         {**predict, "op": "learn", "x": x.tolist(), "y": int(y)} for x, y in zip(*made(500), strict=True)
@@ -93,6 +91,11 @@ def round_trips(client: Client, folder: Path) -> Iterator[Row]:
                 for each in (raw, Raw(endpoint))
             )
             yield compared(what, ours, theirs, "µs", at_most=bound)
+
+
+def round_trips(client: Client, folder: Path) -> Iterator[Row]:
+    raw, model, x = Raw(client.endpoint), new_model(client), made(1)[0][0].tolist()
+    yield from _beside_echoes(raw, predict := {"op": "predict", "model": model, "x": x}, folder)
     yield compared(
         "the Python client's predict, beside raw pyzmq",
         partial(microseconds, partial(client.predict, model, x), 3000),
@@ -102,26 +105,36 @@ def round_trips(client: Client, folder: Path) -> Iterator[Row]:
     )
 
 
-def rates(client: Client, folder: Path) -> Iterator[Row]:
-    raw = Raw(client.endpoint)
+def _beside_wabbit(raw: Raw, model_of_width: Callable[[int], str], folder: Path) -> Iterator[Row]:
     for width, bound in ((16, 15), (64, 10)):
         xs, ys = made(40_000, width)
         with peers.wabbit(folder) as wabbit:
             theirs = partial(wabbit.rate, peers.in_its_format(xs, ys))
             if width == 16:
-                lesson = {"op": "learn", "model": new_model(client)}
+                lesson = {"op": "learn", "model": model_of_width(width)}
                 singles = [
                     msgpack.packb({**lesson, "x": x, "y": y})
                     for x, y in zip(xs.tolist(), ys.tolist(), strict=True)
                 ]
                 ours = partial(raw.rate, singles, len(singles), 2048)
                 yield compared("pipelined single lessons, beside Vowpal Wabbit", ours, theirs, "/s", 1)
-            ours = partial(
-                raw.rate, batches([new_model(client, width=width)], 100 * BATCH, width), 100 * BATCH, 4
-            )
+            ours = partial(raw.rate, batches([model_of_width(width)], 100 * BATCH, width), 100 * BATCH, 4)
             yield compared(
                 f"packed batches, {width} features, beside Vowpal Wabbit", ours, theirs, "/s", bound
             )
+
+
+def rates(client: Client, folder: Path) -> Iterator[Row]:
+    return _beside_wabbit(Raw(client.endpoint), lambda width: new_model(client, width=width), folder)
+
+
+def floors(client: Client, folder: Path) -> Iterator[Row]:
+    """The round trips and rates of `bare.py`, which has no bounds to meet."""
+    predict = {"op": "predict", "model": "bare", "x": made(1)[0][0].tolist()}
+    with peers.bare(folder) as endpoint:
+        raw = Raw(endpoint)
+        for row in itertools.chain(_beside_echoes(raw, predict, folder), _beside_wabbit(raw, str, folder)):
+            yield row._replace(what=f"bare: {row.what}", at_least=None, at_most=None)
 
 
 def learners(client: Client, folder: Path) -> Iterator[Row]:
