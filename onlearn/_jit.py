@@ -26,7 +26,7 @@ class Deferred:
         functools.update_wrapper(self, function)
         self.py_func = function
         self._options = dict[str, Any](nogil=nogil, fastmath=set(fastmath) or False, error_model="numpy")
-        self._options.update(forceinline=inline, _nrt=not inline)
+        self._options.update(forceinline=inline, _nrt=not inline, no_cfunc_wrapper=True)
         self._compiled: Callable[..., Any] | None = None
         # For `_built_in`, which may find numba's own object in this one's place.
         function.__dict__["options"] = (nogil, fastmath, inline) if inline else (nogil, fastmath)
@@ -62,7 +62,7 @@ class Deferred:
         parts = [bytes([bool(checks_bounds)]), *_built_in(self.py_func, set())]
         digest = hashlib.blake2b(b"".join(parts), digest_size=6).hexdigest()
         self.py_func.__qualname__ = f"{self.py_func.__name__}_{digest}"
-        compiled = numba.njit(**self._options, no_cfunc_wrapper=True)(self.py_func)
+        compiled = numba.njit(**self._options)(self.py_func)
         compiled.get_call_template = functools.partial(_for_any_constant, compiled.get_call_template)
         # It raises if none of its folders for a cache can be written.
         with suppress(RuntimeError):

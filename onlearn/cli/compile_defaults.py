@@ -43,6 +43,7 @@ def main() -> None:
         signal.signal(number, lambda *_: ended.set())
     threading.Thread(target=_await_end_of_input, args=[ended], daemon=True).start()
     if (mark := Mark(main)).is_due:
+        print("compiling", flush=True)
         with ExitStack() as running:
             count = min(_MOST_PROCESSES, os.cpu_count() or 1)
             clients = [

@@ -1,5 +1,6 @@
 """Has the default learners compiled beside a daemon that has just started, so that no new model waits."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -13,19 +14,27 @@ _DELAY_SECONDS = 1.0
 @contextmanager
 def compiling_ahead() -> Iterator[None]:
     """In a process of its own, since compiling holds the GIL. That ends when its input does."""
-    processes: list[subprocess.Popen[bytes]] = []
+    from onlearn.protocol.prescan import load_kernel
 
-    def start() -> None:
-        command, quiet = [sys.executable, "-m", "onlearn.cli.compile_defaults"], subprocess.DEVNULL
-        processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet))
-        threading.Thread(target=processes[0].wait, name="compiling", daemon=True).start()
+    ended, (its_input, kept_open) = threading.Event(), os.pipe()
 
-    timer = threading.Timer(_DELAY_SECONDS, start)
-    timer.start()
+    def run() -> None:
+        if not ended.wait(_DELAY_SECONDS):
+            command = [sys.executable, "-m", "onlearn.cli.compile_defaults"]
+            with subprocess.Popen(
+                command, stdin=its_input, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            ) as process:
+                # It prints only if it has work. Then the first model is spared numba's import too.
+                for _ in process.stdout or ():
+                    if not ended.is_set():
+                        load_kernel()
+
+    thread = threading.Thread(target=run, name="compiling")
+    thread.start()
     try:
         yield
     finally:
-        timer.cancel()
-        timer.join()
-        for process in processes:
-            process.communicate()
+        ended.set()
+        os.close(kept_open)
+        thread.join()
+        os.close(its_input)

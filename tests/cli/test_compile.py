@@ -123,6 +123,13 @@ def test_a_new_daemon_compiles_at_low_priority_and_leaves_nothing_behind(tmp_pat
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_new_daemon_loads_the_compiler_before_its_first_model(tmp_path):
+    variables = {"NUMBA_CACHE_DIR": str(tmp_path / "kernels"), "ONLEARN_COMPILE_AHEAD": "true"}
+    with Daemon(tmp_path / "data", env=variables) as daemon:
+        assert eventually(lambda: "llvmlite" in Path(f"/proc/{daemon.process.pid}/maps").read_text(), 500)
+
+
 def test_a_mark_of_compiling_lasts_until_its_file_changes(tmp_path):
     (script := tmp_path / "marked.py").write_text(
         "from onlearn._jit_cache import Mark\ndef work(): pass\nprint(Mark(work).is_due)\nMark(work).set()\n"

@@ -25,9 +25,8 @@ def lines_of(points: Floats, ends: Integers) -> Integers:
     for stroke in range(len(ends)):
         strokes[stroke, _Y] -= slope * strokes[stroke, _X]
         # Low letters start a line only far from the others. Dots and commas start none.
-        kinds[stroke] = int(strokes[stroke, _SIZE] < 0.6 * usual) + int(
-            strokes[stroke, _LENGTH] < 0.6 * usual
-        )
+        is_low, is_short = strokes[stroke, _SIZE] < 0.6 * usual, strokes[stroke, _LENGTH] < 0.6 * usual
+        kinds[stroke] = int(is_low) + int(is_short)
     for kind in range(3):
         for stroke in range(len(ends)):
             if kinds[stroke] == kind:
