@@ -1,4 +1,4 @@
 """The versions that `ping` reports."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 PROTOCOL = 1
