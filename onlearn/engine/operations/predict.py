@@ -25,7 +25,7 @@ from onlearn.store.lessons import encode
 
 # While the disk fails, this much of a model's held samples waits in memory.
 _UNSAVED_BYTES = 64 << 20
-# A crash may lose only a second's held samples. So past what the disk surely takes in that, holding waits.
+# A crash may lose only the newest held samples. So when the disk falls this far behind, holding waits.
 _BACKLOG_SAMPLES, _BACKLOG_BYTES = 2000, 16 << 20
 
 
