@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -121,6 +122,22 @@ def test_a_new_daemon_compiles_at_low_priority_and_leaves_nothing_behind(tmp_pat
         getattr(daemon, end)()
         eventually(lambda: not any(map(is_running, helpers)), 300)
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_daemon_stops_although_its_helper_gets_no_turn(tmp_path):
+    """A busy machine gives the lowest priority next to none, and a restart must not wait for it."""
+    variables = {"NUMBA_CACHE_DIR": str(tmp_path / "kernels"), "ONLEARN_COMPILE_AHEAD": "true"}
+    with Daemon(tmp_path / "data", env=variables) as daemon:
+        helper = eventually(lambda: family_of(daemon.process.pid), 500)[0]
+        eventually(lambda: os.getpriority(os.PRIO_PROCESS, helper) == 19, 500)
+        os.kill(helper, signal.SIGSTOP)
+        try:
+            assert daemon.stop() == 0
+        finally:
+            with suppress(ProcessLookupError):
+                os.kill(helper, signal.SIGCONT)
+        eventually(lambda: not is_running(helper), 300)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
