@@ -12,6 +12,7 @@ import click
 from onlearn._text import counted, to_json
 from onlearn.cli.failures import Failure
 from onlearn.cli.file_options import passes_options, reading_options, skip_option
+from onlearn.cli.measurements import LabelWatch
 from onlearn.cli.options import connected
 from onlearn.cli.output import Output, note
 from onlearn.cli.progress import progress_bar
@@ -77,6 +78,7 @@ def learn_command(
     reader = FileReader(schema, Reading(**reading), True, y, note, stream.name_columns)
     start = skip.settled(client, model) if skip else 0
     left_out = 0
+    watch = LabelWatch(about["task"] == "classify" and not about["labels"] and label_type is None)
 
     if epochs == 1 and not shuffle:
         with progress_bar(files) as update:
@@ -84,12 +86,12 @@ def learn_command(
                 client, stream, "learned", lambda: update(reader.bytes_read, stream.done), warn=note
             )
             reader.on_idle = feeder.flush
-            feeder.feed(reader.read(files), start, skip_bad)
+            feeder.feed(map(watch, reader.read(files)), start, skip_bad)
             left_out = feeder.left_out
     else:
         with Spool() as spool:
             try:
-                _fill(spool, reader, files, user, skip_bad)
+                _fill(spool, reader, files, user, skip_bad, watch)
             except Invalid as error:
                 raise Failure(f"{error} (0 samples learned before it, since all are read first)") from None
             with progress_bar([], total=epochs * len(spool)) as update:
@@ -118,13 +120,21 @@ def _fit(client: Client, model: str, totals: dict[str, Any]) -> None:
         note("This learner trains in batches; `onlearn fit`, with an admin key, brings it up to date.")
 
 
-def _fill(spool: Spool, reader: FileReader, files: Sequence[str], user: str | None, skip_bad: bool) -> None:
+def _fill(
+    spool: Spool,
+    reader: FileReader,
+    files: Sequence[str],
+    user: str | None,
+    skip_bad: bool,
+    watch: LabelWatch,
+) -> None:
     with progress_bar(files) as update:
         for item, sample in reader.samples(files, skip_bad):
             if sample.x is None:
                 raise Invalid(
                     f"{item.place()}: feedback is given once, in order; leave out --epochs and --shuffle"
                 )
+            watch(item)
             spool.add(item, sample._replace(user=user) if user and sample.user is None else sample)
             if len(spool) % 1000 == 0:
                 update(reader.bytes_read, len(spool))
