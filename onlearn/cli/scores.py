@@ -9,7 +9,12 @@ from onlearn.io.cells import defused
 
 # With more labels than this, only the best one's probability gets a column.
 MOST_LABELS = 20
-_FIELDS = {"classify": ["label", "probability"], "regress": ["value"], "anomaly": ["value", "anomalous"]}
+_FIELDS = {
+    "classify": ["label", "probability"],
+    "transcribe": ["label", "probability"],
+    "regress": ["value"],
+    "anomaly": ["value", "anomalous"],
+}
 
 
 class ScoreSheet:
