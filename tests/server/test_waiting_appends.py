@@ -1,5 +1,6 @@
 """Appends that wait together are all made, and only the newest ink is recognised."""
 
+import math
 import random
 
 import pytest
@@ -51,6 +52,15 @@ def test_a_bad_piece_is_refused_alone(rig, extracted):
     replies = at_once(rig, [{"id": "a", "x": x} for x in (ONE, [["no point"]], SEVEN)])
     assert [reply.get("pieces") or reply["error"]["code"] for reply in replies] == [1, "invalid", 2]
     assert held(rig)["a", None] == ONE + SEVEN
+
+
+@pytest.mark.parametrize(
+    "bad", [[["no point"]], [[[math.inf, 1]]], [[[math.nan, 1]]], {"strokes": ONE, "box": [0, 0]}]
+)
+def test_a_bad_piece_is_refused_although_a_later_one_replaces_it(rig, extracted, bad):
+    replies = at_once(rig, [{"id": "a", "at": 0, "x": x} for x in (ONE, bad, SEVEN)])
+    assert [reply.get("pieces") or reply["error"]["code"] for reply in replies] == [1, "invalid", 1]
+    assert held(rig)["a", None] == SEVEN
 
 
 def test_a_lesson_between_appends_learns_the_ink_before_it(rig, extracted):

@@ -29,6 +29,7 @@ class FeatureReader:
         self._extractor, self._class, self._check = extractor, type(extractor), check
         self._finds_anomalies = finds_anomalies
         self._measures = self._class.size is not Extractor.size
+        self.prepares = self._class.prepare is not Extractor.prepare
         self.sample_type = extractor.sample_type
         self.has_mailboxes = self._class.sample_type == "message"
         self.fields = LearnedFields() if extractor.kind is Records else None

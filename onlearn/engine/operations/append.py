@@ -53,6 +53,9 @@ def append_each(engine: Engine, run: list[AppendRequest], context: RequestContex
         pieces, counts = _pieces_of(access, entry) if entry else [], []
         for each in run:
             counts.append(len(pieces := _with_piece(pieces, each, model.reader)))
+            if each is not request and each.x is not None and _is_doubtful(pieces[-1], each.x, model.reader):
+                # A later one may replace it. Alone, it gets the error that it may deserve.
+                raise Invalid("a piece is not in a form that its extractor knows")
         predictions = model.predictions(Question(request, options, holds=True))
         if are_empty(prepared := [piece.prepared for piece in pieces]):
             predictions.add(Scores(np.zeros((1, 0))))
@@ -107,3 +110,8 @@ def _piece(x: Any, reader: FeatureReader) -> Piece:
     part, box = unboxed(x)
     x = boxed(as_list(part, "x"), box)
     return Piece(Raw(encode(x)), reader.prepared(x))
+
+
+def _is_doubtful(piece: Piece, x: Any, reader: FeatureReader) -> bool:
+    """An extractor that prepares pieces leaves a bad one as it is."""
+    return reader.prepares and unboxed(piece.prepared)[0] is unboxed(x)[0]

@@ -64,13 +64,14 @@ def count_points(x: Any) -> int:
 
 def as_arrays(x: Any) -> Any:
     """A list of strokes with each as an array of x and y, unless one is bad."""
-    if _is_boxed(x):
-        return {**x, "strokes": as_arrays(x["strokes"])}
     with suppress(Rejected):
+        if _is_boxed(x):
+            read_box(x)
+            return {**x, "strokes": as_arrays(x["strokes"])}
         if type(x) is list:
-            return [
-                _read_stroke(stroke, "a stroke")[:, :2] for stroke in map(_points_of, x) if stroke != []
-            ] or x
+            strokes = [_read_stroke(each, "a stroke")[:, :2] for each in map(_points_of, x) if each != []]
+            if strokes and not any(np.count_nonzero(np.isnan(stroke)) for stroke in strokes):
+                return strokes
     return x
 
 
