@@ -194,7 +194,8 @@ class TableReader:
             if recognises:
                 return "date"
             self._note(
-                f"this model does not recognise the dates in {column}; `fork` it with the extractor record"
+                f"this model does not recognise the dates or times in {column}; "
+                "`fork` it with the extractor record"
             )
         if name in self._fields.categories:
             return "category"

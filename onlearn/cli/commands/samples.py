@@ -12,7 +12,7 @@ import click
 from onlearn._text import counted, to_json
 from onlearn.cli.failures import Failure
 from onlearn.cli.file_options import passes_options, reading_options, skip_option
-from onlearn.cli.measurements import LabelWatch
+from onlearn.cli.label_watch import LabelWatch
 from onlearn.cli.options import connected
 from onlearn.cli.output import Output, note
 from onlearn.cli.progress import progress_bar
