@@ -119,7 +119,8 @@ def _as_opened(found: re.Match[str]) -> str:
 
 def _element_before(node: LexborNode) -> LexborNode | None:
     before = node.prev
-    while before is not None and not before.is_element_node:
+    # Only an element's tag begins with a letter. Older parsers have no `is_element_node`.
+    while before is not None and not (before.tag or "")[:1].isalpha():
         before = before.prev
     return before
 
