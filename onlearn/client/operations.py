@@ -316,12 +316,13 @@ class Operations(ABC, Generic[R]):
         ids: Collection[str | None] | None = None,
         weights: Collection[Any] | None = None,
         columns: Sequence[str] | None = None,
+        source: str | None = None,
+        epochs: int = 1,
         **asking: Unpack[PredictionOptions],
     ) -> R:
         """Learns one batch, whole or not at all. For more than fits in a request, use `learn_stream`."""
-        return self.request(
-            "learn_many", model=model, xs=xs, ys=ys, ids=ids, weights=weights, columns=columns, **asking
-        )
+        fields = {"ids": ids, "weights": weights, "columns": columns, "source": source, "epochs": epochs}
+        return self.request("learn_many", model=model, xs=xs, ys=ys, **fields, **asking)
 
     def observe(self, model: str, x: Any, *, id: str | None = None, **asking: Unpack[PredictionOptions]) -> R:
         """Learns from a sample that has no label, durably. Gives the prediction made beforehand."""
@@ -375,10 +376,12 @@ class Operations(ABC, Generic[R]):
         *,
         weights: Collection[Any] | None = None,
         user: str | None = None,
+        source: str | None = None,
         **guard: Unpack[Guard],
     ) -> R:
         """Labels many samples by id. `missing` lists the ids that were not known."""
-        return self.request("feedback_many", model=model, ids=ids, ys=ys, weights=weights, user=user, **guard)
+        fields = {"weights": weights, "user": user, "source": source}
+        return self.request("feedback_many", model=model, ids=ids, ys=ys, **fields, **guard)
 
     def discard(self, model: str, id: str, *, user: str | None = None, **guard: Unpack[HeldGuard]) -> R:
         """Removes a held sample, without learning it."""
