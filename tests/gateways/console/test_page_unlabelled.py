@@ -141,5 +141,6 @@ def test_an_observed_sample_is_discarded_from_the_queue(desk, client, classifier
     client.observe("m", {"heat": 20, "noise": 20}, id="one")
     desk.open("m", "queue")
     desk.press("Discard", "article")
-    desk.sees("It stays a lesson", "main")
+    desk.sees("It stays a lesson")
+    desk.sees("Nothing waits for a label", "main")
     assert client.held("m")["samples"] == [] and len(client.history("m", ids=["one"])["samples"]) == 1

@@ -125,7 +125,11 @@ class Card {
       forgets = await countForgets();
       await this.#send("discard", { ...toModel(this.#model.about), id, user, if_version: version });
       // Nothing can hold a lesson again.
-      if (this.sample.observed) return [h("p", "Left out of the queue. It stays a lesson.")];
+      if (this.sample.observed) {
+        // The last card's note gives way to the next page at once.
+        toast("Left out of the queue. It stays a lesson.");
+        return [h("p", "Left out of the queue")];
+      }
       toast("Discarded.", button("Undo", undo, "small"));
       return [h("p", "Discarded"), button("Undo", undo, "small")];
     });
