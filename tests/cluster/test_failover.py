@@ -24,6 +24,7 @@ def test_a_killed_daemon_and_a_thawed_node_lose_and_double_nothing(cluster):
     cluster.up("--shards", 1, "--insecure")
     with cluster.client() as client:
         load = Load(client, 1, pause=0.005)
+        models = client.stats()["models"]["total"]
         try:
             load.flows()
             os.kill(cluster.serving(0).process, signal.SIGKILL)
@@ -44,7 +45,7 @@ def test_a_killed_daemon_and_a_thawed_node_lose_and_double_nothing(cluster):
         assert not stale.socket.poll(0)
         stale.close()
         assert cluster.serving(0).generation == old.generation + 1
-        assert client.stats()["models"]["total"] == 1
+        assert client.stats()["models"]["total"] == models
         assert load.audit()[1:] == (0, 0)
 
 

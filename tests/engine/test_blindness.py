@@ -14,7 +14,7 @@ def raised(rig):
 def teach(rig, random, days, change=lambda x: x, rate=0.01):
     for _ in range(days):
         xs, frauds = payments(random, 1000, rate)
-        rig("learn_many", "m", xs=[change({**x, "shop": "7"}) for x in xs], ys=frauds.tolist())
+        rig("learn_many", "m", xs=[change({**x, "shop": "A7"}) for x in xs], ys=frauds.tolist())
 
 
 @pytest.fixture
@@ -46,6 +46,14 @@ def test_a_field_that_changes_raises_an_alarm_which_survives_a_kill(rig, logs, r
     assert rig("describe", "m")["changed_fields"] == expected
     rig("rollback", "m", to=alarm["seq"])
     rig.restart()
+    assert not raised(rig)
+
+
+def test_a_number_that_loses_its_quotes_is_no_change(rig):
+    random = np.random.default_rng(0)
+    rig("create", "m", extractor="record")
+    teach(rig, random, 3, lambda x: x | {"shop": "7"})
+    teach(rig, random, 1, lambda x: x | {"shop": 7})
     assert not raised(rig)
 
 

@@ -10,11 +10,12 @@ from tests.support.daemons import daemon_with_plugins, events, eventually, insta
 
 TALKATIVE = """
 import logging, os, sys, threading, warnings
-from onlearn.sdk import Rejected, hookimpl
+from onlearn.sdk import Extractor, Rejected, hookimpl
 from onlearn_plugins.text.extractor import Text
 
 class Talkative(Text):
     name = "talkative"
+    extract_many = Extractor.extract_many
 
     def extract(self, x):
         warnings.warn(x)
