@@ -12,7 +12,7 @@ import click
 from onlearn._text import counted, to_json
 from onlearn.cli.failures import Failure
 from onlearn.cli.file_options import passes_options, reading_options, skip_option
-from onlearn.cli.label_watch import LabelWatch
+from onlearn.cli.numeric_labels import NumericLabelCheck
 from onlearn.cli.options import connected
 from onlearn.cli.output import Output, note
 from onlearn.cli.progress import progress_bar
@@ -78,7 +78,7 @@ def learn_command(
     reader = FileReader(schema, Reading(**reading), True, y, note, stream.name_columns)
     start = skip.settled(client, model) if skip else 0
     left_out = 0
-    watch = LabelWatch(about["task"] == "classify" and not about["labels"] and label_type is None)
+    watch = NumericLabelCheck(about["task"] == "classify" and not about["labels"] and label_type is None)
 
     if epochs == 1 and not shuffle:
         with progress_bar(files) as update:
@@ -126,7 +126,7 @@ def _fill(
     files: Sequence[str],
     user: str | None,
     skip_bad: bool,
-    watch: LabelWatch,
+    watch: NumericLabelCheck,
 ) -> None:
     with progress_bar(files) as update:
         for item, sample in reader.samples(files, skip_bad):

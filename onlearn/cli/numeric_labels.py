@@ -8,7 +8,7 @@ from onlearn.io.numbers import looks_numeric
 _JUDGED, _MANY = 100, 50
 
 
-class LabelWatch:
+class NumericLabelCheck:
     """It speaks before the first batch is sent, since a model with thousands of labels is very slow."""
 
     def __init__(self, is_wanted: bool) -> None:
