@@ -11,12 +11,15 @@ BIN := .venv/bin
 pytest = NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath $2) OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
 	$1/bin/pytest -q -n 3 --dist worksteal $(ARGS)
 
-# Browsers, clusters, cold compilers, and sweeps over every plugin, order or failing step.
+# Browsers, clusters, cold compilers, long training, and sweeps over every plugin, order, crash or failing step.
 SLOW := $(wildcard tests/gateways/console/test_pa*.py) tests/gateways/console/test_example.py tests/cluster \
 	tests/test_jit.py tests/cli/test_compile.py tests/test_tutorials.py tests/plugins/test_conformance.py \
 	tests/adapters/test_river.py tests/engine/test_against_reference.py tests/engine/test_blindness.py \
 	tests/engine/test_importing.py tests/engine/test_orders.py tests/store/test_failing_disk.py \
-	tests/store/test_migration.py
+	tests/store/test_migration.py tests/store/test_damage.py tests/server/test_crashes.py \
+	tests/engine/test_undoing.py tests/adapters/test_sklearn.py tests/cli/test_alphabet.py \
+	tests/plugins/lines/test_through_a_daemon.py tests/plugins/forecast/test_forecast.py \
+	tests/examples/test_faces.py
 
 .PHONY: demo test test-slow lint docs bench test-oldest test-newest test-installs
 
