@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onlearn.sdk import Floats, Integers, kernel
+from onlearn_plugins.ink.strokes import stroke_start
 
 # For each side: that there is a mark, that it has two parts, that it is a dot, and then how much ink
 # runs in each orientation in its left half and in its right.
@@ -66,7 +67,7 @@ def _describe_above(points: Floats, ends: Integers, found: Floats) -> None:
         own = bounds[stroke]
         side = max(own[_BOTTOM] - own[_TOP], own[_RIGHT] - own[_LEFT])
         dots += beliefs[stroke] * (1 - _ramp(side, _SMALL)) / beliefs.sum()
-        for point in range(_start(ends, int(stroke)) + 1, ends[stroke]):
+        for point in range(stroke_start(ends, int(stroke)) + 1, ends[stroke]):
             _add_segment(ink, points[point - 1], points[point], middle, beliefs[stroke])
     two = beliefs.sum() - there
     # By an angle, so that a mark between a dot and a line counts no less than either.
@@ -110,12 +111,12 @@ def _bounds(points: Floats, ends: Integers) -> Floats:
 @kernel
 def _clearance(points: Floats, ends: Integers, mark: int, is_body: NDArray[np.bool_]) -> float:
     """The least distance to the body, from a few places along the stroke `mark`."""
-    first, least = _start(ends, mark), math.inf
+    first, least = stroke_start(ends, mark), math.inf
     for place in np.linspace(first, ends[mark] - 1, _PLACES):
         before, after, share = points[math.floor(place)], points[math.ceil(place)], place % 1
         x, y = before[0] + share * (after[0] - before[0]), before[1] + share * (after[1] - before[1])
         for stroke in np.flatnonzero(is_body & (np.arange(len(ends)) != mark)):
-            start = _start(ends, int(stroke))
+            start = stroke_start(ends, int(stroke))
             for point in range(start, ends[stroke]):
                 least = min(least, _squared_distance(x, y, points[max(point - 1, start)], points[point]))
     return math.sqrt(least)
@@ -138,11 +139,6 @@ def _add_segment(ink: Floats, source: Floats, target: Floats, middle: float, wei
     for orientation, share in ((below, 1 - (turn - below)), (below + 1, turn - below)):
         ink[orientation % _ORIENTATIONS] += amount * share * on_left
         ink[_ORIENTATIONS + orientation % _ORIENTATIONS] += amount * share * (1 - on_left)
-
-
-@kernel
-def _start(ends: Integers, stroke: int) -> int:
-    return int(ends[stroke - 1]) if stroke else 0
 
 
 @kernel

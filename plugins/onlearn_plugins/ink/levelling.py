@@ -3,6 +3,7 @@
 import numpy as np
 
 from onlearn.sdk import Floats, Integers, kernel
+from onlearn_plugins.ink.strokes import stroke_start
 
 # The unit is the ink's standard deviation about its middle line; a small letter is about 2.2 high.
 _CLOSEST_POINTS = 0.25
@@ -169,7 +170,7 @@ def _line(points: Floats, ends: Integers, lines: Integers, line: int) -> tuple[F
     strokes, count, taken = np.zeros(len(ends), np.int64), 0, 0
     for stroke, end in enumerate(ends):
         if lines[stroke] == line:
-            for at in range(ends[stroke - 1] if stroke else 0, end):
+            for at in range(stroke_start(ends, stroke), end):
                 own[count, 0], own[count, 1] = points[at, 0], points[at, 1]
                 count += 1
             own_ends[taken], strokes[taken], taken = count, stroke, taken + 1
@@ -185,7 +186,7 @@ def lay_out(points: Floats, ends: Integers, lines: Integers) -> Floats:
         level(own, own_ends)
         shift = np.nan
         for stroke in reading_order(own, own_ends):
-            ink = own[own_ends[stroke - 1] if stroke else 0 : own_ends[stroke]]
+            ink = own[stroke_start(own_ends, stroke) : own_ends[stroke]]
             if np.isnan(shift):
                 shift = right + _WIDEST_GAP - ink[0, 0]
             else:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onlearn.sdk import Floats, Integers, kernel
+from onlearn_plugins.ink.strokes import stroke_start
 
 # A wrong point lies this many times farther from its neighbours than the rest of its stroke is long.
 _JUMP = 6.0
@@ -39,7 +40,7 @@ def writing_in(points: Floats, ends: Integers) -> NDArray[np.bool_]:
     height = (heights * heights).sum() / heights.sum()
     for stroke, end in enumerate(ends):
         if is_flat[stroke] and extents[stroke, 0] > _LONG * height and extents[stroke, 2] > 0:
-            kept[ends[stroke - 1] if stroke else 0 : end] = False
+            kept[stroke_start(ends, stroke) : end] = False
     return kept
 
 

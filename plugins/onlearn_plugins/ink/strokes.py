@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from onlearn.sdk import Floats, Integers, Rejected, read_numbers
+from onlearn.sdk import Floats, Integers, Rejected, kernel, read_numbers
 
 _DRAWING = "send a list of strokes, each a list of points: [[[x, y], [x, y]], [[x, y]]]"
 _POINT = "a point must be [x, y], [x, y, t] or a map with x and y"
@@ -54,6 +54,11 @@ def read_strokes(x: Any) -> tuple[Floats, Integers]:
     if np.count_nonzero(np.isnan(points)):
         raise Rejected("a point's x or y is NaN or nil; send finite numbers")
     return points, np.array(list(accumulate(lengths)), np.int64)
+
+
+@kernel
+def stroke_start(ends: Integers, stroke: int) -> int:
+    return int(ends[stroke - 1]) if stroke else 0
 
 
 def count_points(x: Any) -> int:
